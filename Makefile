@@ -1,0 +1,41 @@
+# `make PROFILE=dev` builds without optimisation, in seconds.
+PROFILE ?= release
+CARGO ?= cargo
+
+ifeq ($(PROFILE),dev)
+AGENT_PROFILE := dev
+AGENT_FOLDER := debug
+CLI_FOLDER := debug
+else
+AGENT_PROFILE := agent
+AGENT_FOLDER := agent
+CLI_FOLDER := release
+endif
+
+export IDHASH_AGENT := $(CURDIR)/build/libidhash.so
+
+.PHONY: all agent cli test lint clean
+all: agent cli
+
+# Cargo knows what is out of date; `install -C` keeps the date of a file that did not change.
+agent:
+	$(CARGO) rustc --locked --lib --crate-type=cdylib --no-default-features --profile=$(AGENT_PROFILE)
+	@install -C -D target/$(AGENT_FOLDER)/libidhash.so build/libidhash.so
+
+cli: agent
+	$(CARGO) build --locked --profile=$(PROFILE)
+	@install -C target/$(CLI_FOLDER)/idhash build/idhash
+
+# `make test ONLY=census` runs the Rust tests whose name holds that word.
+test: all
+	scripts/install-jdks
+	$(CARGO) test --locked --no-fail-fast -- $(ONLY)
+
+lint: agent
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
+	shellcheck .ci/run $$(grep -l '^#!.*sh' scripts/*)
+
+clean:
+	rm -rf build target

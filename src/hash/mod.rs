@@ -1,0 +1,3 @@
+//! The generators of identity hashes, and their comparison with observed values.
+
+pub mod strategy;

@@ -1,0 +1,45 @@
+//! Decoding of header words. Nothing here reads memory.
+
+pub mod mark;
+
+use serde::{Deserialize, Serialize};
+
+/// The state that a header word is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Unlocked,
+    Biasable,
+    Biased,
+    StackLocked,
+    FastLocked,
+    Inflated,
+    Inflating,
+    Marked,
+    SelfForwarded,
+    // The rest are ART's.
+    Thin,
+    Fat,
+    Hashed,
+    Forwarded,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Unlocked => "unlocked",
+            State::Biasable => "biasable",
+            State::Biased => "biased",
+            State::StackLocked => "stack-locked",
+            State::FastLocked => "fast-locked",
+            State::Inflated => "inflated",
+            State::Inflating => "inflating",
+            State::Marked => "marked",
+            State::SelfForwarded => "self-forwarded",
+            State::Thin => "thin",
+            State::Fat => "fat",
+            State::Hashed => "hashed",
+            State::Forwarded => "forwarded",
+        }
+    }
+}

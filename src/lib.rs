@@ -1,0 +1,26 @@
+//! idhash is an agent, a command line and a Java API. Its Rust modules are private: ARCHITECTURE.md describes them.
+
+#![deny(unsafe_code)]
+// The pure modules serve both builds, and the agent uses only a part of them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// A module uses only those above it, and tests/architecture.rs reads the order from this file.
+
+mod vm;
+
+mod header;
+
+mod hash;
+
+mod report;
+
+mod render;
+
+mod protocol;
+
+#[cfg(feature = "cli")]
+mod cli;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main;

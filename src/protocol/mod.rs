@@ -1,0 +1,3 @@
+//! What the agent is told, and what it answers.
+
+pub mod wire;

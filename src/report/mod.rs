@@ -1,0 +1,43 @@
+//! The JSON contract. Every report is recorded as these types, and every other format is rendered from them.
+//!
+//! A saved report must open in every later release: keys are added with `#[serde(default)]`, never renamed or removed.
+
+mod census;
+mod common;
+mod find;
+mod locks;
+mod run;
+
+pub use census::*;
+pub use common::*;
+pub use find::*;
+pub use locks::*;
+pub use run::*;
+
+use serde::{Deserialize, Serialize};
+
+pub const SCHEMA: u32 = 1;
+
+/// One report, as it is saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Body {
+    Run(Box<Run>),
+    Census(Box<CensusReport>),
+    Find(Box<Find>),
+    Locks(Box<Locks>),
+}
+
+impl Report {
+    pub fn new(body: Body) -> Report {
+        Report { schema: SCHEMA, body }
+    }
+}

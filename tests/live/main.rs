@@ -1,0 +1,3 @@
+//! Tests of what `make` builds, against real JVMs. One module per topic.
+
+mod support;

@@ -1,0 +1,136 @@
+//! The JDK matrix, and the fixtures compiled for it.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
+
+use super::{root, run};
+
+pub struct Jdk {
+    pub release: u32,
+    pub home: PathBuf,
+    /// The names of the flags that this build has.
+    flags: Vec<String>,
+}
+
+pub const UNLOCK: [&str; 2] = ["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions"];
+
+static MATRIX: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
+    let wanted = std::env::var("IDHASH_JDKS").unwrap_or_else(|_| "8 11 17 21 25".to_owned());
+    let installed = wanted.split_whitespace().map(|release| root().join(".cache/jdk").join(release).join("bin/java"));
+    let mut matrix: Vec<Jdk> = installed.filter(|java| java.exists()).map(|java| Jdk::describe(&java)).collect();
+    if matrix.is_empty() {
+        matrix.push(Jdk::describe(Path::new("java")));
+    }
+    matrix
+});
+
+/// Every JDK under test, oldest first. `IDHASH_JDKS="17 25"` narrows or widens the matrix.
+pub fn jdks() -> impl DoubleEndedIterator<Item = &'static Jdk> {
+    MATRIX.iter()
+}
+
+pub fn newest_jdk() -> &'static Jdk {
+    jdks().next_back().unwrap()
+}
+
+impl Jdk {
+    fn describe(java: &Path) -> Jdk {
+        let listing = ["-XX:+PrintFlagsFinal", "-XshowSettings:properties", "-version"];
+        let output = run(Command::new(java).args(UNLOCK).args(listing)).success();
+        let property = |name: &str| {
+            let value = output.stderr.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
+            value.unwrap().to_owned()
+        };
+        Jdk {
+            release: property("java.specification.version").trim_start_matches("1.").parse().unwrap(),
+            home: property("java.home").trim_end_matches("/jre").into(),
+            flags: output.stdout.lines().filter_map(|line| line.split_whitespace().nth(1)).map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn has_flag(&self, name: &str) -> bool {
+        self.flags.iter().any(|flag| flag == name)
+    }
+
+    /// `java`, `javac`, `jcmd` and so on.
+    pub fn tool(&self, name: &str) -> Command {
+        let mut command = Command::new(self.home.join("bin").join(name));
+        command.env_remove("JAVA_TOOL_OPTIONS");
+        command
+    }
+
+    /// `java` with every flag unlocked and the fixtures of one folder of java/fixtures on its class path.
+    pub fn java(&self, fixtures: &str) -> Command {
+        let mut command = self.tool("java");
+        command.args(UNLOCK).arg("-cp").arg(self.fixtures(fixtures));
+        command
+    }
+
+    /// Compiles java/fixtures/`folder`, once, with the oldest JDK that can. A folder whose name ends in a number,
+    /// such as `hashes21`, needs that release.
+    pub fn fixtures(&self, folder: &str) -> PathBuf {
+        static COMPILED: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
+        let mut compiled = COMPILED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let compile = || {
+            let needs: u32 = folder.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(8);
+            let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixtures").join(folder);
+            let _ = fs::remove_dir_all(&classes);
+            fs::create_dir_all(&classes).unwrap();
+            let sources = fs::read_dir(root().join("java/fixtures").join(folder)).unwrap();
+            let mut javac = jdks().find(|jdk| jdk.release >= needs).unwrap().tool("javac");
+            javac.args(["-Xlint:all", "-Werror", "-g", "-encoding", "UTF-8", "-d"]).arg(&classes);
+            run(javac.args(sources.map(|entry| entry.unwrap().path()))).success();
+            classes
+        };
+        compiled.entry(folder.to_owned()).or_insert_with(compile).clone()
+    }
+
+    /// The collectors that this build can start with: their name in reports, and their flags.
+    pub fn collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
+        let mut all = vec![
+            ("Serial", vec!["-XX:+UseSerialGC"]),
+            ("Parallel", vec!["-XX:+UseParallelGC"]),
+            ("G1", vec!["-XX:+UseG1GC"]),
+            ("CMS", vec!["-XX:+UseConcMarkSweepGC"]),
+            ("Shenandoah", vec!["-XX:+UseShenandoahGC"]),
+            ("ZGC", vec!["-XX:+UseZGC"]),
+            ("Epsilon", vec!["-XX:+UseEpsilonGC", "-Xlog:disable"]),
+        ];
+        if self.has_flag("ZGenerational") {
+            all.push(("ZGC", vec!["-XX:+UseZGC", "-XX:+ZGenerational"]));
+        }
+        all.retain(|(_, flags)| {
+            self.has_flag(&flags[0]["-XX:+".len()..])
+                && run(self.tool("java").args(UNLOCK).args(flags).args(["-Xmx64m", "-version"])).code == Some(0)
+        });
+        all
+    }
+
+    /// The flags of each way of locking that this build has.
+    pub fn locking_modes(&self) -> Vec<Vec<&'static str>> {
+        let mut modes = Vec::new();
+        if self.has_flag("UseBiasedLocking") {
+            modes.push(vec!["-XX:+UseBiasedLocking", "-XX:BiasedLockingStartupDelay=0"]);
+            modes.push(vec!["-XX:-UseBiasedLocking"]);
+        } else if self.has_flag("LockingMode") {
+            modes.extend([vec!["-XX:LockingMode=0"], vec!["-XX:LockingMode=1"], vec!["-XX:LockingMode=2"]]);
+        } else {
+            modes.push(vec![]);
+        }
+        if self.has_flag("UseCompactObjectHeaders") {
+            modes.extend([vec!["-XX:+UseObjectMonitorTable"], vec!["-XX:+UseCompactObjectHeaders"]]);
+        }
+        modes
+    }
+
+    /// A copy of this JDK in `folder` whose libjvm has no symbol table.
+    pub fn stripped(&self, folder: &Path) -> Jdk {
+        let home = folder.join("jdk");
+        run(Command::new("cp").arg("-rL").arg(&self.home).arg(&home));
+        run(Command::new("find").arg(&home).args(["-name", "libjvm.so", "-exec", "strip", "{}", "+"])).success();
+        Jdk { release: self.release, home, flags: self.flags.clone() }
+    }
+}

@@ -1,0 +1,38 @@
+//! What the live tests share: the built files, the JDK matrix, fixtures and child processes.
+
+mod jdk;
+mod process;
+
+pub use jdk::*;
+pub use process::*;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A file in build/.
+pub fn built(name: &str) -> PathBuf {
+    let path = root().join("build").join(name);
+    assert!(path.exists(), "{} is missing: run the tests with `make test`", path.display());
+    path
+}
+
+/// The JVM flag that loads the agent with these options.
+pub fn agent(options: &str) -> String {
+    let separator = if options.is_empty() { "" } else { "=" };
+    format!("-agentpath:{}{separator}{options}", built("libidhash.so").display())
+}
+
+pub fn idhash() -> Command {
+    let mut command = Command::new(built("idhash"));
+    command.env_remove("JAVA_TOOL_OPTIONS");
+    command
+}
+
+/// The class path of jars from Maven Central, each named as `GROUP:ARTIFACT:VERSION[:CLASSIFIER]`.
+pub fn maven_jars(coordinates: &[&str]) -> String {
+    run(Command::new(root().join("scripts/maven-jar")).args(coordinates)).success().stdout.trim().to_owned()
+}
