@@ -1,8 +1,13 @@
-//! The command line: one file per command.
+//! The command line: one file per command, each with its `Arguments` and a `run` that gives an `Outcome`.
+
+mod outcome;
+mod output;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use outcome::Outcome;
 
 /// Identity hashes, layout and lock bits of HotSpot object headers.
 #[derive(Parser)]
@@ -15,9 +20,10 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {}
 
+fn dispatch(command: Command) -> Outcome {
+    match command {}
+}
+
 pub fn main() -> ExitCode {
-    match Arguments::try_parse() {
-        Ok(arguments) => match arguments.command {},
-        Err(error) => error.exit(),
-    }
+    outcome::conclude(dispatch(Arguments::parse().command))
 }

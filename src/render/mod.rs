@@ -1,5 +1,12 @@
 //! Reports in the formats that people and other tools read.
 
+mod table;
+mod text;
+mod words;
+
+pub use table::table;
+pub use words::{bytes, count, counted, percent, safe};
+
 use crate::report::Report;
 
 /// The formats that the agent can write by itself.
@@ -10,6 +17,13 @@ pub enum AgentFormat {
     Collapsed,
 }
 
-pub fn render(report: &Report, _format: AgentFormat) -> String {
+pub fn render(report: &Report, format: AgentFormat) -> String {
+    match format {
+        AgentFormat::Text => text::render(report),
+        AgentFormat::Json | AgentFormat::Collapsed => json(report),
+    }
+}
+
+fn json(report: &Report) -> String {
     serde_json::to_string_pretty(report).expect("a report has only string keys") + "\n"
 }

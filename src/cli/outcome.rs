@@ -1,0 +1,63 @@
+//! How a command ends: its exit status, and the message of a failure.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::render::safe;
+
+pub type Outcome = Result<Status, Failure>;
+
+/// How a command that did its work ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done,
+    /// A dependence or an unstable command; or nothing where something was looked for.
+    Finding,
+    /// The status of the user's own command.
+    Passed(u8),
+}
+
+impl Status {
+    pub fn finding_if(condition: bool) -> Status {
+        if condition { Status::Finding } else { Status::Done }
+    }
+}
+
+/// Why a command could not do its work. The message names the cause and the remedy, and may have several lines.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    /// Bad usage or input.
+    pub fn usage(message: impl Display) -> Failure {
+        Failure { status: 2, message: message.to_string() }
+    }
+
+    /// The JVM could not be reached, or was refused.
+    pub fn unreachable(message: impl Display) -> Failure {
+        Failure { status: 3, message: message.to_string() }
+    }
+}
+
+/// Tells the user something on standard error.
+pub fn note(message: impl Display) {
+    let lines: Vec<String> = message.to_string().lines().map(safe).collect();
+    // With standard error closed there is nobody to tell.
+    let _ = writeln!(io::stderr(), "idhash: {}", lines.join("\n"));
+}
+
+pub fn conclude(outcome: Outcome) -> ExitCode {
+    ExitCode::from(match outcome {
+        Ok(Status::Done) => 0,
+        Ok(Status::Finding) => 1,
+        Ok(Status::Passed(status)) => status,
+        Err(failure) => {
+            note(failure.message);
+            failure.status
+        }
+    })
+}

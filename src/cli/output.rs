@@ -1,0 +1,131 @@
+//! Where a report goes, and in which format.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::outcome::Failure;
+use crate::render::{self, AgentFormat};
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Html,
+    #[value(alias = "folded")]
+    Collapsed,
+    Pprof,
+}
+
+impl Format {
+    fn of_file(path: &Path) -> Option<Format> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        let endings = [
+            (".json", Format::Json),
+            (".html", Format::Html),
+            (".htm", Format::Html),
+            (".collapsed", Format::Collapsed),
+            (".folded", Format::Collapsed),
+            (".pprof", Format::Pprof),
+            (".pb.gz", Format::Pprof),
+        ];
+        endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+    }
+
+    pub fn holds_only_stacks(self) -> bool {
+        matches!(self, Format::Collapsed | Format::Pprof)
+    }
+}
+
+/// For `#[command(flatten)]` in every command that produces a report.
+#[derive(Args, Clone, Debug)]
+pub struct OutputArguments {
+    /// The report's format; collapsed and pprof hold only stacks [default: by the file's extension, else text]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Write the report to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl OutputArguments {
+    /// Checks, before any work is done, that a report without stacks can be written.
+    pub fn open(&self) -> Result<Output, Failure> {
+        let output = self.open_for_stacks()?;
+        if output.format.holds_only_stacks() {
+            return Err(Failure::usage(NO_STACKS));
+        }
+        Ok(output)
+    }
+
+    /// As [`Self::open`], for a report that can hold stacks.
+    pub fn open_for_stacks(&self) -> Result<Output, Failure> {
+        let file = self.output.clone().filter(|path| path != Path::new("-"));
+        if let Some(path) = &file {
+            check_writable(path).map_err(|error| cannot_write(path, &error))?;
+        }
+        let format = self.format.or_else(|| Format::of_file(file.as_ref()?)).unwrap_or(Format::Text);
+        Ok(Output { format, file })
+    }
+}
+
+const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --stacks` and `watch --stacks` record; \
+                         for this report choose --format text, json or html";
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub format: Format,
+    /// Standard output if there is none.
+    pub file: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn write(&self, report: &Report) -> Result<(), Failure> {
+        let bytes = self.render(report)?;
+        match &self.file {
+            Some(path) => fs::write(path, bytes).map_err(|error| cannot_write(path, &error)),
+            None => print(&bytes),
+        }
+    }
+
+    pub fn render(&self, report: &Report) -> Result<Vec<u8>, Failure> {
+        Ok(match self.format {
+            Format::Text => render::render(report, AgentFormat::Text).into_bytes(),
+            Format::Json => render::render(report, AgentFormat::Json).into_bytes(),
+            Format::Collapsed => render::render(report, AgentFormat::Collapsed).into_bytes(),
+            Format::Html | Format::Pprof => return Err(Failure::usage("this format is not built yet")),
+        })
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+pub fn print(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::usage(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Leaves an earlier report as it is, and no empty file, should the work then fail.
+fn check_writable(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() || found.is_dir() => OpenOptions::new().write(true).open(path).map(drop),
+        // Opening and closing a named pipe would end its reader.
+        Ok(_) => Ok(()),
+        Err(_) if path.is_symlink() => OpenOptions::new().append(true).create(true).open(path).map(drop),
+        Err(_) => OpenOptions::new().write(true).create_new(true).open(path).and_then(|_| fs::remove_file(path)),
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    Failure::usage(format!(
+        "cannot write {}: {error}; give -o a file in a folder that you can write to",
+        path.display()
+    ))
+}
