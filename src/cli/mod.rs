@@ -1,5 +1,6 @@
 //! The command line: one file per command, each with its `Arguments` and a `run` that gives an `Outcome`.
 
+mod decode;
 mod outcome;
 mod output;
 
@@ -18,10 +19,15 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Explain a raw header word, offline
+    Decode(decode::Arguments),
+}
 
 fn dispatch(command: Command) -> Outcome {
-    match command {}
+    match command {
+        Command::Decode(arguments) => decode::run(arguments),
+    }
 }
 
 pub fn main() -> ExitCode {

@@ -1,5 +1,6 @@
 //! Decoding of header words. Nothing here reads memory.
 
+pub mod art;
 pub mod mark;
 
 use serde::{Deserialize, Serialize};

@@ -1,9 +1,12 @@
 //! Reports in the formats that people and other tools read.
 
+mod folded;
+mod phrases;
 mod table;
 mod text;
 mod words;
 
+pub use phrases::locking;
 pub use table::table;
 pub use words::{bytes, count, counted, percent, safe};
 
@@ -20,10 +23,7 @@ pub enum AgentFormat {
 pub fn render(report: &Report, format: AgentFormat) -> String {
     match format {
         AgentFormat::Text => text::render(report),
-        AgentFormat::Json | AgentFormat::Collapsed => json(report),
+        AgentFormat::Json => serde_json::to_string_pretty(report).expect("a report has only string keys") + "\n",
+        AgentFormat::Collapsed => folded::render(report.stacks()),
     }
-}
-
-fn json(report: &Report) -> String {
-    serde_json::to_string_pretty(report).expect("a report has only string keys") + "\n"
 }

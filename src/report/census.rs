@@ -86,3 +86,11 @@ pub struct SharedHash {
     /// The first few of their classes, each once.
     pub classes: Vec<String>,
 }
+
+impl CensusClass {
+    pub fn mean_age(&self) -> Option<f64> {
+        let objects: f64 = self.ages.iter().map(|&objects| objects as f64).sum();
+        let years: f64 = self.ages.iter().enumerate().map(|(age, &objects)| age as f64 * objects as f64).sum();
+        (objects > 0.0).then(|| years / objects)
+    }
+}

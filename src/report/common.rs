@@ -72,12 +72,7 @@ pub struct BitField {
 
 impl BitField {
     pub fn of_format(format: &MarkFormat) -> Vec<BitField> {
-        let field = |(name, bits): (&str, crate::vm::Bits)| BitField {
-            name: name.to_owned(),
-            shift: bits.shift,
-            width: bits.width,
-        };
-        mark::fields(format).into_iter().map(field).collect()
+        mark::fields(format).into_iter().map(|(name, bits)| BitField::new(name, bits)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Header, Thread, Vm};
+use crate::header::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Locks {
@@ -36,4 +37,12 @@ pub struct MonitorClass {
     pub busy: u64,
     pub idle: u64,
     pub native_bytes: Option<u64>,
+}
+
+impl LockedObject {
+    /// Anything but a monitor that no thread holds, wants or waits on.
+    pub fn is_busy(&self) -> bool {
+        let has_threads = self.header.owner.is_some() || !self.blocked.is_empty() || !self.waiting.is_empty();
+        has_threads || self.header.state != State::Inflated || self.header.unknown.is_some()
+    }
 }

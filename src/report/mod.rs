@@ -4,12 +4,15 @@
 
 mod census;
 mod common;
+mod decode;
+mod diagram;
 mod find;
 mod locks;
 mod run;
 
 pub use census::*;
 pub use common::*;
+pub use decode::*;
 pub use find::*;
 pub use locks::*;
 pub use run::*;
@@ -34,10 +37,19 @@ pub enum Body {
     Census(Box<CensusReport>),
     Find(Box<Find>),
     Locks(Box<Locks>),
+    Decode(Box<Decode>),
 }
 
 impl Report {
     pub fn new(body: Body) -> Report {
         Report { schema: SCHEMA, body }
+    }
+
+    /// The stacks that it recorded, if any.
+    pub fn stacks(&self) -> &[Stack] {
+        match &self.body {
+            Body::Run(run) => &run.stacks,
+            _ => &[],
+        }
     }
 }

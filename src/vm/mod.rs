@@ -1,6 +1,9 @@
 //! Facts about a VM as plain values. The agent learns them from the running JVM; offline commands derive them from a
 //! release number and flags, and only this module compares release numbers.
 
+pub mod flags;
+pub mod release;
+
 use serde::{Deserialize, Serialize};
 
 /// How an uncontended lock is held.

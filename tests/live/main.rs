@@ -1,3 +1,4 @@
 //! Tests of what `make` builds, against real JVMs. One module per topic.
 
+mod decode;
 mod support;

@@ -1,9 +1,20 @@
 //! Reports for a terminal, one file per kind.
 
+mod census;
+mod decode;
+mod find;
+mod locks;
+mod page;
+mod run;
+
 use crate::report::{Body, Report};
 
 pub fn render(report: &Report) -> String {
     match &report.body {
-        Body::Run(_) | Body::Census(_) | Body::Find(_) | Body::Locks(_) => super::json(report),
+        Body::Run(body) => run::render(body),
+        Body::Census(body) => census::render(body),
+        Body::Find(body) => find::render(body),
+        Body::Locks(body) => locks::render(body),
+        Body::Decode(body) => decode::render(body),
     }
 }

@@ -6,6 +6,7 @@ mod process;
 pub use jdk::*;
 pub use process::*;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -35,4 +36,12 @@ pub fn idhash() -> Command {
 /// The class path of jars from Maven Central, each named as `GROUP:ARTIFACT:VERSION[:CLASSIFIER]`.
 pub fn maven_jars(coordinates: &[&str]) -> String {
     run(Command::new(root().join("scripts/maven-jar")).args(coordinates)).success().stdout.trim().to_owned()
+}
+
+/// The rows of a table in tests/vectors, by the names of its columns.
+pub fn vectors(name: &str) -> Vec<HashMap<String, String>> {
+    let text = std::fs::read_to_string(root().join("tests/vectors").join(name)).unwrap();
+    let mut lines = text.lines().map(|line| line.split('\t').map(str::to_owned));
+    let columns = lines.next().unwrap();
+    lines.map(|cells| columns.clone().zip(cells).collect()).collect()
 }

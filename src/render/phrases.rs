@@ -1,0 +1,245 @@
+//! What the text and HTML reports say in the same words.
+
+use serde_json::Value;
+
+use super::{bytes, count, counted, percent};
+use crate::hash::strategy::Strategy;
+use crate::report::{BitField, Census, Control, Decode, Event, Header, Run, StackRecording, Thread, Vm};
+use crate::vm::Locking;
+
+/// `App (pid 7) on OpenJDK 64-Bit Server VM 25.0.2`.
+pub fn process(vm: &Vm) -> String {
+    format!("{} (pid {}) on {} {}", vm.main.as_deref().unwrap_or("a JVM"), vm.pid, vm.name, vm.version)
+}
+
+pub fn settings(vm: &Vm) -> String {
+    let header = format!("{}-byte {}headers", vm.header_bytes, if vm.compact_headers { "compact " } else { "" });
+    let alignment = format!("{}-byte alignment", vm.alignment);
+    let settings = [
+        Some(vm.collector.as_deref().unwrap_or("unknown collector")),
+        Some(&header),
+        Some(locking(vm.locking)),
+        vm.biased_locking.then_some("biased locking"),
+        vm.monitor_table.then_some("monitor table"),
+        Some(if vm.compressed_oops { "compressed oops" } else { "wide oops" }),
+        Some(&alignment),
+        vm.stripped.then_some("stripped libjvm"),
+    ];
+    settings.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn locking(locking: Locking) -> &'static str {
+    match locking {
+        Locking::Stack => "stack locks",
+        Locking::Fast => "fast locks",
+        Locking::Monitor => "monitors only",
+    }
+}
+
+/// `5 (xorshift)`.
+pub fn strategy(flag: i64) -> String {
+    format!("{flag} ({})", Strategy::of_flag(flag).name())
+}
+
+/// Whether the hashes were what the flag's strategy predicts.
+pub fn verdict(run: &Run) -> String {
+    let hashes = &run.hashes;
+    let total = counted(hashes.assigned, "identity hash");
+    let counts = format!(
+        "{} matched, {} mismatched, {} unverifiable",
+        count(hashes.matched),
+        count(hashes.mismatched),
+        count(hashes.unverifiable)
+    );
+    match (hashes.assigned, hashes.matched, hashes.mismatched) {
+        (0, ..) => format!("No identity hash was assigned in {:.1} s.", run.seconds),
+        (_, 0, 0) => format!("Not verified. {total} in {:.1} s: {counts}.", run.seconds),
+        (_, _, 0) => format!("OK. {total} in {:.1} s: {counts}.", run.seconds),
+        _ => format!("MISMATCH. {total} in {:.1} s: {counts}.", run.seconds),
+    }
+}
+
+/// The strategy that the values point to, beside the flag.
+pub fn identified(run: &Run) -> String {
+    let flag = run.vm.strategy;
+    match run.hashes.identified {
+        Some(found) if found == Strategy::of_flag(flag).number() => {
+            format!("strategy {}, as -XX:hashCode={flag} says", strategy(found.into()))
+        }
+        Some(found) => format!("strategy {}, BUT the flag is -XX:hashCode={}", strategy(found.into()), strategy(flag)),
+        None => format!("none from the values alone; the flag is -XX:hashCode={}", strategy(flag)),
+    }
+}
+
+pub fn side_effects(run: &Run) -> Option<String> {
+    let hashes = &run.hashes;
+    let effects = [
+        (hashes.inflations, "lock inflation"),
+        (hashes.revocations, "bias revocation"),
+        (hashes.rereads, "slow re-read"),
+    ];
+    let seen: Vec<String> = effects.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| counted(*n, noun)).collect();
+    (!seen.is_empty()).then(|| seen.join(", "))
+}
+
+pub fn control(control: &Control) -> String {
+    let seed = control.seed.map(|seed| format!("seed={seed}"));
+    let options: Vec<String> =
+        seed.into_iter().chain(control.collide.iter().map(|it| format!("collide={it}"))).collect();
+    format!("{} chosen by {}", counted(control.chosen, "hash"), options.join(", "))
+}
+
+pub fn event(event: Event) -> &'static str {
+    match event {
+        Event::Assign => "first hash",
+        Event::Inflate => "first hash, inflating a lock",
+        Event::Revoke => "first hash, revoking a bias",
+        Event::Reread => "slow re-read",
+    }
+}
+
+pub fn recording(recording: &StackRecording) -> String {
+    let how = if recording.sampled { "sampled, so counts are estimates" } else { "every one" };
+    let lost = match recording.overflowed {
+        0 => String::new(),
+        lost => format!("; {} did not fit in the table", count(lost)),
+    };
+    format!("{} walked ({how}){lost}", count(recording.walked))
+}
+
+/// As a thread dump names a thread: `"main" #3`.
+pub fn thread(thread: &Thread) -> String {
+    match (&thread.name, thread.id) {
+        (Some(name), Some(id)) => format!("\"{name}\" #{id}"),
+        (Some(name), None) => format!("\"{name}\""),
+        (None, Some(id)) => format!("thread #{id}"),
+        (None, None) => "an unknown thread".to_owned(),
+    }
+}
+
+/// As `toString()` and then as `hashCode()` shows it.
+pub fn hash(hash: u32) -> String {
+    format!("0x{hash:08x} ({hash})")
+}
+
+/// The hash in a column: `-` for none, `?` for unknown.
+pub fn short_hash(header: &Header) -> String {
+    match (header.hash, &header.unknown) {
+        (Some(hash), _) => format!("0x{hash:08x}"),
+        (None, Some(_)) => "?".to_owned(),
+        (None, None) => "-".to_owned(),
+    }
+}
+
+/// All that is known about a header, as labels and values.
+pub fn header(header: &Header) -> Vec<(&'static str, String)> {
+    let no_hash = if header.unknown.is_some() { "unknown" } else { "none yet" };
+    let facts = [
+        ("state", Some(header.state.name().to_owned())),
+        ("hash", Some(header.hash.map_or(no_hash.to_owned(), hash))),
+        ("age", header.age.map(|age| age.to_string())),
+        ("owner", header.owner.as_ref().map(thread)),
+        ("points at", header.pointer.map(|pointer| format!("{:#x}", pointer.0))),
+        ("displaced", header.displaced.map(|word| word.to_string())),
+        ("epoch", header.epoch.map(|epoch| epoch.to_string())),
+        ("class word", header.class_word.map(|class| format!("{:#x}", class.0))),
+        ("unknown", header.unknown.clone()),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+/// What `bytes` would become: `saves 1.2 MiB (9.5%)`.
+pub fn saving(now: u64, then: u64) -> String {
+    let difference = now.abs_diff(then);
+    match difference {
+        0 => "saves nothing".to_owned(),
+        _ => format!(
+            "{} {} ({})",
+            if then < now { "saves" } else { "adds" },
+            bytes(difference),
+            percent(difference, now)
+        ),
+    }
+}
+
+/// The totals of a census, as labels and values.
+pub fn census(census: &Census, vm: &Vm) -> Vec<(&'static str, String)> {
+    let (totals, duplicates) = (&census.totals, &census.duplicates);
+    let share = |part| format!("{} ({})", bytes(part), percent(part, totals.bytes));
+    let scope = if census.live { "live, after a collection" } else { "dead ones included" };
+    let objects = format!(
+        "{} of {}, {} ({scope})",
+        count(totals.instances),
+        counted(totals.classes, "class"),
+        bytes(totals.bytes)
+    );
+    let monitors = match (totals.monitors, totals.monitor_bytes) {
+        (Some(monitors), Some(native)) => {
+            format!("; {} in {} of native memory", counted(monitors, "monitor"), bytes(native))
+        }
+        (Some(monitors), None) => format!("; {}", counted(monitors, "monitor")),
+        (None, _) => String::new(),
+    };
+    let compact = match vm.compact_headers {
+        true => "already on".to_owned(),
+        false => format!("an estimate: {}", saving(totals.bytes, totals.compact_bytes)),
+    };
+    let projected = format!(
+        "a projection: {}, after {} for hashed objects",
+        saving(totals.bytes, totals.projected_bytes),
+        bytes(totals.projected_hash_bytes)
+    );
+    let mut facts = vec![
+        ("objects", objects),
+        ("overhead", format!("headers {}, padding {}", share(totals.header_bytes), share(totals.padding_bytes))),
+        ("hashed", format!("{} ({})", count(totals.hashed), percent(totals.hashed, totals.instances))),
+        (
+            "sharing a hash",
+            format!("{}; chance gives {:.1}", counted(duplicates.pairs, "pair"), duplicates.expected_pairs),
+        ),
+        ("locks", format!("{} held, {} inflated{monitors}", count(totals.locked), count(totals.inflated))),
+        ("compact headers", compact),
+        ("4-byte headers", projected),
+        ("pause", format!("{:.1} ms ({})", census.pause_ms, census.method)),
+    ];
+    if census.skipped_bytes > 0 {
+        facts.push(("skipped", format!("{} could not be parsed as objects", bytes(census.skipped_bytes))));
+    }
+    facts
+}
+
+/// The first few of a list, and how many more there are.
+pub fn few(items: impl ExactSizeIterator<Item = String>, shown: usize) -> String {
+    let more = items.len().saturating_sub(shown);
+    let listed = items.take(shown).collect::<Vec<_>>().join(", ");
+    if more == 0 { listed } else { format!("{listed} and {} more", count(more as u64)) }
+}
+
+/// A string in quotes; a reference, which `find` records as `<class>`, without.
+pub fn field_value(value: &Value) -> String {
+    match value.as_str() {
+        Some(text) if text.starts_with('<') && text.ends_with('>') && !text.contains(' ') => text.to_owned(),
+        _ => value.to_string(),
+    }
+}
+
+/// The decoded word, with as many digits as its runtime has.
+pub fn word(decode: &Decode) -> String {
+    format!("0x{:01$x}", decode.header.word.0, decode.bits.min(64) as usize / 4)
+}
+
+pub fn decoded(decode: &Decode) -> Vec<(&'static str, String)> {
+    let mut facts = header(&decode.header);
+    facts.extend(decode.recursions.map(|again| ("recursions", again.to_string())));
+    facts.extend(decode.monitor_id.map(|id| ("monitor id", id.to_string())));
+    facts
+}
+
+/// `41-11`.
+pub fn bit_range(field: &BitField) -> String {
+    if field.width == 1 { field.shift.to_string() } else { format!("{}-{}", field.top(), field.shift) }
+}
+
+pub fn binary(field: &BitField, word: u64) -> String {
+    format!("{:01$b}", field.of(word), field.width.min(64) as usize)
+}
