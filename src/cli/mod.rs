@@ -1,6 +1,8 @@
 //! The command line: one file per command, each with its `Arguments` and a `run` that gives an `Outcome`.
 
 mod decode;
+mod identify;
+mod input;
 mod outcome;
 mod output;
 
@@ -22,11 +24,14 @@ struct Arguments {
 enum Command {
     /// Explain a raw header word, offline
     Decode(decode::Arguments),
+    /// Name the generator behind a list of hashes or a log, and predict its next values
+    Identify(identify::Arguments),
 }
 
 fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Decode(arguments) => decode::run(arguments),
+        Command::Identify(arguments) => identify::run(arguments),
     }
 }
 

@@ -1,3 +1,5 @@
 //! The generators of identity hashes, and their comparison with observed values.
 
+pub mod art;
+pub mod identify;
 pub mod strategy;

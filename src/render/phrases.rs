@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::{bytes, count, counted, percent};
 use crate::hash::strategy::Strategy;
-use crate::report::{BitField, Census, Control, Decode, Event, Header, Run, StackRecording, Thread, Vm};
+use crate::report::{
+    BitField, Census, Control, Decode, Event, Header, Identify, Run, StackRecording, StreamPosition, Thread, Vm,
+};
 use crate::vm::Locking;
 
 /// `App (pid 7) on OpenJDK 64-Bit Server VM 25.0.2`.
@@ -145,7 +147,7 @@ pub fn header(header: &Header) -> Vec<(&'static str, String)> {
         ("class word", header.class_word.map(|class| format!("{:#x}", class.0))),
         ("unknown", header.unknown.clone()),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+    known(facts)
 }
 
 /// What `bytes` would become: `saves 1.2 MiB (9.5%)`.
@@ -242,4 +244,20 @@ pub fn bit_range(field: &BitField) -> String {
 
 pub fn binary(field: &BitField, word: u64) -> String {
     format!("{:01$b}", field.of(word), field.width.min(64) as usize)
+}
+
+/// What an identification rests on.
+pub fn evidence(identify: &Identify) -> Vec<(&'static str, String)> {
+    let explained = format!("{} of {}", count(identify.explained), counted(identify.examined, "hash"));
+    let placed = |at: &StreamPosition| format!("@{:x} is number {} in its fixed stream", at.hash, at.position);
+    known([
+        ("explains", identify.generator.map(|_| explained)),
+        ("hash width", identify.hash_bits.map(|bits| format!("{bits} bits"))),
+        ("main thread", identify.main_thread.as_ref().map(placed)),
+    ])
+}
+
+/// The labels that have a value.
+pub fn known<const N: usize>(facts: [(&'static str, Option<String>); N]) -> Vec<(&'static str, String)> {
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }

@@ -7,6 +7,7 @@ mod common;
 mod decode;
 mod diagram;
 mod find;
+mod identify;
 mod locks;
 mod run;
 
@@ -14,6 +15,7 @@ pub use census::*;
 pub use common::*;
 pub use decode::*;
 pub use find::*;
+pub use identify::*;
 pub use locks::*;
 pub use run::*;
 
@@ -38,6 +40,7 @@ pub enum Body {
     Find(Box<Find>),
     Locks(Box<Locks>),
     Decode(Box<Decode>),
+    Identify(Box<Identify>),
 }
 
 impl Report {

@@ -1,4 +1,5 @@
 //! Tests of what `make` builds, against real JVMs. One module per topic.
 
 mod decode;
+mod identify;
 mod support;

@@ -44,5 +44,5 @@ fn describe(page: &mut Page, object: &LockedObject) {
         ("waiting", threads(&object.waiting)),
         ("unknown", header.unknown.clone()),
     ];
-    page.facts(&facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect::<Vec<_>>());
+    page.facts(&phrases::known(facts));
 }

@@ -3,6 +3,7 @@
 mod census;
 mod decode;
 mod find;
+mod identify;
 mod locks;
 mod page;
 mod run;
@@ -16,5 +17,6 @@ pub fn render(report: &Report) -> String {
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),
         Body::Decode(body) => decode::render(body),
+        Body::Identify(body) => identify::render(body),
     }
 }

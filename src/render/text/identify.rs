@@ -1,0 +1,20 @@
+//! The report of `identify`.
+
+use super::page::Page;
+use crate::render::phrases;
+use crate::report::Identify;
+
+pub fn render(identify: &Identify) -> String {
+    let mut page = Page::default();
+    page.line(&identify.verdict);
+    page.facts(&phrases::evidence(identify));
+    if !identify.next.is_empty() {
+        page.section("Next, unless the VM draws some for itself");
+        page.table(
+            &[">hashCode()", "toString()"],
+            identify.next.iter().map(|hash| vec![hash.to_string(), format!("@{hash:x}")]),
+        );
+    }
+    page.notes(&identify.notes);
+    page.finish()
+}
