@@ -2,4 +2,5 @@
 
 pub mod art;
 pub mod identify;
+pub mod quality;
 pub mod strategy;

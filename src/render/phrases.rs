@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{bytes, count, counted, percent};
+use crate::hash::quality;
 use crate::hash::strategy::Strategy;
 use crate::report::{
     BitField, Census, Control, Decode, Event, Header, Identify, Run, StackRecording, StreamPosition, Thread, Vm,
@@ -70,6 +71,13 @@ pub fn identified(run: &Run) -> String {
         }
         Some(found) => format!("strategy {}, BUT the flag is -XX:hashCode={}", strategy(found.into()), strategy(flag)),
         None => format!("none from the values alone; the flag is -XX:hashCode={}", strategy(flag)),
+    }
+}
+
+pub fn quality(run: &Run) -> String {
+    match &run.quality {
+        Some(quality) => format!("{} ({} sampled)", quality.verdict, count(quality.sampled)),
+        None => format!("not judged, which takes a sample of {} hashes", quality::FEWEST),
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Census, Frame, Header, Vm};
+use crate::hash::quality::Quality;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -10,6 +11,8 @@ pub struct Run {
     /// How long hashes were observed.
     pub seconds: f64,
     pub hashes: Hashes,
+    /// Null when too few hashes were assigned to judge.
+    pub quality: Option<Quality>,
     /// Most hashed first.
     pub classes: Vec<HashedClass>,
     pub samples: Vec<Sample>,

@@ -32,7 +32,7 @@ pub fn render(run: &Run) -> String {
 
 fn verdict(page: &mut Page, run: &Run) {
     page.section(format!("Verdict: {}", phrases::verdict(run)));
-    let mut facts = vec![("identified", phrases::identified(run))];
+    let mut facts = vec![("identified", phrases::identified(run)), ("quality", phrases::quality(run))];
     facts.extend(phrases::side_effects(run).map(|effects| ("side effects", effects)));
     if let Some(control) = &run.control {
         facts.push(("control", phrases::control(control)));
