@@ -5,6 +5,7 @@ mod identify;
 mod input;
 mod outcome;
 mod output;
+mod report;
 
 use std::process::ExitCode;
 
@@ -26,12 +27,15 @@ enum Command {
     Decode(decode::Arguments),
     /// Name the generator behind a list of hashes or a log, and predict its next values
     Identify(identify::Arguments),
+    /// Render a saved JSON report in any format
+    Report(report::Arguments),
 }
 
 fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Decode(arguments) => decode::run(arguments),
         Command::Identify(arguments) => identify::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
     }
 }
 

@@ -96,7 +96,8 @@ impl Output {
             Format::Text => render::render(report, AgentFormat::Text).into_bytes(),
             Format::Json => render::render(report, AgentFormat::Json).into_bytes(),
             Format::Collapsed => render::render(report, AgentFormat::Collapsed).into_bytes(),
-            Format::Html | Format::Pprof => return Err(Failure::usage("this format is not built yet")),
+            Format::Html => render::html::render(report).into_bytes(),
+            Format::Pprof => render::pprof::render(report.stacks()),
         })
     }
 }

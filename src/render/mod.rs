@@ -1,7 +1,11 @@
 //! Reports in the formats that people and other tools read.
 
 mod folded;
+#[cfg(feature = "cli")]
+pub mod html;
 mod phrases;
+#[cfg(feature = "cli")]
+pub mod pprof;
 mod table;
 mod text;
 mod words;

@@ -6,7 +6,8 @@ use super::{bytes, count, counted, percent};
 use crate::hash::quality;
 use crate::hash::strategy::Strategy;
 use crate::report::{
-    BitField, Census, Control, Decode, Event, Header, Identify, Run, StackRecording, StreamPosition, Thread, Vm,
+    BitField, Census, CensusClass, Control, Decode, Event, Find, Header, Identify, LockedObject, Locks, Run,
+    StackRecording, StreamPosition, Thread, Vm,
 };
 use crate::vm::Locking;
 
@@ -141,6 +142,10 @@ pub fn short_hash(header: &Header) -> String {
     }
 }
 
+pub fn class_word(header: &Header) -> String {
+    header.class_word.map_or("?".to_owned(), |word| format!("{:#x}", word.0))
+}
+
 /// All that is known about a header, as labels and values.
 pub fn header(header: &Header) -> Vec<(&'static str, String)> {
     let no_hash = if header.unknown.is_some() { "unknown" } else { "none yet" };
@@ -216,6 +221,41 @@ pub fn census(census: &Census, vm: &Vm) -> Vec<(&'static str, String)> {
         facts.push(("skipped", format!("{} could not be parsed as objects", bytes(census.skipped_bytes))));
     }
     facts
+}
+
+/// `0: 90.0%, 1: 10.0%`.
+pub fn ages(ages: &[u64], instances: u64) -> String {
+    let present = ages.iter().enumerate().filter(|(_, objects)| **objects > 0);
+    let shares: Vec<String> =
+        present.map(|(age, objects)| format!("{age}: {}", percent(*objects, instances))).collect();
+    if shares.is_empty() { "unknown".to_owned() } else { shares.join(", ") }
+}
+
+pub fn mean_age(class: &CensusClass) -> String {
+    class.mean_age().map_or("?".to_owned(), |age| format!("{age:.1}"))
+}
+
+/// In bytes.
+pub fn compact_saving(class: &CensusClass) -> String {
+    match class.compact_bytes {
+        Some(compact) if compact > class.bytes => format!("-{}", count(compact - class.bytes)),
+        Some(compact) => count(class.bytes - compact),
+        None => "?".to_owned(),
+    }
+}
+
+pub fn found(find: &Find) -> String {
+    let found = if find.found == 0 { "No object".to_owned() } else { counted(find.found, "object") };
+    format!("{found} with the identity hash {} (pause {:.1} ms)", hash(find.hash), find.pause_ms)
+}
+
+pub fn locked(locks: &Locks) -> String {
+    format!("{} held or inflated (pause {:.1} ms)", counted(locks.found, "object"), locks.pause_ms)
+}
+
+/// As `toString()` shows it, if it has a hash.
+pub fn locked_object(object: &LockedObject) -> String {
+    object.header.hash.map_or(object.class.clone(), |hash| format!("{}@{hash:x}", object.class))
 }
 
 /// The first few of a list, and how many more there are.

@@ -1,7 +1,7 @@
 //! The report of `census`.
 
 use super::page::Page;
-use crate::render::{count, counted, percent, phrases};
+use crate::render::{count, phrases};
 use crate::report::{Census, CensusClass, CensusReport, Vm};
 
 const SHARED_HASHES: usize = 10;
@@ -15,7 +15,7 @@ pub fn render(report: &CensusReport) -> String {
 
 pub fn describe(page: &mut Page, census: &Census, vm: &Vm, most_classes: usize) {
     let mut facts = phrases::census(census, vm);
-    facts.insert(1, ("ages", ages(&census.totals.ages, census.totals.instances)));
+    facts.insert(1, ("ages", phrases::ages(&census.totals.ages, census.totals.instances)));
     page.facts(&facts);
 
     let shown = census.classes.len().min(most_classes);
@@ -37,19 +37,6 @@ pub fn describe(page: &mut Page, census: &Census, vm: &Vm, most_classes: usize) 
 
 fn row(class: &CensusClass) -> Vec<String> {
     let mut cells = [class.instances, class.bytes, class.hashed, class.locked, class.inflated].map(count).to_vec();
-    cells.push(class.mean_age().map_or("-".to_owned(), |age| format!("{age:.1}")));
-    cells.push(match class.compact_bytes {
-        Some(compact) if compact > class.bytes => format!("-{}", count(compact - class.bytes)),
-        Some(compact) => count(class.bytes - compact),
-        None => "?".to_owned(),
-    });
-    cells.push(class.name.clone());
+    cells.extend([phrases::mean_age(class), phrases::compact_saving(class), class.name.clone()]);
     cells
-}
-
-fn ages(ages: &[u64], instances: u64) -> String {
-    let present = ages.iter().enumerate().filter(|(_, objects)| **objects > 0);
-    let shares: Vec<String> =
-        present.map(|(age, objects)| format!("{age}: {}", percent(*objects, instances))).collect();
-    if shares.is_empty() { counted(0, "object") } else { shares.join(", ") }
 }

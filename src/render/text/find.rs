@@ -6,12 +6,7 @@ use crate::report::{Find, Match};
 
 pub fn render(find: &Find) -> String {
     let mut page = Page::about("find", &find.vm);
-    let found = if find.found == 0 { "No object".to_owned() } else { counted(find.found, "object") };
-    page.section(format!(
-        "{found} with the identity hash {} (pause {:.1} ms)",
-        phrases::hash(find.hash),
-        find.pause_ms
-    ));
+    page.section(phrases::found(find));
     for object in &find.matches {
         describe(&mut page, object, find.hash);
     }

@@ -1,7 +1,7 @@
 //! The report of `locks`.
 
 use super::page::Page;
-use crate::render::{bytes, count, counted, phrases};
+use crate::render::{bytes, count, phrases};
 use crate::report::{LockedObject, Locks, Thread};
 
 const OBJECTS: usize = 50;
@@ -10,7 +10,7 @@ const THREADS: usize = 8;
 
 pub fn render(locks: &Locks) -> String {
     let mut page = Page::about("locks", &locks.vm);
-    page.section(format!("{} held or inflated (pause {:.1} ms)", counted(locks.found, "object"), locks.pause_ms));
+    page.section(phrases::locked(locks));
     let busy: Vec<&LockedObject> = locks.objects.iter().filter(|object| object.is_busy()).collect();
     for object in busy.iter().take(OBJECTS) {
         describe(&mut page, object);
@@ -33,8 +33,7 @@ pub fn render(locks: &Locks) -> String {
 
 fn describe(page: &mut Page, object: &LockedObject) {
     let header = &object.header;
-    let hash = header.hash.map_or(String::new(), |hash| format!("@{hash:x}"));
-    page.section(format!("{}{hash}: {}, mark word {}", object.class, header.state.name(), header.word));
+    page.section(format!("{}: {}, mark word {}", phrases::locked_object(object), header.state.name(), header.word));
     let threads =
         |threads: &[Thread]| (!threads.is_empty()).then(|| phrases::few(threads.iter().map(phrases::thread), THREADS));
     let facts = [

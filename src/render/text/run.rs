@@ -83,7 +83,7 @@ fn samples(page: &mut Page, samples: &[Sample]) {
             format!("{:02b} {}", header.word.0 & 0b11, header.state.name()),
             phrases::short_hash(header),
             header.age.map_or("?".to_owned(), |age| age.to_string()),
-            header.class_word.map_or("?".to_owned(), |word| format!("{:#x}", word.0)),
+            phrases::class_word(header),
             header_size.to_string(),
             instance_size.map_or("?".to_owned(), count),
             class.clone(),

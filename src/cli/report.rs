@@ -1,0 +1,66 @@
+//! `idhash report`: render a saved report.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::input;
+use super::outcome::{Failure, Outcome, Status};
+use super::output::OutputArguments;
+use crate::report::{Body, Report, SCHEMA};
+
+const LIMIT: u64 = 512 << 20;
+const REMEDY: &str = "save one with --format json, or with the agent's file=NAME.json";
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  idhash report hashes.json -o hashes.html
+  idhash report hashes.json -o hashes.pprof")]
+pub struct Arguments {
+    /// A report in JSON, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(Arguments { file, output }: Arguments) -> Outcome {
+    let output = output.open_for_stacks()?;
+    let text = input::read(&file, LIMIT, "idhash writes no report of that size")?;
+    let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(&file)));
+    let report = parse(&text).map_err(|problem| refuse(&problem))?;
+    let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some());
+    if output.format.holds_only_stacks() && !recorded {
+        return Err(refuse("holds no stacks; record them with `run --stacks`, or choose --format text, json or html"));
+    }
+    output.write(&report)?;
+    Ok(Status::Done)
+}
+
+fn parse(text: &str) -> Result<Report, String> {
+    /// What every schema has.
+    #[derive(Deserialize)]
+    struct Envelope {
+        schema: u64,
+    }
+
+    let mut documents = serde_json::Deserializer::from_str(text).into_iter::<Envelope>();
+    let schema = match documents.next() {
+        None => return Err("is empty, as when a JVM is killed before it writes its report; record it again".to_owned()),
+        Some(Err(error)) if error.is_eof() => {
+            return Err(format!(
+                "is truncated: it ends in line {}, before the report does; record or copy it again",
+                error.line()
+            ));
+        }
+        Some(Err(error)) => return Err(format!("is not an idhash report in JSON ({error}); {REMEDY}")),
+        Some(Ok(envelope)) => envelope.schema,
+    };
+    if schema > SCHEMA.into() {
+        return Err(format!("has the newer schema {schema}, and this idhash reads schema {SCHEMA}; upgrade idhash"));
+    }
+    if documents.next().is_some_and(|another| another.is_ok()) {
+        return Err("holds more than one report; put each in a file of its own".to_owned());
+    }
+    serde_json::from_str(text).map_err(|error| format!("is not a valid report of schema {SCHEMA}: {error}"))
+}

@@ -1,0 +1,58 @@
+//! Stacks as a flame graph, with the outermost frames on top.
+
+use super::element::{Element, tag};
+use crate::render::{count, folded, percent};
+use crate::report::Stack;
+
+/// Frames narrower than this share of the whole are left out.
+const NARROWEST: f64 = 1e-4;
+
+/// Neighbouring stacks that agree down to this frame.
+struct Span<'a> {
+    name: &'a str,
+    start: u64,
+    is_class: bool,
+}
+
+pub fn graph(stacks: &[Stack]) -> Element {
+    let mut paths: Vec<(Vec<String>, u64)> = stacks.iter().map(|stack| (folded::path(stack), stack.count)).collect();
+    paths.sort();
+    let total = paths.iter().fold(0u64, |total, (_, count)| total.saturating_add(*count));
+
+    let mut open = vec![Span { name: "all", start: 0, is_class: false }];
+    let (mut frames, mut rows, mut position) = (Vec::new(), 0, 0u64);
+    let mut close = |open: &mut Vec<Span>, keep: usize, end: u64| {
+        for (depth, span) in (keep..).zip(open.drain(keep..)) {
+            if (end - span.start) as f64 > NARROWEST * total as f64 {
+                frames.push(frame(&span, depth, end - span.start, total));
+                rows = rows.max(depth + 1);
+            }
+        }
+    };
+    for (path, count) in &paths {
+        let shared = open[1..].iter().zip(path).take_while(|(span, name)| span.name == *name).count();
+        close(&mut open, shared + 1, position);
+        let span = |(depth, name)| Span { name, start: position, is_class: depth + 1 == path.len() };
+        open.extend(path.iter().map(String::as_str).enumerate().skip(shared).map(span));
+        position = position.saturating_add(*count);
+    }
+    close(&mut open, 0, position);
+    tag("div").class("flame").attribute("style", format!("--rows:{rows}")).children(frames)
+}
+
+fn frame(span: &Span, depth: usize, hashes: u64, total: u64) -> Element {
+    let share = |part: u64| part as f64 / total as f64;
+    let is_jdk =
+        depth == 0 || ["java.", "javax.", "jdk.", "sun.", "com.sun."].iter().any(|it| span.name.starts_with(it));
+    tag("button")
+        .class(if span.is_class {
+            "c0"
+        } else if is_jdk {
+            "c5"
+        } else {
+            "c2"
+        })
+        .attribute("style", format!("--x:{:.6};--w:{:.6};--row:{depth}", share(span.start), share(hashes)))
+        .attribute("title", format!("{}: {} ({})", span.name, count(hashes), percent(hashes, total)))
+        .text(span.name)
+}
