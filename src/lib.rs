@@ -14,9 +14,19 @@ mod hash;
 
 mod report;
 
+mod profile;
+
 mod render;
 
 mod protocol;
+
+mod jvmti;
+
+mod hotspot;
+
+mod service;
+
+mod agent;
 
 #[cfg(feature = "cli")]
 mod cli;

@@ -2,5 +2,7 @@
 
 pub mod art;
 pub mod identify;
+pub mod judge;
 pub mod quality;
+pub mod seed;
 pub mod strategy;

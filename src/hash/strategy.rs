@@ -26,6 +26,11 @@ impl Strategy {
         usize::try_from(flag).ok().and_then(|index| Strategy::ALL.get(index).copied()).unwrap_or(Strategy::Xorshift)
     }
 
+    /// Whether it keeps state that all threads share.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Strategy::ParkMiller | Strategy::MixedAddress | Strategy::Sequence)
+    }
+
     pub fn number(self) -> u8 {
         self as u8
     }

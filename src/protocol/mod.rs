@@ -1,3 +1,4 @@
 //! What the agent is told, and what it answers.
 
+pub mod options;
 pub mod wire;

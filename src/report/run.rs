@@ -117,6 +117,6 @@ pub struct Control {
     /// The groups that got seeded hashes. A group is a class name without the parts that vary between runs;
     /// each `Class` object is a group of its own, `java.lang.Class:NAME`.
     pub groups: Vec<String>,
-    /// Objects whose hash Java code read, but that the VM had hashed before the agent could choose.
+    /// The `Class` objects that the VM had hashed before the agent could choose.
     pub uncontrolled: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! Facts about a VM as plain values. The agent learns them from the running JVM; offline commands derive them from a
 //! release number and flags, and only this module compares release numbers.
 
+pub mod class_name;
 pub mod flags;
 pub mod release;
 

@@ -1,0 +1,66 @@
+//! The JVMTI events that the agent takes.
+
+use super::startup::{self, AGENT};
+use super::{guarded, hook, lifetime, socket};
+use crate::hotspot;
+use crate::jvmti::{Event, Jni, Jvmti, Object, Result};
+use crate::report;
+use crate::service::control;
+
+/// A thread, a method or a location that the callback has no use for.
+type Unused = usize;
+
+/// Each event still has to be enabled.
+pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
+    let callbacks = [
+        (Event::VmStart, on_vm_start as *const ()),
+        (Event::VmInit, on_vm_init as *const ()),
+        (Event::VmDeath, on_vm_death as *const ()),
+        (Event::NativeMethodBind, on_bind as *const ()),
+        (Event::ClassLoad, on_class_load as *const ()),
+        (Event::Breakpoint, on_enum_hash_code as *const ()),
+        (Event::GarbageCollectionStart, on_pause as *const ()),
+    ];
+    // SAFETY: each function below has the parameters that the specification gives its event.
+    unsafe { jvmti.set_callbacks(&callbacks) }
+}
+
+extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
+    guarded(|| {
+        if let Some(agent) = startup::begin(jni) {
+            agent.hotspot.each_primordial_class(jni, |jni, class| control::on_class_load(agent, jni, class));
+        }
+    });
+}
+
+extern "system" fn on_vm_init(_: Jvmti, jni: Jni, _: Unused) {
+    guarded(|| startup::on_started(jni));
+}
+
+extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
+    guarded(|| {
+        socket::finish_watches();
+        AGENT.get().inspect(|agent| lifetime::finish(agent, jni));
+    });
+}
+
+extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, _: Unused, address: u64, bound: &mut *const ()) {
+    if let Some(Some(function)) = guarded(|| hook::replacement(address)) {
+        *bound = function;
+    }
+}
+
+extern "system" fn on_class_load(_: Jvmti, jni: Jni, _: Unused, class: Object) {
+    guarded(|| AGENT.get().inspect(|agent| control::on_class_load(agent, jni, class)));
+}
+
+extern "system" fn on_enum_hash_code(jvmti: Jvmti, jni: Jni, _: Unused, _: Unused, _: Unused) {
+    guarded(|| {
+        control::note_read(AGENT.get()?, jni, jvmti.receiver(jni)?, report::Event::Reread);
+        Some(())
+    });
+}
+
+extern "system" fn on_pause(_: Jvmti) {
+    hotspot::note_pause();
+}

@@ -1,0 +1,78 @@
+//! The function that takes the place of the natives of `Object.hashCode` and `System.identityHashCode`. Compiled code
+//! reads an existing hash from the header by itself, and calls the native for the rest.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use once_cell::sync::OnceCell;
+
+use super::guarded;
+use super::startup::{self, AGENT};
+use crate::hotspot::generator::HashFunction;
+use crate::hotspot::library::Library;
+use crate::jvmti::{Jni, Object, Result};
+use crate::service::hashing;
+
+static ORIGINAL: OnceCell<HashFunction> = OnceCell::new();
+static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+pub fn set_original(function: HashFunction) {
+    let _ = ORIGINAL.set(function);
+}
+
+extern "system" fn hash_code(jni: Jni, object: Object) -> u32 {
+    let hash = guarded(|| match AGENT.get() {
+        Some(agent) => Some(hashing::on_hash(agent, jni, object)),
+        None => before_start(jni, object),
+    });
+    // Asking again gives the same hash, so this is right wherever a panic struck.
+    hash.flatten().unwrap_or_else(|| ORIGINAL.get().map_or(0, |original| original(jni, Some(object))))
+}
+
+extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<Object>) -> u32 {
+    object.map_or(0, |object| hash_code(jni, object))
+}
+
+/// The JDK hashes objects before any JVMTI event, so the first such call is where the agent learns the VM.
+#[cold]
+fn before_start(jni: Jni, object: Object) -> Option<u32> {
+    startup::begin(jni).map(|agent| hashing::on_hash(agent, jni, object))
+}
+
+/// The function to bind in place of the one at `address`. Natives are known by address, as they have no names yet.
+pub fn replacement(address: u64) -> Option<*const ()> {
+    static IDENTITY_HASH_CODE: OnceCell<u64> = OnceCell::new();
+    let in_libjava = || Library::loaded(c"libjava.so")?.exported("Java_java_lang_System_identityHashCode");
+    let (index, function) = if address == *ORIGINAL.get()? as usize as u64 {
+        (0, hash_code as *const ())
+    } else if IDENTITY_HASH_CODE.get_or_try_init(|| in_libjava().ok_or(())) == Ok(&address) {
+        (1, identity_hash_code as *const ())
+    } else {
+        return None;
+    };
+    BOUND[index].store(true, Ordering::Release);
+    Some(function)
+}
+
+/// Makes the JVM bind `System.identityHashCode` now, if it has not yet, while bindings are still being watched.
+pub fn bind_now(jni: Jni) -> Result<()> {
+    if !BOUND[1].load(Ordering::Acquire) {
+        jni.call_static_int(jni.find_class(c"java/lang/System")?, c"identityHashCode", None);
+    }
+    Ok(())
+}
+
+/// Binds whichever native was not caught as the JVM started: both, in a JVM that was attached to.
+pub fn install(jni: Jni) -> Result<()> {
+    let natives = [
+        (c"java/lang/Object", c"hashCode", c"()I", hash_code as *const ()),
+        (c"java/lang/System", c"identityHashCode", c"(Ljava/lang/Object;)I", identity_hash_code as *const ()),
+    ];
+    for (bound, (class, name, descriptor, function)) in BOUND.iter().zip(natives) {
+        if !bound.load(Ordering::Acquire) {
+            // SAFETY: each function takes what its descriptor says.
+            jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, function) })?;
+            bound.store(true, Ordering::Release);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! The report that covers the JVM's whole life, and is written as it exits.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Mutex;
+
+use super::{print, warn};
+use crate::jvmti::{Jni, Result};
+use crate::protocol::options::Options;
+use crate::protocol::wire::Stacks;
+use crate::render::{self, AgentFormat};
+use crate::report::{Body, Report};
+use crate::service::run::Window;
+use crate::service::{Agent, lock};
+
+pub struct Plan {
+    file: Option<File>,
+    format: AgentFormat,
+    stacks: Stacks,
+    census: bool,
+}
+
+static OPEN: Mutex<Option<(Plan, Window)>> = Mutex::new(None);
+
+impl Plan {
+    /// Opens the file now, so that a bad path shows at the start. What it holds stays until there is a new report.
+    pub fn of(options: &Options) -> Result<Option<Plan>> {
+        let open = |path| {
+            let file = File::options().append(true).create(true).open(path);
+            file.map_err(|error| format!("cannot write file={path:?}: {error}; give a path in a writable folder"))
+        };
+        let file = options.file.as_ref().map(open).transpose()?;
+        let stacks = if options.reads.is_some() { Stacks::All } else { options.stacks };
+        Ok(options.wants_report().then(|| Plan { file, format: options.format(), stacks, census: options.census }))
+    }
+
+    pub fn begin(self) {
+        let window = Window::open(self.stacks);
+        *lock(&OPEN) = Some((self, window));
+    }
+}
+
+pub fn is_open() -> bool {
+    lock(&OPEN).is_some()
+}
+
+pub fn finish(agent: &Agent, jni: Jni) {
+    let Some((plan, window)) = lock(&OPEN).take() else { return };
+    let run = window.close(agent, agent.describe(jni));
+    let text = render::render(&Report::new(Body::Run(Box::new(run))), plan.format);
+    match plan.file.map(|file| replace_content(file, &text)) {
+        Some(Ok(())) => {}
+        Some(Err(error)) => {
+            warn(&format!("cannot write the report's file: {error}; here it is instead"));
+            print(&text);
+        }
+        None => print(&text),
+    }
+}
+
+fn replace_content(mut file: File, text: &str) -> io::Result<()> {
+    // A pipe or a terminal has nothing to cut.
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
+    file.write_all(text.as_bytes())
+}

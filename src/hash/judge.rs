@@ -1,0 +1,208 @@
+//! Compares an observed hash with what each of the six models predicts.
+
+use super::strategy::{self, Strategy, Xorshift};
+
+/// How far a shared generator is followed between its states before and after a call.
+const RACE_DRAWS: u32 = 1 << 12;
+
+/// How many draws the VM may have taken for itself since the last observed value. Loading a class takes hundreds.
+const UNSEEN_DRAWS: u32 = 1 << 16;
+
+/// All that the six generators depend on, at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inputs {
+    pub address: i64,
+    pub thread: Xorshift,
+    pub shared: Shared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shared {
+    pub seed: u32,
+    pub random_word: u32,
+    pub counter: u32,
+}
+
+impl Shared {
+    /// The state that each shared generator would be in if it had just yielded `hash`.
+    pub fn recovered_from(hash: u32, address: i64) -> Shared {
+        Shared { seed: hash, random_word: strategy::mixed_address(address, hash), counter: hash }
+    }
+}
+
+/// A value, compared with the model of the strategy that the flag names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Matched,
+    Mismatched,
+    Unverifiable,
+}
+
+/// The models that predicted a value, a bit for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Matches(pub u8);
+
+impl Matches {
+    pub const COMBINATIONS: usize = 64;
+
+    #[inline(always)]
+    pub fn has(self, strategy: Strategy) -> bool {
+        self.0 >> strategy.number() & 1 == 1
+    }
+
+    #[inline(always)]
+    fn with(self, strategy: Strategy, matched: bool) -> Matches {
+        Matches(self.0 | u8::from(matched) << strategy.number())
+    }
+}
+
+impl Inputs {
+    /// The next value of one generator, before it is cut to a hash.
+    #[inline(always)]
+    pub fn next(&self, strategy: Strategy) -> u32 {
+        match strategy {
+            Strategy::ParkMiller => strategy::park_miller(self.shared.seed),
+            Strategy::MixedAddress => strategy::mixed_address(self.address, self.shared.random_word),
+            Strategy::Constant => strategy::CONSTANT,
+            Strategy::Sequence => strategy::sequence(self.shared.counter),
+            Strategy::Address => strategy::address(self.address),
+            Strategy::Xorshift => self.thread.step().w,
+        }
+    }
+
+    #[inline(always)]
+    pub fn matches(&self, hash: u32, mask: u32) -> Matches {
+        let predicts = |strategy| strategy::finish(self.next(strategy), mask) == hash;
+        Strategy::ALL
+            .into_iter()
+            .fold(Matches::default(), |matches, strategy| matches.with(strategy, predicts(strategy)))
+    }
+}
+
+/// A first hash that the state before the call does not explain.
+pub struct Surprise {
+    pub hash: u32,
+    pub mask: u32,
+    pub before: Inputs,
+    pub after: Inputs,
+    /// The shared state is the VM's own, not one recovered from earlier values.
+    pub shared_is_exact: bool,
+    /// The collector paused during the call.
+    pub collected: bool,
+}
+
+impl Surprise {
+    /// The models that yield the value somewhere between the two states.
+    pub fn matches(&self) -> Matches {
+        let (before, after) = (self.before, self.after);
+        let mixed =
+            |address, shared: Shared| self.is_hash(Inputs { address, shared, ..before }.next(Strategy::MixedAddress));
+        let either_mix =
+            [before.address, after.address].iter().any(|&at| mixed(at, before.shared) || mixed(at, after.shared));
+        let direct = before
+            .matches(self.hash, self.mask)
+            .with(Strategy::MixedAddress, either_mix)
+            .with(Strategy::Address, self.is_hash(after.next(Strategy::Address)));
+        if direct != Matches::default() && !self.shared_is_exact {
+            // A search beyond an unknown gap would only add matches by chance.
+            return direct;
+        }
+        let counted = self.passes(before.shared.counter, after.shared.counter, strategy::sequence, RACE_DRAWS);
+        let limit = if self.shared_is_exact { RACE_DRAWS } else { UNSEEN_DRAWS };
+        let drawn = !counted && self.passes(before.shared.seed, after.shared.seed, strategy::park_miller, limit);
+        direct.with(Strategy::Sequence, counted).with(Strategy::ParkMiller, drawn)
+    }
+
+    fn is_hash(&self, value: u32) -> bool {
+        strategy::finish(value, self.mask) == self.hash
+    }
+
+    /// Whether a generator yields the hash on its way from one state to another.
+    fn passes(&self, mut state: u32, end: u32, step: impl Fn(u32) -> u32, limit: u32) -> bool {
+        for _ in 0..limit {
+            if self.shared_is_exact && state == end {
+                break;
+            }
+            state = step(state);
+            if self.is_hash(state) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether all that this model depends on is known for the moment of the draw, so that its miss is a mismatch.
+    pub fn is_conclusive_for(&self, strategy: Strategy) -> bool {
+        let (before, after) = (self.before.shared, self.after.shared);
+        let still = !self.collected && self.before.address == self.after.address;
+        let at_most_one_draw = |before, after, step: fn(u32) -> u32| after == before || after == step(before);
+        match strategy {
+            Strategy::Constant | Strategy::Xorshift => true,
+            Strategy::Address => still,
+            _ if !self.shared_is_exact => false,
+            Strategy::MixedAddress => still && before.random_word == after.random_word,
+            Strategy::ParkMiller => at_most_one_draw(before.seed, after.seed, strategy::park_miller),
+            Strategy::Sequence => at_most_one_draw(before.counter, after.counter, strategy::sequence),
+        }
+    }
+}
+
+/// The one model that explains more of the values than any other, and more than half of those that could be checked.
+pub fn identify(matched: [u64; 6], checkable: u64) -> Option<Strategy> {
+    let most = *matched.iter().max()?;
+    let mut leaders = Strategy::ALL.into_iter().filter(|strategy| matched[*strategy as usize] == most);
+    leaders.next().filter(|_| leaders.next().is_none() && most * 2 > checkable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MASK: u32 = 0x7fff_ffff;
+
+    // From a JVM: strategy 0 yielded these three in a row.
+    const DRAWS: [u32; 3] = [1_203_696_207, 1_226_196_309, 1_428_288_751];
+
+    fn surprise(hash: u32, change: impl FnOnce(&mut Surprise)) -> Surprise {
+        let shared = Shared { seed: DRAWS[0], random_word: 0, counter: 40 };
+        let before = Inputs { address: 0xf005_db98, thread: Xorshift::of_main_thread(), shared };
+        let mut surprise =
+            Surprise { hash, mask: MASK, before, after: before, shared_is_exact: true, collected: false };
+        change(&mut surprise);
+        surprise
+    }
+
+    #[test]
+    fn a_race_is_settled_between_the_two_states() {
+        assert!(surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[2]).matches().has(Strategy::ParkMiller));
+        assert!(surprise(43, |s| s.after.shared.counter = 44).matches().has(Strategy::Sequence));
+        assert!(surprise(0x1000, |s| s.after.address = 0x1000).matches().has(Strategy::Address));
+    }
+
+    #[test]
+    fn a_value_beyond_the_state_after_is_a_mismatch() {
+        let beyond = surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[1]);
+        assert_eq!(beyond.matches(), Matches::default());
+        assert!(Strategy::ALL.iter().all(|&strategy| beyond.is_conclusive_for(strategy)));
+    }
+
+    #[test]
+    fn what_a_race_hides_is_not_conclusive() {
+        assert!(!surprise(7, |s| s.collected = true).is_conclusive_for(Strategy::Address));
+        assert!(!surprise(7, |s| s.after.shared.counter = 39).is_conclusive_for(Strategy::Sequence));
+        assert!(!surprise(7, |s| s.shared_is_exact = false).is_conclusive_for(Strategy::ParkMiller));
+    }
+
+    #[test]
+    fn a_recovered_state_is_followed_across_a_gap() {
+        assert!(surprise(DRAWS[2], |s| s.shared_is_exact = false).matches().has(Strategy::ParkMiller));
+    }
+
+    #[test]
+    fn only_a_clear_leader_is_identified() {
+        assert_eq!(identify([0, 0, 1, 99, 0, 0], 100), Some(Strategy::Sequence));
+        assert_eq!(identify([0, 0, 1, 1, 0, 0], 1), None);
+        assert_eq!(identify([0, 0, 0, 0, 0, 10], 100), None);
+        assert_eq!(identify([0; 6], 0), None);
+    }
+}

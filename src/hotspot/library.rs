@@ -1,0 +1,116 @@
+//! libjvm as a file: the names that it exports, and those in its symbol table.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::ptr;
+
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{NativeEndian, elf};
+
+use super::memory;
+use crate::jvmti::{JavaVm, Result};
+
+pub struct Library {
+    handle: usize,
+    base: u64,
+    path: CString,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol {
+    pub address: u64,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Variable = elf::STT_OBJECT as isize,
+    Function = elf::STT_FUNC as isize,
+}
+
+impl Library {
+    /// The library that implements this JVM.
+    pub fn of(vm: JavaVm) -> Result<Library> {
+        // SAFETY: the JVM's function table is valid for its whole life.
+        let get_env = unsafe { (**vm.raw()).v1_2.GetEnv };
+        Library::holding(get_env as *const () as u64).ok_or_else(|| "the JVM's library cannot be found".to_owned())
+    }
+
+    /// The loaded library that `address` is in. Code that the JVM has generated is in none.
+    pub fn holding(address: u64) -> Option<Library> {
+        // SAFETY: dladdr only compares the address, and gives a terminated name when it succeeds.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            if libc::dladdr(address as *const _, &mut info) == 0 {
+                return None;
+            }
+            Some(Library { base: info.dli_fbase as u64, ..Library::loaded(CStr::from_ptr(info.dli_fname))? })
+        }
+    }
+
+    /// A library that is already loaded, for its exported names.
+    pub fn loaded(name: &CStr) -> Option<Library> {
+        // SAFETY: a terminated name; with RTLD_NOLOAD nothing is loaded, so no initializer runs.
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) } as usize;
+        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned() })
+    }
+
+    pub fn exported(&self, name: &str) -> Option<u64> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is never closed, and the name is terminated.
+        let address = unsafe { libc::dlsym(self.handle as *mut _, name.as_ptr()) } as u64;
+        (address != 0).then_some(address)
+    }
+
+    /// Looks names up in the file's symbol table. `None` if it has none, or is no longer the file that was loaded.
+    pub fn symbols<const N: usize>(&self, kind: Kind, names: [&str; N]) -> Option<[Option<Symbol>; N]> {
+        let file = Mapped::open(OsStr::from_bytes(self.path.to_bytes()))?;
+        let bytes = file.bytes();
+        // The first page holds the segment sizes and the build id; an upgrade in place changes them.
+        if bytes.get(..4096)? != memory::read_vec::<u8>(self.base, 4096)? {
+            return None;
+        }
+        let sections = elf::FileHeader64::<NativeEndian>::parse(bytes).ok()?.sections(NativeEndian, bytes).ok()?;
+        let table = sections.symbols(NativeEndian, bytes, elf::SHT_SYMTAB).ok().filter(|table| !table.is_empty())?;
+        let strings = sections.section(table.string_section()).ok()?.data(NativeEndian, bytes).ok()?;
+
+        let mut found = [None; N];
+        for symbol in table.iter().filter(|symbol| symbol.st_type() == kind as u8 && !symbol.is_undefined(NativeEndian))
+        {
+            let text = strings.get(symbol.st_name(NativeEndian) as usize..)?;
+            let is_named = |name: &&str| text.get(name.len()) == Some(&0) && text.starts_with(name.as_bytes());
+            if let Some(index) = names.iter().position(is_named) {
+                let address = self.base + symbol.st_value(NativeEndian);
+                found[index] = Some(Symbol { address, size: symbol.st_size(NativeEndian) });
+            }
+        }
+        Some(found)
+    }
+}
+
+struct Mapped(*mut libc::c_void, usize);
+
+impl Mapped {
+    fn open(path: &OsStr) -> Option<Mapped> {
+        let file = File::open(path).ok()?;
+        let length = file.metadata().ok()?.len() as usize;
+        // SAFETY: a new read-only mapping, at an address of the kernel's choice.
+        let start =
+            unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+        (start != libc::MAP_FAILED).then(|| Mapped(start, length))
+    }
+
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: mapped until `self` is dropped. Whoever truncated this file would bring down the JVM that runs from it.
+        unsafe { std::slice::from_raw_parts(self.0.cast(), self.1) }
+    }
+}
+
+impl Drop for Mapped {
+    fn drop(&mut self) {
+        // SAFETY: our own mapping, which nothing borrows any more.
+        unsafe { libc::munmap(self.0, self.1) };
+    }
+}

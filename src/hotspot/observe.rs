@@ -1,0 +1,157 @@
+//! One call for an identity hash, watched: the state before, the VM's own function, and the verdict.
+
+use super::object::{address_of, pauses};
+use super::{HotSpot, memory};
+use crate::hash::judge::{Inputs, Matches, Shared, Surprise, Verdict};
+use crate::hash::strategy::{Strategy, Xorshift};
+use crate::header::State;
+use crate::header::mark::{Hash, Mark};
+use crate::jvmti::{Jni, Object};
+use crate::report::Event;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub hash: u32,
+    pub event: Event,
+    pub class_word: u64,
+    /// The class word stands for one class as long as the pause count is this.
+    pub pauses: u32,
+    /// These two mean nothing for a re-read.
+    pub matches: Matches,
+    pub verdict: Verdict,
+}
+
+/// What was seen before the VM's function ran.
+#[derive(Clone, Copy)]
+struct Before {
+    word: u64,
+    class_word: u64,
+    pauses: u32,
+    inputs: Inputs,
+}
+
+impl HotSpot {
+    #[inline(always)]
+    fn inputs(&self, jni: Jni, object: Object) -> Inputs {
+        Inputs {
+            address: address_of(object) as i64,
+            thread: self.generators.thread(jni).unwrap_or(Xorshift { w: 0, x: 0, y: 0, z: 0 }),
+            shared: self.generators.shared(),
+        }
+    }
+
+    /// Takes the object's identity hash. `alone` tells whether no other thread can have been hashing at the same time.
+    #[inline(always)]
+    pub fn observe(&self, jni: Jni, object: Object, alone: impl Fn() -> bool) -> Call {
+        let epoch = pauses();
+        let (word, class_word) = self.fetch_words(jni, object);
+        let before = Before { word, class_word, pauses: epoch, inputs: self.inputs(jni, object) };
+        if word & self.unhashed_mask != 1 {
+            return self.observe_unusual(jni, object, before, &alone);
+        }
+        let hash = (self.generators.hash)(jni, Some(object));
+        let matches = before.inputs.matches(hash, self.hash_mask);
+        if !(matches.has(self.generators.strategy()) && self.held_still(object, &before)) {
+            return self.settle(jni, object, before, hash, &alone);
+        }
+        self.learn_from(hash, matches, before.inputs.address);
+        Call { hash, event: Event::Assign, class_word, pauses: epoch, matches, verdict: Verdict::Matched }
+    }
+
+    #[inline(always)]
+    fn held_still(&self, object: Object, before: &Before) -> bool {
+        pauses() == before.pauses && address_of(object) as i64 == before.inputs.address
+    }
+
+    /// A value of the thread's own generator says nothing of the shared ones, and writing would only cost contention.
+    #[inline(always)]
+    fn learn_from(&self, hash: u32, matches: Matches, address: i64) {
+        if !self.generators.shared_is_exact && !matches.has(Strategy::Xorshift) {
+            self.generators.recover(Shared::recovered_from(hash, address));
+        }
+    }
+
+    /// The object has a hash already, or is locked or biased.
+    #[inline(never)]
+    fn observe_unusual(&self, jni: Jni, object: Object, before: Before, alone: &dyn Fn() -> bool) -> Call {
+        let mark = Mark::decode(before.word, &self.settings.mark);
+        // Under the default strategy a draw shows in the thread's state, which spares a hot lock the system call.
+        let draws_show = self.generators.thread_is_proved && self.generators.strategy() == Strategy::Xorshift;
+        let known = match mark.displaced_to() {
+            Some(place) if !draws_show => memory::read(self.displaced_header_address(&mark, place))
+                .and_then(|header| mark.with_displaced(header, &self.settings.mark))
+                .map_or(Hash::Unknown, |mark| mark.hash),
+            _ => mark.hash,
+        };
+        let hash = (self.generators.hash)(jni, Some(object));
+        let reread = match known {
+            Hash::Unknown if draws_show => self.generators.thread(jni) == Some(before.inputs.thread),
+            known => known == Hash::Present(hash),
+        };
+        if reread {
+            return self.reread(jni, object, &before, hash);
+        }
+        let call = self.settle(jni, object, before, hash, alone);
+        let is_inflated = || self.state_now(jni, object) == State::Inflated;
+        let event = match mark.state {
+            _ if call.event == Event::Reread => Event::Reread,
+            State::StackLocked | State::Biased if is_inflated() => Event::Inflate,
+            State::Biased => Event::Revoke,
+            _ => Event::Assign,
+        };
+        Call { event, ..call }
+    }
+
+    fn state_now(&self, jni: Jni, object: Object) -> State {
+        Mark::decode(self.fetch_words(jni, object).0, &self.settings.mark).state
+    }
+
+    #[inline(always)]
+    fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
+        let (class_word, pauses) = match self.held_still(object, before) {
+            true => (before.class_word, before.pauses),
+            false => (self.read_header(jni, object).map_or(0, |header| header.class_word), pauses()),
+        };
+        Call { hash, event: Event::Reread, class_word, pauses, matches: Matches::default(), verdict: Verdict::Matched }
+    }
+
+    /// The object had no hash when the call began, but something may have happened during it.
+    #[cold]
+    #[inline(never)]
+    fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
+        let strategy = self.generators.strategy();
+        let surprise = Surprise {
+            hash,
+            mask: self.hash_mask,
+            before: before.inputs,
+            after: self.inputs(jni, object),
+            shared_is_exact: self.generators.shared_is_exact,
+            collected: pauses() != before.pauses,
+        };
+        let direct = before.inputs.matches(hash, self.hash_mask);
+        let matches = if direct.has(strategy) { direct } else { surprise.matches() };
+        self.learn_from(hash, matches, surprise.after.address);
+        let call = self.reread(jni, object, &before, hash);
+        let assigned = |verdict| Call { event: Event::Assign, matches, verdict, ..call };
+        if matches.has(strategy) {
+            return assigned(Verdict::Matched);
+        }
+
+        // Another thread may have hashed this same object first: in the hook, or by inflating its lock for a table.
+        let inflated_meanwhile = self.settings.mark.monitor_table && self.state_now(jni, object) == State::Inflated;
+        let contested = !alone() || inflated_meanwhile || !self.held_still(object, &before);
+        let state_is_known = strategy != Strategy::Xorshift || self.generators.knows_threads();
+        if contested
+            && strategy == Strategy::Xorshift
+            && self.generators.thread_is_proved
+            && matches == Matches::default()
+        {
+            // The value is not from this thread's stream, so the thread that drew it has counted it.
+            call
+        } else if !contested && state_is_known && surprise.is_conclusive_for(strategy) {
+            assigned(Verdict::Mismatched)
+        } else {
+            assigned(Verdict::Unverifiable)
+        }
+    }
+}

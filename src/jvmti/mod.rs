@@ -1,0 +1,49 @@
+//! Safe wrappers around JNI and JVMTI. A wrapper never hashes, locks or inflates an object unless it says so.
+
+#![allow(unsafe_code)]
+
+/// Calls a JNI function. The caller's `unsafe` block vouches for the arguments.
+macro_rules! jni_call {
+    ($jni:expr, $function:ident $(, $argument:expr)* $(,)?) => {{
+        let env = $jni.raw();
+        ((**env).v1_6.$function)(env $(, $argument)*)
+    }};
+}
+
+/// Calls a JVMTI function through a signature of plain integers and pointers, since a newer JVM can return an error
+/// code that jvmti-sys's enum lacks. The caller's `unsafe` block vouches for the arguments and their types.
+macro_rules! jvmti_call {
+    ($jvmti:expr, $function:ident $(, $argument:expr => $type:ty)* $(,)?) => {{
+        let env = $jvmti.raw();
+        let code = match (**env).$function {
+            Some(function) => std::mem::transmute::<
+                *const (),
+                unsafe extern "C" fn(*mut jvmti_sys::jvmtiEnv $(, $type)*) -> u32,
+            >(function as *const ())(env $(, $argument)*),
+            None => u32::MAX,
+        };
+        $crate::jvmti::checked(stringify!($function), code)
+    }};
+}
+
+mod anchor;
+mod java;
+mod pause;
+mod stack;
+mod tool;
+
+pub use java::{Field, Global, JavaVm, Jni, Object};
+pub use stack::{Method, RawFrame};
+pub use tool::{Capability, Event, Jvmti};
+
+/// A failure is a sentence for the user.
+pub type Result<T> = std::result::Result<T, String>;
+
+fn checked(function: &str, code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(format!("the JVM refused {function} (JVMTI error {code})")) }
+}
+
+/// Text in the JVM's modified UTF-8.
+pub fn decode_text(bytes: &[u8]) -> String {
+    simd_cesu8::mutf8::decode_lossy(bytes).into_owned()
+}

@@ -1,0 +1,224 @@
+//! Counters that one thread writes without a lock and any thread reads. They only rise, so a window of time is the
+//! difference of two sums. A finished thread's tally passes to the next new thread.
+
+use std::cell::Cell;
+use std::iter::successors;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use once_cell::race::{OnceBox, OnceRef};
+
+use super::ClassId;
+use crate::hash::judge::{self, Matches, Verdict};
+use crate::hash::seed::mix;
+use crate::hash::strategy::Strategy;
+use crate::report::{Event, Hashes, Model};
+
+const EVENTS: usize = 4;
+const CLASSES_PER_PAGE: usize = 64;
+const PAGES: usize = (ClassId::MAX as usize + 1) / CLASSES_PER_PAGE;
+
+/// Each kind of event has its stack walked every time until it has happened this often, then ever more rarely.
+const STACKS_BEFORE_SAMPLING: u32 = 256;
+const LONGEST_SAMPLING_PERIOD: u32 = 1024;
+
+type Page = [[AtomicU64; EVENTS]; CLASSES_PER_PAGE];
+
+#[repr(align(128))]
+pub struct Tally {
+    /// Odd while the thread is in the hook.
+    steps: AtomicU64,
+    /// First hashes, by the models that predicted them.
+    matches: [AtomicU64; Matches::COMBINATIONS],
+    mismatched: AtomicU64,
+    unverifiable: AtomicU64,
+    pages: [OnceBox<Page>; PAGES],
+    /// The other threads' steps when `is_alone` was last asked.
+    others_steps: AtomicU64,
+    /// Events since stacks were asked for, by class and kind, several to a counter.
+    sampling: [AtomicU32; 1021],
+    taken: AtomicBool,
+    next: OnceRef<'static, Tally>,
+}
+
+static FIRST: OnceRef<'static, Tally> = OnceRef::new();
+
+/// Frees the thread's tally when the thread ends.
+struct Lease;
+
+thread_local! {
+    static MINE: Cell<Option<&'static Tally>> = const { Cell::new(None) };
+    static LEASE: Lease = const { Lease };
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        MINE.take().inspect(|tally| tally.taken.store(false, Release));
+    }
+}
+
+fn all() -> impl Iterator<Item = &'static Tally> {
+    successors(FIRST.get(), |tally| tally.next.get())
+}
+
+#[inline(always)]
+fn bump(counter: &AtomicU64) {
+    counter.store(counter.load(Relaxed) + 1, Release);
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn of_this_thread() -> &'static Tally {
+        MINE.get().unwrap_or_else(Tally::take)
+    }
+
+    #[cold]
+    fn take() -> &'static Tally {
+        let free = all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
+        let tally = free.unwrap_or_else(Tally::append);
+        MINE.set(Some(tally));
+        // A thread that hashes while its thread-locals are being destroyed keeps its tally.
+        let _ = LEASE.try_with(|_| ());
+        tally
+    }
+
+    fn append() -> &'static Tally {
+        let tally = Box::leak(Box::new(Tally {
+            steps: AtomicU64::new(0),
+            matches: [const { AtomicU64::new(0) }; Matches::COMBINATIONS],
+            mismatched: AtomicU64::new(0),
+            unverifiable: AtomicU64::new(0),
+            pages: [const { OnceBox::new() }; PAGES],
+            others_steps: AtomicU64::new(0),
+            sampling: std::array::from_fn(|_| AtomicU32::new(0)),
+            taken: AtomicBool::new(true),
+            next: OnceRef::new(),
+        }));
+        while all().last().map_or(&FIRST, |last| &last.next).set(tally).is_err() {}
+        tally
+    }
+
+    /// Called on the way into the hook and on the way out.
+    #[inline(always)]
+    pub fn step(&self) {
+        bump(&self.steps);
+    }
+
+    /// Whether no other thread is in the hook, or has been since this was last asked.
+    pub fn is_alone(&self) -> bool {
+        let others = all().filter(|&other| !std::ptr::eq(other, self)).map(|other| other.steps.load(Acquire));
+        let (sum, inside) = others.fold((0, false), |(sum, inside), steps| (sum + steps, inside || steps % 2 == 1));
+        self.others_steps.swap(sum, Relaxed) == sum && !inside
+    }
+
+    #[inline(always)]
+    pub fn count(&self, class: ClassId, event: Event, matches: Matches, verdict: Verdict) {
+        let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
+        let page = self.pages[page].get().unwrap_or_else(|| self.new_page(page));
+        bump(&page[line][event as usize]);
+        if event != Event::Reread {
+            bump(&self.matches[usize::from(matches.0) % Matches::COMBINATIONS]);
+            match verdict {
+                Verdict::Matched => {}
+                Verdict::Mismatched => bump(&self.mismatched),
+                Verdict::Unverifiable => bump(&self.unverifiable),
+            }
+        }
+    }
+
+    #[cold]
+    fn new_page(&self, page: usize) -> &Page {
+        self.pages[page].get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE]))
+    }
+
+    /// Whether to walk this event's stack, and for how many events that stack then stands.
+    #[inline]
+    pub fn sample(&self, class: ClassId, event: Event) -> Option<u32> {
+        let counter = &self.sampling[(usize::from(class) * EVENTS + event as usize) % self.sampling.len()];
+        let seen = counter.load(Relaxed).wrapping_add(1);
+        counter.store(seen, Relaxed);
+        let period = (seen / STACKS_BEFORE_SAMPLING + 1).next_power_of_two().min(LONGEST_SAMPLING_PERIOD);
+        // By chance rather than by count, which a loop over several lines could fall into step with.
+        (mix(seen.into()) as u32 & (period - 1) == 0).then_some(period)
+    }
+}
+
+/// Makes rare events get their stacks again.
+pub fn restart_sampling() {
+    all().flat_map(|tally| &tally.sampling).for_each(|counter| counter.store(0, Relaxed));
+}
+
+/// The sum of all threads' tallies.
+pub struct Totals {
+    matches: [u64; Matches::COMBINATIONS],
+    mismatched: u64,
+    unverifiable: u64,
+    classes: Vec<[u64; EVENTS]>,
+}
+
+impl Totals {
+    pub fn now() -> Totals {
+        let mut totals =
+            Totals { matches: [0; Matches::COMBINATIONS], mismatched: 0, unverifiable: 0, classes: Vec::new() };
+        let add = |sums: &mut [u64], counters: &[AtomicU64]| {
+            sums.iter_mut().zip(counters).for_each(|(sum, counter)| *sum += counter.load(Acquire));
+        };
+        for tally in all() {
+            totals.mismatched += tally.mismatched.load(Acquire);
+            totals.unverifiable += tally.unverifiable.load(Acquire);
+            add(&mut totals.matches, &tally.matches);
+            for (index, page) in tally.pages.iter().enumerate().filter_map(|(index, page)| Some((index, page.get()?))) {
+                let first = index * CLASSES_PER_PAGE;
+                totals.classes.resize(totals.classes.len().max(first + CLASSES_PER_PAGE), [0; EVENTS]);
+                totals.classes[first..].iter_mut().zip(page).for_each(|(sums, counters)| add(sums, counters));
+            }
+        }
+        totals
+    }
+
+    pub fn since(mut self, earlier: &Totals) -> Totals {
+        let subtract =
+            |sums: &mut [u64], earlier: &[u64]| sums.iter_mut().zip(earlier).for_each(|(sum, old)| *sum -= old);
+        self.mismatched -= earlier.mismatched;
+        self.unverifiable -= earlier.unverifiable;
+        subtract(&mut self.matches, &earlier.matches);
+        subtract(self.classes.as_flattened_mut(), earlier.classes.as_flattened());
+        self
+    }
+
+    pub fn of(&self, class: ClassId, event: Event) -> u64 {
+        self.classes.get(usize::from(class)).map_or(0, |events| events[event as usize])
+    }
+
+    /// The classes that had any event.
+    pub fn classes(&self) -> impl Iterator<Item = ClassId> {
+        self.classes.iter().enumerate().filter(|(_, events)| **events != [0; EVENTS]).map(|(id, _)| id as ClassId)
+    }
+
+    pub fn hashes(&self) -> Hashes {
+        let assigned: u64 = self.matches.iter().sum();
+        let matched = Strategy::ALL.map(|strategy| {
+            (0..).zip(self.matches).filter(|&(bits, _)| Matches(bits).has(strategy)).map(|(_, count)| count).sum()
+        });
+        // A value that no model predicted may have been lost to a race, and then speaks against none of them.
+        let checkable = assigned - self.matches[0].min(self.unverifiable);
+        let total = |event: Event| self.classes.iter().map(|events| events[event as usize]).sum();
+        Hashes {
+            assigned,
+            matched: assigned.saturating_sub(self.mismatched + self.unverifiable),
+            mismatched: self.mismatched,
+            unverifiable: self.unverifiable,
+            identified: judge::identify(matched, checkable).map(Strategy::number),
+            models: (Strategy::ALL.into_iter().zip(matched))
+                .map(|(strategy, matched)| Model {
+                    strategy: strategy.number(),
+                    name: strategy.name().to_owned(),
+                    matched,
+                })
+                .collect(),
+            rereads: total(Event::Reread),
+            inflations: total(Event::Inflate),
+            revocations: total(Event::Revoke),
+        }
+    }
+}

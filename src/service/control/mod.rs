@@ -1,0 +1,214 @@
+//! Choosing identity hashes. The agent only sets the thread's generator; the VM draws the value and installs it.
+
+mod keys;
+mod scopes;
+
+pub use scopes::{close_scope, open_collide_scope, open_seed_scope};
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use once_cell::sync::OnceCell;
+
+use self::keys::{Lanes, Subject};
+use super::hashing::Duty;
+use super::{Agent, classes, lock, stacks};
+use crate::hash::judge::Inputs;
+use crate::hash::seed::COLLISION;
+use crate::hash::strategy::{self, Strategy};
+use crate::header::mark::Hash;
+use crate::jvmti::{Jni, Object, Result};
+use crate::protocol::options::Options;
+use crate::report::{self, Event};
+use crate::vm::class_name;
+
+const MAX_GROUPS_BYTES: u64 = 64 << 20;
+
+/// What the agent's options ask for, in every thread.
+pub struct Rules {
+    seed: Option<i64>,
+    other_seed: Option<i64>,
+    other_groups: HashSet<String>,
+    reads: HashSet<String>,
+    /// Each pattern, and whether an object has fitted it.
+    collide: Vec<(String, AtomicBool)>,
+    lanes: Lanes,
+    seeded_groups: Mutex<BTreeSet<String>>,
+    uncontrolled: Mutex<Vec<String>>,
+}
+
+static RULES: OnceCell<Rules> = OnceCell::new();
+static CHOSEN: AtomicU64 = AtomicU64::new(0);
+
+impl Rules {
+    pub fn read(options: &Options) -> Result<Rules> {
+        Ok(Rules {
+            seed: options.seed,
+            other_seed: options.other_seed,
+            other_groups: read_groups(options.other_groups.as_deref())?,
+            reads: read_groups(options.reads.as_deref())?,
+            collide: options.collide.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect(),
+            lanes: Lanes::default(),
+            seeded_groups: Mutex::default(),
+            uncontrolled: Mutex::default(),
+        })
+    }
+
+    pub fn apply(self, agent: &Agent) -> Result<()> {
+        let (chooses, reads) = (self.chooses(), !self.reads.is_empty());
+        if chooses {
+            agent.hotspot.generators.check_steerable()?;
+        }
+        if (chooses || reads) && RULES.set(self).is_ok() {
+            Duty::Reads.set(reads);
+            scopes::update_duty();
+        }
+        Ok(())
+    }
+
+    fn chooses(&self) -> bool {
+        self.seed.is_some() || !self.collide.is_empty()
+    }
+
+    fn collides(&self, subject: &Subject) -> bool {
+        let fitting = self.collide.iter().filter(|(pattern, _)| class_name::fits(&subject.class.name, pattern));
+        fitting.map(|(_, used)| used.store(true, Ordering::Relaxed)).count() > 0
+    }
+
+    fn seed_of(&self, subject: &Subject) -> Option<i64> {
+        let seed = self.other_seed.filter(|_| self.other_groups.contains(subject.group())).or(self.seed)?;
+        let mut groups = lock(&self.seeded_groups);
+        if !groups.contains(subject.group()) {
+            groups.insert(subject.group().to_owned());
+        }
+        Some(seed)
+    }
+
+    fn choose(&self, agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> {
+        if self.collides(subject) {
+            return Some(COLLISION);
+        }
+        let seed = self.seed_of(subject)?;
+        Some(self.lanes.key(agent, jni, subject).hash(seed, agent.hotspot.hash_mask))
+    }
+}
+
+fn read_groups(path: Option<&Path>) -> Result<HashSet<String>> {
+    let Some(path) = path else { return Ok(HashSet::new()) };
+    let mut text = String::new();
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_GROUPS_BYTES + 1).read_to_string(&mut text)) {
+        Err(error) => Err(format!("cannot read {path:?}: {error}")),
+        Ok(length) if length as u64 > MAX_GROUPS_BYTES => Err(format!("{path:?} is over {MAX_GROUPS_BYTES} bytes")),
+        Ok(_) => Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()),
+    }
+}
+
+/// The hash that an object without one should get, if any rule or scope covers it.
+pub(super) fn choose(agent: &Agent, jni: Jni, object: Object) -> Option<u32> {
+    let header = agent.hotspot.read_header(jni, object).ok().filter(|header| header.mark.hash.value().is_none())?;
+    let chosen = jni.frame(8, |jni| {
+        let subject = Subject::of(agent, jni, object, &header)?;
+        scopes::choose(agent, jni, &subject).or_else(|| RULES.get()?.choose(agent, jni, &subject))
+    });
+    chosen.ok()?
+}
+
+/// Runs `hash_it` so that the VM draws `value`.
+#[inline(always)]
+pub(super) fn install<T>(agent: &Agent, jni: Jni, value: u32, hash_it: impl FnOnce() -> T) -> T {
+    let (result, drawn) = agent.hotspot.generators.steered(jni, value, hash_it);
+    CHOSEN.fetch_add(drawn.into(), Ordering::Relaxed);
+    result
+}
+
+/// Gives a `Class` object its hash as it is loaded, since linking would hash it without passing the hook.
+pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
+    if let Some(value) = choose(agent, jni, class) {
+        install(agent, jni, value, || (agent.hotspot.generators.hash)(jni, Some(class)));
+    }
+}
+
+/// Once the JVM has started: covers the classes that no event announced, and lists those that came too early.
+pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
+    let Some(rules) = RULES.get().filter(|rules| rules.seed.is_some()) else { return Ok(()) };
+    agent.jvmti.each_class(jni, |class| {
+        let _ = jni.frame(8, |jni| {
+            let header = agent.hotspot.read_header(jni, class).ok()?;
+            let subject = Subject::of(agent, jni, class, &header).filter(Subject::is_named)?;
+            let name = subject.group().split_once(':')?.1;
+            match header.mark.hash {
+                // An array class is never linked, so the hook will see its first hash.
+                _ if name.ends_with("[]") => {}
+                Hash::Present(hash) if Some(hash) != rules.choose(agent, jni, &subject) => {
+                    lock(&rules.seeded_groups).remove(subject.group());
+                    lock(&rules.uncontrolled).push(name.to_owned());
+                }
+                _ => on_class_load(agent, jni, class),
+            }
+            Some(())
+        });
+    })
+}
+
+/// Records the current stack, if the reads of the object's group are wanted.
+pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
+    let _ = jni.frame(8, |jni| {
+        let header = agent.hotspot.read_header(jni, object).ok()?;
+        let subject = Subject::of(agent, jni, object, &header)?;
+        if header.mark.hash != Hash::Absent && RULES.get()?.reads.contains(subject.group()) {
+            stacks::record(agent, jni, classes::id_of_name(subject.group()), event, 1);
+        }
+        Some(())
+    });
+}
+
+/// Gives an object that has no hash this one.
+pub fn assign_hash(agent: &Agent, jni: Jni, object: Object, hash: i32) -> Result<()> {
+    let (hotspot, generators) = (&agent.hotspot, &agent.hotspot.generators);
+    let hash = u32::try_from(hash).ok().filter(|hash| (1..=hotspot.hash_mask).contains(hash));
+    let hash = hash.ok_or_else(|| format!("an identity hash is between 1 and {}", hotspot.hash_mask))?;
+    generators.check_steerable()?;
+    match generators.steered(jni, hash, || (generators.hash)(jni, Some(object))) {
+        (installed, true) if installed == hash => Ok(()),
+        (present, _) => Err(format!("the object already has the identity hash {present}, and keeps it for life")),
+    }
+}
+
+/// The next identity hash of this thread, unless that depends on the object or on state that is not known.
+pub fn predict(agent: &Agent, jni: Jni) -> Option<u32> {
+    let generators = &agent.hotspot.generators;
+    let strategy = generators.strategy();
+    let is_chosen = RULES.get().is_some_and(Rules::chooses) || scopes::cover_this_thread(agent, jni);
+    let is_known = match strategy {
+        Strategy::MixedAddress | Strategy::Address => false,
+        Strategy::ParkMiller | Strategy::Sequence => generators.shared_is_exact,
+        Strategy::Constant | Strategy::Xorshift => true,
+    };
+    let inputs = Inputs { address: 0, thread: generators.thread(jni)?, shared: generators.shared() };
+    (is_known && !is_chosen).then(|| strategy::finish(inputs.next(strategy), agent.hotspot.hash_mask))
+}
+
+pub(super) fn report() -> Option<report::Control> {
+    let rules = RULES.get().filter(|rules| rules.chooses())?;
+    let mut uncontrolled = lock(&rules.uncontrolled).clone();
+    uncontrolled.sort();
+    Some(report::Control {
+        seed: rules.seed,
+        collide: rules.collide.iter().map(|(pattern, _)| pattern.clone()).collect(),
+        chosen: CHOSEN.load(Ordering::Relaxed),
+        groups: lock(&rules.seeded_groups).iter().cloned().collect(),
+        uncontrolled,
+    })
+}
+
+pub(super) fn notes() -> Vec<String> {
+    let unused =
+        RULES.get().into_iter().flat_map(|rules| &rules.collide).filter(|(_, used)| !used.load(Ordering::Relaxed));
+    let note = |(pattern, _): &(String, _)| {
+        format!("no object of collide={pattern} got a first hash; name the class in full, as in com.acme.Outer$Key")
+    };
+    unused.map(note).collect()
+}

@@ -1,0 +1,56 @@
+//! What the agent does, one file per job. No lock that the hook takes is held across a call into the JVM, where a
+//! debugger could suspend its holder.
+
+mod classes;
+pub mod control;
+pub mod hashing;
+pub mod run;
+mod stacks;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::hotspot::HotSpot;
+use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
+use crate::report::{BitField, Vm};
+
+/// The agent in a JVM that it has understood.
+pub struct Agent {
+    pub vm: JavaVm,
+    pub jvmti: Jvmti,
+    pub hotspot: HotSpot,
+    /// Makes sure that calls for an identity hash reach [`hashing::on_hash`].
+    pub install_hook: fn(Jni) -> Result<()>,
+}
+
+impl Agent {
+    pub fn describe(&self, jni: Jni) -> Vm {
+        let (settings, generators) = (&self.hotspot.settings, &self.hotspot.generators);
+        let command = self.jvmti.property(c"sun.java.command");
+        Vm {
+            name: self.jvmti.property(c"java.vm.name").unwrap_or_default(),
+            // Without heap to spare there is only the VM's own version.
+            version: (jni.system_property("java.version"))
+                .or_else(|| self.jvmti.property(c"java.vm.version"))
+                .unwrap_or_default(),
+            pid: std::process::id(),
+            main: command.and_then(|command| command.split_whitespace().next().map(str::to_owned)),
+            collector: settings.collector.map(str::to_owned),
+            strategy: generators.flag(),
+            compact_headers: settings.mark.class.is_some(),
+            locking: settings.mark.locking,
+            biased_locking: settings.biased_locking,
+            monitor_table: settings.mark.monitor_table,
+            compressed_oops: settings.compressed_oops,
+            compressed_class_pointers: settings.compressed_class_pointers,
+            alignment: settings.alignment,
+            header_bytes: settings.header_bytes,
+            stripped: generators.stripped,
+            mark_word: BitField::of_format(&settings.mark),
+        }
+    }
+}
+
+/// A panic leaves our tables incomplete at worst, so a poisoned lock is still good.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
