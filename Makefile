@@ -37,5 +37,7 @@ lint: agent
 	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
 	shellcheck .ci/run $$(grep -l '^#!.*sh' scripts/*)
 
+include mk/bench.mk
+
 clean:
 	rm -rf build target
