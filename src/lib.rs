@@ -12,6 +12,8 @@ mod header;
 
 mod hash;
 
+mod layout;
+
 mod report;
 
 mod profile;

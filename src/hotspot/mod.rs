@@ -4,6 +4,7 @@
 
 pub mod boot;
 mod fetch;
+mod fields;
 pub mod generator;
 pub mod klass;
 pub mod library;

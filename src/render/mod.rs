@@ -12,6 +12,7 @@ mod words;
 
 pub use phrases::locking;
 pub use table::table;
+pub use text::render_class;
 pub use words::{bytes, count, counted, percent, safe};
 
 use crate::report::Report;

@@ -8,6 +8,7 @@ mod decode;
 mod diagram;
 mod find;
 mod identify;
+mod layout;
 mod locks;
 mod run;
 
@@ -16,6 +17,7 @@ pub use common::*;
 pub use decode::*;
 pub use find::*;
 pub use identify::*;
+pub use layout::*;
 pub use locks::*;
 pub use run::*;
 
@@ -39,6 +41,7 @@ pub enum Body {
     Census(Box<CensusReport>),
     Find(Box<Find>),
     Locks(Box<Locks>),
+    Layout(Box<Layout>),
     Decode(Box<Decode>),
     Identify(Box<Identify>),
 }

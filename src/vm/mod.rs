@@ -3,7 +3,10 @@
 
 pub mod class_name;
 pub mod flags;
+mod objects;
 pub mod release;
+
+pub use objects::{ObjectFormat, PACKINGS};
 
 use serde::{Deserialize, Serialize};
 

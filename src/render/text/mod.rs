@@ -4,9 +4,12 @@ mod census;
 mod decode;
 mod find;
 mod identify;
+mod layout;
 mod locks;
 mod page;
 mod run;
+
+pub use layout::render_class;
 
 use crate::report::{Body, Report};
 
@@ -16,6 +19,7 @@ pub fn render(report: &Report) -> String {
         Body::Census(body) => census::render(body),
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),
+        Body::Layout(body) => layout::render(body),
         Body::Decode(body) => decode::render(body),
         Body::Identify(body) => identify::render(body),
     }
