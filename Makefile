@@ -1,6 +1,10 @@
 # `make PROFILE=dev` builds without optimisation, in seconds.
 PROFILE ?= release
 CARGO ?= cargo
+# `make dist` builds through another front end, for an old glibc.
+BUILDER ?= $(CARGO)
+TARGET_FLAG ?=
+TARGET_FOLDER ?= target
 
 ifeq ($(PROFILE),dev)
 AGENT_PROFILE := dev
@@ -19,12 +23,12 @@ all: agent cli
 
 # Cargo knows what is out of date; `install -C` keeps the date of a file that did not change.
 agent:
-	$(CARGO) rustc --locked --lib --crate-type=cdylib --no-default-features --profile=$(AGENT_PROFILE)
-	@install -C -D target/$(AGENT_FOLDER)/libidhash.so build/libidhash.so
+	$(BUILDER) rustc $(TARGET_FLAG) --locked --lib --crate-type=cdylib --no-default-features --profile=$(AGENT_PROFILE)
+	@install -C -D $(TARGET_FOLDER)/$(AGENT_FOLDER)/libidhash.so build/libidhash.so
 
 cli: agent
-	$(CARGO) build --locked --profile=$(PROFILE)
-	@install -C target/$(CLI_FOLDER)/idhash build/idhash
+	$(BUILDER) build $(TARGET_FLAG) --locked --profile=$(PROFILE)
+	@install -C $(TARGET_FOLDER)/$(CLI_FOLDER)/idhash build/idhash
 
 # `make test ONLY=census` runs the Rust tests whose name holds that word.
 test: all
@@ -35,9 +39,10 @@ lint: agent
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
+	tsc --noEmit --allowJs --checkJs --strict --target es2020 src/render/html/page.js
 	shellcheck .ci/run $$(grep -l '^#!.*sh' scripts/*)
 
-include mk/bench.mk
+include mk/bench.mk mk/install.mk
 
 clean:
 	rm -rf build target

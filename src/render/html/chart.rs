@@ -51,7 +51,7 @@ impl Chart<'_> {
                 .attribute("height", format!("{height:.2}"))
                 .class(if bar.flagged { "flagged" } else { "" });
             svg = svg.child(rectangle.child(tag("title").text(&bar.detail)));
-            if index % self.bars.len().div_ceil(16) == 0 {
+            if index % self.bars.len().div_ceil(if self.bars.len() > 100 { 8 } else { 16 }) == 0 {
                 svg = svg.child(
                     at("text", x + step / 2.0, y(0.0) + 15.0).attribute("text-anchor", "middle").text(&bar.label),
                 );

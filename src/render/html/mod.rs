@@ -4,6 +4,7 @@ mod census;
 mod chart;
 mod element;
 mod flame;
+mod layout;
 mod objects;
 mod offline;
 mod parts;
@@ -21,6 +22,7 @@ pub fn render(report: &Report) -> String {
         Body::Census(body) => ("census", Some(&body.vm), census::sections(&body.census, &body.vm)),
         Body::Find(body) => ("find", Some(&body.vm), objects::find(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), objects::locks(body)),
+        Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
         Body::Decode(body) => ("decode", None, offline::decode(body)),
         Body::Identify(body) => ("identify", None, offline::identify(body)),
         #[allow(unreachable_patterns)]

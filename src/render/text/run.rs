@@ -98,6 +98,9 @@ fn stacks(page: &mut Page, stacks: &[Stack]) {
         for frame in stack.frames.iter().take(FRAMES) {
             page.line(format!("      at {frame}"));
         }
+        if stack.frames.is_empty() {
+            page.line("      with no Java frame, as while the JVM starts");
+        }
         if stack.truncated || stack.frames.len() > FRAMES {
             page.line("      ...");
         }
