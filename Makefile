@@ -42,6 +42,11 @@ lint: agent
 	tsc --noEmit --allowJs --checkJs --strict --target es2020 src/render/html/page.js
 	shellcheck .ci/run $$(grep -l '^#!.*sh' scripts/*)
 
+# Rewrites the JSON Schema from the types in src/report.
+.PHONY: schema
+schema: agent
+	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --lib the_published_schema
+
 include mk/bench.mk mk/install.mk
 
 clean:

@@ -15,6 +15,7 @@ const FEWEST_PER_BUCKET: usize = 12;
 
 /// Three tests on a sample of the observed hashes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Quality {
     pub passed: bool,
     /// The result in one line.
@@ -27,6 +28,7 @@ pub struct Quality {
 
 /// How evenly the hashes fill a `HashMap`'s table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Buckets {
     pub counts: Vec<u64>,
     pub chi_square: f64,
@@ -35,6 +37,7 @@ pub struct Buckets {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BitBias {
     /// For each bit of the hash, lowest first, how many hashes have it set.
     pub ones: Vec<u64>,
@@ -45,6 +48,7 @@ pub struct BitBias {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct EqualPairs {
     pub pairs: u64,
     /// The pairs that as many random hashes would form.

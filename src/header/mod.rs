@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The state that a header word is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     Unlocked,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Vm;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusReport {
     pub vm: Vm,
     #[serde(flatten)]
@@ -12,6 +13,7 @@ pub struct CensusReport {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Census {
     /// How long the agent held the safepoint.
     pub pause_ms: f64,
@@ -30,6 +32,7 @@ pub struct Census {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusTotals {
     pub classes: u64,
     pub instances: u64,
@@ -53,6 +56,7 @@ pub struct CensusTotals {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusClass {
     pub name: String,
     pub instances: u64,
@@ -69,6 +73,7 @@ pub struct CensusClass {
 
 /// Objects that share an identity hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Duplicates {
     pub pairs: u64,
     /// The pairs that as many random hashes would form.
@@ -80,6 +85,7 @@ pub struct Duplicates {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SharedHash {
     pub hash: u32,
     pub objects: u64,

@@ -10,6 +10,8 @@ use crate::vm::{Locking, MarkFormat};
 
 /// A raw word or an address, written as `"0x..."`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("pattern" = "^0x[0-9a-f]{1,16}$")))]
 #[serde(into = "String", try_from = "String")]
 pub struct Word(pub u64);
 
@@ -36,6 +38,7 @@ impl TryFrom<String> for Word {
 
 /// The JVM that a report came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Vm {
     pub name: String,
     pub version: String,
@@ -63,6 +66,7 @@ pub struct Vm {
 
 /// A named run of bits in a header word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BitField {
     pub name: String,
     /// The lowest bit.
@@ -78,6 +82,7 @@ impl BitField {
 
 /// A decoded header word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Header {
     pub word: Word,
     pub state: State,
@@ -117,6 +122,7 @@ impl From<Mark> for Header {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Thread {
     pub name: Option<String>,
     /// As `Thread.getId()` gives it.
@@ -124,6 +130,7 @@ pub struct Thread {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Frame {
     pub class: String,
     pub method: String,

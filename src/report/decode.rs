@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{BitField, Header};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Decode {
     /// The runtime and settings that the word was read for.
     pub runtime: String,

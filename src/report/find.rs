@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::{Header, Vm};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Find {
     pub vm: Vm,
     pub hash: u32,
@@ -20,6 +21,7 @@ pub struct Find {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Match {
     pub class: String,
     pub size: u64,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Vm;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Layout {
     pub vm: Vm,
     pub classes: Vec<ClassLayout>,
@@ -12,6 +13,7 @@ pub struct Layout {
 
 /// Each byte of an instance is in exactly one of `fields` and `regions`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ClassLayout {
     pub name: String,
     pub instance_size: u64,
@@ -27,6 +29,7 @@ pub struct ClassLayout {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FieldLayout {
     pub name: String,
     pub declared_in: String,
@@ -44,6 +47,7 @@ pub struct FieldLayout {
 
 /// Bytes of an instance that are not a field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Region {
     pub kind: RegionKind,
     pub offset: u64,
@@ -53,6 +57,7 @@ pub struct Region {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum RegionKind {
     Mark,
@@ -90,6 +95,7 @@ impl RegionKind {
 
 /// The size of the same class under other settings, from the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Estimate {
     pub setting: String,
     /// The JVM flags that ask for it.

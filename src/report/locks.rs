@@ -6,6 +6,7 @@ use super::{Header, Thread, Vm};
 use crate::header::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Locks {
     pub vm: Vm,
     pub pause_ms: f64,
@@ -19,6 +20,7 @@ pub struct Locks {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LockedObject {
     pub class: String,
     pub header: Header,
@@ -31,6 +33,7 @@ pub struct LockedObject {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MonitorClass {
     pub class: String,
     /// Held, wanted or waited on.

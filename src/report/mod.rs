@@ -11,6 +11,8 @@ mod identify;
 mod layout;
 mod locks;
 mod run;
+#[cfg(test)]
+mod schema;
 
 pub use census::*;
 pub use common::*;
@@ -27,6 +29,7 @@ pub const SCHEMA: u32 = 1;
 
 /// One report, as it is saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
     /// The version of this format.
     pub schema: u32,
@@ -35,6 +38,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Body {
     Run(Box<Run>),

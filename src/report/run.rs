@@ -6,6 +6,7 @@ use super::{Census, Frame, Header, Vm};
 use crate::hash::quality::Quality;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Run {
     pub vm: Vm,
     /// How long hashes were observed.
@@ -27,6 +28,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Hashes {
     /// First hashes that Java code took: `matched`, `mismatched` and `unverifiable` together.
     pub assigned: u64,
@@ -47,6 +49,7 @@ pub struct Hashes {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Model {
     pub strategy: u8,
     pub name: String,
@@ -55,6 +58,7 @@ pub struct Model {
 
 /// Exact counts, also when stacks are sampled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashedClass {
     pub name: String,
     pub hashed: u64,
@@ -65,6 +69,7 @@ pub struct HashedClass {
 
 /// A real object, as it was just after it got its hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Sample {
     pub class: String,
     pub header: Header,
@@ -74,6 +79,7 @@ pub struct Sample {
 
 /// What a call for an identity hash did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
     /// Assigned a first hash.
@@ -87,6 +93,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Stack {
     /// The class of the hashed objects; under `reads`, their group.
     pub class: String,
@@ -100,6 +107,7 @@ pub struct Stack {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StackRecording {
     pub sampled: bool,
     /// Stacks that were walked.
@@ -109,6 +117,7 @@ pub struct StackRecording {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Control {
     pub seed: Option<i64>,
     pub collide: Vec<String>,

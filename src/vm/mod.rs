@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// How an uncontended lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Locking {
     /// The mark word points at the owner's stack.

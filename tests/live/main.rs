@@ -2,4 +2,5 @@
 
 mod decode;
 mod identify;
+mod quality;
 mod support;
