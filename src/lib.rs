@@ -16,6 +16,8 @@ mod layout;
 
 mod report;
 
+mod census;
+
 mod profile;
 
 mod render;

@@ -11,7 +11,7 @@ use crate::protocol::wire::Stacks;
 use crate::render::{self, AgentFormat};
 use crate::report::{Body, Report};
 use crate::service::run::Window;
-use crate::service::{Agent, lock};
+use crate::service::{Agent, census, lock};
 
 pub struct Plan {
     file: Option<File>,
@@ -46,7 +46,11 @@ pub fn is_open() -> bool {
 
 pub fn finish(agent: &Agent, jni: Jni) {
     let Some((plan, window)) = lock(&OPEN).take() else { return };
-    let run = window.close(agent, agent.describe(jni));
+    let mut run = window.close(agent, agent.describe(jni));
+    match plan.census.then(|| census::take(agent, jni, false, false, &|_, _| Ok(()))).transpose() {
+        Ok(census) => run.census = census,
+        Err(reason) => run.notes.push(format!("no census: {reason}")),
+    }
     let text = render::render(&Report::new(Body::Run(Box::new(run))), plan.format);
     match plan.file.map(|file| replace_content(file, &text)) {
         Some(Ok(())) => {}

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use super::guarded;
 use crate::jvmti::{Jni, Result};
 use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks};
-use crate::report::{Body, Report};
-use crate::service::Agent;
+use crate::report::{Body, CensusReport, Report};
 use crate::service::run::Window;
+use crate::service::{Agent, Progress, census, find, locks};
 
 const MAX_CLIENTS: usize = 16;
 const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
@@ -101,9 +101,19 @@ fn serve(agent: &Agent, client: &UnixStream) -> io::Result<()> {
 }
 
 fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> {
+    let progress: Progress = &|message, notice| {
+        wire::send(client, &Reply::Progress { message: message.to_owned(), notice }).map_err(|error| error.to_string())
+    };
     match request {
-        Request::Watch { stacks } => watch(agent, client, stacks),
-        _ => Err("this agent cannot walk the heap".to_owned()),
+        Request::Watch { stacks } => watch(agent, client, stacks, progress),
+        Request::Census { snapshot, live } => in_jvm(agent, |jni| {
+            let census = census::take(agent, jni, snapshot, live, progress)?;
+            Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(jni), census })))
+        }),
+        Request::Find { hash, class, path } => {
+            in_jvm(agent, |jni| find::find(agent, jni, hash, class, path, progress)).map(Box::new).map(Body::Find)
+        }
+        Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),
     }
 }
 
@@ -114,13 +124,11 @@ fn in_jvm<T>(agent: &Agent, work: impl FnOnce(Jni) -> Result<T>) -> Result<T> {
     agent.vm.attached(c"idhash", |jni| jni.frame(64, work))??
 }
 
-fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks) -> Result<Body> {
+fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
     let vm = in_jvm(agent, |jni| (agent.install_hook)(jni).map(|()| agent.describe(jni)))?;
     let window = Window::open(stacks);
-    let opened = Reply::Progress { message: "watching".to_owned(), notice: false };
-    wire::send(client, &opened)
-        .and_then(|()| client.set_read_timeout(Some(POLL)))
-        .map_err(|error| error.to_string())?;
+    progress("watching", false)?;
+    client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;
     let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
     while !EXITING.load(Ordering::SeqCst) && client.read(&mut [0]).is_err_and(is_silence) {}
     Ok(Body::Run(Box::new(window.close(agent, vm))))

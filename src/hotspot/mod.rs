@@ -6,6 +6,7 @@ pub mod boot;
 mod fetch;
 mod fields;
 pub mod generator;
+pub mod heap;
 pub mod klass;
 pub mod library;
 pub mod memory;

@@ -1,15 +1,20 @@
 //! What the agent does, one file per job. No lock that the hook takes is held across a call into the JVM, where a
 //! debugger could suspend its holder.
 
+pub mod census;
 mod classes;
 pub mod control;
+pub mod find;
 pub mod hashing;
+mod headroom;
+pub mod locks;
 pub mod run;
 mod stacks;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::hotspot::HotSpot;
+use crate::hotspot::heap::Heap;
 use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
 use crate::report::{BitField, Vm};
 
@@ -22,7 +27,17 @@ pub struct Agent {
     pub install_hook: fn(Jni) -> Result<()>,
 }
 
+/// Tells the client a message, as a notice or not. It fails once the client is gone, so that no pause is wasted.
+pub type Progress<'p> = &'p dyn Fn(&str, bool) -> Result<()>;
+
 impl Agent {
+    /// The heap, for one command at a time.
+    fn heap(&self, jni: Jni) -> Result<(Heap<'_>, MutexGuard<'static, ()>)> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = lock(&TURN);
+        Ok((Heap::open(&self.hotspot, jni, self.jvmti)?, turn))
+    }
+
     pub fn describe(&self, jni: Jni) -> Vm {
         let (settings, generators) = (&self.hotspot.settings, &self.hotspot.generators);
         let command = self.jvmti.property(c"sun.java.command");

@@ -1,0 +1,88 @@
+//! Work in a copy of this process, which sees the heap as it was at the fork and can harm nothing.
+
+use std::io::{self, BufReader, BufWriter, PipeReader, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::jvmti::Result;
+
+/// The child ends itself after this long, so that its parent's wait is bounded too.
+const LIFETIME_SECONDS: u32 = 900;
+
+/// Killed and reaped when dropped.
+pub struct Child {
+    pid: libc::pid_t,
+    output: PipeReader,
+}
+
+pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
+    let refused = |error: io::Error| format!("no snapshot: the JVM could not fork ({error}); leave out --snapshot");
+    let (output, writer) = io::pipe().map_err(refused)?;
+    // SAFETY: the child calls nothing of the JVM's that locks, and never returns into it. The C library makes its own
+    // allocator and threads usable in a child.
+    match unsafe { libc::fork() } {
+        -1 => Err(refused(io::Error::last_os_error())),
+        0 => {
+            let written = catch_unwind(AssertUnwindSafe(|| {
+                isolate(writer.as_raw_fd());
+                let mut writer = BufWriter::new(&writer);
+                serde_json::to_writer(&mut writer, &work()).map_err(io::Error::from).and_then(|()| writer.flush())
+            }));
+            // SAFETY: ends the child without running the JVM's exit handlers.
+            unsafe { libc::_exit(i32::from(!matches!(written, Ok(Ok(()))))) }
+        }
+        pid => Ok(Child { pid, output }),
+    }
+}
+
+/// Gives up the application's descriptors and the JVM's signal handlers, and volunteers to be killed first.
+fn isolate(kept: RawFd) {
+    // SAFETY: plain system calls, in a process whose only thread is this one and which uses no other descriptor.
+    unsafe {
+        let close =
+            |first: RawFd, last: RawFd| first > last || libc::syscall(libc::SYS_close_range, first, last, 0) == 0;
+        if !(close(0, kept - 1) && close(kept + 1, RawFd::MAX)) {
+            let names = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+            let open: Vec<RawFd> = names.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+            open.into_iter()
+                .filter(|&descriptor| descriptor != kept)
+                .for_each(|descriptor| _ = libc::close(descriptor));
+        }
+        (1..libc::SIGRTMIN()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        let none = std::mem::zeroed();
+        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        libc::prctl(libc::PR_SET_NAME, c"idhash-snapshot".as_ptr());
+        libc::alarm(LIFETIME_SECONDS);
+    }
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+impl Child {
+    pub fn result<T: DeserializeOwned>(self) -> Result<T> {
+        // One value, not all up to the end: a process that the application starts may hold the pipe for a moment.
+        let mut values = serde_json::Deserializer::from_reader(BufReader::new(&self.output)).into_iter();
+        values.next().and_then(std::result::Result::ok).ok_or_else(|| {
+            "the snapshot's process died, perhaps for lack of memory; the JVM is unharmed; leave out --snapshot"
+                .to_owned()
+        })
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // SAFETY: the pid is signalled only while it is our child and has not been reaped.
+        unsafe {
+            if libc::waitpid(self.pid, std::ptr::null_mut(), libc::WNOHANG) == 0 {
+                libc::kill(self.pid, libc::SIGKILL);
+                while libc::waitpid(self.pid, std::ptr::null_mut(), 0) < 0
+                    && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+                {}
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Visiting every object once, on several threads where the collector allows it.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use super::Paused;
+use super::areas::{self, Iterate, Method, RegionTable};
+use super::kinds::{Kind, Kinds, Seen};
+use crate::hotspot::memory::load;
+use crate::jvmti::Result;
+
+/// A smaller space is not worth splitting.
+const SPLIT_BYTES: u64 = 4 << 20;
+
+/// How far the start of an object is looked for, and how many must follow it in a row.
+const GUESS_WORDS: usize = 2048;
+const GUESS_CHAIN: usize = 16;
+
+const WORKER_STACK_BYTES: usize = 1 << 20;
+
+pub trait Visitor: Send {
+    fn visit(&mut self, seen: Seen, kinds: &[Kind]);
+}
+
+/// What one thread, or one piece of a space, has visited.
+pub struct Part<V> {
+    pub visitor: V,
+    pub kinds: Kinds,
+    pub skipped_bytes: u64,
+}
+
+impl<V: Visitor> Part<V> {
+    fn new(visitor: V) -> Part<V> {
+        Part { visitor, kinds: Kinds::new(), skipped_bytes: 0 }
+    }
+
+    /// Visits the objects that begin in `range`, and gives the address after the last. `None` if one did not parse.
+    ///
+    /// # Safety
+    /// The heap is mapped from the start of `range`, which is aligned, to `limit`.
+    unsafe fn read(&mut self, paused: &Paused, range: Range<u64>, limit: u64) -> Option<u64> {
+        let mut address = range.start;
+        while address < range.end {
+            // SAFETY: by the contract above; sizes are multiples of the alignment, and end within the limit.
+            let Some(seen) = (unsafe { self.kinds.parse(paused, address, limit) }) else {
+                self.skipped_bytes += range.end - address;
+                return None;
+            };
+            self.visitor.visit(seen, &self.kinds.all);
+            address += seen.size & !7;
+        }
+        Some(address)
+    }
+
+    /// # Safety
+    /// `iterate` is a method of `this`, and the JVM is at a safepoint.
+    unsafe fn iterate(&mut self, paused: &Paused, iterate: Iterate, this: u64) -> Result<()> {
+        /// An `ObjectClosure`: a table of virtual functions, and room for the members that some releases have.
+        #[repr(C)]
+        struct Closure<'c, V> {
+            functions: *const [unsafe extern "C" fn(&mut Closure<V>, u64); 1],
+            members: [u64; 4],
+            part: &'c mut Part<V>,
+            paused: &'c Paused<'c>,
+            panicked: bool,
+        }
+        unsafe extern "C" fn do_object<V: Visitor>(closure: &mut Closure<V>, address: u64) {
+            let Closure { part, paused, .. } = closure;
+            let visit = || {
+                // SAFETY: the VM passes real objects.
+                match unsafe { part.kinds.parse(paused, address, u64::MAX) } {
+                    Some(seen) => part.visitor.visit(seen, &part.kinds.all),
+                    // Its size is unknown with its class.
+                    None => part.skipped_bytes += u64::from(paused.hotspot.settings.alignment),
+                }
+            };
+            if catch_unwind(AssertUnwindSafe(visit)).is_err() {
+                closure.panicked = true;
+            }
+        }
+        let functions = [do_object::<V> as _];
+        let mut closure = Closure { functions: &functions, members: [0; 4], part: self, paused, panicked: false };
+        // SAFETY: by the contract above; `do_object` is an ObjectClosure's only virtual function.
+        unsafe { iterate(this, (&raw mut closure).cast()) };
+        if closure.panicked { Err(failed()) } else { Ok(()) }
+    }
+}
+
+fn failed() -> String {
+    "the walk of the heap failed; see the JVM's stderr".to_owned()
+}
+
+impl Paused<'_> {
+    pub(super) fn walk<V: Visitor>(&self, new_visitor: impl Fn() -> V + Sync) -> Result<Vec<Part<V>>> {
+        let (heap, new_part) = (self.access.heap, || Part::new(new_visitor()));
+        match self.access.method {
+            Method::Iterator(iterate) => {
+                let mut part = new_part();
+                // SAFETY: the heap's own virtual function, in the VM's thread, in a pause.
+                unsafe { part.iterate(self, iterate, heap) }.map(|()| vec![part])
+            }
+            Method::Regions(iterate) => {
+                let regions = RegionTable::read(self.hotspot.tables, heap).and_then(|table| table.regions());
+                let (regions, next) = (regions.ok_or("G1's regions cannot be read")?, AtomicUsize::new(0));
+                let visit_regions = || {
+                    let mut part = new_part();
+                    while let Some(region) = regions.get(next.fetch_add(1, Ordering::Relaxed)) {
+                        // SAFETY: a region that is in use, in a pause. Its iterator only reads, so any thread may run it.
+                        unsafe {
+                            match iterate {
+                                Some(iterate) => part.iterate(self, iterate, region.this)?,
+                                None => _ = part.read(self, region.used.clone(), region.limit),
+                            }
+                        }
+                    }
+                    Ok(part)
+                };
+                self.in_parallel(visit_regions)?.into_iter().collect()
+            }
+            Method::Spaces => {
+                let spaces = areas::spaces(self.hotspot, heap).ok_or("the heap's spaces cannot be read")?;
+                self.walk_spaces(&spaces, new_part)
+            }
+        }
+    }
+
+    /// A space has no index of its objects, so each piece but the first begins at a guess. A guess is right if the piece
+    /// before ends exactly there; if not, its piece is read again from where that one really ended.
+    fn walk_spaces<V: Visitor>(
+        &self,
+        spaces: &[Range<u64>],
+        new_part: impl Fn() -> Part<V> + Sync,
+    ) -> Result<Vec<Part<V>>> {
+        let total: u64 = spaces.iter().map(|space| space.end.saturating_sub(space.start)).sum();
+        let share = (total.div_ceil(self.workers as u64 * 2).max(SPLIT_BYTES)).next_multiple_of(4096);
+        let mut pieces = Vec::new();
+        let mut kinds = Kinds::new();
+        for space in spaces.iter().filter(|space| !space.is_empty()) {
+            let cuts = (space.start..space.end).step_by(share as usize).skip(1);
+            let mut start = space.start;
+            for end in cuts.filter_map(|cut| self.guess_object(&mut kinds, cut, space.end)).chain([space.end]) {
+                pieces.push((start..end, space));
+                start = end;
+            }
+        }
+
+        let read = |range: Range<u64>, space: &Range<u64>| {
+            let mut part = new_part();
+            // SAFETY: within the used part of a space, in a pause.
+            let end = unsafe { part.read(self, range, space.end) };
+            (part, end)
+        };
+        let next = AtomicUsize::new(0);
+        let read_pieces = || {
+            let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let taken = indexes.map_while(|index| Some((index, pieces.get(index)?)));
+            taken.map(|(index, (range, space))| (index, read(range.clone(), space))).collect::<Vec<_>>()
+        };
+        let mut done: Vec<_> = self.in_parallel(read_pieces)?.into_iter().flatten().collect();
+        done.sort_by_key(|(index, _)| *index);
+
+        let mut reached = None;
+        let verified = done.into_iter().zip(&pieces).map(|((_, guessed), (range, space))| {
+            let real_start = reached.filter(|&reached| range.start != space.start && reached != range.start);
+            let (part, end) = real_start.map_or(guessed, |start| read(start..range.end, space));
+            reached = end;
+            part
+        });
+        Ok(verified.collect())
+    }
+
+    /// An address from `start` on where a chain of objects seems to begin.
+    fn guess_object(&self, kinds: &mut Kinds, start: u64, limit: u64) -> Option<u64> {
+        // SAFETY: aligned, and within the used part of a space, in a pause.
+        let is_unlocked = |&address: &u64| unsafe { load::<u64>(address) } & 3 == 1;
+        // SAFETY: as above.
+        let mut skip = |address, _| unsafe { kinds.parse(self, address, limit) }.map(|seen| address + seen.size);
+        (start..limit)
+            .step_by(8)
+            .take(GUESS_WORDS)
+            .filter(is_unlocked)
+            .find(|&at| (0..GUESS_CHAIN).try_fold(at, &mut skip).is_some())
+    }
+
+    /// Runs `work` in this thread and in as many more as can be had.
+    fn in_parallel<T: Send>(&self, work: impl Fn() -> T + Sync) -> Result<Vec<T>> {
+        thread::scope(|scope| {
+            let spawn = |_| thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn_scoped(scope, &work).ok();
+            let others: Vec<_> = (1..self.workers).filter_map(spawn).collect();
+            let own = work();
+            others.into_iter().map(|other| other.join().map_err(|_| failed())).chain([Ok(own)]).collect()
+        })
+    }
+}

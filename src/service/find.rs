@@ -1,0 +1,41 @@
+//! `find`: the objects behind an identity hash.
+
+use super::{Agent, Progress, headroom};
+use crate::jvmti::{Jni, Result};
+use crate::report::Find;
+
+/// The search for a path may take this share of the free memory.
+const MEMORY_SHARE: u64 = 4;
+
+pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: bool, progress: Progress) -> Result<Find> {
+    let (heap, _turn) = agent.heap(jni)?;
+    progress("reading the heap", false)?;
+    let (mut found, mut pause_ms) = heap.find(jni, hash, class.as_deref(), None)?;
+    if path && found.count > 0 {
+        let notice = format!(
+            "found in a pause of {pause_ms:.0} ms; the path from a root needs a second, longer pause (--no-path skips it)"
+        );
+        progress(&notice, true)?;
+        let budget = headroom::free_bytes().unwrap_or(1 << 30) / MEMORY_SHARE;
+        let (again, second_pause_ms) = heap.find(jni, hash, class.as_deref(), Some(budget))?;
+        pause_ms += second_pause_ms;
+        if again.count > 0 {
+            found = again;
+        } else {
+            found.matches.iter_mut().for_each(|lost| lost.no_path = Some("it was collected meanwhile".to_owned()));
+        }
+    }
+
+    let mut notes = Vec::new();
+    let wanted = class.as_deref().unwrap_or("its class");
+    if found.count == 0 {
+        notes.push("the object may have been collected, or the hash may be from another run of the JVM".to_owned());
+        notes.push(format!("if {wanted} overrides hashCode(), the number after @ is not an identity hash"));
+    } else if class.is_some() && found.matches[0].class != wanted {
+        notes.push(format!("no {wanted} has this hash; the objects listed have it by chance"));
+    }
+    if found.count > found.matches.len() as u64 {
+        notes.push(format!("only {} of the {} objects are listed", found.matches.len(), found.count));
+    }
+    Ok(Find { vm: agent.describe(jni), hash, class, pause_ms, found: found.count, matches: found.matches, notes })
+}

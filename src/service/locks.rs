@@ -1,0 +1,13 @@
+//! `locks`: held objects and monitors, with their owners.
+
+use super::{Agent, Progress};
+use crate::hotspot::heap::Held;
+use crate::jvmti::{Jni, Result};
+use crate::report::Locks;
+
+pub fn list(agent: &Agent, jni: Jni, progress: Progress) -> Result<Locks> {
+    let (heap, _turn) = agent.heap(jni)?;
+    progress("reading the heap", false)?;
+    let (Held { found, objects, monitors, notes }, pause_ms) = heap.locks(jni)?;
+    Ok(Locks { vm: agent.describe(jni), pause_ms, found, objects, monitors, notes })
+}
