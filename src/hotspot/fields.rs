@@ -19,6 +19,8 @@ impl HotSpot {
     pub fn object_format(&self) -> Result<ObjectFormat> {
         let version = self.tables.address("JDK_Version::_current");
         let release = version.and_then(|version| self.tables.get::<u8>(version, "JDK_Version::_major"));
+        // Only a second choice, since the VM of JDK 8 calls itself 25.
+        let release = release.or_else(|| self.tables.value("Abstract_VM_Version::_vm_major_version"));
         Ok(ObjectFormat {
             release: release.ok_or("the JVM's tables do not give its release")?.into(),
             word_bytes: self.settings.mark.word_bits / 8,

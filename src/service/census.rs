@@ -20,6 +20,9 @@ pub fn take(agent: &Agent, jni: Jni, snapshot: bool, live: bool, progress: Progr
     if live != census.live {
         census.notes.push("Epsilon never collects, so dead objects are counted too".to_owned());
     }
+    if agent.hotspot.settings.biased_locking {
+        census.notes.push("a biased object counts as not locked, held or not; `idhash locks` tells".to_owned());
+    }
     Ok(census)
 }
 
