@@ -5,6 +5,7 @@
 mod copies;
 mod events;
 mod hook;
+mod java;
 mod lifetime;
 mod socket;
 mod startup;

@@ -13,7 +13,7 @@ use crate::hotspot::{HotSpot, boot, generator};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Result};
 use crate::protocol::options::{HELP, Options};
 use crate::service::control::{self, Rules};
-use crate::service::{Agent, lock};
+use crate::service::{Agent, layout, lock};
 
 /// Set once the JVM has passed the proof.
 pub static AGENT: OnceCell<Agent> = OnceCell::new();
@@ -142,6 +142,9 @@ pub fn on_started(jni: Jni) {
         }
         Ok(())
     };
+    if let Some(file) = &options.layout {
+        return layout::answer(agent, jni, file).unwrap_or_else(|problem| warn(&problem));
+    }
     go_live(agent, jni);
     started().unwrap_or_else(|reason: String| give_up(&reason));
 }

@@ -5,16 +5,20 @@
 pub mod boot;
 mod fetch;
 mod fields;
+pub mod footprint;
 pub mod generator;
 pub mod heap;
+mod held;
 pub mod klass;
 pub mod library;
 pub mod memory;
 pub mod monitor;
 mod object;
 mod observe;
+mod owner;
 mod settings;
 pub mod tables;
+mod visited;
 
 pub use object::{Header, note_pause, pauses};
 pub use observe::Call;

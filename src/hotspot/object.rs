@@ -138,6 +138,17 @@ impl HotSpot {
         (u64::from(base) + (u64::from(length) << log2_element) + alignment - 1) & !(alignment - 1)
     }
 
+    pub fn array_length(&self, jni: Jni, array: Object) -> Result<u32> {
+        self.bits_at(jni, array, self.settings.header_bytes, 4).map(|length| length as u32)
+    }
+
+    /// Up to eight bytes of an object.
+    pub fn bits_at(&self, jni: Jni, object: Object, offset: u32, bytes: u32) -> Result<u64> {
+        let bytes =
+            while_still(jni, object, |address| memory::read_vec::<u8>(address + u64::from(offset), bytes as usize))?;
+        Ok(bytes.into_iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(byte)))
+    }
+
     /// The object's size, from its header alone. `None` for a virtual thread's stack chunk.
     pub fn size_of(&self, jni: Jni, object: Object, klass: Klass) -> Option<u64> {
         let int_at = |offset: u64| while_still(jni, object, |address| memory::read::<u32>(address + offset)).ok();

@@ -27,12 +27,16 @@ macro_rules! jvmti_call {
 }
 
 mod anchor;
+mod calls;
 mod java;
 mod pause;
+mod reflect;
 mod stack;
+mod threads;
 mod tool;
 
 pub use java::{Field, Global, JavaVm, Jni, Object};
+pub use reflect::{Member, Value};
 pub use stack::{Method, RawFrame};
 pub use tool::{Capability, Event, Jvmti};
 

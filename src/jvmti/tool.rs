@@ -22,6 +22,7 @@ unsafe impl Sync for Jvmti {}
 pub enum Capability {
     TagObjects = 0,
     FieldAccessEvents = 2,
+    MonitorInfo = 7,
     SourceFileName = 11,
     LineNumbers = 12,
     LocalVariables = 14,

@@ -4,6 +4,7 @@ pub mod arrays;
 pub mod estimate;
 mod packing;
 pub mod records;
+pub mod request;
 pub mod settings;
 
 use crate::vm::{ObjectFormat, class_name};

@@ -1,4 +1,5 @@
 //! What the agent is told, and what it answers.
 
+pub mod layout;
 pub mod options;
 pub mod wire;

@@ -25,6 +25,7 @@ idhash checks every identity hash that the JVM assigns, and prints a report on s
   reads=FILE          record the stacks that read the hashes of the groups in this file
   collide=CLASS       give all instances of the class one hash; repeatable; * stands for any text
   census              add a heap census to the report
+  layout=FILE         how `idhash layout` puts its question; not for use by hand
   quiet               no report on stderr; the command line and the Java API can still reach the agent
   help                this list
 
@@ -46,6 +47,7 @@ pub struct Options {
     pub other_seed: Option<i64>,
     pub other_groups: Option<PathBuf>,
     pub reads: Option<PathBuf>,
+    pub layout: Option<PathBuf>,
     pub collide: Vec<String>,
     pub census: bool,
     pub quiet: bool,
@@ -78,6 +80,7 @@ impl Options {
             ("file", _) => self.file = Some(path()?),
             ("other-groups", _) => self.other_groups = Some(path()?),
             ("reads", _) => self.reads = Some(path()?),
+            ("layout", _) => self.layout = Some(path()?),
             ("format", word) => self.format = Some(word.and_then(format_named).ok_or("give text, json or collapsed")?),
             // Like any number above 5, a negative one selects the xorshift.
             ("strategy", word) => self.strategy = number(word).map(|n: i32| Some(if n < 0 { 5 } else { n }))?,

@@ -1,12 +1,14 @@
 //! What the agent does, one file per job. No lock that the hook takes is held across a call into the JVM, where a
 //! debugger could suspend its holder.
 
+pub mod api;
 pub mod census;
 mod classes;
 pub mod control;
 pub mod find;
 pub mod hashing;
 mod headroom;
+pub mod layout;
 pub mod locks;
 pub mod run;
 mod stacks;

@@ -1,0 +1,2 @@
+/** JUnit 5 annotations that run a test under chosen identity hashes. */
+package idhash.junit;
