@@ -16,7 +16,32 @@ pub fn parse(text: &str) -> Result<Input, String> {
     if !mentioned.is_empty() && mentioned.len() >= rows(text).take(mentioned.len() + 1).count() {
         return Ok(Input { observed: mentioned, notes: Vec::new() });
     }
-    list(text)
+    list(named_columns(text).as_deref().unwrap_or(text))
+}
+
+/// Cuts a table that has a column headed `hash` down to lines of `HASH [ADDRESS]`.
+fn named_columns(text: &str) -> Option<String> {
+    const HEADING_WITHIN: usize = 10;
+    let mut near_the_top = text.lines().zip(text.lines().skip(1)).enumerate().take(HEADING_WITHIN);
+    let (heading, separator, hash, address) = near_the_top.find_map(|(index, (line, next))| {
+        let separates = |&separator: &char| {
+            line.contains(separator) && line.matches(separator).count() == next.matches(separator).count()
+        };
+        let separator = SEPARATORS.into_iter().rev().find(separates)?;
+        let column = |name: &str| {
+            line.split(separator).position(|cell| cell.trim().trim_matches('"').eq_ignore_ascii_case(name))
+        };
+        Some((index, separator, column("hash")?, column("address")))
+    })?;
+    let mut list = "\n".repeat(heading + 1);
+    for line in text.lines().skip(heading + 1) {
+        let cell = |column: usize| line.split(separator).nth(column).unwrap_or("").trim();
+        if !cell(hash).is_empty() {
+            list.extend([cell(hash), " ", address.map_or("", cell)]);
+        }
+        list.push('\n');
+    }
+    Some(list)
 }
 
 /// The hashes in what `Object.toString()` prints, but not in `bob@cafe.org` or `java.base@21/java.lang.Thread`.
@@ -82,11 +107,17 @@ fn list(text: &str) -> Result<Input, String> {
             }
         }
     }
-    let Some((first_row, _)) = rows(text).next() else {
-        return Err("found no hash; give lines of HASH [ADDRESS], or a log that holds Class@1b6d3586".to_owned());
-    };
-    let mut passed_over = lines(text).filter(|&(number, line)| number > first_row && !cells(line).all(is_number));
-    if let Some((number, _)) = passed_over.next() {
+    let has_digit = |line: &str| line.contains(char::is_numeric);
+    let mut passed_over = lines(text).filter(|&(_, line)| has_digit(line) && !cells(line).all(is_number));
+    if input.observed.is_empty() {
+        let example =
+            passed_over.last().map_or(String::new(), |(number, line)| format!(" (line {number} is \"{line:.60}\")"));
+        return Err(format!(
+            "found no hash{example}; give lines of HASH [ADDRESS] as whole numbers, or a log that holds Class@1b6d3586"
+        ));
+    }
+    // The first line may be a title.
+    if let Some((number, _)) = passed_over.find(|&(number, _)| number > 1) {
         let others = passed_over.count();
         let more = if others > 0 { format!(", like {others} more") } else { String::new() };
         input.notes.push(format!("Line {number} is not HASH [ADDRESS] and was passed over{more}."));
@@ -143,6 +174,7 @@ mod tests {
             "Hashes of 25 December\n1b6d3586\n10\n0FF\n",
             "0x1b6d3586\r16\r0XFF",
             "[460141958, 16, 255]",
+            "Run 7\nthread\tAddress\tHash\nmain 1\t8\t460141958\nb\t\t16\nc\t24\t\nd\t32\t255",
         ] {
             assert_eq!(hashes(text), [460_141_958, 16, 255], "{text:?}");
         }

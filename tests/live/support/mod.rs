@@ -45,3 +45,17 @@ pub fn vectors(name: &str) -> Vec<HashMap<String, String>> {
     let columns = lines.next().unwrap();
     lines.map(|cells| columns.clone().zip(cells).collect()).collect()
 }
+
+/// Whether a program is on the path. Without it a test is skipped, except under `.ci/run`.
+pub fn has_tool(name: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file());
+    if !found {
+        assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
+        // Unlike `eprintln!`, this shows although the test passes.
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipping a test: {name} is not installed\n").as_bytes(),
+        );
+    }
+    found
+}
