@@ -54,7 +54,8 @@ fn names_full_of_markup_stay_text_and_nothing_is_loaded() {
 
 #[test]
 fn a_census_of_20_000_classes_sorts_and_filters() {
-    let mut census = real("census");
+    let mut census = REAL[1]["census"].clone();
+    (census["schema"], census["kind"], census["vm"]) = (json!(1), json!("census"), REAL[1]["vm"].clone());
     let class = |number: u64| {
         let mut class = census["classes"][0].clone();
         // 7,919 and 20,000 share no factor, so each count from 1 to 20,000 occurs once.

@@ -23,7 +23,7 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
     identify.send("java.lang.Object@69663380");
     vec![
         observe("format=json,stacks=all"),
-        observe("format=json,seed=1,collide=Hashes$Plain"),
+        observe("format=json,seed=1,collide=Hashes$Plain,census"),
         ask(idhash().args(["decode", "0x7fd7acbfe8b8", "--jdk", "8"])),
         identify.finish().json(),
     ]
