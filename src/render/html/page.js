@@ -24,19 +24,27 @@ function enliven(frame, table) {
   const filter = frame.querySelector("input");
   const tally = document.createElement("output");
   const more = document.createElement("button");
+  let limit = SHOWN;
   let rows = Array.from(body.rows, (row) => ({ row, cells: Array.from(row.cells, (cell) => cell.textContent ?? "") }));
 
   /** @returns {void} */
   function show() {
     const wanted = filter?.value.trim().toLowerCase() ?? "";
     const matching = rows.filter(({ cells }) => cells.some((cell) => cell.toLowerCase().includes(wanted)));
-    const fragment = document.createDocumentFragment();
     body.replaceChildren();
-    matching.forEach(({ row }) => fragment.append(row));
-    body.append(fragment);
+    body.className = "live";
+    matching.slice(0, limit).forEach(({ row }) => body.append(row));
     tally.value = wanted ? `${matching.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}` : "";
-    more.textContent = `Show all ${matching.length.toLocaleString("en")}`;
-    more.hidden = matching.length <= SHOWN || !body.classList.contains("cut");
+    offer(matching.length);
+  }
+
+  /**
+   * @param {number} available
+   * @returns {void}
+   */
+  function offer(available) {
+    more.textContent = `Show all ${available.toLocaleString("en")}`;
+    more.hidden = available <= limit;
   }
 
   const headings = Array.from(table.rows[0].cells);
@@ -57,12 +65,11 @@ function enliven(frame, table) {
   filter?.after(tally);
   more.className = "more";
   more.addEventListener("click", () => {
-    body.classList.remove("cut");
+    limit = Infinity;
     show();
   });
   frame.append(more);
-  body.classList.add("cut");
-  show();
+  offer(rows.length);
 }
 
 for (const frame of document.querySelectorAll(".table")) {
