@@ -27,9 +27,15 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
 
 extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
     guarded(|| {
-        if let Some(agent) = startup::begin(jni) {
-            agent.hotspot.each_primordial_class(jni, |jni, class| control::on_class_load(agent, jni, class));
-        }
+        let has_hashed = AGENT.get().is_some();
+        let Some(agent) = startup::begin(jni) else { return };
+        agent.hotspot.each_primordial_class(jni, |jni, class| {
+            if !has_hashed {
+                // SAFETY: this event is enabled only together with the early start, which comes before any Java code.
+                unsafe { agent.hotspot.forget_hash(jni, class) };
+            }
+            control::on_class_load(agent, jni, class);
+        });
     });
 }
 

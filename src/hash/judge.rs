@@ -44,10 +44,16 @@ pub struct Matches(pub u8);
 
 impl Matches {
     pub const COMBINATIONS: usize = 64;
+    pub const ONLY_XORSHIFT: Matches = Matches(1 << Strategy::Xorshift as u8);
 
     #[inline(always)]
     pub fn has(self, strategy: Strategy) -> bool {
         self.0 >> strategy.number() & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn without(self, strategy: Strategy) -> Matches {
+        Matches(self.0 & !(1 << strategy.number()))
     }
 
     #[inline(always)]
@@ -68,6 +74,18 @@ impl Inputs {
             Strategy::Address => strategy::address(self.address),
             Strategy::Xorshift => self.thread.step().w,
         }
+    }
+
+    /// The usual outcome of [`Inputs::matches`], in fewer instructions. It leaves the rule for 0 to that.
+    #[inline(always)]
+    pub fn only_xorshift_predicts(&self, hash: u32, mask: u32) -> bool {
+        let is_hash = |strategy| (self.next(strategy) ^ hash) & mask == 0;
+        is_hash(Strategy::Xorshift)
+            && !is_hash(Strategy::ParkMiller)
+            && !is_hash(Strategy::MixedAddress)
+            && !is_hash(Strategy::Constant)
+            && !is_hash(Strategy::Sequence)
+            && !is_hash(Strategy::Address)
     }
 
     #[inline(always)]

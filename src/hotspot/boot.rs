@@ -6,8 +6,10 @@ use std::iter::successors;
 use super::HotSpot;
 use super::klass::Klass;
 use super::library::Library;
-use super::memory::read_pointer;
+use super::memory::{self, read_pointer};
+use super::object::address_of;
 use super::tables::Tables;
+use crate::header::State;
 use crate::jvmti::{Jni, Object};
 
 /// More than are loaded before any Java code runs.
@@ -15,13 +17,33 @@ const MAX_CLASSES: usize = 10_000;
 
 /// As `-Xshare:off`: archived objects come with the hashes that they had when the archive was made. Only while loading.
 pub fn disable_class_data_sharing(library: &Library, tables: &Tables) {
-    if let Some(switch) = tables.flag_address("UseSharedSpaces").or_else(|| library.exported("UseSharedSpaces")) {
+    if let Some(switch) = sharing_switch(library, tables) {
         // SAFETY: a writable boolean of libjvm. The JVM clears it itself, later, when it cannot map the archive.
         unsafe { (switch as *mut u8).write_volatile(0) };
     }
 }
 
+fn sharing_switch(library: &Library, tables: &Tables) -> Option<u64> {
+    tables.flag_address("UseSharedSpaces").or_else(|| library.exported("UseSharedSpaces"))
+}
+
 impl HotSpot {
+    /// Clears the hash that linking gave one of the JVM's first dozen classes, `Object` among them, so that the VM can
+    /// draw another. With an archive mapped, tables may already depend on it, and it stays.
+    ///
+    /// # Safety
+    /// No Java code has run yet, so nothing has seen the hash, no other thread can touch the header, and the collector
+    /// is not yet allowed to run.
+    pub unsafe fn forget_hash(&self, jni: Jni, class: Object) {
+        let hash = self.settings.mark.hash;
+        let is_unshared = sharing_switch(self.library, self.tables).and_then(memory::read::<u8>) == Some(0);
+        let mark = self.read_header(jni, class).map(|header| header.mark).ok();
+        if let Some(mark) = mark.filter(|mark| is_unshared && mark.state == State::Unlocked) {
+            // SAFETY: by the contract above; the probe has proved where the hash is.
+            unsafe { (address_of(class) as *mut u64).write_volatile(mark.word & !(hash.mask() << hash.shift)) };
+        }
+    }
+
     /// Calls `visit` with each class that was loaded before JVMTI could announce it, and initializes none.
     pub fn each_primordial_class(&self, jni: Jni, mut visit: impl FnMut(Jni, Object)) {
         type Find = for<'a> unsafe extern "system" fn(Jni<'a>, *const c_char) -> Option<Object<'a>>;

@@ -4,7 +4,7 @@
 //! HotSpot has the same problem in JNI's `GetLongField`, and generates a stub for it that recovers from such a fault
 //! and from a pause. A field id is little more than an offset, so that stub can read a header too.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::library::Library;
 use super::object::while_still;
@@ -21,6 +21,9 @@ pub struct Fetch {
     /// The stub, once it has been proved.
     stub: AtomicUsize,
     second_word_id: AtomicUsize,
+    /// The word that a glimpse reads, 0 while there are none, and the bits of it that count.
+    glimpse_id: AtomicUsize,
+    glimpse_mask: AtomicU64,
 }
 
 impl HotSpot {
@@ -38,12 +41,24 @@ impl HotSpot {
         let Ok(words) = while_still(jni, probe, memory::read::<[u64; 5]>) else { return };
         // SAFETY: the stub loads from the offset in the id, and each id tried stays inside the probe under any shift.
         let read = |id| unsafe { std::mem::transmute::<usize, GetLong>(stub)(jni, probe, id) };
-        let id = |word: usize, shift: usize| (word * 8) << shift | INSTANCE;
-        if let Some(shift) = (2..=4).find(|&shift| read(id(4, shift)) == words[4])
-            && [read(INSTANCE), read(id(1, shift))] == words[..2]
+        let id = |offset: usize, shift: usize| offset << shift | INSTANCE;
+        if let Some(shift) = (2..=4).find(|&shift| read(id(32, shift)) == words[4])
+            && [read(INSTANCE), read(id(8, shift))] == words[..2]
         {
-            self.fetch.second_word_id.store(id(1, shift), Ordering::Relaxed);
+            self.fetch.second_word_id.store(id(8, shift), Ordering::Relaxed);
             self.fetch.stub.store(stub, Ordering::Release);
+            // Without a compact header, the upper half of the mark word lies next to the class. It is 0 in a fresh
+            // object, and not where the word holds a pointer. That a hash was there already shows in the generator.
+            let (offset, mask) = match self.settings.mark.class {
+                Some(class) => (0, class.mask() << class.shift | self.unhashed_mask),
+                None => (4, u64::MAX),
+            };
+            if self.generators.thread_is_proved
+                && (offset == 0 || read(id(4, shift)) == words[0] >> 32 | words[1] << 32)
+            {
+                self.fetch.glimpse_mask.store(mask, Ordering::Relaxed);
+                self.fetch.glimpse_id.store(id(offset, shift), Ordering::Release);
+            }
         }
     }
 
@@ -62,6 +77,15 @@ impl HotSpot {
         let read = |id| unsafe { std::mem::transmute::<usize, GetLong>(stub)(jni, object, id) };
         let mark = read(INSTANCE);
         (mark, self.class_word(mark, || read(self.fetch.second_word_id.load(Ordering::Relaxed))))
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch_glimpse(&self, jni: Jni, object: Object) -> Option<u64> {
+        let id = Some(self.fetch.glimpse_id.load(Ordering::Acquire)).filter(|&id| id != 0)?;
+        // SAFETY: proved above, and within the header.
+        let bits =
+            unsafe { std::mem::transmute::<usize, GetLong>(self.fetch.stub.load(Ordering::Relaxed))(jni, object, id) };
+        Some(bits & self.fetch.glimpse_mask.load(Ordering::Relaxed))
     }
 
     #[cold]

@@ -27,8 +27,8 @@ pub struct Generators {
     shared: [u64; 3],
     pub shared_is_exact: bool,
     pub stripped: bool,
-    /// From a thread's `JNIEnv` to its xorshift.
-    thread: Option<i64>,
+    /// From a thread's `JNIEnv` to its xorshift; 0 if that was not found.
+    thread: i64,
     /// A prediction from that offset has come true, so it may be written through.
     pub thread_is_proved: bool,
 }
@@ -70,7 +70,7 @@ impl Generators {
             shared: shared.unwrap_or_default(),
             shared_is_exact: true,
             stripped: symbols.is_none(),
-            thread: None,
+            thread: 0,
             thread_is_proved: false,
         };
         if shared.is_none_or(|addresses| addresses.iter().any(|&address| memory::read::<u32>(address).is_none())) {
@@ -98,12 +98,12 @@ impl Generators {
         };
 
         if let Some((offset, untouched)) = locate(&|old, new| old != new && old.step() == new && new.w & mask == hash) {
-            (self.thread, self.thread_is_proved) = (Some(offset), true);
+            (self.thread, self.thread_is_proved) = (offset, true);
             // The application gets the hashes that it would get without the agent.
             self.set_thread(jni, untouched);
         } else {
             // Under another strategy the state never leaves its start.
-            self.thread = locate(&|old, _| old == Xorshift::starting(old.x)).map(|(offset, _)| offset);
+            self.thread = locate(&|old, _| old == Xorshift::starting(old.x)).map_or(0, |(offset, _)| offset);
         }
         hash
     }
@@ -134,20 +134,28 @@ impl Generators {
     }
 
     pub fn knows_threads(&self) -> bool {
-        self.thread.is_some()
+        self.thread != 0
     }
 
     /// The current thread's xorshift.
     #[inline(always)]
     pub fn thread(&self, jni: Jni) -> Option<Xorshift> {
+        // SAFETY: the offset was found.
+        self.knows_threads().then(|| unsafe { self.proved_thread(jni) })
+    }
+
+    /// # Safety
+    /// [`Generators::knows_threads`] holds.
+    #[inline(always)]
+    pub(super) unsafe fn proved_thread(&self, jni: Jni) -> Xorshift {
         // SAFETY: every JavaThread has its xorshift at this offset from its JNIEnv, and only that thread writes it.
-        self.thread.map(|offset| unsafe { jni.raw().byte_offset(offset as isize).cast::<Xorshift>().read() })
+        unsafe { jni.raw().byte_offset(self.thread as isize).cast::<Xorshift>().read() }
     }
 
     fn set_thread(&self, jni: Jni, state: Xorshift) {
-        if let (Some(offset), true) = (self.thread, self.thread_is_proved) {
-            // SAFETY: as in `thread`; a prediction has proved the offset.
-            unsafe { jni.raw().byte_offset(offset as isize).cast::<Xorshift>().write(state) };
+        if self.thread_is_proved {
+            // SAFETY: as in `proved_thread`; a prediction has proved the offset.
+            unsafe { jni.raw().byte_offset(self.thread as isize).cast::<Xorshift>().write(state) };
         }
     }
 

@@ -17,11 +17,13 @@ mod object;
 mod observe;
 mod owner;
 mod settings;
+mod shortcut;
 pub mod tables;
 mod visited;
 
 pub use object::{Header, note_pause, pauses};
 pub use observe::Call;
+pub use shortcut::Doubt;
 
 use self::fetch::Fetch;
 use self::generator::Generators;
@@ -30,8 +32,7 @@ use self::library::Library;
 use self::monitor::Monitors;
 use self::settings::Settings;
 use self::tables::Tables;
-use crate::hash::judge::Inputs;
-use crate::hash::strategy::Xorshift;
+use crate::hash::judge::Surprise;
 use crate::header::State;
 use crate::header::mark::Hash;
 use crate::jvmti::{Jni, Result};
@@ -92,15 +93,18 @@ impl HotSpot {
         })?;
         require(body == (3, CONTENT), "length and elements are not where the tables put them")?;
 
-        let address = object::address_of(probe) as i64;
-        let inputs = Inputs { address, thread: Xorshift::starting(0), shared: self.generators.shared() };
+        let before = self.inputs(jni, probe);
         let hash = self.generators.hash_and_locate(jni, probe, self.hash_mask);
+        let after = self.inputs(jni, probe);
         let hashed = self.read_header(jni, probe)?;
         require(hashed.mark.hash == Hash::Present(hash), "identity hash is not where the tables put it")?;
 
-        // The shared state is found by name, not described by the tables, so it is believed only while it predicts.
+        // The shared state is found by name, not described by the tables. It is believed if the value came from it.
+        let drawn = Surprise { hash, mask: self.hash_mask, before, after, shared_is_exact: true, collected: false };
+        let is_left_behind =
+            [after.shared.seed, after.shared.counter].map(|state| state & self.hash_mask).contains(&hash);
         let strategy = self.generators.strategy();
-        if strategy.is_shared() && !inputs.matches(hash, self.hash_mask).has(strategy) {
+        if strategy.is_shared() && !is_left_behind && !drawn.matches().has(strategy) {
             self.generators.distrust_shared();
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::object::{address_of, pauses};
 use super::{HotSpot, memory};
 use crate::hash::judge::{Inputs, Matches, Shared, Surprise, Verdict};
-use crate::hash::strategy::{Strategy, Xorshift};
+use crate::hash::strategy::{CONSTANT, Strategy, Xorshift};
 use crate::header::State;
 use crate::header::mark::{Hash, Mark};
 use crate::jvmti::{Jni, Object};
@@ -23,16 +23,16 @@ pub struct Call {
 
 /// What was seen before the VM's function ran.
 #[derive(Clone, Copy)]
-struct Before {
-    word: u64,
-    class_word: u64,
-    pauses: u32,
-    inputs: Inputs,
+pub(super) struct Before {
+    pub word: u64,
+    pub class_word: u64,
+    pub pauses: u32,
+    pub inputs: Inputs,
 }
 
 impl HotSpot {
     #[inline(always)]
-    fn inputs(&self, jni: Jni, object: Object) -> Inputs {
+    pub(super) fn inputs(&self, jni: Jni, object: Object) -> Inputs {
         Inputs {
             address: address_of(object) as i64,
             thread: self.generators.thread(jni).unwrap_or(Xorshift { w: 0, x: 0, y: 0, z: 0 }),
@@ -50,12 +50,22 @@ impl HotSpot {
             return self.observe_unusual(jni, object, before, &alone);
         }
         let hash = (self.generators.hash)(jni, Some(object));
-        let matches = before.inputs.matches(hash, self.hash_mask);
+        let matches = self.matches(&before, hash);
         if !(matches.has(self.generators.strategy()) && self.held_still(object, &before)) {
             return self.settle(jni, object, before, hash, &alone);
         }
         self.learn_from(hash, matches, before.inputs.address);
         Call { hash, event: Event::Assign, class_word, pauses: epoch, matches, verdict: Verdict::Matched }
+    }
+
+    #[inline(always)]
+    fn matches(&self, before: &Before, hash: u32) -> Matches {
+        let matches = before.inputs.matches(hash, self.hash_mask);
+        // A counter that is never used stays at 0, and would seem to predict the constant every time.
+        if hash == CONSTANT && self.generators.shared().counter == before.inputs.shared.counter {
+            return matches.without(Strategy::Sequence);
+        }
+        matches
     }
 
     #[inline(always)]
@@ -107,7 +117,7 @@ impl HotSpot {
     }
 
     #[inline(always)]
-    fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
+    pub(super) fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
         let (class_word, pauses) = match self.held_still(object, before) {
             true => (before.class_word, before.pauses),
             false => (self.read_header(jni, object).map_or(0, |header| header.class_word), pauses()),
@@ -118,7 +128,7 @@ impl HotSpot {
     /// The object had no hash when the call began, but something may have happened during it.
     #[cold]
     #[inline(never)]
-    fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
+    pub(super) fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
         let strategy = self.generators.strategy();
         let surprise = Surprise {
             hash,
@@ -128,7 +138,7 @@ impl HotSpot {
             shared_is_exact: self.generators.shared_is_exact,
             collected: pauses() != before.pauses,
         };
-        let direct = before.inputs.matches(hash, self.hash_mask);
+        let direct = self.matches(&before, hash);
         let matches = if direct.has(strategy) { direct } else { surprise.matches() };
         self.learn_from(hash, matches, surprise.after.address);
         let call = self.reread(jni, object, &before, hash);

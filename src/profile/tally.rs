@@ -10,7 +10,6 @@ use once_cell::race::{OnceBox, OnceRef};
 
 use super::ClassId;
 use crate::hash::judge::{self, Matches, Verdict};
-use crate::hash::seed::mix;
 use crate::hash::strategy::Strategy;
 use crate::report::{Event, Hashes, Model};
 
@@ -20,9 +19,26 @@ const PAGES: usize = (ClassId::MAX as usize + 1) / CLASSES_PER_PAGE;
 
 /// Each kind of event has its stack walked every time until it has happened this often, then ever more rarely.
 const STACKS_BEFORE_SAMPLING: u32 = 256;
-const LONGEST_SAMPLING_PERIOD: u32 = 1024;
+const LOG2_LONGEST_PERIOD: u32 = 10;
+
+const SHORTCUT_BITS: u32 = 6;
 
 type Page = [[AtomicU64; EVENTS]; CLASSES_PER_PAGE];
+
+/// What the fresh objects of a class have in common, until the collector's next pause.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Likeness {
+    pub bits: u64,
+    pub pauses: u32,
+}
+
+/// From a likeness straight to the counter of its class's first hashes.
+#[derive(Clone, Copy)]
+pub struct Shortcut {
+    likeness: Likeness,
+    pub class: ClassId,
+    assigned: &'static AtomicU64,
+}
 
 #[repr(align(128))]
 pub struct Tally {
@@ -36,7 +52,7 @@ pub struct Tally {
     /// The other threads' steps when `is_alone` was last asked.
     others_steps: AtomicU64,
     /// Events since stacks were asked for, by class and kind, several to a counter.
-    sampling: [AtomicU32; 1021],
+    sampling: [AtomicU32; 1024],
     taken: AtomicBool,
     next: OnceRef<'static, Tally>,
 }
@@ -46,14 +62,23 @@ static FIRST: OnceRef<'static, Tally> = OnceRef::new();
 /// Frees the thread's tally when the thread ends.
 struct Lease;
 
+/// A thread's tally and its shortcuts into it.
+struct Local {
+    tally: Cell<Option<&'static Tally>>,
+    shortcuts: [Cell<Option<Shortcut>>; 1 << SHORTCUT_BITS],
+}
+
 thread_local! {
-    static MINE: Cell<Option<&'static Tally>> = const { Cell::new(None) };
+    static LOCAL: Local = const { Local { tally: Cell::new(None), shortcuts: [const { Cell::new(None) }; 1 << SHORTCUT_BITS] } };
     static LEASE: Lease = const { Lease };
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        MINE.take().inspect(|tally| tally.taken.store(false, Release));
+        LOCAL.with(|local| {
+            local.shortcuts.iter().for_each(|shortcut| shortcut.set(None));
+            local.tally.take().inspect(|tally| tally.taken.store(false, Release));
+        });
     }
 }
 
@@ -66,17 +91,41 @@ fn bump(counter: &AtomicU64) {
     counter.store(counter.load(Relaxed) + 1, Release);
 }
 
+impl Likeness {
+    #[inline(always)]
+    fn slot(self) -> usize {
+        (self.bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SHORTCUT_BITS)) as usize
+    }
+}
+
+impl Shortcut {
+    /// The current thread's shortcut for objects like this, and its tally.
+    #[inline(always)]
+    pub fn to(likeness: Likeness) -> Option<(Shortcut, &'static Tally)> {
+        let (shortcut, tally) =
+            LOCAL.with(|local| Some((local.shortcuts[likeness.slot()].get()?, local.tally.get()?)))?;
+        (shortcut.likeness == likeness).then_some((shortcut, tally))
+    }
+
+    /// Counts a first hash that only the xorshift predicted.
+    #[inline(always)]
+    pub fn count(self, tally: &Tally) {
+        bump(self.assigned);
+        bump(&tally.matches[usize::from(Matches::ONLY_XORSHIFT.0)]);
+    }
+}
+
 impl Tally {
     #[inline(always)]
     pub fn of_this_thread() -> &'static Tally {
-        MINE.get().unwrap_or_else(Tally::take)
+        LOCAL.with(|local| local.tally.get()).unwrap_or_else(Tally::take)
     }
 
     #[cold]
     fn take() -> &'static Tally {
         let free = all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
         let tally = free.unwrap_or_else(Tally::append);
-        MINE.set(Some(tally));
+        LOCAL.with(|local| local.tally.set(Some(tally)));
         // A thread that hashes while its thread-locals are being destroyed keeps its tally.
         let _ = LEASE.try_with(|_| ());
         tally
@@ -113,9 +162,7 @@ impl Tally {
 
     #[inline(always)]
     pub fn count(&self, class: ClassId, event: Event, matches: Matches, verdict: Verdict) {
-        let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
-        let page = self.pages[page].get().unwrap_or_else(|| self.new_page(page));
-        bump(&page[line][event as usize]);
+        bump(self.counter(class, event));
         if event != Event::Reread {
             bump(&self.matches[usize::from(matches.0) % Matches::COMBINATIONS]);
             match verdict {
@@ -126,20 +173,33 @@ impl Tally {
         }
     }
 
+    #[inline(always)]
+    fn counter(&self, class: ClassId, event: Event) -> &AtomicU64 {
+        let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
+        &self.pages[page].get().unwrap_or_else(|| self.new_page(page))[line][event as usize]
+    }
+
+    /// Only for the current thread's own tally.
+    #[inline]
+    pub fn add_shortcut(&'static self, likeness: Likeness, class: ClassId) {
+        let shortcut = Shortcut { likeness, class, assigned: self.counter(class, Event::Assign) };
+        LOCAL.with(|local| local.shortcuts[likeness.slot()].set(Some(shortcut)));
+    }
+
     #[cold]
     fn new_page(&self, page: usize) -> &Page {
         self.pages[page].get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE]))
     }
 
     /// Whether to walk this event's stack, and for how many events that stack then stands.
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, class: ClassId, event: Event) -> Option<u32> {
         let counter = &self.sampling[(usize::from(class) * EVENTS + event as usize) % self.sampling.len()];
         let seen = counter.load(Relaxed).wrapping_add(1);
         counter.store(seen, Relaxed);
-        let period = (seen / STACKS_BEFORE_SAMPLING + 1).next_power_of_two().min(LONGEST_SAMPLING_PERIOD);
-        // By chance rather than by count, which a loop over several lines could fall into step with.
-        (mix(seen.into()) as u32 & (period - 1) == 0).then_some(period)
+        let log2_period = (u32::BITS - (seen / STACKS_BEFORE_SAMPLING).leading_zeros()).min(LOG2_LONGEST_PERIOD);
+        // Multiples of the golden ratio fall evenly on every line of a loop, which every n-th event would not.
+        (seen.wrapping_mul(0x9e37_79b9) <= u32::MAX >> log2_period).then_some(1 << log2_period)
     }
 }
 

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Agent, classes, control, stacks};
-use crate::hotspot::Call;
+use crate::hash::judge::Matches;
+use crate::hotspot::{Call, Doubt};
 use crate::jvmti::{Jni, Object};
-use crate::profile::tally::Tally;
+use crate::profile::tally::{Likeness, Shortcut, Tally};
 use crate::profile::{ClassId, recent};
 use crate::report::Event;
 
@@ -38,42 +39,81 @@ impl Duty {
 
 #[inline(always)]
 pub fn on_hash(agent: &Agent, jni: Jni, object: Object) -> u32 {
+    const COUNT: u32 = Duty::Count as u32;
+    const COUNT_AND_SAMPLE: u32 = COUNT | Duty::SampleStacks as u32;
     match DUTIES.load(Ordering::Acquire) {
+        COUNT => by_shortcut::<COUNT>(agent, jni, object),
         0 => (agent.hotspot.generators.hash)(jni, Some(object)),
-        duties if duties == Duty::Count as u32 => count(agent, jni, object, Tally::of_this_thread()).0.hash,
+        COUNT_AND_SAMPLE => by_shortcut::<COUNT_AND_SAMPLE>(agent, jni, object),
         duties => do_all(agent, jni, object, duties),
     }
 }
 
 #[inline(always)]
-fn count(agent: &Agent, jni: Jni, object: Object, tally: &Tally) -> (Call, ClassId) {
+fn by_shortcut<const ALL: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
+    let Some(glimpse) = agent.hotspot.glimpse(jni, object) else { return do_all(agent, jni, object, ALL) };
+    let Some((shortcut, tally)) = Shortcut::to(glimpse) else { return do_all(agent, jni, object, ALL) };
     tally.step();
-    let call = agent.hotspot.observe(jni, object, || tally.is_alone());
+    match agent.hotspot.observe_fresh(jni, object, glimpse) {
+        Ok(hash) => {
+            tally.step();
+            shortcut.count(tally);
+            note_stack(agent, jni, tally, (shortcut.class, Event::Assign), ALL);
+            hash
+        }
+        Err(doubt) => after_doubt(agent, jni, object, glimpse, doubt, ALL),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, duties: u32) -> u32 {
+    let tally = Tally::of_this_thread();
+    let call = agent.hotspot.resolve(jni, object, glimpse, doubt, &|| tally.is_alone());
     tally.step();
+    note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), duties);
+    call.hash
+}
+
+#[inline(always)]
+fn count(agent: &Agent, jni: Jni, object: Object, tally: &'static Tally, call: &Call) -> ClassId {
     let class = classes::id_of(agent, jni, object, call.class_word, call.pauses);
     tally.count(class, call.event, call.matches, call.verdict);
-    (call, class)
+    if call.event == Event::Assign && call.matches == Matches::ONLY_XORSHIFT {
+        tally.add_shortcut(agent.hotspot.likeness(call), class);
+    }
+    class
+}
+
+#[inline(always)]
+fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, Event), duties: u32) {
+    if Duty::AllStacks.is_in(duties) {
+        stacks::record(agent, jni, class, event, 1);
+    } else if Duty::SampleStacks.is_in(duties)
+        && let Some(weight) = tally.sample(class, event)
+    {
+        stacks::record(agent, jni, class, event, weight);
+    }
 }
 
 #[inline(never)]
 fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
     let tally = Tally::of_this_thread();
     let chosen = if Duty::Choose.is_in(duties) { control::choose(agent, jni, object) } else { None };
-    let (call, class) = match chosen {
-        Some(value) => control::install(agent, jni, value, || count(agent, jni, object, tally)),
-        None => count(agent, jni, object, tally),
+    tally.step();
+    let call = match chosen {
+        Some(value) => control::install(agent, jni, value, || agent.hotspot.observe(jni, object, || tally.is_alone())),
+        None => agent.hotspot.observe(jni, object, || tally.is_alone()),
     };
+    tally.step();
+    let class = count(agent, jni, object, tally, &call);
     if Duty::KeepRecent.is_in(duties) && call.event != Event::Reread && !recent::record(call.hash) {
         Duty::KeepRecent.set(false);
     }
     if Duty::Reads.is_in(duties) {
         control::note_read(agent, jni, object, call.event);
-    } else if Duty::AllStacks.is_in(duties) {
-        stacks::record(agent, jni, class, call.event, 1);
-    } else if Duty::SampleStacks.is_in(duties)
-        && let Some(weight) = tally.sample(class, call.event)
-    {
-        stacks::record(agent, jni, class, call.event, weight);
+    } else {
+        note_stack(agent, jni, tally, (class, call.event), duties);
     }
     call.hash
 }

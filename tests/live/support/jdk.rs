@@ -126,11 +126,26 @@ impl Jdk {
         modes
     }
 
+    /// A copy of this JDK in `folder`, and the path of its libjvm, for a test to change.
+    pub fn copied(&self, folder: &Path) -> (Jdk, PathBuf) {
+        let home = folder.join("jdk");
+        // Links are enough for all but libjvm and what finds it: the launcher and its library go by their real paths.
+        run(Command::new("cp").arg("-rs").arg(self.home.canonicalize().unwrap()).arg(&home)).success();
+        let mut find = Command::new("find");
+        find.arg(&home).args(["-path", "*/bin/java", "-o", "-name", "libjli.so", "-o", "-path", "*/server/libjvm.so"]);
+        let found = run(&mut find).success().stdout;
+        for link in found.lines() {
+            let real = fs::canonicalize(link).unwrap();
+            fs::remove_file(link).and_then(|()| fs::copy(real, link)).unwrap();
+        }
+        let libjvm = found.lines().find(|path| path.ends_with("libjvm.so")).unwrap().into();
+        (Jdk { release: self.release, home, flags: self.flags.clone() }, libjvm)
+    }
+
     /// A copy of this JDK in `folder` whose libjvm has no symbol table.
     pub fn stripped(&self, folder: &Path) -> Jdk {
-        let home = folder.join("jdk");
-        run(Command::new("cp").arg("-rL").arg(&self.home).arg(&home));
-        run(Command::new("find").arg(&home).args(["-name", "libjvm.so", "-exec", "strip", "{}", "+"])).success();
-        Jdk { release: self.release, home, flags: self.flags.clone() }
+        let (jdk, libjvm) = self.copied(folder);
+        run(Command::new("strip").arg(libjvm)).success();
+        jdk
     }
 }

@@ -2,9 +2,11 @@
 
 mod jdk;
 mod process;
+mod report;
 
 pub use jdk::*;
 pub use process::*;
+pub use report::*;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,87 @@
+//! The agent's `seed` and `collide`.
+
+use std::collections::HashSet;
+
+use crate::support::*;
+
+fn printed(jdk: &Jdk, options: &str, flags: &[&str], first_thread: &str) -> String {
+    let options = agent(&format!("quiet,{options}"));
+    run(jdk.java("control").args(flags).args([&options, "Seeded", first_thread])).success().stdout
+}
+
+/// The hashes on the lines with these labels.
+fn hashes(printed: &str, labels: &[&str]) -> Vec<String> {
+    let lines = printed.lines().filter(|line| labels.iter().any(|label| line.starts_with(label)));
+    lines
+        .flat_map(|line| line.split(['[', ']', ',', ' ']).filter(|word| word.parse::<u32>().is_ok()))
+        .map(str::to_owned)
+        .collect()
+}
+
+const ALL: [&str; 9] = ["left", "right", "items", "others", "lambda", "plain", "constants", "classes", "cached"];
+
+#[test]
+fn one_seed_gives_the_same_hashes_everywhere() {
+    let expected = printed(newest_jdk(), "seed=7", &[], "0");
+    for jdk in jdks() {
+        let mut variations: Vec<Vec<&str>> = jdk.collectors().into_iter().map(|(_, flags)| flags).collect();
+        variations
+            .extend([vec!["-Xint", "-XX:ActiveProcessorCount=1"], vec!["-Xshare:off", "-XX:ActiveProcessorCount=8"]]);
+        if jdk.has_flag("UseCompactObjectHeaders") {
+            variations.push(vec!["-XX:+UseCompactObjectHeaders"]);
+        }
+        for (flags, first_thread) in variations.iter().zip(["0", "1"].into_iter().cycle()) {
+            assert_eq!(printed(jdk, "seed=7", flags, first_thread), expected, "{} {flags:?}", jdk.release);
+        }
+    }
+}
+
+/// Users keep seeds in bug reports, so what a seed yields is part of the interface.
+#[test]
+fn a_seed_yields_what_it_did_in_the_first_release() {
+    let released = include_str!("../vectors/seed-7.txt");
+    assert_eq!(printed(newest_jdk(), "seed=7", &[], "0"), released);
+}
+
+#[test]
+fn different_seeds_share_no_hash() {
+    let all: Vec<String> = ["seed=0", "seed=1", "seed=-1"]
+        .iter()
+        .flat_map(|seed| hashes(&printed(newest_jdk(), seed, &[], "0"), &ALL))
+        .collect();
+    assert!(all.len() > 75);
+    assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len(), "{all:?}");
+}
+
+#[test]
+fn the_vm_installs_seeded_hashes_and_they_are_uniform() {
+    for jdk in jdks() {
+        let (report, _) = run_with_agent(&mut jdk.java("control"), "seed=7", &["-XX:hashCode=3", "Seeded", "0"]);
+        assert_eq!((&report["hashes"]["identified"], &report["hashes"]["mismatched"]), (&5.into(), &0.into()));
+        assert_eq!(report["control"]["uncontrolled"], serde_json::json!([]));
+        assert_eq!(report["quality"]["passed"], true, "{}", report["quality"]);
+    }
+}
+
+#[test]
+fn other_groups_take_the_other_seed() {
+    let groups = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&groups, "Seeded$Other\r\n\r\n Seeded$Suit \r\n").unwrap();
+    let mixed = format!("seed=1,other-seed=2,other-groups={}", groups.path().display());
+    let [one, two, mixed] = ["seed=1", "seed=2", &mixed].map(|options| printed(newest_jdk(), options, &[], "0"));
+    assert_eq!(hashes(&mixed, &["others"]), hashes(&two, &["others"]));
+    assert_eq!(hashes(&mixed, &["items", "classes"]), hashes(&one, &["items", "classes"]));
+}
+
+#[test]
+fn collide_gives_one_class_one_hash_in_every_thread() {
+    let distinct = |hashes: Vec<String>| hashes.into_iter().collect::<HashSet<_>>().len();
+    for jdk in jdks() {
+        let printed = printed(jdk, "collide=See*$Item,collide=Seeded$Suit", &[], "0");
+        // Each thread's first object is a plain one, and the last constant is not a suit.
+        assert_eq!(distinct(hashes(&printed, &["left", "right", "items", "constants"])), 4, "{printed}");
+        assert_eq!(distinct(hashes(&printed, &["others"])), 2, "{printed}");
+    }
+    let (report, _) = run_with_agent(&mut newest_jdk().java("control"), "collide=Item", &["Seeded", "0"]);
+    assert!(report["notes"].to_string().contains("collide=Item"));
+}
