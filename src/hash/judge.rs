@@ -107,6 +107,8 @@ pub struct Surprise {
     pub shared_is_exact: bool,
     /// The collector paused during the call.
     pub collected: bool,
+    /// The last hash that no model explained.
+    pub last_miss: u32,
 }
 
 impl Surprise {
@@ -153,7 +155,11 @@ impl Surprise {
     pub fn is_conclusive_for(&self, strategy: Strategy) -> bool {
         let (before, after) = (self.before.shared, self.after.shared);
         let still = !self.collected && self.before.address == self.after.address;
-        let at_most_one_draw = |before, after, step: fn(u32) -> u32| after == before || after == step(before);
+        // Between one miss and the next the state was only ever the value itself, which is a generator of another kind.
+        let is_other_generator = |before, after| before & self.mask == self.last_miss && self.is_hash(after);
+        let at_most_one_draw = |before, after, step: fn(u32) -> u32| {
+            after == before || after == step(before) || is_other_generator(before, after)
+        };
         match strategy {
             Strategy::Constant | Strategy::Xorshift => true,
             Strategy::Address => still,
@@ -185,7 +191,7 @@ mod tests {
         let shared = Shared { seed: DRAWS[0], random_word: 0, counter: 40 };
         let before = Inputs { address: 0xf005_db98, thread: Xorshift::of_main_thread(), shared };
         let mut surprise =
-            Surprise { hash, mask: MASK, before, after: before, shared_is_exact: true, collected: false };
+            Surprise { hash, mask: MASK, before, after: before, shared_is_exact: true, collected: false, last_miss: 0 };
         change(&mut surprise);
         surprise
     }

@@ -100,7 +100,15 @@ impl HotSpot {
         require(hashed.mark.hash == Hash::Present(hash), "identity hash is not where the tables put it")?;
 
         // The shared state is found by name, not described by the tables. It is believed if the value came from it.
-        let drawn = Surprise { hash, mask: self.hash_mask, before, after, shared_is_exact: true, collected: false };
+        let drawn = Surprise {
+            hash,
+            mask: self.hash_mask,
+            before,
+            after,
+            shared_is_exact: true,
+            collected: false,
+            last_miss: 0,
+        };
         let is_left_behind =
             [after.shared.seed, after.shared.counter].map(|state| state & self.hash_mask).contains(&hash);
         let strategy = self.generators.strategy();

@@ -1,5 +1,7 @@
 //! One call for an identity hash, watched: the state before, the VM's own function, and the verdict.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use super::object::{address_of, pauses};
 use super::{HotSpot, memory};
 use crate::hash::judge::{Inputs, Matches, Shared, Surprise, Verdict};
@@ -8,6 +10,8 @@ use crate::header::State;
 use crate::header::mark::{Hash, Mark};
 use crate::jvmti::{Jni, Object};
 use crate::report::Event;
+
+static LAST_MISS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -87,12 +91,8 @@ impl HotSpot {
         let mark = Mark::decode(before.word, &self.settings.mark);
         // Under the default strategy a draw shows in the thread's state, which spares a hot lock the system call.
         let draws_show = self.generators.thread_is_proved && self.generators.strategy() == Strategy::Xorshift;
-        let known = match mark.displaced_to() {
-            Some(place) if !draws_show => memory::read(self.displaced_header_address(&mark, place))
-                .and_then(|header| mark.with_displaced(header, &self.settings.mark))
-                .map_or(Hash::Unknown, |mark| mark.hash),
-            _ => mark.hash,
-        };
+        let known =
+            if mark.hash == Hash::Unknown && !draws_show { self.hidden_hash(jni, object, mark) } else { mark.hash };
         let hash = (self.generators.hash)(jni, Some(object));
         let reread = match known {
             Hash::Unknown if draws_show => self.generators.thread(jni) == Some(before.inputs.thread),
@@ -110,6 +110,16 @@ impl HotSpot {
             _ => Event::Assign,
         };
         Call { event, ..call }
+    }
+
+    /// The hash behind a lock. One read will do for a lock that has a hash and stays as it is, which is the hot case.
+    fn hidden_hash(&self, jni: Jni, object: Object, mark: Mark) -> Hash {
+        let quickly = || {
+            let header = memory::read(self.displaced_header_address(&mark, mark.displaced_to()?))?;
+            let hash = mark.with_displaced(header, &self.settings.mark)?.hash.value()?;
+            (self.fetch_words(jni, object).0 == mark.word).then_some(Hash::Present(hash))
+        };
+        quickly().unwrap_or_else(|| self.read_header(jni, object).map_or(Hash::Unknown, |header| header.mark.hash))
     }
 
     fn state_now(&self, jni: Jni, object: Object) -> State {
@@ -137,6 +147,7 @@ impl HotSpot {
             after: self.inputs(jni, object),
             shared_is_exact: self.generators.shared_is_exact,
             collected: pauses() != before.pauses,
+            last_miss: LAST_MISS.load(Ordering::Relaxed),
         };
         let direct = self.matches(&before, hash);
         let matches = if direct.has(strategy) { direct } else { surprise.matches() };
@@ -146,6 +157,8 @@ impl HotSpot {
         if matches.has(strategy) {
             return assigned(Verdict::Matched);
         }
+
+        LAST_MISS.store(hash, Ordering::Relaxed);
 
         // Another thread may have hashed this same object first: in the hook, or by inflating its lock for a table.
         let inflated_meanwhile = self.settings.mark.monitor_table && self.state_now(jni, object) == State::Inflated;

@@ -2,9 +2,9 @@
 
 mod census;
 mod decode;
-mod html;
 mod find_and_locks;
 mod hashes;
+mod html;
 mod identify;
 mod lifecycle;
 mod quality;
