@@ -2,11 +2,15 @@
 
 mod census;
 mod decode;
+mod experiments;
 mod find_and_locks;
 mod hashes;
 mod html;
 mod identify;
+mod java_api;
+mod junit;
 mod lifecycle;
+mod oracles;
 mod quality;
 mod report;
 mod seed;

@@ -72,6 +72,11 @@ impl Jdk {
     /// Compiles java/fixtures/`folder`, once, with the oldest JDK that can. A folder whose name ends in a number,
     /// such as `hashes21`, needs that release.
     pub fn fixtures(&self, folder: &str) -> PathBuf {
+        self.fixtures_against(folder, "")
+    }
+
+    /// As [`Jdk::fixtures`], for a folder that needs this class path.
+    pub fn fixtures_against(&self, folder: &str, class_path: &str) -> PathBuf {
         static COMPILED: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
         let mut compiled = COMPILED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let compile = || {
@@ -82,6 +87,7 @@ impl Jdk {
             let sources = fs::read_dir(root().join("java/fixtures").join(folder)).unwrap();
             let mut javac = jdks().find(|jdk| jdk.release >= needs).unwrap().tool("javac");
             javac.args(["-Xlint:all", "-Werror", "-g", "-encoding", "UTF-8", "-d"]).arg(&classes);
+            javac.args(["-cp", class_path]);
             run(javac.args(sources.map(|entry| entry.unwrap().path()))).success();
             classes
         };

@@ -1,9 +1,11 @@
 //! What the live tests share: the built files, the JDK matrix, fixtures and child processes.
 
+mod jar;
 mod jdk;
 mod process;
 mod report;
 
+pub use jar::*;
 pub use jdk::*;
 pub use process::*;
 pub use report::*;
