@@ -33,6 +33,12 @@ mod service;
 mod agent;
 
 #[cfg(feature = "cli")]
+mod os;
+
+#[cfg(feature = "cli")]
+mod attach;
+
+#[cfg(feature = "cli")]
 mod cli;
 
 #[cfg(feature = "cli")]

@@ -1,13 +1,24 @@
 //! The command line: one file per command, each with its `Arguments` and a `run` that gives an `Outcome`.
 
+mod agent_path;
+mod census;
 mod completions;
 mod decode;
+mod find;
 mod identify;
 mod input;
+mod layout;
+mod locks;
 mod man;
 mod outcome;
 mod output;
+mod progress;
+mod ps;
 mod report;
+mod run;
+mod stacks;
+mod target;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -28,12 +39,28 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command with the agent in every JVM that it starts, and check each identity hash
+    Run(run::Arguments),
+    /// List the JVMs on this host
+    Ps(ps::Arguments),
+    /// Check the identity hashes that a running JVM assigns during a window
+    Watch(watch::Arguments),
+    /// Count the headers of a running JVM's whole heap, by class
+    Census(census::Arguments),
+    /// Find the objects behind an identity hash from a log
+    Find(find::Arguments),
+    /// List locked objects and monitors, with their owners
+    Locks(locks::Arguments),
+    /// Show where a JVM puts the fields of a class, and estimate its size under other settings
+    Layout(layout::Arguments),
     /// Explain a raw header word, offline
     Decode(decode::Arguments),
     /// Name the generator behind a list of hashes or a log, and predict its next values
     Identify(identify::Arguments),
     /// Render a saved JSON report in any format
     Report(report::Arguments),
+    /// Unpack the agent that this program carries, and print its path for -agentpath
+    AgentPath,
     /// Print shell completions
     Completions(completions::Arguments),
     /// Print the manual page, for `idhash man | man -l -`
@@ -42,9 +69,17 @@ enum Command {
 
 fn dispatch(command: Command) -> Outcome {
     match command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Ps(arguments) => ps::run(arguments),
+        Command::Watch(arguments) => watch::run(arguments),
+        Command::Census(arguments) => census::run(arguments),
+        Command::Find(arguments) => find::run(arguments),
+        Command::Locks(arguments) => locks::run(arguments),
+        Command::Layout(arguments) => layout::run(arguments),
         Command::Decode(arguments) => decode::run(arguments),
         Command::Identify(arguments) => identify::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::AgentPath => agent_path::run(),
         Command::Completions(arguments) => completions::run(arguments, Arguments::command()),
         Command::Man => man::run(Arguments::command()),
     }

@@ -52,6 +52,11 @@ pub struct OutputArguments {
 }
 
 impl OutputArguments {
+    /// Whether `-o` was given, `-o -` included.
+    pub fn names_a_place(&self) -> bool {
+        self.output.is_some()
+    }
+
     /// Checks, before any work is done, that a report without stacks can be written.
     pub fn open(&self) -> Result<Output, Failure> {
         let output = self.open_for_stacks()?;

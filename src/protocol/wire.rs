@@ -5,7 +5,7 @@
 //! [`Reply::Hello`], the client one [`Request`], and the agent any number of [`Reply::Progress`] before one
 //! [`Reply::Done`] or [`Reply::Failed`].
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -10,6 +10,7 @@ mod find;
 mod identify;
 mod layout;
 mod locks;
+mod ps;
 mod run;
 #[cfg(test)]
 mod schema;
@@ -21,6 +22,7 @@ pub use find::*;
 pub use identify::*;
 pub use layout::*;
 pub use locks::*;
+pub use ps::*;
 pub use run::*;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +47,7 @@ pub enum Body {
     Census(Box<CensusReport>),
     Find(Box<Find>),
     Locks(Box<Locks>),
+    Ps(Ps),
     Layout(Box<Layout>),
     Decode(Box<Decode>),
     Identify(Box<Identify>),

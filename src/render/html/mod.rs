@@ -25,8 +25,7 @@ pub fn render(report: &Report) -> String {
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
         Body::Decode(body) => ("decode", None, offline::decode(body)),
         Body::Identify(body) => ("identify", None, offline::identify(body)),
-        #[allow(unreachable_patterns)]
-        _ => ("report", None, vec![tag("pre").lines(&super::text::render(report))]),
+        Body::Ps(_) => ("ps", None, vec![tag("pre").lines(&super::text::render(report))]),
     };
     let name = format!("idhash {command}");
     let head = tag("head").children([

@@ -7,6 +7,7 @@ mod identify;
 mod layout;
 mod locks;
 mod page;
+mod ps;
 mod run;
 
 pub use layout::render_class;
@@ -19,6 +20,7 @@ pub fn render(report: &Report) -> String {
         Body::Census(body) => census::render(body),
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),
+        Body::Ps(body) => ps::render(body),
         Body::Layout(body) => layout::render(body),
         Body::Decode(body) => decode::render(body),
         Body::Identify(body) => identify::render(body),

@@ -1,0 +1,134 @@
+//! One request to the agent in a running JVM.
+
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use rustix::fs::FlockOperation;
+use rustix::net::SocketAddrUnix;
+
+use super::discover::Sighting;
+use super::{PATIENCE, Refusal, listener};
+use crate::os::process::Process;
+use crate::os::{poll, socket};
+use crate::protocol::wire::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX};
+use crate::report::Report;
+
+/// How often a caller gets to look at its clock and for Ctrl-C.
+const TICK: Duration = Duration::from_millis(50);
+
+pub struct Agent {
+    pid: u32,
+    replies: BufReader<UnixStream>,
+}
+
+pub enum Step {
+    Silence,
+    Progress { message: String, notice: bool },
+    Done(Report),
+}
+
+impl Agent {
+    /// Connects to the JVM's agent, which is loaded first if there is none.
+    pub fn reach(pid: u32) -> Result<Agent, Refusal> {
+        let process = Process { pid };
+        let jvm = await_start(process)?;
+        if let Some(agent) = Agent::connect(&jvm)? {
+            return Ok(agent);
+        }
+        let _turn = take_turn(process);
+        if let Some(agent) = Agent::connect(&jvm)? {
+            return Ok(agent);
+        }
+        listener::load_agent(&jvm)?;
+        poll(PATIENCE, || Sighting::of_target(process).and_then(|jvm| Agent::connect(&jvm)).transpose()).unwrap_or_else(
+            || Err(format!("JVM {pid} loaded the agent, which opened no socket; the JVM's standard error says why")),
+        )
+    }
+
+    fn connect(jvm: &Sighting) -> Result<Option<Agent>, Refusal> {
+        let pid = jvm.process.pid;
+        let failed = |error| format!("cannot connect to the agent in JVM {pid}: {error}");
+        let Some(name) = jvm.process.abstract_sockets(SOCKET_PREFIX).map_err(failed)?.pop() else { return Ok(None) };
+        let address = SocketAddrUnix::new_abstract_name(name.as_bytes()).map_err(|error| failed(error.into()))?;
+        let stream = socket::connect(jvm.process, jvm.status.credentials, &address, PATIENCE).map_err(failed)?;
+        let mut agent = Agent { pid, replies: BufReader::new(stream) };
+        match wire::receive(&mut agent.replies, MAX_REQUEST_BYTES).map_err(|error| agent.lost(&error))? {
+            Reply::Hello { protocol, version } if protocol < PROTOCOL => Err(format!(
+                "JVM {pid} holds an older agent, of idhash {version}, and this is idhash {}; a JVM cannot unload an \
+                 agent, so use idhash {version} or restart the JVM",
+                env!("CARGO_PKG_VERSION")
+            )),
+            Reply::Hello { .. } => Ok(Some(agent)),
+            Reply::Failed(reason) => Err(agent.refused(&reason)),
+            _ => Err(agent.lost(&ErrorKind::InvalidData.into())),
+        }
+    }
+
+    pub fn send(&self, request: &Request) -> Result<(), Refusal> {
+        wire::send(self.replies.get_ref(), request).map_err(|error| self.lost(&error))
+    }
+
+    /// Ends a `watch`. The report is still to be read.
+    pub fn close_window(&self) {
+        // If the JVM has gone, the next read says so.
+        let _ = self.replies.get_ref().shutdown(Shutdown::Write);
+    }
+
+    /// The next reply, or silence after a moment.
+    pub fn step(&mut self) -> Result<Step, Refusal> {
+        if self.replies.buffer().is_empty() && !socket::readable(self.replies.get_ref(), TICK) {
+            return Ok(Step::Silence);
+        }
+        match wire::receive(&mut self.replies, MAX_REPLY_BYTES).map_err(|error| self.lost(&error))? {
+            Reply::Progress { message, notice } => Ok(Step::Progress { message, notice }),
+            Reply::Done(report) => Ok(Step::Done(report)),
+            Reply::Failed(reason) => Err(self.refused(&reason)),
+            Reply::Hello { .. } => Err(self.lost(&ErrorKind::InvalidData.into())),
+        }
+    }
+
+    fn refused(&self, reason: &str) -> Refusal {
+        format!("JVM {}: {reason}", self.pid)
+    }
+
+    fn lost(&self, error: &io::Error) -> Refusal {
+        let pid = self.pid;
+        let ended = || Process { pid }.status().is_none_or(|status| status.ended).then_some(());
+        match error.kind() {
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+                format!("the agent in JVM {pid} was silent for {} s; try again", PATIENCE.as_secs())
+            }
+            ErrorKind::InvalidData => {
+                format!("the reply of the agent in JVM {pid} cannot be read: {error}; use the idhash that it came with")
+            }
+            _ if poll(Duration::from_secs(1), ended).is_some() => format!("JVM {pid} ended before it answered"),
+            _ => format!("the agent in JVM {pid} hung up before it answered ({error}); the JVM may be exiting"),
+        }
+    }
+}
+
+fn await_start(process: Process) -> Result<Sighting, Refusal> {
+    let start = Instant::now();
+    let has_agent = || process.abstract_sockets(SOCKET_PREFIX).is_ok_and(|sockets| !sockets.is_empty());
+    let ready =
+        || Sighting::of_target(process).map(|jvm| (jvm.has_started() || has_agent()).then_some(jvm)).transpose();
+    poll(PATIENCE, ready).unwrap_or_else(|| {
+        Err(format!(
+            "process {} shows no sign of a JVM that has finished starting, after {} s, so it was not signalled; \
+             try again once it runs (it may be waiting for a debugger)",
+            process.pid,
+            start.elapsed().as_secs()
+        ))
+    })
+}
+
+/// Two commands that both signalled one JVM would make it print a thread dump, so they queue. Anyone can hold this
+/// lock, which is why the wait ends whether or not we get it.
+fn take_turn(process: Process) -> Option<File> {
+    let folder = File::open(process.path("")).ok()?;
+    poll(PATIENCE, || rustix::fs::flock(&folder, FlockOperation::NonBlockingLockExclusive).ok())?;
+    Some(folder)
+}

@@ -1,0 +1,116 @@
+//! `idhash layout`: starts a JVM that loads the classes, tells their layout to the agent, and runs nothing.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs};
+
+use clap::Args;
+
+use super::outcome::{Failure, Outcome, Status, note};
+use super::output::OutputArguments;
+use crate::attach::Launcher;
+use crate::layout::request::Request;
+use crate::protocol::layout::Question;
+use crate::protocol::wire::Reply;
+use crate::vm::flags::Flags;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  idhash layout java.util.HashMap 'int[10]'
+  idhash layout com.acme.Order --cp app.jar --estimates
+  idhash layout String --java /opt/jdk-25 --flags=-XX:+UseCompactObjectHeaders")]
+pub struct Arguments {
+    /// A class by its full name, or an array as in int[] or int[10]
+    #[arg(required = true, value_name = "CLASS")]
+    classes: Vec<String>,
+    /// The jars and folders that hold the classes [default: $CLASSPATH, else the current folder]
+    #[arg(long, value_name = "PATH", aliases = ["classpath", "class-path"])]
+    cp: Option<OsString>,
+    /// The java program, or its JDK's folder [default: java on the PATH, else in $JAVA_HOME]
+    #[arg(long, value_name = "PATH")]
+    java: Option<PathBuf>,
+    /// JVM flags, as in --flags="-XX:+UseCompactObjectHeaders -Xmx40g"
+    #[arg(long, allow_hyphen_values = true)]
+    flags: Vec<String>,
+    /// Also estimate each size under other settings
+    #[arg(long)]
+    estimates: bool,
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let output = arguments.output.open()?;
+    let flags = Flags::parse(&arguments.flags.join(" ")).map_err(Failure::usage)?;
+    for class in &arguments.classes {
+        Request::parse(class).map_err(Failure::usage)?;
+    }
+    let java = find_java(arguments.java.as_deref())?;
+    let launcher = Launcher::new().map_err(Failure::unreachable)?;
+    let file = launcher.folder().join("layout");
+    let question = Question { classes: arguments.classes, estimates: arguments.estimates };
+    let written = serde_json::to_vec(&question).map_err(Into::into).and_then(|bytes| fs::write(&file, bytes));
+    written.map_err(|error| Failure::unreachable(format!("cannot write {}: {error}", file.display())))?;
+
+    let mut agent = OsString::from("-agentpath:");
+    agent.extend([launcher.agent().as_os_str(), "=quiet,".as_ref(), Launcher::option("layout", &file).as_ref()]);
+    let mut command = Command::new(&java);
+    command.args(["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions"]).args(flags.words()).arg(agent);
+    if let Some(class_path) = arguments.cp {
+        command.arg("-cp").arg(class_path);
+    }
+    let ended = command.arg("-version").stdin(Stdio::null()).output();
+    let ended = ended.map_err(|error| Failure::unreachable(format!("cannot start {}: {error}", java.display())))?;
+
+    let said = said(&ended);
+    match fs::read(&file).ok().and_then(|reply| serde_json::from_slice(&reply).ok()) {
+        Some(Reply::Done(report)) => {
+            // The JVM overrides some flags with no more than a warning.
+            said.iter().filter(|line| line.contains("warning")).for_each(note);
+            output.write(&report).map(|()| Status::Done)
+        }
+        Some(Reply::Failed(problem)) => Err(Failure::usage(problem)),
+        _ => {
+            let said: String = said.iter().map(|line| format!("\n  {line}")).collect();
+            if !ended.status.success() && !flags.words().is_empty() {
+                return Err(Failure::usage(format!("{} did not start with these --flags:{said}", java.display())));
+            }
+            let remedy = "Name a 64-bit HotSpot JVM, 8 or later, with --java.";
+            Err(Failure::unreachable(format!("{} gave no layout ({}){said}\n{remedy}", java.display(), ended.status)))
+        }
+    }
+}
+
+/// The first lines that the JVM printed. It writes some of its errors to standard output.
+fn said(ended: &Output) -> Vec<String> {
+    let text = String::from_utf8_lossy(&ended.stdout) + String::from_utf8_lossy(&ended.stderr);
+    text.lines().filter(|line| !line.trim().is_empty()).take(20).map(str::to_owned).collect()
+}
+
+fn find_java(given: Option<&Path>) -> Result<PathBuf, Failure> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let on_path = |name: &Path| env::split_paths(&path).map(|folder| folder.join(name)).collect::<Vec<_>>();
+    let places = match given {
+        Some(given) if given.is_dir() => vec![given.join("bin/java"), given.join("java")],
+        Some(given) if given.components().count() == 1 => [vec![Path::new(".").join(given)], on_path(given)].concat(),
+        Some(given) => vec![given.to_owned()],
+        None => {
+            let home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java"));
+            on_path(Path::new("java")).into_iter().chain(home).collect()
+        }
+    };
+    let runs =
+        |place: &&PathBuf| fs::metadata(place).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    places.iter().find(runs).cloned().ok_or_else(|| {
+        let looked: String = places.iter().map(|place| format!("\n  {}", place.display())).collect();
+        let message =
+            format!("there is no java program; looked for{looked}\nGive --java the program, or its JDK's folder.");
+        if given.is_some() {
+            Failure::usage(message)
+        } else {
+            Failure::unreachable(message + " PATH and JAVA_HOME have none.")
+        }
+    })
+}

@@ -1,0 +1,19 @@
+//! `idhash ps`
+
+use clap::Args;
+
+use super::outcome::{Outcome, Status};
+use super::output::OutputArguments;
+use crate::attach;
+use crate::report::{Body, Ps, Report};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    arguments.output.open()?.write(&Report::new(Body::Ps(Ps { jvms: attach::list() })))?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,117 @@
+//! `idhash run`
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use clap::Args;
+
+use super::outcome::{Failure, Outcome, Status, note};
+use super::output::Output;
+use super::stacks::StackArguments;
+use crate::attach::{Launcher, Left};
+use crate::os::{children, signals};
+use crate::protocol::wire::Stacks;
+use crate::report::Report;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Use this hash strategy, as -XX:hashCode=N does
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=5))]
+    strategy: Option<u8>,
+    /// Choose every hash from this seed, so that the run can be replayed
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seed: Option<i64>,
+    /// Give all instances of this class one hash; * is a wildcard; repeatable
+    #[arg(long, value_name = "CLASS")]
+    collide: Vec<String>,
+    #[command(flatten)]
+    stacks: StackArguments,
+    /// Any command that starts JVMs: java, mvn, a script
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub const NO_JVM: &str = "the command started no JVM that loaded the agent. A JVM is missed if it was running already, \
+                          as a build daemon is, or if JAVA_TOOL_OPTIONS does not reach it, as through sudo or docker";
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let status = run_and_report(&arguments)?;
+    match status.signal() {
+        Some(signal) => signals::die_of(signal),
+        None => Ok(Status::Passed(status.code().unwrap_or_default() as u8)),
+    }
+}
+
+fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
+    let (stacks, output) = arguments.stacks.open()?;
+    let mut options = Vec::new();
+    options.extend(arguments.strategy.map(|strategy| format!("strategy={strategy}")));
+    options.extend(arguments.seed.map(|seed| format!("seed={seed}")));
+    options.extend(arguments.collide.iter().map(|class| Launcher::option("collide", class.trim())));
+    match stacks {
+        Stacks::Off => {}
+        Stacks::Sampled => options.push("stacks".to_owned()),
+        Stacks::All => options.push("stacks=all".to_owned()),
+    }
+
+    let launcher = Launcher::new().map_err(Failure::usage)?;
+    let status = children::run_in_foreground(&mut launcher.command(&arguments.command, &options, &[]))
+        .map_err(|error| cannot_start(&arguments.command, &error))?;
+    let jvms = launcher.collect().map_err(|error| Failure::usage(format!("cannot read the reports: {error}")))?;
+    if jvms.is_empty() {
+        note(NO_JVM);
+    }
+    let several = jvms.iter().filter(|jvm| jvm.report.is_some()).count() > 1;
+    for Left { pid, report } in jvms {
+        let Some(report) = report else {
+            note(format_args!("JVM {pid} left no report: it did not start, was killed, or is still running"));
+            continue;
+        };
+        let output = Output { file: output.file.as_ref().map(|file| file_for(file, pid, several)), ..output };
+        match deliver(&report, &output, arguments.stacks.output.names_a_place()) {
+            // The command's own failure matters more than ours.
+            Err(failure) if !status.success() => note(failure.message),
+            delivered => delivered?,
+        }
+        if let Some(file) = output.file.filter(|_| several) {
+            note(format_args!("the report of JVM {pid} is in {}", file.display()));
+        }
+    }
+    Ok(status)
+}
+
+/// With the statuses that a shell gives.
+pub fn cannot_start(command: &[OsString], error: &io::Error) -> Failure {
+    let (status, remedy) = match error.kind() {
+        ErrorKind::NotFound => (127, "; give a program on the PATH, with each argument as a word of its own"),
+        _ => (126, ""),
+    };
+    Failure { status, message: format!("cannot run {}: {error}{remedy}", command[0].display()) }
+}
+
+/// Standard output belongs to the command, unless the user says `-o -`.
+fn deliver(report: &Report, output: &Output, asked_for: bool) -> Result<(), Failure> {
+    if asked_for {
+        return output.write(report);
+    }
+    // With standard error closed there is nobody to tell.
+    let _ = io::stderr().write_all(&output.render(report)?);
+    Ok(())
+}
+
+/// `%p` is the pid. Without it, several JVMs turn `run.json` into `run-PID.json`.
+fn file_for(file: &Path, pid: u32, several: bool) -> PathBuf {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_stream = file.starts_with("/dev/fd") || file.metadata().is_ok_and(|found| !found.is_file());
+    if name.contains("%p") {
+        file.with_file_name(name.replace("%p", &pid.to_string()))
+    } else if several && !is_stream {
+        let (stem, extension) = name.split_at(name.rfind(".pb.gz").or(name.rfind('.')).unwrap_or(name.len()));
+        file.with_file_name(format!("{stem}-{pid}{extension}"))
+    } else {
+        file.to_owned()
+    }
+}

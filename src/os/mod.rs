@@ -1,0 +1,22 @@
+//! What the command line needs from Linux: other processes, credentials, signals and children.
+
+pub mod children;
+pub mod credentials;
+pub mod process;
+pub mod signals;
+pub mod socket;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Asks until there is an answer or `patience` is used up. It asks at least once.
+pub fn poll<T>(patience: Duration, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        let answer = ask();
+        if answer.is_some() || start.elapsed() >= patience {
+            return answer;
+        }
+        thread::sleep((start.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(50)));
+    }
+}
