@@ -206,10 +206,9 @@ fn finished_threads_leave_no_memory_behind() {
     let mut kilobytes_after_threads = || {
         jvm.send("threads");
         jvm.wait_for("done");
-        let status = fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap();
-        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<i64>().unwrap()
+        jvm.private_kilobytes()
     };
     let before = kilobytes_after_threads();
     // A tally for each of these threads would be 28 MB.
-    assert!(kilobytes_after_threads() - before < 8000);
+    assert!(kilobytes_after_threads() < before + 8000);
 }

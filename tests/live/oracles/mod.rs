@@ -11,19 +11,18 @@ use crate::support::{Jdk, idhash, jdks, maven_jars, run};
 
 const JOL: &str = "org.openjdk.jol:jol-core:0.17";
 
-fn is_full() -> bool {
-    std::env::var_os("IDHASH_FULL").is_some()
-}
-
 /// The oldest and the newest JDK, or at full length all.
 fn some_jdks() -> impl Iterator<Item = &'static Jdk> {
     let last = jdks().count() - 1;
-    jdks().enumerate().filter(move |&(position, _)| is_full() || position == 0 || position == last).map(|(_, jdk)| jdk)
+    jdks()
+        .enumerate()
+        .filter(move |&(position, _)| is_full_run() || position == 0 || position == last)
+        .map(|(_, jdk)| jdk)
 }
 
 /// The fixtures look at every n-th class of java.base.
 fn step() -> &'static str {
-    if is_full() { "1" } else { "40" }
+    if is_full_run() { "1" } else { "40" }
 }
 
 #[test]
@@ -31,7 +30,7 @@ fn java_base_has_jols_offsets_and_the_jvms_sizes() {
     let jol = maven_jars(&[JOL]);
     for jdk in jdks() {
         let mut modes = jdk.header_modes();
-        for mode in modes.split_off(if is_full() { 0 } else { modes.len() - 1 }) {
+        for mode in modes.split_off(if is_full_run() { 0 } else { modes.len() - 1 }) {
             let mut java = jdk.java_with_api(Some(("oracles", &jol)));
             java.args(&mode).args(["-Djol.skipDynamicAttach=true", "-Djol.skipHotspotSAAttach=true"]);
             let finished = run(java.args(["-XX:TieredStopAtLevel=1", "Offsets", step()])).success();
@@ -89,7 +88,7 @@ fn check_estimates(what: &str, layouts: &HashMap<Format, Vec<Value>>, may_refuse
 #[test]
 fn estimates_of_random_hierarchies_are_the_sizes_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
-    let mut classes = hierarchies::write(folder.path(), if is_full() { 1000 } else { 50 });
+    let mut classes = hierarchies::write(folder.path(), if is_full_run() { 1000 } else { 50 });
     let elements = ["byte", "char", "int", "long", "Object"];
     classes.extend(elements.iter().flat_map(|element| (0..6).map(move |length| format!("{element}[{length}]"))));
     let arguments = ["--flags=-XX:-RestrictContended", "--cp", folder.path().to_str().unwrap()];
@@ -110,7 +109,7 @@ fn estimates_of_java_base_are_the_sizes_after_a_restart() {
 
 #[test]
 fn headers_are_read_right_under_contention_and_constant_collection() {
-    let milliseconds = if is_full() { "60000" } else { "300" };
+    let milliseconds = if is_full_run() { "60000" } else { "300" };
     for jdk in some_jdks() {
         // Each collector gets another way of locking.
         let collectors = jdk.collectors().into_iter().filter(|(name, _)| *name != "Epsilon");
@@ -120,7 +119,7 @@ fn headers_are_read_right_under_contention_and_constant_collection() {
             let finished = run(java.args(collector).args(locking).args(["-Xmx64m", "Storm", milliseconds])).success();
             println!("JDK {} {name} {locking:?}: {}", jdk.release, finished.stdout.lines().last().unwrap());
         };
-        if is_full() {
+        if is_full_run() {
             thread::scope(|scope| runs.iter().for_each(|run| drop(scope.spawn(|| storm(run)))));
         } else {
             runs.iter().for_each(storm);

@@ -18,6 +18,11 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// `make soak` and `make oracles` run at full length what `make test` runs in a short form.
+pub fn is_full_run() -> bool {
+    std::env::var_os("IDHASH_FULL").is_some()
+}
+
 /// A file in build/.
 pub fn built(name: &str) -> PathBuf {
     let path = root().join("build").join(name);

@@ -95,6 +95,12 @@ impl Running {
         &self.stdout
     }
 
+    /// Its anonymous resident memory.
+    pub fn private_kilobytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn send(&mut self, line: &str) {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
