@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::Value;
 
-use crate::support::{Jdk, idhash, jdks, maven_jars, run};
+use crate::support::{Jdk, idhash, is_full_run, jdks, maven_jars, run};
 
 const JOL: &str = "org.openjdk.jol:jol-core:0.17";
 

@@ -28,7 +28,7 @@ static MATRIX: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
 });
 
 /// Every JDK under test, oldest first. `IDHASH_JDKS="17 25"` narrows or widens the matrix.
-pub fn jdks() -> impl DoubleEndedIterator<Item = &'static Jdk> {
+pub fn jdks() -> impl DoubleEndedIterator<Item = &'static Jdk> + Clone {
     MATRIX.iter()
 }
 
