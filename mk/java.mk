@@ -10,7 +10,7 @@ JUNIT ?= $$(scripts/maven-jar org.junit.platform:junit-platform-console-standalo
 API_SOURCES := $(wildcard java/api/idhash/*.java)
 JUNIT_SOURCES := $(wildcard java/junit/idhash/junit/*.java)
 
-.PHONY: jar junit javadoc tour oracles
+.PHONY: jar junit javadoc demo tour oracles
 all: jar
 test: junit
 jar: build/idhash.jar
@@ -34,6 +34,11 @@ build/idhash-junit.jar: $(JUNIT_SOURCES) build/idhash.jar
 
 javadoc:
 	junit=$(JUNIT) && $(JDK_BIN)javadoc -quiet -Xdoclint:all,-missing -encoding UTF-8 -cp "$$junit" -d build/javadoc $(API_SOURCES) $(JUNIT_SOURCES)
+
+demo: all
+	@mkdir -p build/demo
+	$(COMPILE) -d build/demo java/fixtures/demo/Demo.java
+	$(JDK_BIN)java -agentpath:build/libidhash.so -cp build/demo Demo
 
 # The classic experiments, header by header, on the JDK at hand. `make tour JDKS="8 25"` installs and uses those.
 tour: jar

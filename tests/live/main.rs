@@ -2,6 +2,7 @@
 
 mod census;
 mod decode;
+mod docs;
 mod experiments;
 mod find_and_locks;
 mod hashes;
