@@ -96,7 +96,7 @@ impl Agent {
 
     fn lost(&self, error: &io::Error) -> Refusal {
         let pid = self.pid;
-        let ended = || Process { pid }.status().is_none_or(|status| status.ended).then_some(());
+        let ended = || (!Process { pid }.is_alive()).then_some(());
         match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => {
                 format!("the agent in JVM {pid} was silent for {} s; try again", PATIENCE.as_secs())

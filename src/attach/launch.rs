@@ -49,6 +49,11 @@ impl Launcher {
         self.folder.path()
     }
 
+    /// For when a JVM lives on: any JVM that it starts would stop at once if it found the folder gone.
+    pub fn keep_folder(self) {
+        let _ = self.folder.keep();
+    }
+
     /// `NAME=VALUE` as an agent option that needs no quotes.
     pub fn option(name: &str, value: impl Into<OsString>) -> String {
         let escape = |&byte: &u8| match byte {

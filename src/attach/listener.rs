@@ -78,8 +78,7 @@ fn open(jvm: &Sighting) -> Result<UnixStream, Refusal> {
         .map_err(|error| refusal(format!("cannot write to its /tmp, where its attach socket goes: {error}")))?;
     // Once only: a second signal could arrive after the listener has started, and print a thread dump.
     process.signal(libc::SIGQUIT).map_err(|error| refusal(format!("cannot be signalled: {error}")))?;
-    let ended =
-        || process.status().is_none_or(|status| status.ended).then(|| Err(format!("JVM {} has ended", process.pid)));
+    let ended = || (!process.is_alive()).then(|| Err(format!("JVM {} has ended", process.pid)));
     poll(PATIENCE, || connect().or_else(ended)).unwrap_or_else(|| {
         Err(refusal(format!(
             "did not open its attach socket /tmp/{name} within {} s; try again, and if a cleaner has removed the socket",

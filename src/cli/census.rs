@@ -9,6 +9,7 @@ use super::output::{Format, OutputArguments};
 use super::target::Target;
 use crate::protocol::wire::Request;
 use crate::report::{Body, Census, CensusClass};
+use crate::vm::class_name;
 
 const ROWS_ON_A_SCREEN: usize = 20;
 
@@ -83,12 +84,5 @@ fn select(census: &mut Census, patterns: &[String], key: Key, top: usize) {
 
 fn is_named(name: &str, pattern: &str) -> bool {
     let (name, pattern) = (name.to_lowercase(), pattern.trim().to_lowercase());
-    if pattern.contains('*') { wildcard(&pattern, &name) } else { name.contains(&pattern) }
-}
-
-fn wildcard(pattern: &str, name: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let rest = name.strip_prefix(parts.next().unwrap_or_default());
-    let rest = rest.and_then(|rest| rest.strip_suffix(parts.next_back().unwrap_or_default()));
-    rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    if pattern.contains('*') { class_name::fits(&name, &pattern) } else { name.contains(&pattern) }
 }

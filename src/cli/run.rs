@@ -9,14 +9,22 @@ use std::process::ExitStatus;
 use clap::Args;
 
 use super::outcome::{Failure, Outcome, Status, note};
-use super::output::Output;
+use super::output::{Format, Output};
 use super::stacks::StackArguments;
 use crate::attach::{Launcher, Left};
+use crate::os::process::Process;
 use crate::os::{children, signals};
+use crate::protocol::options::Options;
 use crate::protocol::wire::Stacks;
 use crate::report::Report;
 
 #[derive(Args)]
+#[command(after_help = "Standard output stays the command's. Reports go to standard error, or where -o says:
+several JVMs turn run.json into run-PID.json, %p is the pid, and - is standard output.
+
+Examples:
+  idhash run --strategy 3 -- java App
+  idhash run --stacks -o hashes.html -- mvn test")]
 pub struct Arguments {
     /// Use this hash strategy, as -XX:hashCode=N does
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=5))]
@@ -47,6 +55,10 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let (stacks, output) = arguments.stacks.open()?;
+    let has_place = arguments.stacks.output.names_a_place();
+    if output.format == Format::Pprof && !has_place {
+        return Err(Failure::usage("pprof is a binary format; give -o FILE"));
+    }
     let mut options = Vec::new();
     options.extend(arguments.strategy.map(|strategy| format!("strategy={strategy}")));
     options.extend(arguments.seed.map(|seed| format!("seed={seed}")));
@@ -56,6 +68,8 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         Stacks::Sampled => options.push("stacks".to_owned()),
         Stacks::All => options.push("stacks=all".to_owned()),
     }
+    // Otherwise a JVM would refuse them, perhaps deep inside a build.
+    Options::parse(options.join(",").as_bytes(), 0).map_err(Failure::usage)?;
 
     let launcher = Launcher::new().map_err(Failure::usage)?;
     let status = children::run_in_foreground(&mut launcher.command(&arguments.command, &options, &[]))
@@ -64,14 +78,30 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     if jvms.is_empty() {
         note(NO_JVM);
     }
-    let several = jvms.iter().filter(|jvm| jvm.report.is_some()).count() > 1;
+    let mut reports = Vec::new();
+    let mut has_daemon = false;
     for Left { pid, report } in jvms {
-        let Some(report) = report else {
-            note(format_args!("JVM {pid} left no report: it did not start, was killed, or is still running"));
-            continue;
-        };
+        match report {
+            Some(report) => reports.push((pid, report)),
+            None if (Process { pid }).is_alive() => {
+                has_daemon = true;
+                note(format_args!("JVM {pid} is still running, so it has no report; `idhash watch {pid}` reaches it"));
+            }
+            None => note(format_args!("JVM {pid} left no report: it did not start, crashed or was killed")),
+        }
+    }
+    if has_daemon {
+        launcher.keep_folder();
+    }
+    if output.format != Format::Text && !has_place && !reports.is_empty() {
+        note(
+            "standard output is the command's, so the report follows here; -o FILE saves it, and -o - prints it there",
+        );
+    }
+    let several = reports.len() > 1;
+    for (pid, report) in reports {
         let output = Output { file: output.file.as_ref().map(|file| file_for(file, pid, several)), ..output };
-        match deliver(&report, &output, arguments.stacks.output.names_a_place()) {
+        match deliver(&report, &output, has_place) {
             // The command's own failure matters more than ours.
             Err(failure) if !status.success() => note(failure.message),
             delivered => delivered?,

@@ -82,6 +82,10 @@ impl Process {
         Status::parse(&self.text("status").ok()?)
     }
 
+    pub fn is_alive(self) -> bool {
+        self.status().is_some_and(|status| !status.ended)
+    }
+
     pub fn age(self) -> Option<Duration> {
         let stat = self.text("stat").ok()?;
         let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;

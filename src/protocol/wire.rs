@@ -76,10 +76,115 @@ pub fn receive<T: DeserializeOwned>(input: impl BufRead, limit: u64) -> io::Resu
     let mut line = Vec::new();
     let length = input.take(limit).read_until(b'\n', &mut line)?;
     match line.last() {
-        Some(b'\n') => Ok(serde_json::from_slice(&line)?),
+        Some(b'\n') => serde_json::from_slice(&line).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
         _ if length as u64 == limit => {
             Err(io::Error::new(io::ErrorKind::InvalidData, format!("the message is longer than {limit} bytes")))
         }
         _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufReader, ErrorKind};
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::report::{Body, ListedJvm, Ps};
+
+    fn line(message: &impl Serialize) -> Vec<u8> {
+        let mut line = Vec::new();
+        send(&mut line, message).unwrap();
+        line
+    }
+
+    fn text() -> impl Strategy<Value = String> {
+        "(?s)([\n\"\\\\\0]|.){0,12}"
+    }
+
+    fn request() -> impl Strategy<Value = Request> {
+        prop_oneof![
+            prop::sample::select(&[Stacks::Off, Stacks::Sampled, Stacks::All])
+                .prop_map(|stacks| Request::Watch { stacks }),
+            any::<(bool, bool)>().prop_map(|(snapshot, live)| Request::Census { snapshot, live }),
+            (any::<(u32, bool)>(), prop::option::of(text())).prop_map(|((hash, path), class)| Request::Find {
+                hash,
+                class,
+                path
+            }),
+            Just(Request::Locks),
+        ]
+    }
+
+    fn reply() -> impl Strategy<Value = Reply> {
+        let report = |(pid, user)| {
+            let jvms = vec![ListedJvm { pid, user, version: None, main: None, agent: None }];
+            Reply::Done(Report::new(Body::Ps(Ps { jvms })))
+        };
+        prop_oneof![
+            (any::<u32>(), text()).prop_map(|(protocol, version)| Reply::Hello { protocol, version }),
+            (text(), any::<bool>()).prop_map(|(message, notice)| Reply::Progress { message, notice }),
+            (any::<u32>(), text()).prop_map(report),
+            text().prop_map(Reply::Failed),
+        ]
+    }
+
+    fn any_line() -> impl Strategy<Value = Vec<u8>> {
+        prop_oneof![request().prop_map(|it| line(&it)), reply().prop_map(|it| line(&it))]
+    }
+
+    #[test]
+    fn the_greeting_keeps_its_shape() {
+        let hello = Reply::Hello { protocol: 1, version: "0.1.0".to_owned() };
+        assert_eq!(line(&hello), b"{\"hello\":{\"protocol\":1,\"version\":\"0.1.0\"}}\n");
+    }
+
+    #[test]
+    fn endless_or_deeply_nested_input_is_refused() {
+        let endless = receive::<Request>(BufReader::new(io::repeat(b' ')), MAX_REQUEST_BYTES).unwrap_err();
+        assert!(endless.to_string().contains("longer than 65536 bytes"));
+        let nested = format!("{{\"command\":\"locks\",\"x\":{}{}}}\n", "[".repeat(30_000), "]".repeat(30_000));
+        assert_eq!(
+            receive::<Request>(nested.as_bytes(), MAX_REQUEST_BYTES).unwrap_err().kind(),
+            ErrorKind::InvalidData
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn messages_arrive_whole_however_the_stream_is_cut(request in request(), reply in reply(), piece in 1..40usize) {
+            let stream = [line(&request), line(&reply)].concat();
+            let mut input = BufReader::with_capacity(piece, &stream[..]);
+            prop_assert_eq!(receive::<Request>(&mut input, MAX_REQUEST_BYTES)?, request);
+            prop_assert_eq!(receive::<Reply>(&mut input, MAX_REPLY_BYTES)?, reply);
+        }
+
+        #[test]
+        fn a_message_may_fill_its_limit_but_not_pass_it_or_end_early(reply in reply(), cut in any::<prop::sample::Index>()) {
+            let line = line(&reply);
+            let (whole, cut) = (line.len(), cut.index(line.len()));
+            let read = |bytes: usize, limit: usize| receive::<Reply>(&line[..bytes], limit as u64).map_err(|error| error.kind());
+            prop_assert_eq!(read(whole, whole), Ok(reply));
+            prop_assert_eq!(read(whole, cut), Err(ErrorKind::InvalidData));
+            prop_assert_eq!(read(cut, whole), Err(ErrorKind::UnexpectedEof));
+        }
+
+        #[test]
+        fn a_damaged_line_is_read_or_called_invalid(
+            mut line in any_line(),
+            damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
+        ) {
+            let before_its_end = line.len() - 1;
+            for (place, byte) in damage {
+                line[place.index(before_its_end)] = byte;
+            }
+            let errors = [receive::<Request>(&line[..], MAX_REQUEST_BYTES).err(), receive::<Reply>(&line[..], MAX_REPLY_BYTES).err()];
+            prop_assert!(errors.iter().any(Option::is_some));
+            prop_assert!(errors.iter().flatten().all(|error| error.kind() == ErrorKind::InvalidData), "{:?}", errors);
+        }
     }
 }

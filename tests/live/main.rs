@@ -1,5 +1,8 @@
 //! Tests of what `make` builds, against real JVMs. One module per topic.
 
+mod attach;
+mod attach_commands;
+mod attach_confined;
 mod census;
 mod decode;
 mod docs;
@@ -15,8 +18,10 @@ mod lifecycle;
 mod oracles;
 mod quality;
 mod report;
+mod run;
 mod seed;
 mod server;
 mod soak;
 mod stacks;
 mod support;
+mod watch;

@@ -8,6 +8,7 @@ mod layout;
 mod objects;
 mod offline;
 mod parts;
+mod ps;
 mod run;
 
 use self::element::tag;
@@ -25,7 +26,7 @@ pub fn render(report: &Report) -> String {
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
         Body::Decode(body) => ("decode", None, offline::decode(body)),
         Body::Identify(body) => ("identify", None, offline::identify(body)),
-        Body::Ps(_) => ("ps", None, vec![tag("pre").lines(&super::text::render(report))]),
+        Body::Ps(body) => ("ps", None, vec![ps::section(body)]),
     };
     let name = format!("idhash {command}");
     let head = tag("head").children([

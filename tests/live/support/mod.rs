@@ -4,11 +4,13 @@ mod jar;
 mod jdk;
 mod process;
 mod report;
+mod target;
 
 pub use jar::*;
 pub use jdk::*;
 pub use process::*;
 pub use report::*;
+pub use target::*;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -60,11 +62,13 @@ pub fn has_tool(name: &str) -> bool {
     let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file());
     if !found {
         assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
-        // Unlike `eprintln!`, this shows although the test passes.
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipping a test: {name} is not installed\n").as_bytes(),
-        );
+        say_skipped(&format!("{name} is not installed"));
     }
     found
+}
+
+/// Unlike `eprintln!`, this shows although the test passes.
+pub fn say_skipped(reason: &str) {
+    let line = format!("skipping {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
 }

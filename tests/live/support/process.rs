@@ -1,7 +1,8 @@
 //! Child processes that cannot outlive a test or hang it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -78,6 +79,10 @@ impl Running {
         self.child.id().to_string()
     }
 
+    pub fn is_alive(&self) -> bool {
+        !std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("(zombie)")
+    }
+
     /// Waits for a line that starts with `prefix`, and gives the rest of it.
     #[track_caller]
     pub fn wait_for(&mut self, prefix: &str) -> String {
@@ -135,9 +140,11 @@ impl Running {
         }
     }
 
-    fn stderr(&mut self) -> String {
-        let mut bytes = Vec::new();
-        self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut bytes)).unwrap();
+    /// What it has printed on standard error so far.
+    pub fn stderr(&self) -> String {
+        // The child shares this file's position, which must not move.
+        let mut bytes = vec![0; self.stderr.metadata().unwrap().len() as usize];
+        self.stderr.read_exact_at(&mut bytes, 0).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     }
 }

@@ -1,0 +1,138 @@
+//! Naming a JVM, `ps`, the selection flags of `census`, and conversations that go wrong.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+#[test]
+fn a_jvm_is_named_by_its_main_class_or_jar() {
+    let (jdk, folder) = (jdks().next().unwrap(), tempfile::tempdir().unwrap());
+    // No other test, and no other run of this one, has a JVM of these names.
+    let (class, jar) = (format!("Shop{}", std::process::id()), format!("my shop-{}", std::process::id()));
+    let main =
+        "public static void main(String[] args) throws Exception { System.out.println(\"ready\"); System.in.read(); }";
+    fs::write(folder.path().join("Shop.java"), format!("package acme; class {class} {{ {main} }}")).unwrap();
+    let (full, file) = (format!("acme.{class}"), format!("{jar}.jar"));
+    run(jdk.tool("javac").args(["-d", ".", "Shop.java"]).current_dir(&folder)).success();
+    run(jdk.tool("jar").args(["cfe", &file, &full, "acme"]).current_dir(&folder)).success();
+
+    let start = |arguments: &[&str]| Running::ready(jdk.tool("java").args(arguments).current_dir(&folder));
+    let (by_class, by_jar) = (start(&["-cp", ".", &full]), start(&["-jar", &format!("./{file}")]));
+    let names = [
+        (&full, &by_class),
+        (&class, &by_class),
+        (&class.to_lowercase(), &by_class),
+        (&file, &by_jar),
+        (&jar, &by_jar),
+    ];
+    for (name, jvm) in names {
+        assert_eq!(reach(name)["vm"]["pid"].to_string(), jvm.pid(), "{name}");
+    }
+    let twin = start(&["-cp", ".", &full]);
+    let refusal = glance(idhash(), &class).exits(2).stderr;
+    assert!(refusal.contains(&twin.pid()) && refusal.contains(&by_class.pid()), "{refusal}");
+    assert!(glance(idhash(), &format!("{class}Missing")).exits(3).stderr.contains("idhash ps"));
+}
+
+#[test]
+fn ps_lists_jvms_without_their_arguments_and_disturbs_none() {
+    let other = Running::start(&mut Command::new("cat"));
+    for jdk in jdks() {
+        let plain = Running::ready(jdk.java("attach").args(["Target", "a-secret"]));
+        let prepared = jdk.target(&["-XX:-UsePerfData", &agent("quiet")]);
+        let ps = |format| run(idhash().args(["ps", "--format", format])).success();
+        let listed = ps("json").json();
+        let row = |of: &Running| listed["jvms"].as_array().unwrap().iter().find(|it| it["pid"].to_string() == of.pid());
+        assert_eq!(row(&other), None);
+        for (jvm, has_agent) in [(&plain, false), (&prepared, true)] {
+            assert!(row(jvm).is_some_and(|row| row["main"] == "Target" && row["agent"] == has_agent), "{listed}");
+        }
+        assert_eq!(row(&plain).unwrap()["version"], reach(&prepared.pid())["vm"]["version"]);
+        let (text, html) = (ps("text").stdout, ps("html").stdout);
+        assert!(text.contains(&plain.pid()) && !text.contains("a-secret"), "{text}");
+        assert!(html.contains(&format!(">{}</td>", plain.pid())));
+        plain.ends_undisturbed();
+    }
+}
+
+#[test]
+fn a_census_is_sorted_cut_and_filtered() {
+    let jvm = Running::ready(newest_jdk().java("heap").arg("Zoo"));
+    let census =
+        |flags: &[&str]| run(idhash().args(["census", &jvm.pid(), "--format", "json"]).args(flags)).success().json();
+    let column = |census: &Value, key: &str| -> Vec<Value> {
+        census["classes"].as_array().unwrap().iter().map(|class| class[key].clone()).collect()
+    };
+    for key in ["bytes", "instances", "hashed", "locked", "inflated"] {
+        let sorted = census(&["--sort", key, "--top", "30"]);
+        let counts: Vec<u64> = column(&sorted, key).iter().map(number).collect();
+        assert!(counts.len() == 30 && counts[0] > 0 && counts.iter().rev().is_sorted(), "{key}: {counts:?}");
+        assert!(number(&sorted["totals"]["classes"]) > 100);
+    }
+    let names = |flags: &[&str]| column(&census(flags), "name");
+    assert_eq!(
+        names(&["--class", "zoo$h*d", "--class", "$Await", "--sort", "name"]),
+        ["Zoo$Awaited", "Zoo$Hashed", "Zoo$Held"]
+    );
+    assert_eq!(names(&["--class", "Zoo$Wide", "--class", "Zoo$Shrinking", "--sort", "saving"])[0], "Zoo$Shrinking");
+    assert!(census(&["--class", "Absent*"])["notes"].to_string().contains("No class in the heap matches Absent*"));
+}
+
+#[test]
+fn a_command_that_is_killed_leaves_a_jvm_that_answers_the_next() {
+    let jvm = Running::ready(newest_jdk().java("heap").arg("Zoo"));
+    let pid = jvm.pid();
+    reach(&pid);
+    for words in [&["census", &pid][..], &["census", &pid, "--snapshot"], &["find", &pid, "1"], &["locks", &pid]] {
+        eventually(|| jvm.agent_threads() == 1);
+        let command = Running::start(idhash().args(words));
+        eventually(|| jvm.agent_threads() > 1 || !command.is_alive());
+        drop(command);
+        run(idhash().args(["locks", &pid])).success();
+    }
+    eventually(|| jvm.agent_threads() == 1);
+    assert_eq!(run(Command::new("ps").args(["-o", "pid=", "--ppid", &pid])).stdout, "", "a snapshot is left");
+    jvm.finish().success();
+}
+
+/// A JVM that holds a socket named like an agent's, on which its first client is told `lines`.
+fn jvm_with_a_mock_agent(lines: &str) -> Running {
+    const MOCK: &str = r#"
+        $lines = shift;
+        $^F = 100;
+        socket(LISTENER, AF_UNIX, SOCK_STREAM, 0) and bind(LISTENER, pack_sockaddr_un("\0idhash-agent-mock$$")) or die $!;
+        listen(LISTENER, 1);
+        exec @ARGV if fork;
+        close STDOUT;
+        alarm 120;
+        accept(CLIENT, LISTENER);
+        syswrite(CLIENT, $lines);
+        1 while <CLIENT>;"#;
+    let java = newest_jdk().java("attach");
+    let mut perl = Command::new("perl");
+    Running::ready(
+        perl.args(["-MSocket", "-e", MOCK, lines]).arg(java.get_program()).args(java.get_args()).arg("Target"),
+    )
+}
+
+#[test]
+fn an_agent_that_is_older_garbled_or_silent_is_named() {
+    if !has_tool("perl") {
+        return;
+    }
+    let hello = |protocol: u32| format!("{{\"hello\":{{\"protocol\":{protocol},\"version\":\"0.0.1\"}}}}\n");
+    for (lines, cause) in [
+        (hello(0), "older agent, of idhash 0.0.1"),
+        (hello(u32::MAX) + "{\"done\":{\"schema\":99}}\n", "cannot be read"),
+        (hello(u32::MAX) + "{\"failed\":\"\\u001b[2J\"}\n", "\\u{1b}[2J"),
+        (hello(u32::MAX), "--timeout"),
+    ] {
+        let jvm = jvm_with_a_mock_agent(&lines);
+        let refusal = run(idhash().args(["locks", &jvm.pid(), "--timeout", "0.2"])).exits(3).stderr;
+        assert!(refusal.contains(cause), "{refusal}");
+        jvm.ends_undisturbed();
+    }
+}

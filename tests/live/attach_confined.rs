@@ -1,0 +1,165 @@
+//! JVMs of other users, in namespaces, or with a poor temporary folder. These need root, and say so where it is missing.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const OWNER: &str = "65534";
+const STRANGER: &str = "65533";
+
+/// Copies of the command line and the fixture that every user can read.
+fn public_copies() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(built("idhash"), folder.path().join("idhash")).unwrap();
+    run(Command::new("cp").arg("-r").arg(newest_jdk().fixtures("attach").join(".")).arg(folder.path())).success();
+    run(Command::new("chmod").args(["-R", "a+rX"]).arg(folder.path())).success();
+    folder
+}
+
+fn as_user(id: &str, program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new("setpriv");
+    command.args(["--reuid", id, "--regid", id, "--clear-groups"]).arg(program.as_ref());
+    command.env_remove("JAVA_TOOL_OPTIONS").current_dir("/");
+    command
+}
+
+/// Whether this machine lets the command succeed.
+fn allowed(probe: &mut Command) -> bool {
+    let allowed = probe.output().is_ok_and(|output| output.status.success());
+    if !allowed {
+        say_skipped(&format!("this machine does not allow {probe:?}"));
+    }
+    allowed
+}
+
+fn owners_jvm(jdk: &Jdk, copies: &TempDir) -> Option<Running> {
+    let java = || as_user(OWNER, jdk.home.join("bin/java"));
+    let jvm =
+        allowed(java().arg("-version")).then(|| Running::ready(java().arg("-cp").arg(copies.path()).arg("Target")));
+    // In a container, root may lack CAP_SYS_PTRACE.
+    jvm.filter(|jvm| allowed(Command::new("ls").arg(format!("/proc/{}/root/", jvm.pid()))))
+}
+
+#[test]
+fn root_and_the_owner_reach_a_jvm_and_anyone_else_gets_both_ids() {
+    let copies = public_copies();
+    let program = copies.path().join("idhash");
+    for jdk in jdks() {
+        let Some(jvm) = owners_jvm(jdk, &copies) else { continue };
+        let refusal = glance(as_user(STRANGER, &program), &jvm.pid()).exits(3).stderr;
+        assert!([OWNER, STRANGER, "sudo"].iter().all(|part| refusal.contains(part)), "{refusal}");
+        assert_eq!(jvm.agent_threads(), 0);
+
+        reach(&jvm.pid());
+        glance(as_user(OWNER, &program), &jvm.pid()).success();
+        glance(as_user(STRANGER, &program), &jvm.pid()).exits(3);
+        jvm.ends_undisturbed();
+    }
+}
+
+#[test]
+fn the_agent_itself_answers_no_other_user() {
+    const CLIENT: &str = r#"
+        socket(AGENT, AF_UNIX, SOCK_STREAM, 0) and connect(AGENT, pack_sockaddr_un("\0$ARGV[0]")) or die $!;
+        $SIG{PIPE} = 'IGNORE';
+        syswrite(AGENT, qq({"command":"locks"}\n));
+        print while <AGENT>;"#;
+    let copies = public_copies();
+    let Some(jvm) = owners_jvm(newest_jdk(), &copies).filter(|_| has_tool("perl")) else { return };
+    reach(&jvm.pid());
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", jvm.pid())).unwrap();
+    let held: Vec<_> = descriptors.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect();
+    let sockets = fs::read_to_string("/proc/net/unix").unwrap();
+    let name = sockets.lines().find_map(|row| {
+        let (before, name) = row.split_once(" @")?;
+        held.contains(&format!("socket:[{}]", before.rsplit(' ').next()?).into()).then_some(name)
+    });
+    let answer = |user| run(as_user(user, "perl").args(["-MSocket", "-e", CLIENT, name.unwrap()])).success().stdout;
+    assert_eq!(answer(STRANGER), "");
+    assert!(answer(OWNER).contains(r#""kind":"locks""#));
+    jvm.ends_undisturbed();
+}
+
+/// Runs `setup` and then the command, with mounts of their own.
+fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Command> {
+    let wrapped = || {
+        let mut unshare = Command::new("unshare");
+        unshare.arg("--mount").args(namespaces).args(["sh", "-ec", &format!("{setup}; exec \"$@\""), "sh"]);
+        unshare.env_remove("JAVA_TOOL_OPTIONS").env_remove("TMPDIR");
+        unshare
+    };
+    // Every setup here hides /tmp, where a checkout may be.
+    allowed(wrapped().arg("ls").arg(command.get_program()).arg(root())).then(|| {
+        let mut unshare = wrapped();
+        unshare.arg(command.get_program()).args(command.get_args());
+        unshare
+    })
+}
+
+#[test]
+fn a_jvm_with_its_own_pids_network_and_tmp_is_reached() {
+    let namespaces = ["--pid", "--fork", "--kill-child", "--mount-proc", "--net"];
+    let setup = format!("mount -t tmpfs none /tmp; mount -t tmpfs none '{}'", built("").display());
+    for jdk in jdks() {
+        let Some(mut java) = unshared(&namespaces, &setup, jdk.java("attach").arg("Target")) else { return };
+        let container = Running::ready(&mut java);
+        let pid = run(Command::new("ps").args(["-o", "pid=", "--ppid", &container.pid()])).success().stdout;
+        assert_eq!(reach(pid.trim())["vm"]["pid"], 1);
+        let listed = run(idhash().args(["ps", "--format", "json"])).success().json();
+        let listed = listed["jvms"].as_array().unwrap().iter().find(|jvm| jvm["pid"].to_string() == pid.trim());
+        assert!(listed.is_some_and(|jvm| jvm["agent"] == true && jvm["version"].is_string()), "{listed:?}");
+        container.ends_undisturbed();
+    }
+}
+
+#[test]
+fn a_noexec_tmp_is_passed_over_and_a_read_only_one_is_named() {
+    let jdk = newest_jdk();
+    let setup = |options| format!("mount -t tmpfs -o {options} none /tmp; mount -t tmpfs none /var/tmp");
+    let start = |options, flags: &[&str]| {
+        unshared(&[], &setup(options), jdk.java("attach").args(flags).arg("Target"))
+            .map(|mut it| Running::ready(&mut it))
+    };
+    let Some(noexec) = start("noexec", &[]) else { return };
+    reach(&noexec.pid());
+    noexec.ends_undisturbed();
+
+    let read_only = start("ro", &["-XX:-UsePerfData"]).unwrap();
+    let refusal = glance(idhash(), &read_only.pid()).exits(3).stderr;
+    assert!(refusal.contains("Read-only") && refusal.contains("-agentpath"), "{refusal}");
+    read_only.ends_undisturbed();
+
+    let prepared = start("ro", &["-XX:-UsePerfData", &agent("quiet")]).unwrap();
+    reach(&prepared.pid());
+    prepared.ends_undisturbed();
+
+    for options in ["noexec", "ro", "size=4k"] {
+        let mut command = idhash();
+        command.args(["run", "--"]).arg(jdk.home.join("bin/java")).args(["-XX:-UsePerfData", "-version"]);
+        let finished = run(&mut unshared(&[], &setup(options), &command).unwrap()).success();
+        assert!(finished.stderr.contains("xorshift"), "{finished:?}");
+    }
+}
+
+#[test]
+fn the_agent_is_not_unpacked_where_another_user_could_replace_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let unpacked = || run(idhash().arg("agent-path").env("TMPDIR", folder.path())).success().stdout;
+    let path = unpacked();
+    let path = Path::new(path.trim());
+    assert!(path.starts_with(&folder));
+    let agent = fs::read(path).unwrap();
+    fs::remove_file(path).and_then(|()| fs::write(path, "something else")).unwrap();
+    assert!(fs::read(unpacked().trim()).unwrap() == agent);
+
+    for open_to_all in [path.parent().unwrap(), folder.path()] {
+        fs::set_permissions(open_to_all, Permissions::from_mode(0o777)).unwrap();
+        assert!(!Path::new(&unpacked()).starts_with(&folder));
+        fs::set_permissions(open_to_all, Permissions::from_mode(0o700)).unwrap();
+    }
+}
