@@ -20,6 +20,9 @@ mod census;
 
 mod profile;
 
+#[cfg(feature = "cli")]
+mod bisect;
+
 mod render;
 
 mod protocol;

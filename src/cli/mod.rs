@@ -1,6 +1,7 @@
 //! The command line: one file per command, each with its `Arguments` and a `run` that gives an `Outcome`.
 
 mod agent_path;
+mod bisect;
 mod census;
 mod completions;
 mod decode;
@@ -41,6 +42,8 @@ struct Arguments {
 enum Command {
     /// Run a command with the agent in every JVM that it starts, and check each identity hash
     Run(run::Arguments),
+    /// Find out whether a command's result depends on identity hashes, and on whose
+    Bisect(bisect::Arguments),
     /// List the JVMs on this host
     Ps(ps::Arguments),
     /// Check the identity hashes that a running JVM assigns during a window
@@ -70,6 +73,7 @@ enum Command {
 fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Bisect(arguments) => bisect::run(arguments),
         Command::Ps(arguments) => ps::run(arguments),
         Command::Watch(arguments) => watch::run(arguments),
         Command::Census(arguments) => census::run(arguments),

@@ -1,5 +1,6 @@
 //! Reports in the formats that people and other tools read.
 
+mod bisect;
 mod folded;
 #[cfg(feature = "cli")]
 pub mod html;

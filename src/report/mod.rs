@@ -2,6 +2,7 @@
 //!
 //! A saved report must open in every later release: keys are added with `#[serde(default)]`, never renamed or removed.
 
+mod bisect;
 mod census;
 mod common;
 mod decode;
@@ -15,6 +16,7 @@ mod run;
 #[cfg(test)]
 mod schema;
 
+pub use bisect::*;
 pub use census::*;
 pub use common::*;
 pub use decode::*;
@@ -44,6 +46,7 @@ pub struct Report {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Body {
     Run(Box<Run>),
+    Bisect(Box<Bisect>),
     Census(Box<CensusReport>),
     Find(Box<Find>),
     Locks(Box<Locks>),

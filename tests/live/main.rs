@@ -3,6 +3,7 @@
 mod attach;
 mod attach_commands;
 mod attach_confined;
+mod bisect;
 mod census;
 mod decode;
 mod docs;

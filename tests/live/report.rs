@@ -26,6 +26,7 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
         observe("format=json,seed=1,collide=Hashes$Plain,census"),
         ask(idhash().args(["decode", "0x7fd7acbfe8b8", "--jdk", "8"])),
         identify.finish().json(),
+        crate::bisect::sample_report(),
     ]
 });
 
@@ -41,7 +42,7 @@ pub fn render(report: impl ToString, format: &str) -> Finished {
 
 /// The report with [`MARKUP`] in every string that is free text.
 pub fn with_markup(value: &Value) -> Value {
-    const FIXED: [&str; 6] = ["kind", "state", "event", "locking", "generator", "outcome"];
+    const FIXED: [&str; 7] = ["kind", "state", "event", "locking", "generator", "outcome", "purpose"];
     match value {
         Value::String(text) if !text.starts_with("0x") => format!("{text}{MARKUP}").into(),
         Value::Array(items) => items.iter().map(with_markup).collect(),

@@ -1,5 +1,6 @@
 //! Reports as one page each, which loads nothing from outside.
 
+mod bisect;
 mod census;
 mod chart;
 mod element;
@@ -20,6 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 pub fn render(report: &Report) -> String {
     let (command, vm, sections) = match &report.body {
         Body::Run(body) => ("run", Some(&body.vm), run::sections(body)),
+        Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
         Body::Census(body) => ("census", Some(&body.vm), census::sections(&body.census, &body.vm)),
         Body::Find(body) => ("find", Some(&body.vm), objects::find(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), objects::locks(body)),

@@ -1,5 +1,6 @@
 //! Reports for a terminal, one file per kind.
 
+mod bisect;
 mod census;
 mod decode;
 mod find;
@@ -17,6 +18,7 @@ use crate::report::{Body, Report};
 pub fn render(report: &Report) -> String {
     match &report.body {
         Body::Run(body) => run::render(body),
+        Body::Bisect(body) => bisect::render(body),
         Body::Census(body) => census::render(body),
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),

@@ -1,0 +1,276 @@
+//! `idhash bisect`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+/// A working folder, which also receives the outputs that are kept.
+struct Desk {
+    folder: TempDir,
+    jdk: &'static Jdk,
+}
+
+impl Desk {
+    fn new(jdk: &'static Jdk) -> Desk {
+        Desk { folder: tempfile::tempdir().unwrap(), jdk }
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// In `script`, `cases` and `cards` run the fixtures.
+    fn command(&self, options: &[&str], script: &str) -> Command {
+        let java = "\"$JDK/bin/java\" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData";
+        let script = format!("cases() {{ {java} Cases \"$@\"; }}\ncards() {{ {java} Cards; }}\n{script}");
+        let mut command = idhash();
+        command.arg("bisect").args(options).args(["--", "sh", "-c", &script]);
+        self.furnish(&mut command);
+        command
+    }
+
+    fn furnish<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        let mut class_path = self.jdk.fixtures("bisect").into_os_string();
+        if self.jdk.release >= 17 {
+            class_path.push(format!(":{}", self.jdk.fixtures("bisect17").display()));
+        }
+        fs::create_dir_all(self.path("tmp")).unwrap();
+        command.env("JDK", &self.jdk.home).env("CLASSPATH", class_path).env("TMPDIR", self.path("tmp"));
+        command.current_dir(&self.folder)
+    }
+
+    #[track_caller]
+    fn bisect(&self, options: &[&str], script: &str, outcome: &str) -> Value {
+        let finished = run(&mut self.command(&[options, &["--format", "json"]].concat(), script));
+        let report = finished.exits((outcome != "independent").into()).json();
+        assert_eq!(report["outcome"], outcome, "{report:#}");
+        assert_eq!(report["replay"].is_string(), outcome == "dependent", "{report:#}");
+        assert!(outcome == "dependent" || report["culprits"] == json!([]), "{report:#}");
+        report
+    }
+
+    fn replay(&self, report: &Value) -> Finished {
+        run(self.furnish(Command::new("sh").args(["-c", report["replay"].as_str().unwrap()])))
+    }
+}
+
+const STDOUT: [&str; 2] = ["--compare", "stdout"];
+
+fn oldest() -> Desk {
+    Desk::new(jdks().next().unwrap())
+}
+
+fn newest() -> Desk {
+    Desk::new(newest_jdk())
+}
+
+pub fn sample_report() -> Value {
+    oldest().bisect(&STDOUT, "cases key", "dependent")
+}
+
+/// The fixture's line that ends in this comment, as `File.java:N`.
+fn line_marked(comment: &str) -> String {
+    let find = |(folder, file): (&str, &str)| {
+        let source = fs::read_to_string(root().join("java/fixtures").join(folder).join(file)).unwrap();
+        let index = source.lines().position(|line| line.ends_with(&format!("// {comment}")))?;
+        Some(format!("{file}:{}", index + 1))
+    };
+    [("bisect", "Cases.java"), ("bisect17", "Cards.java")].into_iter().find_map(find).unwrap()
+}
+
+fn site(stack: &Value) -> String {
+    format!("{}:{}", stack["site"]["file"].as_str().unwrap(), stack["site"]["line"])
+}
+
+/// Checks the only culprit and the line of its first stack, and gives its stacks.
+#[track_caller]
+fn blames<'r>(report: &'r Value, class: &str, comment: &str) -> &'r Value {
+    assert_eq!(report["culprits"].as_array().unwrap().len(), 1, "{report:#}");
+    let culprit = &report["culprits"][0];
+    assert_eq!((&culprit["class"], site(&culprit["stacks"][0])), (&json!(class), line_marked(comment)), "{report:#}");
+    &culprit["stacks"]
+}
+
+fn kept(report: &Value, side: usize) -> String {
+    fs::read_to_string(report["outputs"][side]["kept"].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn an_enum_folded_into_a_key_is_named_with_the_line_in_hash_code() {
+    let desk = newest();
+    let report = desk.bisect(&STDOUT, "cases key 2>&1", "dependent");
+    let frames = &blames(&report, "Cases$Suit", "folded")[0]["frames"];
+    assert_eq!([&frames[1]["class"], &frames[2]["class"]], ["java.lang.Enum", "Cases$CacheKey"]);
+    assert!(report["culprits"][0]["remedy"].as_str().unwrap().contains("name().hashCode()"));
+    assert!(number(&report["runs"]) <= 30, "{report:#}");
+    let last = |text: String| text.lines().last().unwrap().to_owned();
+    assert_ne!(last(kept(&report, 0)), last(kept(&report, 1)));
+    assert_eq!(last(desk.replay(&report).success().stdout), last(kept(&report, 1)));
+}
+
+#[test]
+fn a_set_of_records_leads_past_generated_frames() {
+    if newest_jdk().release >= 17 {
+        blames(&newest().bisect(&STDOUT, "cards", "dependent"), "Cards$Suit", "dealt");
+    }
+}
+
+#[test]
+fn a_later_read_by_compiled_code_is_listed_before_the_first_hasher() {
+    for desk in [oldest(), newest()] {
+        let report = desk.bisect(&STDOUT, "cases later", "dependent");
+        let stacks = blames(&report, "Cases$Suit", "decides");
+        assert_eq!(site(&stacks[1]), line_marked("innocent"));
+        assert_eq!((&stacks[0]["first_hashes"], &stacks[1]["first_hashes"]), (&json!(0), &json!(1)));
+    }
+}
+
+#[test]
+fn a_set_of_enums_is_explained_in_text_with_both_outputs() {
+    let finished = run(&mut oldest().command(&STDOUT, "echo same; cases set")).exits(1);
+    let lines: Vec<&str> = finished.stdout.lines().collect();
+    let printed: Vec<usize> = (0..lines.len()).filter(|&index| lines[index].contains(" 2 | [")).collect();
+    let [good, bad] = printed[..] else { panic!("{finished:#?}") };
+    let column = lines[good].chars().zip(lines[bad].chars()).position(|(good, bad)| good != bad);
+    assert_eq!((lines[good + 1].find('^'), column.is_some()), (column, true), "{}", finished.stdout);
+    for expected in ["hashes of Cases$Suit", &format!("\n  Cases.suits({})", line_marked("suits")), "EnumSet"] {
+        assert!(finished.stdout.contains(expected), "{expected}\n{}", finished.stdout);
+    }
+    assert!(finished.stderr.contains("run 2: repeating seed 0"), "{}", finished.stderr);
+}
+
+#[test]
+fn a_class_object_as_a_key_is_named() {
+    let report = oldest().bisect(&STDOUT, "cases classes", "dependent");
+    blames(&report, "java.lang.Class", "classes");
+    assert!(report["culprits"][0]["represents"].as_str().unwrap().starts_with("Cases$"));
+}
+
+#[test]
+fn a_default_to_string_in_a_built_folder_is_labelled_and_the_users_files_come_back() {
+    let desk = oldest();
+    let own = [("out/notes.txt", "mine"), ("out/made/Made.java", "stale")];
+    fs::create_dir_all(desk.path("out/made")).unwrap();
+    own.iter().for_each(|(name, text)| fs::write(desk.path(name), text).unwrap());
+    let report =
+        desk.bisect(&["--compare", "file:out/"], "echo >out/a; cases generate out/made/Made.java", "dependent");
+    assert_eq!(blames(&report, "Cases$Node", "described")[0]["purpose"], "default-to-string");
+    assert!(kept(&report, 0).contains("Cases$Node@") && kept(&report, 0) != kept(&report, 1));
+    assert_eq!(own.map(|(name, _)| fs::read_to_string(desk.path(name)).unwrap()), own.map(|(_, text)| text));
+    assert!(!desk.path("out/a").exists());
+}
+
+#[test]
+fn a_file_that_no_run_builds_is_an_error_and_survives_a_clean() {
+    let desk = oldest();
+    fs::create_dir(desk.path("target")).unwrap();
+    fs::write(desk.path("target/app.jar"), "stale").unwrap();
+    let mut command = desk.command(&["--compare", "file:target/app.jar", "--seeds", "1"], "rm -rf target; cases key");
+    assert!(run(&mut command).exits(2).stderr.contains("no run built the file or folder"));
+    assert_eq!(fs::read_to_string(desk.path("target/app.jar")).unwrap(), "stale");
+    for whole_desk in ["file:.", "file:target/..", "file:later/.."] {
+        let refused = run(&mut desk.command(&["--compare", whole_desk], "mkdir later; cases key")).exits(2);
+        assert!(refused.stderr.contains("cannot compare") && desk.path("target/app.jar").exists());
+    }
+}
+
+#[test]
+fn string_keys_are_independent() {
+    let report = oldest().bisect(&STDOUT, "cases strings", "independent");
+    assert_eq!((&report["runs"], &report["outputs"], &report["notes"]), (&json!(22), &json!([]), &json!([])));
+}
+
+#[test]
+fn an_agreement_that_may_mislead_is_qualified() {
+    let notes = oldest().bisect(&["--seeds", "1"], "cases key; exit 4", "independent")["notes"].to_string();
+    assert!(notes.contains("exit status 4") && notes.contains("--compare stdout"), "{notes}");
+}
+
+#[test]
+fn thread_timing_is_unstable() {
+    let desk = newest();
+    let report = desk.bisect(&STDOUT, "cases threads", "unstable");
+    assert_eq!((&report["runs"], &report["outputs"][0]["seed"]), (&json!(2), &report["outputs"][1]["seed"]));
+    assert_ne!(kept(&report, 0), kept(&report, 1));
+}
+
+#[test]
+fn a_flaky_command_that_agrees_by_luck_gets_nobody_blamed() {
+    // Runs 1, 2 and 5 have the first seed, so this looks like a dependence until the search is over.
+    let script = "cases set; echo >>runs; case $(wc -l <runs) in 1|2|5) exit 0;; *) exit 1;; esac";
+    assert!(number(&oldest().bisect(&[], script, "unstable")["runs"]) > 10);
+}
+
+#[test]
+fn two_enums_that_matter_only_together_are_both_named() {
+    let desk = oldest();
+    let lucky = run(desk.jdk.java("bisect").args([&agent("seed=0,quiet"), "Cases", "hashes"])).success().stdout;
+    let report = desk.bisect(&[], &format!("cases together {lucky}"), "dependent");
+    let culprits = report["culprits"].as_array().unwrap();
+    let sites: Vec<String> = culprits.iter().map(|culprit| site(&culprit["stacks"][0])).collect();
+    assert_eq!(sites, ["left", "right"].map(line_marked));
+}
+
+#[test]
+fn a_forked_jvm_that_halts_is_searched_and_the_replay_fails() {
+    let desk = oldest();
+    let report = desk.bisect(&[], "cases fork \"it's\t$0\"", "dependent");
+    blames(&report, "Cases$Suit", "suits");
+    assert_eq!([&report["outputs"][0]["end"], &report["outputs"][1]["end"]], ["exit status 0", "exit status 7"]);
+    desk.replay(&report).exits(7);
+}
+
+#[test]
+fn a_jvm_that_is_killed_under_the_bad_seed_is_explained_from_the_good_one() {
+    let report = oldest().bisect(&[], "cases die", "dependent");
+    blames(&report, "Cases$Suit", "suits");
+    assert!(report["notes"].to_string().contains("left no report"));
+}
+
+fn assert_ended(pids: &str) {
+    assert!(!pids.is_empty());
+    for pid in pids.lines().map(|line| line.trim_start_matches("ready ")) {
+        assert!(!Path::new("/proc").join(pid).exists(), "{pid} lives on");
+    }
+}
+
+#[test]
+fn runs_that_time_out_are_ended_and_prove_nothing() {
+    let desk = oldest();
+    let finished = run(&mut desk.command(&["--seeds", "1", "--timeout", "1"], "cases hang >>pids")).exits(2);
+    assert!(finished.stderr.contains("--timeout allows more time"), "{}", finished.stderr);
+    assert_ended(&fs::read_to_string(desk.path("pids")).unwrap());
+}
+
+#[test]
+fn ctrl_c_ends_the_children_and_puts_the_users_file_back() {
+    let desk = oldest();
+    fs::write(desk.path("out"), "mine").unwrap();
+    run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
+    let bisect = Running::start(&mut desk.command(&["--compare", "file:out"], "echo new >out; cases hang >pipe"));
+    let pid = Running::start(Command::new("cat").arg(desk.path("pipe"))).wait_for("ready");
+    bisect.signal("INT");
+    assert_eq!(bisect.wait().code, None);
+    assert_ended(&pid);
+    assert_eq!(fs::read_to_string(desk.path("out")).unwrap(), "mine");
+}
+
+#[test]
+fn a_command_without_a_working_jvm_is_no_verdict() {
+    let desk = oldest();
+    for (script, status, message) in [
+        ("echo nothing to do", 2, "started no JVM"),
+        ("test -e done || cases key; touch done", 2, "up to date"),
+        ("JAVA_TOOL_OPTIONS=\"$JAVA_TOOL_OPTIONS -Xmx1k\" cases key", 3, "no JVM reported"),
+    ] {
+        let finished = run(&mut desk.command(&["--seeds", "1"], script)).exits(status);
+        assert!(finished.stderr.contains(message) && finished.stdout.is_empty(), "{finished:#?}");
+    }
+    assert!(run(idhash().args(["bisect", "--", "no-such-program"])).exits(2).stderr.contains("cannot run"));
+    assert!(run(idhash().args(["bisect", "--compare", "out", "java"])).exits(2).stderr.contains("file:PATH"));
+}
