@@ -13,6 +13,9 @@ use tempfile::TempDir;
 use super::{Refusal, unpack};
 use crate::report::Report;
 
+/// JDK 8 ignores a longer variable of options, the user's own included, and says nothing.
+const JDK_8_VARIABLE_BYTES: usize = 1023;
+
 pub struct Launcher {
     agent: PathBuf,
     folder: TempDir,
@@ -72,13 +75,16 @@ impl Launcher {
             agent = format!("\"{agent}\"");
         }
         // First, so that it unlocks a -XX:hashCode wherever the user has put that.
-        let mut all = OsString::from([&["-XX:+UnlockExperimentalVMOptions"], flags, &[&agent]].concat().join(" "));
-        if let Some(users) = env::var_os("JAVA_TOOL_OPTIONS") {
-            all.push(" ");
-            all.push(users);
-        }
+        let flags = [&["-XX:+UnlockExperimentalVMOptions"], flags].concat().join(" ");
+        let all = before_users("JAVA_TOOL_OPTIONS", &format!("{flags} {agent}"));
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env("JAVA_TOOL_OPTIONS", all);
+        command.args(&words[1..]);
+        if all.len() <= JDK_8_VARIABLE_BYTES {
+            command.env("JAVA_TOOL_OPTIONS", all);
+        } else {
+            command.env("JAVA_TOOL_OPTIONS", before_users("JAVA_TOOL_OPTIONS", &flags));
+            command.env("_JAVA_OPTIONS", before_users("_JAVA_OPTIONS", &agent));
+        }
         command
     }
 
@@ -97,4 +103,13 @@ impl Launcher {
         found.sort_by_key(|(ended, left)| (*ended, left.pid));
         Ok(found.into_iter().map(|(_, left)| left).collect())
     }
+}
+
+fn before_users(variable: &str, ours: &str) -> OsString {
+    let mut all = OsString::from(ours);
+    if let Some(users) = env::var_os(variable) {
+        all.push(" ");
+        all.push(users);
+    }
+    all
 }

@@ -60,6 +60,16 @@ fn child_jvms_report_too_and_keep_the_users_options() {
 }
 
 #[test]
+fn options_that_nearly_fill_what_jdk_8_reads_are_kept() {
+    let value = "x".repeat(950);
+    for jdk in jdks() {
+        let mut command = java_under_run(jdk, &[], "attach");
+        let finished = run(command.env("JAVA_TOOL_OPTIONS", format!("-Dkept={value}")).arg("Parent")).success();
+        assert!(finished.stdout.trim() == value && finished.stderr.contains("xorshift"), "{finished:?}");
+    }
+}
+
+#[test]
 fn standard_output_stays_the_commands_unless_it_is_asked_for() {
     let printed = |flags: &[&str]| run(java_under_run(newest_jdk(), flags, "attach").arg("Target")).success();
     let text = printed(&[]);
