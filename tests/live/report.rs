@@ -21,12 +21,19 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
     };
     let mut identify = Running::start(idhash().args(["identify", "--format", "json"]));
     identify.send("java.lang.Object@69663380");
+    let zoo = Running::ready(jdk.java("heap").arg("Zoo"));
+    let order = zoo.printed().lines().find_map(|line| line.strip_prefix("order ")).unwrap();
     vec![
         observe("format=json,stacks=all"),
         observe("format=json,seed=1,collide=Hashes$Plain,census"),
         ask(idhash().args(["decode", "0x7fd7acbfe8b8", "--jdk", "8"])),
         identify.finish().json(),
         crate::bisect::sample_report(),
+        ask(idhash().args(["census", &zoo.pid(), "--top", "50"])),
+        ask(idhash().args(["find", &zoo.pid(), order])),
+        ask(idhash().args(["locks", &zoo.pid()])),
+        ask(idhash().args(["layout", "String", "int[100]", "--estimates", "--java"]).arg(&jdk.home)),
+        ask(idhash().arg("ps")),
     ]
 });
 

@@ -3,6 +3,7 @@
 use super::element::{Element, tag};
 use crate::render::{count, folded, percent};
 use crate::report::Stack;
+use crate::vm::class_name;
 
 /// Frames narrower than this share of the whole are left out.
 const NARROWEST: f64 = 1e-4;
@@ -42,8 +43,7 @@ pub fn graph(stacks: &[Stack]) -> Element {
 
 fn frame(span: &Span, depth: usize, hashes: u64, total: u64) -> Element {
     let share = |part: u64| part as f64 / total as f64;
-    let is_jdk =
-        depth == 0 || ["java.", "javax.", "jdk.", "sun.", "com.sun."].iter().any(|it| span.name.starts_with(it));
+    let is_jdk = depth == 0 || class_name::is_of_jdk(span.name);
     tag("button")
         .class(if span.is_class {
             "c0"
@@ -54,5 +54,12 @@ fn frame(span: &Span, depth: usize, hashes: u64, total: u64) -> Element {
         })
         .attribute("style", format!("--x:{:.6};--w:{:.6};--row:{depth}", share(span.start), share(hashes)))
         .attribute("title", format!("{}: {} ({})", span.name, count(hashes), percent(hashes, total)))
-        .text(span.name)
+        .text(without_package(span.name))
+}
+
+/// Most frames are too narrow for more than the start of a name.
+fn without_package(name: &str) -> &str {
+    let mut starts = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
+    let is_class = |rest: &&str| rest.starts_with(char::is_uppercase);
+    Some(name).filter(is_class).or_else(|| starts.find(is_class)).unwrap_or(name)
 }

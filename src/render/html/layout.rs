@@ -9,6 +9,15 @@ const BYTES_IN_A_ROW: u64 = 8;
 /// Of a longer run of bytes, such as an array's elements, the middle rows are drawn as one.
 const LONGEST_RUN: u64 = 4 * BYTES_IN_A_ROW;
 
+const LEGEND: [(&str, &str); 6] = [
+    ("c1", "header"),
+    ("c0", "own field"),
+    ("c4", "inherited"),
+    ("c2", "hidden from reflection"),
+    ("c3", "injected by the VM"),
+    ("empty", "unused"),
+];
+
 /// A field, or a region that is none.
 struct Run<'a> {
     offset: u64,
@@ -21,7 +30,8 @@ struct Run<'a> {
 
 pub fn sections(layout: &Layout) -> Vec<Element> {
     let mark_word = section("Mark word").child(diagram(&layout.vm.mark_word, None));
-    layout.classes.iter().map(class).chain([mark_word]).collect()
+    let legend = tag("p").class("legend").children(LEGEND.map(|(colour, kind)| tag("span").class(colour).text(kind)));
+    [legend].into_iter().chain(layout.classes.iter().map(class)).chain([mark_word]).collect()
 }
 
 fn class(class: &ClassLayout) -> Element {
@@ -30,13 +40,15 @@ fn class(class: &ClassLayout) -> Element {
         vec![number(run.offset), number(run.size), code(&run.name), code(run.type_name), code(run.declared_in)]
     };
     let fields = table(&[">offset", ">bytes", "field", "type", "declared in"], runs.iter().map(row));
+    let length = class.length.map_or(String::new(), |length| format!(" of length {length}"));
     section(&class.name)
-        .child(aside(format!("An instance takes {}.", counted(class.instance_size, "byte"))))
+        .child(aside(format!("An instance{length} takes {}.", counted(class.instance_size, "byte"))))
         .child(
             tag("div")
-                .class("pair")
+                .class("pair mapped")
                 .children([tag("div").class("bytes").children(runs.iter().flat_map(boxes)), fields]),
         )
+        .children((!class.estimates.is_empty()).then(|| tag("h3").text("Estimates, from a model of the same fields")))
         .children((!class.estimates.is_empty()).then(|| estimates(&class.estimates)))
         .children((!class.notes.is_empty()).then(|| list("ul", &class.notes)))
 }

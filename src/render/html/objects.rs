@@ -1,7 +1,7 @@
 //! The pages of `find` and `locks`.
 
 use super::element::{Element, tag};
-use super::parts::{aside, cell, code, facts, header_diagram, list, notes, number, section, table, verdict};
+use super::parts::{aside, cell, code, facts, header_diagram, list, notes, number, section, table, unbroken, verdict};
 use crate::render::{count, phrases};
 use crate::report::{Find, LockedObject, Locks, Thread};
 
@@ -29,7 +29,9 @@ pub fn find(find: &Find) -> Vec<Element> {
 }
 
 pub fn locks(locks: &Locks) -> Vec<Element> {
-    let threads = |threads: &[Thread]| cell(threads.iter().map(phrases::thread).collect::<Vec<_>>().join(", "));
+    let threads = |threads: &[Thread]| {
+        tag("td").children(threads.iter().map(|thread| tag("div").child(unbroken(phrases::thread(thread)))))
+    };
     let row = |object: &LockedObject| {
         let header = &object.header;
         vec![

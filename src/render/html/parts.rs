@@ -6,6 +6,7 @@ use crate::report::{BitField, Header, Vm};
 
 /// A table of more rows gets a filter.
 const FILTER_FROM: usize = 12;
+const SHORT_TEXT: usize = 26;
 
 pub fn section(title: impl AsRef<str>) -> Element {
     tag("section").child(tag("h2").text(title.as_ref()))
@@ -34,7 +35,13 @@ pub fn list(kind: &'static str, items: impl IntoIterator<Item = impl std::fmt::D
 }
 
 pub fn cell(text: impl std::fmt::Display) -> Element {
-    tag("td").text(text)
+    tag("td").child(unbroken(text))
+}
+
+/// A short text stays on one line, so that a narrow table breaks long names and not words or hashes.
+pub fn unbroken(text: impl std::fmt::Display) -> Element {
+    let text = text.to_string();
+    tag("span").class(if text.chars().count() <= SHORT_TEXT { "short" } else { "" }).text(text)
 }
 
 /// A cell that holds a name from a program, or a raw word.
@@ -48,7 +55,7 @@ pub fn number(number: impl Into<Option<u64>>) -> Element {
 
 /// A cell that is sorted by the number that it shows.
 pub fn figure(text: impl std::fmt::Display) -> Element {
-    cell(text).class("n")
+    tag("td").class("n").text(text)
 }
 
 /// A table that sorts by any column. As in text, a heading that starts with `>` marks a column of numbers.
