@@ -61,3 +61,25 @@ fn every_link_leads_to_a_file_and_the_readme_lists_every_page() {
         }
     }
 }
+
+#[test]
+fn the_reference_names_every_command_flag_and_agent_option() {
+    let reference = fs::read_to_string(root().join("docs/reference.md")).unwrap();
+    let help = |command: &str| run(idhash().arg("help").args(command.split_whitespace())).success().stdout;
+    let first_words = |text: &str| -> Vec<String> {
+        let rows = text.lines().filter_map(|line| line.strip_prefix("  ")?.split([' ', ',', '=']).next());
+        rows.filter(|word| word.starts_with(char::is_alphabetic) && !["java", "help"].contains(word))
+            .map(Into::into)
+            .collect()
+    };
+    let commands = first_words(&help(""));
+    let mut names = first_words(&run(newest_jdk().tool("java").arg(agent("help"))).success().stderr);
+    for text in commands.iter().map(|command| help(command)) {
+        let flags = text.split(|c: char| c != '-' && !c.is_alphanumeric()).filter(|word| word.starts_with("--"));
+        names.extend(flags.filter(|flag| !["--", "--help"].contains(flag)).map(Into::into));
+    }
+    assert!(commands.len() > 10 && names.len() > 40);
+    for name in commands.iter().chain(&names) {
+        assert!(reference.contains(&format!("`{name}")), "the reference lacks {name}");
+    }
+}
