@@ -1,6 +1,7 @@
 //! The classes met in a walk. A class pointer is checked before it is followed, and each is checked once.
 
 use std::collections::HashMap;
+use std::sync::PoisonError;
 
 use super::Paused;
 use crate::hotspot::klass::{Klass, Shape};
@@ -124,6 +125,12 @@ impl Kinds {
 impl Paused<'_> {
     /// `None` for garbage, and for a class that has been unloaded.
     pub(super) fn kind_of(&self, class_word: u64) -> Option<Kind> {
+        let shared = || self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = shared().get(&class_word).cloned();
+        known.or_else(|| self.read_kind(class_word).inspect(|kind| drop(shared().insert(class_word, kind.clone()))))
+    }
+
+    fn read_kind(&self, class_word: u64) -> Option<Kind> {
         let classes = &self.hotspot.classes;
         let klass = classes.decode(class_word);
         if !self.is_loaded(klass) {

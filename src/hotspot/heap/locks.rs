@@ -15,6 +15,7 @@ use crate::header::mark::Mark;
 use crate::hotspot::memory;
 use crate::hotspot::monitor::{ANONYMOUS_OWNER, Monitor};
 use crate::jvmti::{Jni, Result};
+use crate::layout::Class;
 use crate::report::{Header, LockedObject, MonitorClass, Thread, Word};
 use crate::vm::Locking;
 
@@ -150,7 +151,14 @@ impl<'o> Owners<'o> {
         let (paused, references) = (self.paused, &self.paused.references);
         let mut offsets = HashMap::new();
         let mut place = |object: u64, field: &'static str| {
-            let offset = offsets.get(field).copied().or_else(|| Some(paused.place_of(object, field)? - object))?;
+            // `Thread` has a field `cont` too, which the one of `VirtualThread` hides.
+            let innermost = || {
+                let classes = paused.hierarchy(paused.kind_at(object)?.klass);
+                Some(
+                    classes.iter().flat_map(Class::instance_fields).filter(|it| it.name == field).last()?.offset.into(),
+                )
+            };
+            let offset: u64 = offsets.get(field).copied().or_else(innermost)?;
             Some(object + *offsets.entry(field).or_insert(offset))
         };
         let mut locks = HashMap::new();

@@ -24,6 +24,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use self::areas::Access;
+use self::kinds::Kind;
 use self::references::References;
 use super::HotSpot;
 use super::klass::Klass;
@@ -48,7 +49,8 @@ struct Paused<'p> {
     access: &'p Access,
     references: References,
     workers: usize,
-    /// Reading a class's fields takes many system calls.
+    /// Reading a class takes many system calls, so all threads share what they have read.
+    kinds: Mutex<HashMap<u64, Kind>>,
     hierarchies: Mutex<HashMap<Klass, Arc<[Class]>>>,
 }
 
@@ -107,6 +109,7 @@ impl<'h> Heap<'h> {
                 access,
                 references,
                 workers,
+                kinds: Mutex::default(),
                 hierarchies: Mutex::default(),
             });
             result = work.take().map(|work| work(&paused?));
