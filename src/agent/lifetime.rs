@@ -17,7 +17,8 @@ pub struct Plan {
     file: Option<File>,
     format: AgentFormat,
     stacks: Stacks,
-    census: bool,
+    /// If one is wanted, whether it can be taken.
+    census: Option<Result<()>>,
 }
 
 static OPEN: Mutex<Option<(Plan, Window)>> = Mutex::new(None);
@@ -31,12 +32,25 @@ impl Plan {
         };
         let file = options.file.as_ref().map(open).transpose()?;
         let stacks = if options.reads.is_some() { Stacks::All } else { options.stacks };
-        Ok(options.wants_report().then(|| Plan { file, format: options.format(), stacks, census: options.census }))
+        Ok(options.wants_report().then(|| Plan {
+            file,
+            format: options.format(),
+            stacks,
+            census: options.census.then_some(Ok(())),
+        }))
     }
 
     pub fn begin(self) {
         let window = Window::open(self.stacks);
         *lock(&OPEN) = Some((self, window));
+    }
+}
+
+/// Takes now the heap that the report needs. At exit the collector may have stopped, and never give any.
+pub fn prepare(agent: &Agent, jni: Jni) {
+    if lock(&OPEN).as_ref().is_some_and(|(plan, _)| plan.census.is_some()) {
+        let ready = census::prepare(agent, jni);
+        lock(&OPEN).iter_mut().for_each(|(plan, _)| plan.census = Some(ready.clone()));
     }
 }
 
@@ -46,8 +60,8 @@ pub fn is_open() -> bool {
 
 pub fn finish(agent: &Agent, jni: Jni) {
     let Some((plan, window)) = lock(&OPEN).take() else { return };
-    let mut run = window.close(agent, agent.describe(jni));
-    match plan.census.then(|| census::take(agent, jni, false, false, &|_, _| Ok(()))).transpose() {
+    let mut run = window.close(agent);
+    match plan.census.map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni))).transpose() {
         Ok(census) => run.census = census,
         Err(reason) => run.notes.push(format!("no census: {reason}")),
     }

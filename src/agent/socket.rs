@@ -108,7 +108,7 @@ fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> 
         Request::Watch { stacks } => watch(agent, client, stacks, progress),
         Request::Census { snapshot, live } => in_jvm(agent, |jni| {
             let census = census::take(agent, jni, snapshot, live, progress)?;
-            Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(jni), census })))
+            Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(), census })))
         }),
         Request::Find { hash, class, path } => {
             in_jvm(agent, |jni| find::find(agent, jni, hash, class, path, progress)).map(Box::new).map(Body::Find)
@@ -125,13 +125,13 @@ fn in_jvm<T>(agent: &Agent, work: impl FnOnce(Jni) -> Result<T>) -> Result<T> {
 }
 
 fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
-    let vm = in_jvm(agent, |jni| (agent.install_hook)(jni).map(|()| agent.describe(jni)))?;
+    in_jvm(agent, agent.install_hook)?;
     let window = Window::open(stacks);
     progress("watching", false)?;
     client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;
     let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
     while !EXITING.load(Ordering::SeqCst) && client.read(&mut [0]).is_err_and(is_silence) {}
-    Ok(Body::Run(Box::new(window.close(agent, vm))))
+    Ok(Body::Run(Box::new(window.close(agent))))
 }
 
 /// Gives the open watches a moment to send their reports before the process ends.

@@ -65,7 +65,7 @@ fn load(vm: JavaVm) -> Result<&'static Loaded> {
 
 fn learn(loaded: &'static Loaded, jni: Jni) -> Result<Agent> {
     let hotspot = HotSpot::learn(jni, &loaded.library, &loaded.tables)?;
-    Ok(Agent { vm: loaded.vm, jvmti: loaded.jvmti, hotspot, install_hook: hook::install })
+    Ok(Agent { vm: loaded.vm, jvmti: loaded.jvmti, hotspot, version: OnceCell::new(), install_hook: hook::install })
 }
 
 /// An error stops the JVM.
@@ -143,14 +143,17 @@ pub fn on_started(jni: Jni) {
         Ok(())
     };
     if let Some(file) = &options.layout {
+        agent.learn_version(jni);
         return layout::answer(agent, jni, file).unwrap_or_else(|problem| warn(&problem));
     }
     go_live(agent, jni);
+    lifetime::prepare(agent, jni);
     started().unwrap_or_else(|reason: String| give_up(&reason));
 }
 
 fn go_live(agent: &'static Agent, jni: Jni) {
     agent.hotspot.prove_fast_reads(jni, agent.jvmti);
+    agent.learn_version(jni);
     if let Err(error) = socket::listen(agent) {
         warn(&format!("the command line cannot reach this JVM: {error}"));
     }
@@ -186,7 +189,7 @@ pub fn on_attach(vm: JavaVm, options: &[u8]) -> Result<()> {
             return Err("the agent is already checking this JVM; use `idhash watch`".to_owned());
         }
         hook::install(jni)?;
-        Job::of(&options)?.begin(agent)
+        Job::of(&options)?.begin(agent).inspect(|()| lifetime::prepare(agent, jni))
     };
     vm.with_current(attach).ok_or("the agent was not attached by a Java thread")?
 }

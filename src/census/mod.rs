@@ -187,7 +187,12 @@ impl Counted {
     fn notes(&self, classes: &[CensusClass]) -> Vec<String> {
         let ageless: u64 = self.classes.iter().map(|(_, count)| count.ageless).sum();
         let unestimated = classes.iter().filter(|class| class.compact_bytes.is_none()).count() as u64;
+        let hashed: u64 = classes.iter().map(|class| class.hashed).sum();
         let notes = [
+            (
+                hashed - self.hashes.len() as u64,
+                "hashes were left out of the search for shared ones, for lack of memory",
+            ),
             (
                 self.skipped_bytes,
                 "bytes could not be parsed: dead objects whose class was unloaded, and what follows them",

@@ -187,7 +187,7 @@ impl<'a> Walk<'a, '_> {
         let class = jni.class_of(object);
         let described = hotspot.classes.name(klass).zip(hotspot.classes.shape(klass));
         let (name, shape) = described
-            .filter(|_| hotspot.klass_of_mirror(jni, class) == Ok(Some(klass)))
+            .filter(|_| matches!(hotspot.klass_of_mirror(jni, class), Ok(Some(it)) if hotspot.classes.is_mirrored_as(klass, it)))
             .ok_or("an object's header does not lead to its class")?;
         let element =
             hotspot.classes.internal_name(klass).and_then(|name| name.strip_prefix('[').map(Kind::of_descriptor));

@@ -95,6 +95,13 @@ impl Classes {
         memory::read_pointer(klass.0.checked_add(self.parent)?).map(Klass)
     }
 
+    /// Whether a `Class` object that points at `mirrored` stands for `klass`. A JVM with value classes has several
+    /// kinds of each array class, as subclasses of the one that its `Class` object points at.
+    pub fn is_mirrored_as(&self, klass: Klass, mirrored: Klass) -> bool {
+        mirrored == klass
+            || matches!(self.shape(klass), Some(Shape::Array { .. })) && self.parent(klass) == Some(mirrored)
+    }
+
     pub fn shape(&self, klass: Klass) -> Option<Shape> {
         match memory::read::<i32>(klass.0.checked_add(self.layout_helper)?)? {
             0 => None,

@@ -43,8 +43,10 @@ pub fn gather<T: Plain, const N: usize>(ranges: &[(u64, usize); N], into: &mut [
     let bytes = unsafe { std::slice::from_raw_parts_mut(into.as_mut_ptr().cast::<u8>(), size_of_val(into)) };
     let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
     let remote = ranges.map(|(address, length)| libc::iovec { iov_base: address as *mut _, iov_len: length });
-    // SAFETY: the kernel writes only to `bytes`, and checks the other addresses itself.
-    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), N as _, 0) };
+    // SAFETY: the kernel writes only to `bytes`, and checks the other addresses itself. An old C library's `getpid`
+    // would give the JVM's pid in the child of a snapshot.
+    let copied =
+        unsafe { libc::process_vm_readv(libc::syscall(libc::SYS_getpid) as _, &local, 1, remote.as_ptr(), N as _, 0) };
     if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
         return gather_from_proc(ranges, bytes).is_ok();
     }

@@ -19,11 +19,13 @@ mod owner;
 mod settings;
 mod shortcut;
 pub mod tables;
+mod thread_end;
 mod visited;
 
 pub use object::{Header, note_pause, pauses};
 pub use observe::Call;
 pub use shortcut::Doubt;
+pub use thread_end::at_thread_end;
 
 use self::fetch::Fetch;
 use self::generator::Generators;
@@ -55,6 +57,7 @@ impl HotSpot {
     /// Works from the moment that Java code runs. An error says why this JVM is not understood.
     pub fn learn(jni: Jni, library: &'static Library, tables: &'static Tables) -> Result<HotSpot> {
         let settings = Settings::read(tables)?;
+        object::find_collection_count(tables);
         let hash = settings.mark.hash;
         let mut hotspot = HotSpot {
             library,

@@ -1,16 +1,20 @@
 //! Reading an object through its handle while the collector runs, other threads unlock, and monitors are freed.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use super::HotSpot;
 use super::klass::{Klass, Shape};
 use super::memory::{self, load};
+use super::tables::Tables;
 use crate::header::State;
 use crate::header::mark::Mark;
 use crate::jvmti::{Jni, Object, Result};
 use crate::report::{self, Word};
 
 static PAUSES: AtomicU32 = AtomicU32::new(0);
+
+/// The VM's own count of collections, once it is known. The collection of a histogram or a heap dump sends no event.
+static COLLECTIONS: AtomicPtr<u32> = AtomicPtr::new(PAUSES.as_ptr());
 
 /// Tries before a read gives up on an object that never holds still.
 const TRIES: usize = 1000;
@@ -19,10 +23,19 @@ const TRIES: usize = 1000;
 /// use the same stack slot for another object, and lock again between two reads; it cannot keep step with this many.
 const STEADY_READS: usize = 24;
 
-/// The collector's pauses begun so far. No object that a thread has a handle to moves until the next begins.
+/// Rises as each of the collector's pauses begins. No object that a thread has a handle to moves until the next does.
 #[inline(always)]
 pub fn pauses() -> u32 {
-    PAUSES.load(Ordering::Acquire)
+    // SAFETY: one of our statics, or a member of the heap, which is never freed.
+    PAUSES.load(Ordering::Acquire).wrapping_add(unsafe { load(COLLECTIONS.load(Ordering::Relaxed) as u64) })
+}
+
+pub(super) fn find_collection_count(tables: &Tables) {
+    let heap = tables.value::<u64>("Universe::_collectedHeap").filter(|&heap| heap != 0);
+    let count = heap.zip(tables.offset("CollectedHeap::_total_collections")).map(|(heap, offset)| heap + offset);
+    if let Some(count) = count.filter(|&count| memory::read::<u32>(count).is_some()) {
+        COLLECTIONS.store(count as *mut u32, Ordering::Relaxed);
+    }
 }
 
 pub fn note_pause() {

@@ -43,6 +43,22 @@ impl<'a> Jni<'a> {
         Ok(unsafe { self.pop_frame(work(self)) })
     }
 
+    /// Whether an object that is garbage before `work` is gone after it.
+    pub fn frees_garbage(self, work: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let garbage = self.new_longs(&[0])?;
+        // SAFETY: the weak reference is used only here, and the local one not after it is deleted.
+        unsafe {
+            let weak = jni_call!(self, NewWeakGlobalRef, garbage.raw());
+            self.delete(garbage);
+            if self.threw() || weak.is_null() {
+                return Err("the JVM has no room for a weak reference".to_owned());
+            }
+            let freed = work().map(|()| jni_call!(self, IsSameObject, weak, ptr::null_mut()));
+            jni_call!(self, DeleteWeakGlobalRef, weak);
+            freed
+        }
+    }
+
     /// Another reference to the same object, in the newest frame.
     pub fn copy(self, object: Object) -> Option<Object<'a>> {
         // SAFETY: a live reference.

@@ -59,9 +59,6 @@ pub struct Tally {
 
 static FIRST: OnceRef<'static, Tally> = OnceRef::new();
 
-/// Frees the thread's tally when the thread ends.
-struct Lease;
-
 /// A thread's tally and its shortcuts into it.
 struct Local {
     tally: Cell<Option<&'static Tally>>,
@@ -70,16 +67,14 @@ struct Local {
 
 thread_local! {
     static LOCAL: Local = const { Local { tally: Cell::new(None), shortcuts: [const { Cell::new(None) }; 1 << SHORTCUT_BITS] } };
-    static LEASE: Lease = const { Lease };
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        LOCAL.with(|local| {
-            local.shortcuts.iter().for_each(|shortcut| shortcut.set(None));
-            local.tally.take().inspect(|tally| tally.taken.store(false, Release));
-        });
-    }
+/// Frees the current thread's tally for another thread.
+fn release() {
+    LOCAL.with(|local| {
+        local.shortcuts.iter().for_each(|shortcut| shortcut.set(None));
+        local.tally.take().inspect(|tally| tally.taken.store(false, Release));
+    });
 }
 
 fn all() -> impl Iterator<Item = &'static Tally> {
@@ -117,17 +112,16 @@ impl Shortcut {
 
 impl Tally {
     #[inline(always)]
-    pub fn of_this_thread() -> &'static Tally {
-        LOCAL.with(|local| local.tally.get()).unwrap_or_else(Tally::take)
+    pub fn of_this_thread(at_thread_end: fn(fn())) -> &'static Tally {
+        LOCAL.with(|local| local.tally.get()).unwrap_or_else(|| Tally::take(at_thread_end))
     }
 
     #[cold]
-    fn take() -> &'static Tally {
+    fn take(at_thread_end: fn(fn())) -> &'static Tally {
         let free = all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
         let tally = free.unwrap_or_else(Tally::append);
         LOCAL.with(|local| local.tally.set(Some(tally)));
-        // A thread that hashes while its thread-locals are being destroyed keeps its tally.
-        let _ = LEASE.try_with(|_| ());
+        at_thread_end(release);
         tally
     }
 

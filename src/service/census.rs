@@ -5,25 +5,55 @@ use crate::jvmti::{Jni, Result};
 use crate::render::bytes;
 use crate::report::Census;
 
+const COLLECTION_TRIES: usize = 5;
+
 pub fn take(agent: &Agent, jni: Jni, snapshot: bool, live: bool, progress: Progress) -> Result<Census> {
     let (heap, _turn) = agent.heap(jni)?;
     if snapshot {
         heap.check_snapshot().and_then(|()| check_memory())?;
     }
+    let mut uncollected = None;
     if live {
         progress("collecting the heap", false)?;
-        agent.jvmti.collect()?;
+        uncollected = collect(agent, jni)?;
     }
     progress(if snapshot { "reading a snapshot of the heap" } else { "reading the heap" }, false)?;
-    let mut census = if snapshot { heap.census_of_snapshot(jni) } else { heap.census(jni) }?;
-    census.live = live && agent.hotspot.settings.collector != Some("Epsilon");
-    if live != census.live {
-        census.notes.push("Epsilon never collects, so dead objects are counted too".to_owned());
-    }
+    let budget = headroom::budget();
+    let mut census = if snapshot { heap.census_of_snapshot(jni, budget) } else { heap.census(jni, budget) }?;
+    census.live = live && uncollected.is_none();
+    census.notes.extend(uncollected.map(|reason| format!("{reason}, so dead objects are counted too")));
+    Ok(with_notes(agent, census))
+}
+
+/// Makes the objects that a census needs, and tells whether there can be one.
+pub fn prepare(agent: &Agent, jni: Jni) -> Result<()> {
+    agent.heap(jni).map(drop)
+}
+
+pub fn take_at_exit(agent: &Agent, jni: Jni) -> Result<Census> {
+    let (heap, _turn) = agent.heap_at_exit(jni)?;
+    Ok(with_notes(agent, heap.census(jni, headroom::budget())?))
+}
+
+fn with_notes(agent: &Agent, mut census: Census) -> Census {
     if agent.hotspot.settings.biased_locking {
         census.notes.push("a biased object counts as not locked, held or not; `idhash locks` tells".to_owned());
     }
-    Ok(census)
+    census
+}
+
+/// Gives the reason if no collection ran. The JVM reports success either way.
+fn collect(agent: &Agent, jni: Jni) -> Result<Option<&'static str>> {
+    if agent.hotspot.settings.collector == Some("Epsilon") {
+        return Ok(Some("Epsilon never collects"));
+    }
+    for _ in 0..COLLECTION_TRIES {
+        if jni.frees_garbage(|| agent.jvmti.collect())? {
+            return Ok(None);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Ok(Some("the JVM skipped the collection, as it does while native code holds an array"))
 }
 
 /// While the child lives, each page that the JVM writes to exists twice.

@@ -4,9 +4,6 @@ use super::{Agent, Progress, headroom};
 use crate::jvmti::{Jni, Result};
 use crate::report::Find;
 
-/// The search for a path may take this share of the free memory.
-const MEMORY_SHARE: u64 = 4;
-
 pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: bool, progress: Progress) -> Result<Find> {
     let (heap, _turn) = agent.heap(jni)?;
     progress("reading the heap", false)?;
@@ -16,8 +13,7 @@ pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: boo
             "found in a pause of {pause_ms:.0} ms; the path from a root needs a second, longer pause (--no-path skips it)"
         );
         progress(&notice, true)?;
-        let budget = headroom::free_bytes().unwrap_or(1 << 30) / MEMORY_SHARE;
-        let (again, second_pause_ms) = heap.find(jni, hash, class.as_deref(), Some(budget))?;
+        let (again, second_pause_ms) = heap.find(jni, hash, class.as_deref(), Some(headroom::budget()))?;
         pause_ms += second_pause_ms;
         if again.count > 0 {
             found = again;
@@ -37,5 +33,5 @@ pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: boo
     if found.count > found.matches.len() as u64 {
         notes.push(format!("only {} of the {} objects are listed", found.matches.len(), found.count));
     }
-    Ok(Find { vm: agent.describe(jni), hash, class, pause_ms, found: found.count, matches: found.matches, notes })
+    Ok(Find { vm: agent.describe(), hash, class, pause_ms, found: found.count, matches: found.matches, notes })
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Agent, classes, control, stacks};
 use crate::hash::judge::Matches;
-use crate::hotspot::{Call, Doubt};
+use crate::hotspot::{Call, Doubt, at_thread_end};
 use crate::jvmti::{Jni, Object};
 use crate::profile::tally::{Likeness, Shortcut, Tally};
 use crate::profile::{ClassId, recent};
@@ -68,7 +68,7 @@ fn by_shortcut<const ALL: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
 #[cold]
 #[inline(never)]
 fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, duties: u32) -> u32 {
-    let tally = Tally::of_this_thread();
+    let tally = Tally::of_this_thread(at_thread_end);
     let call = agent.hotspot.resolve(jni, object, glimpse, doubt, &|| tally.is_alone());
     tally.step();
     note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), duties);
@@ -98,7 +98,7 @@ fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, 
 
 #[inline(never)]
 fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
-    let tally = Tally::of_this_thread();
+    let tally = Tally::of_this_thread(at_thread_end);
     let chosen = if Duty::Choose.is_in(duties) { control::choose(agent, jni, object) } else { None };
     tally.step();
     let call = match chosen {

@@ -16,6 +16,11 @@ pub fn private_bytes() -> Option<u64> {
     entry(status, "RssAnon").or_else(|| entry(status, "VmRSS")).map(|kilobytes| kilobytes << 10)
 }
 
+/// What one command may take: a quarter of the free memory.
+pub fn budget() -> u64 {
+    free_bytes().unwrap_or(1 << 30) / 4
+}
+
 pub fn free_bytes() -> Option<u64> {
     free_under(Path::new("/"))
 }

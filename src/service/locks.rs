@@ -9,5 +9,5 @@ pub fn list(agent: &Agent, jni: Jni, progress: Progress) -> Result<Locks> {
     let (heap, _turn) = agent.heap(jni)?;
     progress("reading the heap", false)?;
     let (Held { found, objects, monitors, notes }, pause_ms) = heap.locks(jni)?;
-    Ok(Locks { vm: agent.describe(jni), pause_ms, found, objects, monitors, notes })
+    Ok(Locks { vm: agent.describe(), pause_ms, found, objects, monitors, notes })
 }

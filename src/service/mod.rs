@@ -13,7 +13,10 @@ pub mod locks;
 pub mod run;
 mod stacks;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
+
+use once_cell::sync::OnceCell;
 
 use crate::hotspot::HotSpot;
 use crate::hotspot::heap::Heap;
@@ -25,6 +28,8 @@ pub struct Agent {
     pub vm: JavaVm,
     pub jvmti: Jvmti,
     pub hotspot: HotSpot,
+    /// The property `java.version`.
+    pub version: OnceCell<String>,
     /// Makes sure that calls for an identity hash reach [`hashing::on_hash`].
     pub install_hook: fn(Jni) -> Result<()>,
 }
@@ -32,21 +37,44 @@ pub struct Agent {
 /// Tells the client a message, as a notice or not. It fails once the client is gone, so that no pause is wasted.
 pub type Progress<'p> = &'p dyn Fn(&str, bool) -> Result<()>;
 
+/// For one command on the heap at a time.
+static TURN: Mutex<()> = Mutex::new(());
+
 impl Agent {
-    /// The heap, for one command at a time.
     fn heap(&self, jni: Jni) -> Result<(Heap<'_>, MutexGuard<'static, ()>)> {
-        static TURN: Mutex<()> = Mutex::new(());
         let turn = lock(&TURN);
         Ok((Heap::open(&self.hotspot, jni, self.jvmti)?, turn))
     }
 
-    pub fn describe(&self, jni: Jni) -> Vm {
+    /// A command that waits for a collector which has stopped never ends its turn.
+    fn heap_at_exit(&self, jni: Jni) -> Result<(Heap<'_>, MutexGuard<'static, ()>)> {
+        let began = Instant::now();
+        let turn = loop {
+            match TURN.try_lock() {
+                Ok(turn) => break turn,
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                Err(_) if began.elapsed() > Duration::from_secs(2) => {
+                    return Err("another command had the heap".to_owned());
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(5)),
+            }
+        };
+        Ok((Heap::open(&self.hotspot, jni, self.jvmti)?, turn))
+    }
+
+    /// Asks Java for what [`Agent::describe`] needs. At exit that could wait for ever: for a lock, or for heap.
+    pub fn learn_version(&self, jni: Jni) {
+        let _ = jni.system_property("java.version").map(|version| self.version.set(version));
+    }
+
+    /// Runs no Java code, and takes no heap.
+    pub fn describe(&self) -> Vm {
         let (settings, generators) = (&self.hotspot.settings, &self.hotspot.generators);
         let command = self.jvmti.property(c"sun.java.command");
         Vm {
             name: self.jvmti.property(c"java.vm.name").unwrap_or_default(),
             // Without heap to spare there is only the VM's own version.
-            version: (jni.system_property("java.version"))
+            version: (self.version.get().cloned())
                 .or_else(|| self.jvmti.property(c"java.vm.version"))
                 .unwrap_or_default(),
             pid: std::process::id(),

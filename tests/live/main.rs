@@ -9,6 +9,7 @@ mod decode;
 mod docs;
 mod experiments;
 mod find_and_locks;
+mod harm;
 mod hashes;
 mod html;
 mod identify;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::areas::Method;
+use super::crew::Crew;
 use super::kinds::{Kind, Seen};
 use super::walk::Visitor;
 use super::{Heap, Paused, fork, marks};
@@ -15,10 +16,14 @@ use crate::jvmti::{Jni, Result};
 use crate::layout;
 use crate::report::Census;
 
+/// A hash and its class, in a vector that doubles, and again when the parts are joined.
+const BYTES_PER_HASH: u64 = 24;
+
 struct Counter<'h> {
     hotspot: &'h HotSpot,
     counts: Vec<Count>,
     hashes: Vec<(u32, u32)>,
+    max_hashes: usize,
     /// Left for after the walk.
     locked: Vec<Seen>,
 }
@@ -51,7 +56,9 @@ impl Counter<'_> {
     #[inline]
     fn count(&mut self, seen: Seen, mark: &Mark) {
         self.counts[seen.kind].add(seen.size, seen.length, mark.age, mark.hash);
-        if let Hash::Present(hash) = mark.hash {
+        if let Hash::Present(hash) = mark.hash
+            && self.hashes.len() < self.max_hashes
+        {
             self.hashes.push((hash, seen.kind as u32));
         }
     }
@@ -65,9 +72,11 @@ struct Parts<'h> {
 }
 
 impl Paused<'_> {
-    fn count<'h>(&self, hotspot: &'h HotSpot) -> Result<Parts<'h>> {
+    /// Hashes that do not fit in `budget` bytes are counted, but not compared.
+    fn count<'h>(&self, hotspot: &'h HotSpot, budget: u64) -> Result<Parts<'h>> {
+        let max_hashes = (budget / BYTES_PER_HASH) as usize / (self.crew.size() * 2);
         let mut parts =
-            self.walk(|| Counter { hotspot, counts: Vec::new(), hashes: Vec::new(), locked: Vec::new() })?;
+            self.walk(|| Counter { hotspot, counts: Vec::new(), hashes: Vec::new(), max_hashes, locked: Vec::new() })?;
         let monitors = self.monitors();
         for counter in parts.iter_mut().map(|part| &mut part.visitor) {
             for seen in std::mem::take(&mut counter.locked) {
@@ -121,8 +130,8 @@ fn content(hotspot: &HotSpot, klass: Klass) -> Content {
 }
 
 impl Heap<'_> {
-    pub fn census(&self, jni: Jni) -> Result<Census> {
-        let (parts, pause_ms) = self.pause(jni, |paused| paused.count(self.hotspot))?;
+    pub fn census(&self, jni: Jni, budget: u64) -> Result<Census> {
+        let (parts, pause_ms) = self.pause(jni, |paused| paused.count(self.hotspot, budget))?;
         Ok(Census { pause_ms, method: self.access.describe().to_owned(), ..parts.report(self.hotspot)? })
     }
 
@@ -147,9 +156,9 @@ impl Heap<'_> {
     }
 
     /// Pauses only to fork, and counts in the child.
-    pub fn census_of_snapshot(&self, jni: Jni) -> Result<Census> {
-        let count = |paused: &Paused| paused.count(self.hotspot)?.report(self.hotspot);
-        let (child, pause_ms) = self.pause(jni, |paused| fork::spawn(|| count(paused)))?;
+    pub fn census_of_snapshot(&self, jni: Jni, budget: u64) -> Result<Census> {
+        let count = |paused: &Paused| paused.count(self.hotspot, budget)?.report(self.hotspot);
+        let (child, pause_ms) = self.pause_with(&Crew::default(), jni, |paused| fork::spawn(|| count(paused)))?;
         let census = child.result::<Result<Census>>()??;
         Ok(Census { pause_ms, method: format!("{}, in a forked child", self.access.describe()), ..census })
     }

@@ -1,7 +1,7 @@
 //! The objects that have a given identity hash.
 
 use super::kinds::{Kind, Seen};
-use super::locks::{Gatherer, Owners};
+use super::owners::{Gatherer, Owners, Pick};
 use super::path::Graph;
 use super::{Heap, Paused, marks};
 use crate::header::mark::{Hash, Mark};
@@ -21,8 +21,23 @@ impl Paused<'_> {
     fn find(&self, hash: u32, class: Option<&str>, path_budget: Option<u64>) -> Result<Found> {
         let format = &self.hotspot.settings.mark;
         let (hash_bits, wanted_bits) = (format.hash.mask() << format.hash.shift, u64::from(hash) << format.hash.shift);
-        let may_have_it = |seen: &Seen, _: &[Kind]| seen.word & hash_bits == wanted_bits || !marks::is_plain(seen.word);
-        let parts = self.walk(|| Gatherer::new(may_have_it))?;
+        // Each part keeps as many as can be listed, of the wanted class and of others, and counts the rest.
+        let gatherer = || {
+            let mut kept = [0; 2];
+            Gatherer::new(move |seen: &Seen, kinds: &[Kind]| {
+                if !marks::is_plain(seen.word) {
+                    return Pick::Keep;
+                } else if seen.word & hash_bits != wanted_bits
+                    || Mark::decode(seen.word, format).hash != Hash::Present(hash)
+                {
+                    return Pick::Skip;
+                }
+                let kept = &mut kept[usize::from(class == Some(&kinds[seen.kind].name))];
+                *kept += 1;
+                if *kept <= LISTED { Pick::Keep } else { Pick::Count }
+            })
+        };
+        let parts = self.walk(gatherer)?;
         let owners = Owners::new(self, &parts);
 
         let has_it = |(seen, _): &(&Seen, &Kind)| {
@@ -32,7 +47,7 @@ impl Paused<'_> {
         let gathered =
             parts.iter().flat_map(|part| part.visitor.objects.iter().map(|seen| (seen, &part.kinds.all[seen.kind])));
         let mut found: Vec<_> = gathered.filter(has_it).collect();
-        let count = found.len() as u64;
+        let count = found.len() as u64 + parts.iter().map(|part| part.visitor.passed_over).sum::<u64>();
         found.sort_by_key(|(_, kind)| class.is_some_and(|class| class != kind.name));
         found.truncate(LISTED);
 
@@ -46,7 +61,7 @@ impl Paused<'_> {
             Match {
                 class: kind.name.clone(),
                 size: seen.size,
-                header: owners.describe(seen, kind, None).0,
+                header: owners.describe(seen, kind).0,
                 fields: self.values(seen.address, kind, seen.length),
                 no_path: path.as_ref().err().cloned(),
                 path: path.ok(),

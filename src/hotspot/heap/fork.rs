@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::arena;
 use crate::jvmti::Result;
 
 /// The child ends itself after this long, so that its parent's wait is bounded too.
@@ -18,15 +19,21 @@ pub struct Child {
     output: PipeReader,
 }
 
+/// `work` must start no thread.
 pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
     let refused = |error: io::Error| format!("no snapshot: the JVM could not fork ({error}); leave out --snapshot");
     let (output, writer) = io::pipe().map_err(refused)?;
-    // SAFETY: the child calls nothing of the JVM's that locks, and never returns into it. The C library makes its own
-    // allocator and threads usable in a child.
-    match unsafe { libc::fork() } {
+    // Not `fork`, which would run the application's `pthread_atfork` handlers here, in the pause. With no flags, the
+    // child's end sends the application no signal either.
+    // SAFETY: the child takes no lock of the JVM's or the C library's, and never returns into either.
+    match unsafe { libc::syscall(libc::SYS_clone, 0_u64, 0_u64, 0_u64, 0_u64, 0_u64) } as libc::pid_t {
         -1 => Err(refused(io::Error::last_os_error())),
         0 => {
             let written = catch_unwind(AssertUnwindSafe(|| {
+                // SAFETY: the child has only this thread, and `work` starts none.
+                if !unsafe { arena::enter() } {
+                    return Err(io::ErrorKind::OutOfMemory.into());
+                }
                 isolate(writer.as_raw_fd());
                 let mut writer = BufWriter::new(&writer);
                 serde_json::to_writer(&mut writer, &work()).map_err(io::Error::from).and_then(|()| writer.flush())
@@ -45,11 +52,9 @@ fn isolate(kept: RawFd) {
         let close =
             |first: RawFd, last: RawFd| first > last || libc::syscall(libc::SYS_close_range, first, last, 0) == 0;
         if !(close(0, kept - 1) && close(kept + 1, RawFd::MAX)) {
-            let names = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-            let open: Vec<RawFd> = names.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-            open.into_iter()
-                .filter(|&descriptor| descriptor != kept)
-                .for_each(|descriptor| _ = libc::close(descriptor));
+            let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+            let slots = status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok());
+            (0..slots.unwrap_or(1 << 20)).filter(|&slot| slot != kept).for_each(|slot| _ = libc::close(slot));
         }
         (1..libc::SIGRTMIN()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
         let none = std::mem::zeroed();
@@ -77,9 +82,9 @@ impl Drop for Child {
     fn drop(&mut self) {
         // SAFETY: the pid is signalled only while it is our child and has not been reaped.
         unsafe {
-            if libc::waitpid(self.pid, std::ptr::null_mut(), libc::WNOHANG) == 0 {
+            if libc::waitpid(self.pid, std::ptr::null_mut(), libc::WNOHANG | libc::__WALL) == 0 {
                 libc::kill(self.pid, libc::SIGKILL);
-                while libc::waitpid(self.pid, std::ptr::null_mut(), 0) < 0
+                while libc::waitpid(self.pid, std::ptr::null_mut(), libc::__WALL) < 0
                     && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
                 {}
             }

@@ -160,7 +160,7 @@ impl Paused<'_> {
             let mirror = if tables.type_of("Klass::_java_mirror") == Some("oop") { held } else { read_pointer(held)? };
             memory::read::<u64>(mirror.checked_add(self.hotspot.classes.mirror_klass)?)
         };
-        klass.0.is_multiple_of(8) && back() == Some(klass.0)
+        klass.0.is_multiple_of(8) && back().is_some_and(|back| self.hotspot.classes.is_mirrored_as(klass, Klass(back)))
     }
 
     /// The kind of any object, by reads that cannot fault.

@@ -4,12 +4,15 @@
 //! callback the heap is read directly, or by the collector's own iterator.
 
 mod areas;
+mod arena;
 mod census;
+mod crew;
 mod find;
 mod fork;
 mod kinds;
 mod locks;
 mod marks;
+mod owners;
 mod path;
 mod references;
 mod thread_dump;
@@ -23,7 +26,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use self::areas::Access;
+use self::areas::{Access, Method};
+use self::crew::Crew;
 use self::kinds::Kind;
 use self::references::References;
 use super::HotSpot;
@@ -48,7 +52,7 @@ struct Paused<'p> {
     hotspot: &'p HotSpot,
     access: &'p Access,
     references: References,
-    workers: usize,
+    crew: &'p Crew,
     /// Reading a class takes many system calls, so all threads share what they have read.
     kinds: Mutex<HashMap<u64, Kind>>,
     hierarchies: Mutex<HashMap<Klass, Arc<[Class]>>>,
@@ -100,7 +104,17 @@ impl<'h> Heap<'h> {
 
     /// Runs `work` while every Java thread is stopped, and gives the milliseconds for which they were.
     fn pause<T: Send>(&self, jni: Jni, work: impl FnOnce(&Paused) -> Result<T> + Send) -> Result<(T, f64)> {
-        let (hotspot, access, workers) = (self.hotspot, &self.access, self.workers);
+        let helpers = if matches!(self.access.method, Method::Iterator(_)) { 0 } else { self.workers - 1 };
+        Crew::with(helpers, |crew| self.pause_with(crew, jni, work))
+    }
+
+    fn pause_with<T: Send>(
+        &self,
+        crew: &Crew,
+        jni: Jni,
+        work: impl FnOnce(&Paused) -> Result<T> + Send,
+    ) -> Result<(T, f64)> {
+        let (hotspot, access) = (self.hotspot, &self.access);
         let (mut work, mut result) = (Some(work), None);
         let mut once = || {
             access.make_parsable();
@@ -108,7 +122,7 @@ impl<'h> Heap<'h> {
                 hotspot,
                 access,
                 references,
-                workers,
+                crew,
                 kinds: Mutex::default(),
                 hierarchies: Mutex::default(),
             });

@@ -10,6 +10,8 @@ use crate::jvmti::{Jni, Object};
 pub struct ThreadDump {
     /// The entries of each thread, by its `JavaThread`, into each object, by its address.
     entries: HashMap<(u64, u64), u64>,
+    /// The lines about each thread's state and frames.
+    stacks: HashMap<u64, String>,
     pauses: u32,
 }
 
@@ -27,15 +29,20 @@ impl ThreadDump {
             let digits = line.rsplit_once(label)?.1.split(|c: char| !c.is_ascii_hexdigit()).next()?;
             u64::from_str_radix(digits, 16).ok()
         };
-        let (mut entries, mut thread) = (HashMap::new(), 0);
+        let (mut dump, mut thread) = (ThreadDump { entries: HashMap::new(), stacks: HashMap::new(), pauses }, None);
+        // An empty line ends a thread. The report of a deadlock, at the end, repeats stacks under no address.
         for line in text.lines() {
-            if let Some(object) = hex_after(line, "\t- locked <0x") {
-                *entries.entry((thread, object)).or_default() += 1;
-            } else if let Some(next) = hex_after(line, " tid=0x") {
-                thread = next;
+            match thread.filter(|_| !line.is_empty()) {
+                None => thread = hex_after(line, " tid=0x"),
+                Some(thread) => {
+                    dump.stacks.entry(thread).or_default().extend([line, "\n"]);
+                    if let Some(object) = hex_after(line, "\t- locked <0x") {
+                        *dump.entries.entry((thread, object)).or_default() += 1;
+                    }
+                }
             }
         }
-        Some(ThreadDump { entries, pauses })
+        Some(dump)
     }
 
     /// Whether its addresses are still those of the same objects.
@@ -49,5 +56,13 @@ impl ThreadDump {
 
     pub fn objects(&self) -> impl Iterator<Item = u64> {
         self.entries.keys().map(|&(_, object)| object)
+    }
+
+    /// Whether the thread runs no Java code, and stands in the same place in a later dump.
+    pub fn stood_still(&self, thread: u64, later: &ThreadDump) -> bool {
+        self.stacks.get(&thread).is_some_and(|stack| {
+            let in_native = stack.lines().nth(1).is_some_and(|frame| frame.ends_with("Native Method)"));
+            (in_native || !stack.contains("State: RUNNABLE")) && later.stacks.get(&thread) == Some(stack)
+        })
     }
 }

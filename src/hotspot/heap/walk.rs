@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use super::Paused;
 use super::areas::{self, Iterate, Method, RegionTable};
@@ -17,8 +16,6 @@ const SPLIT_BYTES: u64 = 4 << 20;
 /// How far the start of an object is looked for, and how many must follow it in a row.
 const GUESS_WORDS: usize = 2048;
 const GUESS_CHAIN: usize = 16;
-
-const WORKER_STACK_BYTES: usize = 1 << 20;
 
 pub trait Visitor: Send {
     fn visit(&mut self, seen: Seen, kinds: &[Kind]);
@@ -117,7 +114,7 @@ impl Paused<'_> {
                     }
                     Ok(part)
                 };
-                self.in_parallel(visit_regions)?.into_iter().collect()
+                self.crew.share(visit_regions).ok_or_else(failed)?.into_iter().collect()
             }
             Method::Spaces => {
                 let spaces = areas::spaces(self.hotspot, heap).ok_or("the heap's spaces cannot be read")?;
@@ -134,7 +131,7 @@ impl Paused<'_> {
         new_part: impl Fn() -> Part<V> + Sync,
     ) -> Result<Vec<Part<V>>> {
         let total: u64 = spaces.iter().map(|space| space.end.saturating_sub(space.start)).sum();
-        let share = (total.div_ceil(self.workers as u64 * 2).max(SPLIT_BYTES)).next_multiple_of(4096);
+        let share = (total.div_ceil(self.crew.size() as u64 * 2).max(SPLIT_BYTES)).next_multiple_of(4096);
         let mut pieces = Vec::new();
         let mut kinds = Kinds::new();
         for space in spaces.iter().filter(|space| !space.is_empty()) {
@@ -158,7 +155,7 @@ impl Paused<'_> {
             let taken = indexes.map_while(|index| Some((index, pieces.get(index)?)));
             taken.map(|(index, (range, space))| (index, read(range.clone(), space))).collect::<Vec<_>>()
         };
-        let mut done: Vec<_> = self.in_parallel(read_pieces)?.into_iter().flatten().collect();
+        let mut done: Vec<_> = self.crew.share(read_pieces).ok_or_else(failed)?.into_iter().flatten().collect();
         done.sort_by_key(|(index, _)| *index);
 
         let mut reached = None;
@@ -182,15 +179,5 @@ impl Paused<'_> {
             .take(GUESS_WORDS)
             .filter(is_unlocked)
             .find(|&at| (0..GUESS_CHAIN).try_fold(at, &mut skip).is_some())
-    }
-
-    /// Runs `work` in this thread and in as many more as can be had.
-    fn in_parallel<T: Send>(&self, work: impl Fn() -> T + Sync) -> Result<Vec<T>> {
-        thread::scope(|scope| {
-            let spawn = |_| thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn_scoped(scope, &work).ok();
-            let others: Vec<_> = (1..self.workers).filter_map(spawn).collect();
-            let own = work();
-            others.into_iter().map(|other| other.join().map_err(|_| failed())).chain([Ok(own)]).collect()
-        })
     }
 }
