@@ -130,7 +130,7 @@ fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progr
     progress("watching", false)?;
     client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;
     let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
-    while !EXITING.load(Ordering::SeqCst) && client.read(&mut [0]).is_err_and(is_silence) {}
+    while client.read(&mut [0]).is_err_and(is_silence) && !EXITING.load(Ordering::SeqCst) {}
     Ok(Body::Run(Box::new(window.close(agent))))
 }
 

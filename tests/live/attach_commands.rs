@@ -45,7 +45,7 @@ fn ps_lists_jvms_without_their_arguments_and_disturbs_none() {
         let prepared = jdk.target(&["-XX:-UsePerfData", &agent("quiet")]);
         let ps = |format| run(idhash().args(["ps", "--format", format])).success();
         let listed = ps("json").json();
-        let row = |of: &Running| listed["jvms"].as_array().unwrap().iter().find(|it| it["pid"].to_string() == of.pid());
+        let row = |of: &Running| row_of(&listed, &of.pid());
         assert_eq!(row(&other), None);
         for (jvm, has_agent) in [(&plain, false), (&prepared, true)] {
             assert!(row(jvm).is_some_and(|row| row["main"] == "Target" && row["agent"] == has_agent), "{listed}");

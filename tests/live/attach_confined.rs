@@ -111,7 +111,7 @@ fn a_jvm_with_its_own_pids_network_and_tmp_is_reached() {
         let pid = run(Command::new("ps").args(["-o", "pid=", "--ppid", &container.pid()])).success().stdout;
         assert_eq!(reach(pid.trim())["vm"]["pid"], 1);
         let listed = run(idhash().args(["ps", "--format", "json"])).success().json();
-        let listed = listed["jvms"].as_array().unwrap().iter().find(|jvm| jvm["pid"].to_string() == pid.trim());
+        let listed = row_of(&listed, pid.trim());
         assert!(listed.is_some_and(|jvm| jvm["agent"] == true && jvm["version"].is_string()), "{listed:?}");
         container.ends_undisturbed();
     }

@@ -28,6 +28,11 @@ pub fn reach(jvm: &str) -> Value {
     glance(idhash(), jvm).success().json()
 }
 
+/// A process in the report of `ps`.
+pub fn row_of<'r>(ps: &'r Value, pid: &str) -> Option<&'r Value> {
+    ps["jvms"].as_array().unwrap().iter().find(|jvm| jvm["pid"].as_u64() == pid.parse().ok())
+}
+
 /// Waits for what has no line to wait for.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
