@@ -62,7 +62,15 @@ pub fn tail(output: impl Iterator<Item = Vec<u8>>, lines: usize) -> (String, boo
         last.push_back(piece);
         is_whole &= last.drain(..last.len().saturating_sub(lines)).count() == 0;
     }
-    (last.iter().map(|piece| shorten(piece).trim_end().to_owned() + "\n").collect(), is_whole)
+    (last.iter().map(|piece| without_colours(&shorten(piece)).trim_end().to_owned() + "\n").collect(), is_whole)
+}
+
+/// Maven writes colour codes even to a file.
+fn without_colours(line: &str) -> String {
+    let mut parts = line.split("\x1b[");
+    let first = parts.next();
+    let texts = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
+    first.into_iter().chain(texts.map(|text| text.strip_prefix('m').unwrap_or(text))).collect()
 }
 
 fn shorten(line: &[u8]) -> String {
@@ -116,6 +124,6 @@ mod tests {
     #[test]
     fn a_tail_says_whether_it_is_all() {
         assert_eq!(tail(lines("a\nb\nc"), 2), ("b\nc\n".to_owned(), false));
-        assert_eq!(tail(lines("a\n"), 2), ("a\n".to_owned(), true));
+        assert_eq!(tail(lines("\x1b[1;31ma\x1b[0m\n"), 2), ("a\n".to_owned(), true));
     }
 }

@@ -18,7 +18,10 @@ pub fn culprit(group: &str, stacks: &[Stack]) -> Culprit {
         reader.first_hashes += if stack.event == Event::Reread { 0 } else { stack.count };
     }
     let mut readers = Vec::from_iter(by_frames.into_values());
-    readers.sort_by_key(|reader| (reader.purpose, reader.first_hashes == reader.count, Reverse(reader.count)));
+    readers.sort_by_key(|Reader { site, purpose, count, first_hashes, .. }| {
+        let is_harmless = *purpose >= Purpose::Lookup;
+        (is_harmless, class_name::is_of_jdk(&site.class), *purpose, first_hashes == count, Reverse(*count))
+    });
     // Every line comes once before any comes again through other callers.
     let mut sites = HashSet::new();
     let (mut stacks, repeats): (Vec<_>, Vec<_>) =
@@ -34,7 +37,6 @@ pub fn culprit(group: &str, stacks: &[Stack]) -> Culprit {
 fn reader(frames: &[Frame]) -> Reader {
     let asker = |frame: &Frame| Asker::of(&frame.class, &frame.method);
     let own = (0..frames.len()).find(|&index| is_own(frames, index));
-    // In a tool of the JDK, such as javac, no frame is the user's.
     let site = own.or_else(|| frames.iter().position(|frame| !is_plumbing(frame))).unwrap_or(frames.len() - 1);
     let inner = &frames[..site];
     let is_in = |class: &str, method: &str| inner.iter().any(|frame| frame.class == class && frame.method == method);
@@ -60,7 +62,9 @@ fn is_own(frames: &[Frame], index: usize) -> bool {
     let calls_a_handle = index > 0 && frames[index - 1].class.starts_with("java.lang.invoke.");
     let has_lines_around = frames[index..].iter().any(|frame| frame.line.is_some() && !is_core(frame));
     let is_generated_method = method == "hashCode" && (calls_a_handle || line.is_none() && has_lines_around);
-    let is_runtime = class_name::is_of_jdk(class) || class.starts_with("kotlin.") || class.starts_with("scala.");
+    // Under com.sun are programs and libraries, such as javac and JAXB, in which the fault can well lie.
+    let is_platform = class_name::is_of_jdk(class) && !class.starts_with("com.sun.");
+    let is_runtime = is_platform || class.starts_with("kotlin.") || class.starts_with("scala.");
     !is_runtime && !is_generated_class && !is_generated_method
 }
 
@@ -114,11 +118,17 @@ mod tests {
             stack(Event::Reread, 900, &[hash, "java.lang.invoke.MethodType.hashCode", "App.link"]),
             stack(Event::Reread, 500, &[hash, "java.util.HashMap.hash", "java.util.HashMap.get", "App.ask"]),
             stack(Event::Assign, 5, &[hash, "java.util.HashMap.put", "App.first"]),
-            stack(Event::Reread, 1, &[hash, "java.util.HashMap.put", "com.sun.tools.javac.Lower.later"]),
+            stack(Event::Reread, 70, &[hash, "java.util.HashMap.put", "com.sun.tools.javac.Lower.tool", "App.main"]),
+            stack(Event::Reread, 1, &[hash, "java.util.HashMap.put", "App.later"]),
         ];
         let found = culprit("K", &stacks).stacks.into_iter().map(|reader| (reader.site.method, reader.purpose));
-        let expected =
-            [("later", Purpose::Key), ("first", Purpose::Key), ("ask", Purpose::Lookup), ("link", Purpose::Jdk)];
+        let expected = [
+            ("later", Purpose::Key),
+            ("first", Purpose::Key),
+            ("tool", Purpose::Key),
+            ("ask", Purpose::Lookup),
+            ("link", Purpose::Jdk),
+        ];
         assert_eq!(Vec::from_iter(found), expected.map(|(method, purpose)| (method.to_owned(), purpose)));
     }
 }

@@ -22,11 +22,14 @@ pub fn verdict(bisect: &Bisect) -> String {
             format!("dependent: {subject} depends on identity hashes")
         }
         BisectOutcome::Dependent => {
-            let names = Vec::from_iter(bisect.culprits.iter().map(name)).join(" and ");
             let together = if bisect.culprits.len() > 1 { " together" } else { "" };
-            format!("dependent: {subject} depends on the identity hashes of {names}{together}")
+            format!("dependent: {subject} depends on the identity hashes of {}{together}", names(bisect))
         }
     }
+}
+
+fn names(bisect: &Bisect) -> String {
+    Vec::from_iter(bisect.culprits.iter().map(name)).join(" and ")
 }
 
 pub fn name(culprit: &Culprit) -> String {
@@ -50,7 +53,7 @@ pub fn reading(reader: &Reader) -> String {
 }
 
 pub fn run(bisect: &Bisect, output: &RunOutput) -> String {
-    let whose = if bisect.culprits.is_empty() { "some classes" } else { "what is blamed" };
+    let whose = if bisect.culprits.is_empty() { "some classes".to_owned() } else { names(bisect) };
     let other = output.other_seed.map(|seed| format!(", but seed {seed} for {whose}")).unwrap_or_default();
     format!("Seed {}{other}: {}", output.seed, output.end)
 }

@@ -52,7 +52,7 @@ pub struct Culprit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Reader {
-    /// The innermost frame that is neither the JDK's nor generated, if there is one.
+    /// The innermost frame that is neither the platform's nor generated, if there is one.
     pub site: Frame,
     pub purpose: Purpose,
     pub count: u64,

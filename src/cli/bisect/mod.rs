@@ -30,9 +30,10 @@ pub struct Arguments {
     /// How many seeds to try after the first
     #[arg(long, value_name = "N", default_value = "20", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     seeds: u32,
-    /// End a run that takes longer; that counts as a result of its own
-    #[arg(long, value_name = "SECONDS", default_value = "1800", value_parser = seconds)]
-    timeout: Duration,
+    /// End a run that takes longer, which counts as a result of its own [default: 1h, until a run succeeds; then 20
+    /// times the longest such run, and at least 1m]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
     #[command(flatten)]
     output: OutputArguments,
     /// Any command that starts JVMs: java, mvn, a script

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -58,7 +59,7 @@ pub enum Fingerprint {
 struct Ended {
     plan: Plan,
     /// `None` if it timed out.
-    status: Option<std::process::ExitStatus>,
+    status: Option<ExitStatus>,
     /// Holds `stdout`, `stderr` and `built`.
     folder: TempDir,
 }
@@ -103,6 +104,7 @@ pub struct Runs<'a> {
     latest: HashMap<Fingerprint, Ended>,
     count: u64,
     seeds: HashSet<i64>,
+    longest_success: Option<Duration>,
     signs: Signs,
 }
 
@@ -127,14 +129,18 @@ impl Command for Runs<'_> {
                 .map_or(Fingerprint::NotWritten, Fingerprint::Content),
         };
         match result {
-            Fingerprint::TimedOut => self.progress.note(format_args!("run {} timed out", self.count)),
+            Fingerprint::TimedOut => {
+                self.progress.note(format_args!("run {} timed out after {:.0?}", self.count, self.time_limit()));
+            }
             Fingerprint::NotWritten => self.progress.note(format_args!("run {} built no such file", self.count)),
             _ => {}
         }
         let mut groups = Vec::new();
         for control in reports.into_iter().filter_map(|report| report?.control) {
             groups.extend(control.groups);
-            self.signs.uncontrolled.extend(control.uncontrolled);
+            // No application has these as keys.
+            let is_internal = |class: &String| class.starts_with("jdk.internal.");
+            self.signs.uncontrolled.extend(control.uncontrolled.into_iter().filter(|class| !is_internal(class)));
         }
         self.signs.printed.push(printed);
         self.signs.ends.insert(ended.end());
@@ -153,7 +159,18 @@ impl<'a> Runs<'a> {
             _ => None,
         };
         let (progress, latest, seeds, signs) = (Progress::start(""), HashMap::new(), HashSet::new(), Signs::default());
-        Ok(Runs { arguments, progress, interrupt, launcher, built, latest, count: 0, seeds, signs })
+        Ok(Runs {
+            arguments,
+            progress,
+            interrupt,
+            launcher,
+            built,
+            latest,
+            count: 0,
+            seeds,
+            longest_success: None,
+            signs,
+        })
     }
 
     pub fn count(&self) -> u64 {
@@ -197,7 +214,11 @@ impl<'a> Runs<'a> {
         let mut command = self.launcher.command(words, &options, if reads.is_empty() { &[] } else { &SEE_EVERY_READ });
         command.stdin(Stdio::null()).stdout(stdout?).stderr(stderr?);
         self.built.iter().try_for_each(Built::prepare)?;
-        let end = run_contained(&mut command, self.arguments.timeout, &self.interrupt);
+        let start = Instant::now();
+        let end = run_contained(&mut command, self.time_limit(), &self.interrupt);
+        if matches!(end, Ok(End::Exited(status)) if status.success()) {
+            self.longest_success = self.longest_success.max(Some(start.elapsed()));
+        }
         self.built.iter().try_for_each(|built| built.take(&folder.path().join("built")))?;
         let status = match end.map_err(|error| Failure::usage(cannot_start(words, &error).message))? {
             End::Exited(status) => Some(status),
@@ -210,6 +231,12 @@ impl<'a> Runs<'a> {
             return Err(Failure::usage(with_last_words(NO_JVM, &ended)?).into());
         }
         Ok((ended, reports))
+    }
+
+    /// A seed can make the command hang, and the search then meets that hang a dozen times.
+    fn time_limit(&self) -> Duration {
+        let by_experience = self.longest_success.map(|longest| (20 * longest).max(Duration::from_secs(60)));
+        self.arguments.timeout.or(by_experience).unwrap_or(Duration::from_secs(3600))
     }
 
     /// The agent option that names a file of these groups.
@@ -290,7 +317,7 @@ impl<'a> Runs<'a> {
         }
         if let Some(first) = uncontrolled.first() {
             let objects = counted(uncontrolled.len() as u64, "Class object");
-            notes.push(format!("no seed changes the hashes of {objects} that the VM hashed early, such as {first}"));
+            notes.push(format!("in some runs the VM hashed {objects} before idhash could choose, such as {first}"));
         }
         notes
     }

@@ -37,7 +37,7 @@ pub struct Rules {
     collide: Vec<(String, AtomicBool)>,
     lanes: Lanes,
     seeded_groups: Mutex<BTreeSet<String>>,
-    uncontrolled: Mutex<Vec<String>>,
+    uncontrolled: Mutex<BTreeSet<String>>,
 }
 
 static RULES: OnceCell<Rules> = OnceCell::new();
@@ -129,27 +129,34 @@ pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
     if let Some(value) = choose(agent, jni, class) {
         install(agent, jni, value, || (agent.hotspot.generators.hash)(jni, Some(class)));
     }
+    // The class can have come before the agent, or another thread can have linked it before this event.
+    let _ = jni.frame(8, |jni| {
+        let rules = RULES.get().filter(|rules| rules.seed.is_some())?;
+        let (subject, hash) = named_class(agent, jni, class)?;
+        if hash.value()? != rules.choose(agent, jni, &subject)? && !scopes::cover_this_thread(agent, jni) {
+            lock(&rules.seeded_groups).remove(subject.group());
+            lock(&rules.uncontrolled).insert(subject.group().split_once(':')?.1.to_owned());
+        }
+        Some(())
+    });
 }
 
-/// Once the JVM has started: covers the classes that no event announced, and lists those that came too early.
+fn named_class(agent: &Agent, jni: Jni, class: Object) -> Option<(Subject, Hash)> {
+    let header = agent.hotspot.read_header(jni, class).ok()?;
+    Some((Subject::of(agent, jni, class, &header).filter(Subject::is_named)?, header.mark.hash))
+}
+
+/// Once the JVM has started: covers the classes that no event announced.
 pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
-    let Some(rules) = RULES.get().filter(|rules| rules.seed.is_some()) else { return Ok(()) };
+    if RULES.get().is_none_or(|rules| rules.seed.is_none()) {
+        return Ok(());
+    }
     agent.jvmti.each_class(jni, |class| {
-        let _ = jni.frame(8, |jni| {
-            let header = agent.hotspot.read_header(jni, class).ok()?;
-            let subject = Subject::of(agent, jni, class, &header).filter(Subject::is_named)?;
-            let name = subject.group().split_once(':')?.1;
-            match header.mark.hash {
-                // An array class is never linked, so the hook will see its first hash.
-                _ if name.ends_with("[]") => {}
-                Hash::Present(hash) if Some(hash) != rules.choose(agent, jni, &subject) => {
-                    lock(&rules.seeded_groups).remove(subject.group());
-                    lock(&rules.uncontrolled).push(name.to_owned());
-                }
-                _ => on_class_load(agent, jni, class),
-            }
-            Some(())
-        });
+        // An array class is never linked, so the hook will see its first hash.
+        let is_linked = |jni: Jni| Some(!named_class(agent, jni, class)?.0.group().ends_with("[]"));
+        if jni.frame(8, is_linked) == Ok(Some(true)) {
+            on_class_load(agent, jni, class);
+        }
     })
 }
 
@@ -193,14 +200,12 @@ pub fn predict(agent: &Agent, jni: Jni) -> Option<u32> {
 
 pub(super) fn report() -> Option<report::Control> {
     let rules = RULES.get().filter(|rules| rules.chooses())?;
-    let mut uncontrolled = lock(&rules.uncontrolled).clone();
-    uncontrolled.sort();
     Some(report::Control {
         seed: rules.seed,
         collide: rules.collide.iter().map(|(pattern, _)| pattern.clone()).collect(),
         chosen: CHOSEN.load(Ordering::Relaxed),
         groups: lock(&rules.seeded_groups).iter().cloned().collect(),
-        uncontrolled,
+        uncontrolled: lock(&rules.uncontrolled).iter().cloned().collect(),
     })
 }
 
