@@ -132,7 +132,9 @@ pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
     // The class can have come before the agent, or another thread can have linked it before this event.
     let _ = jni.frame(8, |jni| {
         let rules = RULES.get().filter(|rules| rules.seed.is_some())?;
-        let (subject, hash) = named_class(agent, jni, class)?;
+        // The VM hashes a hidden class before it announces it; no program gets to see those of method handles.
+        let is_visible = |(subject, _): &(Subject, Hash)| !subject.group().contains(":java.lang.invoke.LambdaForm$");
+        let (subject, hash) = named_class(agent, jni, class).filter(is_visible)?;
         if hash.value()? != rules.choose(agent, jni, &subject)? && !scopes::cover_this_thread(agent, jni) {
             lock(&rules.seeded_groups).remove(subject.group());
             lock(&rules.uncontrolled).insert(subject.group().split_once(':')?.1.to_owned());
