@@ -60,7 +60,7 @@ pub fn is_open() -> bool {
 
 pub fn finish(agent: &Agent, jni: Jni) {
     let Some((plan, window)) = lock(&OPEN).take() else { return };
-    let mut run = window.close(agent);
+    let mut run = window.close(agent, agent.describe());
     match plan.census.map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni))).transpose() {
         Ok(census) => run.census = census,
         Err(reason) => run.notes.push(format!("no census: {reason}")),

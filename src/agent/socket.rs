@@ -125,13 +125,14 @@ fn in_jvm<T>(agent: &Agent, work: impl FnOnce(Jni) -> Result<T>) -> Result<T> {
 }
 
 fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
-    in_jvm(agent, agent.install_hook)?;
+    // JVMTI tells the JVM's properties only to a thread that is attached to it.
+    let vm = in_jvm(agent, |jni| (agent.install_hook)(jni).map(|()| agent.describe()))?;
     let window = Window::open(stacks);
     progress("watching", false)?;
     client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;
     let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
     while client.read(&mut [0]).is_err_and(is_silence) && !EXITING.load(Ordering::SeqCst) {}
-    Ok(Body::Run(Box::new(window.close(agent))))
+    Ok(Body::Run(Box::new(window.close(agent, vm))))
 }
 
 /// Gives the open watches a moment to send their reports before the process ends.

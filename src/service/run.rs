@@ -12,7 +12,7 @@ use crate::hash::strategy::Strategy;
 use crate::profile::tally::Totals;
 use crate::profile::{ClassId, recent};
 use crate::protocol::wire::Stacks;
-use crate::report::{Event, HashedClass, Run};
+use crate::report::{Event, HashedClass, Run, Vm};
 
 const SAMPLES: usize = 4;
 
@@ -38,7 +38,7 @@ impl Window {
     }
 
     /// Calls nothing in the JVM, so it works while that is exiting.
-    pub fn close(self, agent: &Agent) -> Run {
+    pub fn close(self, agent: &Agent, vm: Vm) -> Run {
         let table = self.recording.as_ref().and_then(Recording::end);
         let totals = Totals::now().since(&self.before);
         let exact = (self.stacks == Stacks::Sampled).then_some(|class, event| totals.of(class, event));
@@ -47,7 +47,7 @@ impl Window {
         let mut hashed: Vec<_> = totals.classes().map(|id| (id, hashed_class(&totals, id))).collect();
         hashed.sort_by_cached_key(|(_, class)| (Reverse((class.hashed, class.rereads)), class.name.clone()));
         Run {
-            vm: agent.describe(),
+            vm: Vm { strategy: agent.hotspot.generators.flag(), ..vm },
             seconds: self.opened.elapsed().as_secs_f64(),
             hashes: totals.hashes(),
             quality: Quality::of(&recent::since(self.first_recent), agent.hotspot.settings.mark.hash.width),
