@@ -7,6 +7,7 @@ use super::{Heap, Paused, marks};
 use crate::header::mark::{Hash, Mark};
 use crate::jvmti::{Jni, Result};
 use crate::report::Match;
+use crate::vm::class_name;
 
 /// More objects share a hash only under `collide` or a constant strategy, and are then counted.
 const LISTED: usize = 100;
@@ -48,7 +49,10 @@ impl Paused<'_> {
             parts.iter().flat_map(|part| part.visitor.objects.iter().map(|seen| (seen, &part.kinds.all[seen.kind])));
         let mut found: Vec<_> = gathered.filter(has_it).collect();
         let count = found.len() as u64 + parts.iter().map(|part| part.visitor.passed_over).sum::<u64>();
-        found.sort_by_key(|(_, kind)| class.is_some_and(|class| class != kind.name));
+        // A `Class` object from the CDS archive often has the hash too, since the archive was made from the same stream.
+        found.sort_by_key(|(_, kind)| {
+            (class != Some(&kind.name), class_name::is_of_jdk(&kind.name), kind.name == "java.lang.Class")
+        });
         found.truncate(LISTED);
 
         let targets: Vec<u64> = found.iter().map(|(seen, _)| self.references.canonical(seen.address)).collect();
