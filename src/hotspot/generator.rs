@@ -123,8 +123,9 @@ impl Generators {
     #[inline(always)]
     pub fn shared(&self) -> Shared {
         // SAFETY: variables of libjvm that were readable at the start, or our own.
-        let [seed, random_word, counter] = self.shared.map(|address| unsafe { load(address) });
-        Shared { seed, random_word, counter }
+        unsafe {
+            Shared { seed: load(self.shared[0]), random_word: load(self.shared[1]), counter: load(self.shared[2]) }
+        }
     }
 
     pub(super) fn recover(&self, state: Shared) {

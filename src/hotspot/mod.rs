@@ -10,22 +10,22 @@ pub mod generator;
 pub mod heap;
 mod held;
 pub mod klass;
+pub mod landmarks;
 pub mod library;
 pub mod memory;
 pub mod monitor;
 mod object;
 mod observe;
 mod owner;
+pub mod per_thread;
 mod settings;
 mod shortcut;
 pub mod tables;
-mod thread_end;
 mod visited;
 
 pub use object::{Header, note_pause, pauses};
 pub use observe::Call;
 pub use shortcut::Doubt;
-pub use thread_end::at_thread_end;
 
 use self::fetch::Fetch;
 use self::generator::Generators;

@@ -27,23 +27,20 @@ impl HotSpot {
     /// One read that shows the class, and whether the object can be fresh. `None` where the shortcut is closed.
     #[inline(always)]
     pub fn glimpse(&self, jni: Jni, object: Object) -> Option<Likeness> {
-        let pauses = pauses();
         let is_default = self.generators.flag() == Strategy::Xorshift as i64;
-        is_default.then(|| self.fetch_glimpse(jni, object))?.map(|bits| Likeness { bits, pauses })
+        // If the count of pauses is then still that of a known likeness, the bits were not stale.
+        is_default.then(|| self.fetch_glimpse(jni, object))?.map(|bits| Likeness { bits, pauses: pauses() })
     }
 
     /// Hashes an object that has passed a glimpse. `Ok` if the xorshift predicted the hash and no other model did.
     #[inline(always)]
-    pub fn observe_fresh(&self, jni: Jni, object: Object, glimpse: Likeness) -> Result<u32, Doubt> {
+    pub fn observe_fresh(&self, jni: Jni, object: Object) -> Result<u32, Doubt> {
         // SAFETY: a glimpse succeeds only once the thread's state has been proved.
         let (address, thread) = (address_of(object), unsafe { self.generators.proved_thread(jni) });
         let hash = (self.generators.hash)(jni, Some(object));
         // A draw from the thread's generator leaves the shared ones alone, so they can be read afterwards.
         let inputs = Inputs { address: address as i64, thread, shared: self.generators.shared() };
-        if inputs.only_xorshift_predicts(hash, self.hash_mask)
-            && pauses() == glimpse.pauses
-            && address_of(object) == address
-        {
+        if inputs.only_xorshift_predicts(hash, self.hash_mask) {
             return Ok(hash);
         }
         Err(Doubt { hash, address, w: thread.w, x: thread.x })

@@ -1,7 +1,7 @@
 //! Call stacks with their counts. `F` is a frame as the JVM identifies it.
 
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 use super::ClassId;
 use crate::report::{Event, Frame, Stack, StackRecording};
@@ -12,13 +12,39 @@ pub const MAX_DEPTH: usize = 96;
 /// The frames of all distinct stacks together.
 const MAX_FRAMES: usize = 1 << 19;
 
+/// For keys that the JVM chooses, a word at a time.
+#[derive(Default)]
+struct WordHasher(u64);
+
+impl Hasher for WordHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    #[inline]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    #[inline]
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 >> 32
+    }
+}
+
+type QuickMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
+
 struct Counts<F> {
-    stacks: HashMap<Box<[F]>, u64>,
+    stacks: QuickMap<Box<[F]>, u64>,
     overflowed: u64,
 }
 
 pub struct StackTable<F> {
-    by_event: HashMap<(ClassId, Event), Counts<F>>,
+    by_event: QuickMap<(ClassId, Event), Counts<F>>,
     names: HashMap<F, Frame>,
     room: usize,
     walked: u64,
@@ -26,14 +52,16 @@ pub struct StackTable<F> {
 
 impl<F: Copy + Eq + Hash> StackTable<F> {
     pub fn new() -> Self {
-        StackTable { by_event: HashMap::new(), names: HashMap::new(), room: MAX_FRAMES, walked: 0 }
+        StackTable { by_event: QuickMap::default(), names: HashMap::new(), room: MAX_FRAMES, walked: 0 }
     }
 
     /// Counts a stack of up to `MAX_DEPTH + 1` frames, and gives those of them that have yet to be named.
     pub fn add(&mut self, class: ClassId, event: Event, frames: &[F], weight: u64) -> Vec<F> {
         self.walked += 1;
-        let counts =
-            self.by_event.entry((class, event)).or_insert_with(|| Counts { stacks: HashMap::new(), overflowed: 0 });
+        let counts = self
+            .by_event
+            .entry((class, event))
+            .or_insert_with(|| Counts { stacks: QuickMap::default(), overflowed: 0 });
         if let Some(count) = counts.stacks.get_mut(frames) {
             *count += weight;
         } else if let Some(room) = self.room.checked_sub(frames.len()) {

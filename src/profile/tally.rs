@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::iter::successors;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64};
 
 use once_cell::race::{OnceBox, OnceRef};
 
@@ -23,7 +23,8 @@ const LOG2_LONGEST_PERIOD: u32 = 10;
 
 const SHORTCUT_BITS: u32 = 6;
 
-type Page = [[AtomicU64; EVENTS]; CLASSES_PER_PAGE];
+/// After a class's count of each event comes that of its first hashes by a shortcut.
+type Page = [[AtomicU64; EVENTS + 1]; CLASSES_PER_PAGE];
 
 /// What the fresh objects of a class have in common, until the collector's next pause.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,12 +33,11 @@ pub struct Likeness {
     pub pauses: u32,
 }
 
-/// From a likeness straight to the counter of its class's first hashes.
-#[derive(Clone, Copy)]
-pub struct Shortcut {
-    likeness: Likeness,
-    pub class: ClassId,
-    assigned: &'static AtomicU64,
+/// From a likeness straight to its class. Only the tally's thread uses it.
+struct Shortcut {
+    bits: AtomicU64,
+    pauses: AtomicU32,
+    class: AtomicU16,
 }
 
 #[repr(align(128))]
@@ -53,28 +53,20 @@ pub struct Tally {
     others_steps: AtomicU64,
     /// Events since stacks were asked for, by class and kind, several to a counter.
     sampling: [AtomicU32; 1024],
+    shortcuts: [Shortcut; 1 << SHORTCUT_BITS],
     taken: AtomicBool,
     next: OnceRef<'static, Tally>,
 }
 
 static FIRST: OnceRef<'static, Tally> = OnceRef::new();
 
-/// A thread's tally and its shortcuts into it.
-struct Local {
-    tally: Cell<Option<&'static Tally>>,
-    shortcuts: [Cell<Option<Shortcut>>; 1 << SHORTCUT_BITS],
-}
-
 thread_local! {
-    static LOCAL: Local = const { Local { tally: Cell::new(None), shortcuts: [const { Cell::new(None) }; 1 << SHORTCUT_BITS] } };
+    static OWN: Cell<Option<&'static Tally>> = const { Cell::new(None) };
 }
 
 /// Frees the current thread's tally for another thread.
-fn release() {
-    LOCAL.with(|local| {
-        local.shortcuts.iter().for_each(|shortcut| shortcut.set(None));
-        local.tally.take().inspect(|tally| tally.taken.store(false, Release));
-    });
+pub fn release() {
+    OWN.take().inspect(|tally| tally.taken.store(false, Release));
 }
 
 fn all() -> impl Iterator<Item = &'static Tally> {
@@ -93,35 +85,12 @@ impl Likeness {
     }
 }
 
-impl Shortcut {
-    /// The current thread's shortcut for objects like this, and its tally.
-    #[inline(always)]
-    pub fn to(likeness: Likeness) -> Option<(Shortcut, &'static Tally)> {
-        let (shortcut, tally) =
-            LOCAL.with(|local| Some((local.shortcuts[likeness.slot()].get()?, local.tally.get()?)))?;
-        (shortcut.likeness == likeness).then_some((shortcut, tally))
-    }
-
-    /// Counts a first hash that only the xorshift predicted.
-    #[inline(always)]
-    pub fn count(self, tally: &Tally) {
-        bump(self.assigned);
-        bump(&tally.matches[usize::from(Matches::ONLY_XORSHIFT.0)]);
-    }
-}
-
 impl Tally {
-    #[inline(always)]
-    pub fn of_this_thread(at_thread_end: fn(fn())) -> &'static Tally {
-        LOCAL.with(|local| local.tally.get()).unwrap_or_else(|| Tally::take(at_thread_end))
-    }
-
-    #[cold]
-    fn take(at_thread_end: fn(fn())) -> &'static Tally {
-        let free = all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
-        let tally = free.unwrap_or_else(Tally::append);
-        LOCAL.with(|local| local.tally.set(Some(tally)));
-        at_thread_end(release);
+    /// The thread must [`release`] it before it ends.
+    pub fn of_this_thread() -> &'static Tally {
+        let free = || all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
+        let tally = OWN.get().or_else(free).unwrap_or_else(Tally::append);
+        OWN.set(Some(tally));
         tally
     }
 
@@ -134,6 +103,10 @@ impl Tally {
             pages: [const { OnceBox::new() }; PAGES],
             others_steps: AtomicU64::new(0),
             sampling: std::array::from_fn(|_| AtomicU32::new(0)),
+            // No object has these bits.
+            shortcuts: [const {
+                Shortcut { bits: AtomicU64::new(u64::MAX), pauses: AtomicU32::new(0), class: AtomicU16::new(0) }
+            }; 1 << SHORTCUT_BITS],
             taken: AtomicBool::new(true),
             next: OnceRef::new(),
         }));
@@ -156,7 +129,7 @@ impl Tally {
 
     #[inline(always)]
     pub fn count(&self, class: ClassId, event: Event, matches: Matches, verdict: Verdict) {
-        bump(self.counter(class, event));
+        bump(&self.counters(class)[event as usize]);
         if event != Event::Reread {
             bump(&self.matches[usize::from(matches.0) % Matches::COMBINATIONS]);
             match verdict {
@@ -168,21 +141,35 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn counter(&self, class: ClassId, event: Event) -> &AtomicU64 {
+    fn counters(&self, class: ClassId) -> &[AtomicU64; EVENTS + 1] {
         let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
-        &self.pages[page].get().unwrap_or_else(|| self.new_page(page))[line][event as usize]
+        &self.pages[page].get().unwrap_or_else(|| self.new_page(page))[line]
     }
 
-    /// Only for the current thread's own tally.
-    #[inline]
-    pub fn add_shortcut(&'static self, likeness: Likeness, class: ClassId) {
-        let shortcut = Shortcut { likeness, class, assigned: self.counter(class, Event::Assign) };
-        LOCAL.with(|local| local.shortcuts[likeness.slot()].set(Some(shortcut)));
+    pub fn add_shortcut(&self, likeness: Likeness, class: ClassId) {
+        let shortcut = &self.shortcuts[likeness.slot()];
+        shortcut.bits.store(likeness.bits, Relaxed);
+        shortcut.pauses.store(likeness.pauses, Relaxed);
+        shortcut.class.store(class, Relaxed);
+    }
+
+    /// The class of objects like this, if the thread has met one.
+    #[inline(always)]
+    pub fn shortcut(&self, likeness: Likeness) -> Option<ClassId> {
+        let Shortcut { bits, pauses, class } = &self.shortcuts[likeness.slot()];
+        (bits.load(Relaxed) == likeness.bits && pauses.load(Relaxed) == likeness.pauses).then(|| class.load(Relaxed))
+    }
+
+    /// Counts a first hash that only the xorshift predicted.
+    #[inline(always)]
+    pub fn count_usual(&self, class: ClassId) {
+        bump(&self.counters(class)[EVENTS]);
     }
 
     #[cold]
     fn new_page(&self, page: usize) -> &Page {
-        self.pages[page].get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE]))
+        self.pages[page]
+            .get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS + 1] }; CLASSES_PER_PAGE]))
     }
 
     /// Whether to walk this event's stack, and for how many events that stack then stands.
@@ -224,7 +211,12 @@ impl Totals {
             for (index, page) in tally.pages.iter().enumerate().filter_map(|(index, page)| Some((index, page.get()?))) {
                 let first = index * CLASSES_PER_PAGE;
                 totals.classes.resize(totals.classes.len().max(first + CLASSES_PER_PAGE), [0; EVENTS]);
-                totals.classes[first..].iter_mut().zip(page).for_each(|(sums, counters)| add(sums, counters));
+                for (sums, counters) in totals.classes[first..].iter_mut().zip(page) {
+                    add(sums, counters);
+                    let usual = counters[EVENTS].load(Acquire);
+                    sums[Event::Assign as usize] += usual;
+                    totals.matches[usize::from(Matches::ONLY_XORSHIFT.0)] += usual;
+                }
             }
         }
         totals

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Agent, classes, control, stacks};
 use crate::hash::judge::Matches;
-use crate::hotspot::{Call, Doubt, at_thread_end};
+use crate::hotspot::per_thread::{PerThread, at_thread_end};
+use crate::hotspot::{Call, Doubt};
 use crate::jvmti::{Jni, Object};
-use crate::profile::tally::{Likeness, Shortcut, Tally};
+use crate::profile::tally::{self, Likeness, Tally};
 use crate::profile::{ClassId, recent};
 use crate::report::Event;
 
@@ -37,6 +38,24 @@ impl Duty {
     }
 }
 
+static TALLIES: PerThread<Tally> = PerThread::new();
+
+#[inline(always)]
+fn own_tally() -> &'static Tally {
+    #[cold]
+    #[inline(never)]
+    fn look_up() -> &'static Tally {
+        let tally = Tally::of_this_thread();
+        TALLIES.set(tally);
+        at_thread_end(|| {
+            TALLIES.clear();
+            tally::release();
+        });
+        tally
+    }
+    TALLIES.get().unwrap_or_else(look_up)
+}
+
 #[inline(always)]
 pub fn on_hash(agent: &Agent, jni: Jni, object: Object) -> u32 {
     const COUNT: u32 = Duty::Count as u32;
@@ -52,13 +71,14 @@ pub fn on_hash(agent: &Agent, jni: Jni, object: Object) -> u32 {
 #[inline(always)]
 fn by_shortcut<const ALL: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
     let Some(glimpse) = agent.hotspot.glimpse(jni, object) else { return do_all(agent, jni, object, ALL) };
-    let Some((shortcut, tally)) = Shortcut::to(glimpse) else { return do_all(agent, jni, object, ALL) };
+    let tally = own_tally();
+    let Some(class) = tally.shortcut(glimpse) else { return do_all(agent, jni, object, ALL) };
     tally.step();
-    match agent.hotspot.observe_fresh(jni, object, glimpse) {
+    match agent.hotspot.observe_fresh(jni, object) {
         Ok(hash) => {
             tally.step();
-            shortcut.count(tally);
-            note_stack(agent, jni, tally, (shortcut.class, Event::Assign), ALL);
+            tally.count_usual(class);
+            note_stack(agent, jni, tally, (class, Event::Assign), ALL);
             hash
         }
         Err(doubt) => after_doubt(agent, jni, object, glimpse, doubt, ALL),
@@ -68,7 +88,7 @@ fn by_shortcut<const ALL: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
 #[cold]
 #[inline(never)]
 fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, duties: u32) -> u32 {
-    let tally = Tally::of_this_thread(at_thread_end);
+    let tally = own_tally();
     let call = agent.hotspot.resolve(jni, object, glimpse, doubt, &|| tally.is_alone());
     tally.step();
     note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), duties);
@@ -76,7 +96,7 @@ fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt
 }
 
 #[inline(always)]
-fn count(agent: &Agent, jni: Jni, object: Object, tally: &'static Tally, call: &Call) -> ClassId {
+fn count(agent: &Agent, jni: Jni, object: Object, tally: &Tally, call: &Call) -> ClassId {
     let class = classes::id_of(agent, jni, object, call.class_word, call.pauses);
     tally.count(class, call.event, call.matches, call.verdict);
     if call.event == Event::Assign && call.matches == Matches::ONLY_XORSHIFT {
@@ -98,7 +118,7 @@ fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, 
 
 #[inline(never)]
 fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
-    let tally = Tally::of_this_thread(at_thread_end);
+    let tally = own_tally();
     let chosen = if Duty::Choose.is_in(duties) { control::choose(agent, jni, object) } else { None };
     tally.step();
     let call = match chosen {

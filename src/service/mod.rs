@@ -12,6 +12,7 @@ pub mod layout;
 pub mod locks;
 pub mod run;
 mod stacks;
+mod walks;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::{Duration, Instant};

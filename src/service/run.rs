@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::hashing::Duty;
 use super::stacks::Recording;
-use super::{Agent, classes, control, lock};
+use super::{Agent, classes, control, lock, walks};
 use crate::hash::quality::Quality;
 use crate::hash::strategy::Strategy;
 use crate::profile::tally::Totals;
@@ -101,6 +101,11 @@ fn notes(agent: &Agent, has_unnamed: bool) -> Vec<String> {
     if !agent.hotspot.has_fast_reads() {
         notes
             .push("headers were read by system call, which is slower; -Xcheck:jni and debuggers cause this".to_owned());
+    }
+    if walks::were_misremembered() {
+        notes.push(
+            "a remembered stack differed from the JVM's own walk, so some counts may be on the wrong stack".to_owned(),
+        );
     }
     if has_unnamed {
         notes.push(format!("classes beyond the first {} are counted together as {}", ClassId::MAX, classes::UNNAMED));

@@ -1,13 +1,12 @@
 //! Walking the current stack into the tables of the open windows.
 
-use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::hashing::Duty;
-use super::{Agent, lock};
+use super::{Agent, lock, walks};
 use crate::jvmti::{Jni, Method, RawFrame};
-use crate::profile::stacks::{MAX_DEPTH, StackTable};
+use crate::profile::stacks::StackTable;
 use crate::profile::{ClassId, tally};
 use crate::report::{Event, Frame};
 
@@ -39,6 +38,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         self.end();
+        walks::forget();
     }
 }
 
@@ -52,12 +52,13 @@ fn change<T>(change: impl FnOnce(&mut Vec<Open>) -> T) -> T {
 
 #[inline(never)]
 pub fn record(agent: &Agent, jni: Jni, class: ClassId, event: Event, weight: u32) {
-    let mut buffer = [MaybeUninit::uninit(); MAX_DEPTH + 1];
-    let frames = agent.jvmti.frames(&mut buffer);
-    let mut unnamed = Vec::new();
-    for open in lock(&OPEN).iter_mut() {
-        unnamed.extend(open.table.add(class, event, frames, weight.into()));
-    }
+    let unnamed = walks::with_frames(agent, jni, |frames| {
+        let mut unnamed = Vec::new();
+        for open in lock(&OPEN).iter_mut() {
+            unnamed.append(&mut open.table.add(class, event, frames, weight.into()));
+        }
+        unnamed
+    });
     if !unnamed.is_empty() {
         // Now, while they are on this stack: later their classes may be unloaded.
         let named: Vec<_> = unnamed.into_iter().filter_map(|frame| Some((frame, name(agent, jni, frame)?))).collect();

@@ -44,3 +44,29 @@ fn sampled_stacks_add_up_and_keep_the_rare_ones() {
     assert_eq!(count_at(&report, "Rare", "assign", "once"), 1);
     assert!(number(&report["stack_recording"]["walked"]) < 10_000);
 }
+
+#[test]
+fn stacks_that_differ_only_in_an_outer_line_are_told_apart() {
+    let source = include_str!("../../java/fixtures/hashes/Paths.java");
+    let odd = source.lines().position(|line| line.ends_with("// odd")).unwrap() + 1;
+    for jdk in jdks() {
+        let mut variations = vec![vec!["Paths"], vec!["-Xint", "Paths"], vec!["-XX:-Inline", "-Xbatch", "Paths"]];
+        variations.extend((jdk.release >= 21).then(|| vec!["Paths", "virtual"]));
+        for arguments in variations {
+            let (report, finished) = run_with_agent(&mut jdk.java("hashes"), "stacks=all", &arguments);
+            let mut counts = [0; 16];
+            for stack in all_with(&report["stacks"], "class", "Paths$Leaf") {
+                let turns = all_with(&stack["frames"], "method", "turn").into_iter().skip(1);
+                counts[turns.fold(0, |path, frame| path * 2 + usize::from(frame["line"] == odd))] +=
+                    number(&stack["count"]);
+            }
+            let printed: Vec<u64> = finished.stdout.lines().map(|count| count.parse().unwrap()).collect();
+            assert_eq!(
+                (&counts[..], &report["notes"]),
+                (&printed[..], &serde_json::json!([])),
+                "{} {arguments:?}",
+                jdk.release
+            );
+        }
+    }
+}
