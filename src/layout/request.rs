@@ -23,7 +23,8 @@ impl Request {
         if text.len() > MAX_NAME_BYTES {
             return Err(format!("a class name is at most {MAX_NAME_BYTES} bytes long"));
         }
-        let text = if text.starts_with('[') { class_name::from_internal(text) } else { text.to_owned() };
+        let is_descriptor = text.starts_with('[') && !text.ends_with(']');
+        let text = if is_descriptor { class_name::from_internal(text) } else { text.to_owned() };
         let text = text.strip_suffix(".class").or(text.strip_suffix(".java")).unwrap_or(&text);
         let (element, brackets) = text.split_at(text.find('[').unwrap_or(text.len()));
         let element = element.split('<').next().unwrap_or(element).trim().trim_start_matches("./").replace('/', ".");
