@@ -24,6 +24,10 @@ pub enum Duty {
 
 static DUTIES: AtomicU32 = AtomicU32::new(0);
 
+const COUNT: u32 = Duty::Count as u32;
+const COUNT_AND_SAMPLE: u32 = COUNT | Duty::SampleStacks as u32;
+const COUNT_AND_WALK: u32 = COUNT_AND_SAMPLE | Duty::AllStacks as u32;
+
 impl Duty {
     pub fn set(self, on: bool) {
         match on {
@@ -58,12 +62,19 @@ fn own_tally() -> &'static Tally {
 
 #[inline(always)]
 pub fn on_hash(agent: &Agent, jni: Jni, object: Object) -> u32 {
-    const COUNT: u32 = Duty::Count as u32;
-    const COUNT_AND_SAMPLE: u32 = COUNT | Duty::SampleStacks as u32;
     match DUTIES.load(Ordering::Acquire) {
         COUNT => by_shortcut::<COUNT>(agent, jni, object),
         0 => (agent.hotspot.generators.hash)(jni, Some(object)),
+        duties => with_more_duties(agent, jni, object, duties),
+    }
+}
+
+/// Out of line, to keep the usual call short.
+#[inline(never)]
+fn with_more_duties(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
+    match duties {
         COUNT_AND_SAMPLE => by_shortcut::<COUNT_AND_SAMPLE>(agent, jni, object),
+        COUNT_AND_WALK => by_shortcut::<COUNT_AND_WALK>(agent, jni, object),
         duties => do_all(agent, jni, object, duties),
     }
 }

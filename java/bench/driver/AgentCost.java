@@ -20,7 +20,7 @@ final class AgentCost {
         Table table = Table.comparing("A first hash, ns", "Agent", "No agent");
         for (int release : lab.releases(17, Lab.NEWEST)) {
             for (int threads = 1; threads <= 2; threads++) {
-                List<Series> both = Series.interleaved(lab.rounds(5),
+                List<Series> both = Series.interleaved(lab.rounds(7),
                         List.of(hashing(release, "first", threads, Lab.agent("")), hashing(release, "first", threads)));
                 table.compare("JDK " + release + (threads == 1 ? ", 1 thread" : ", 2 threads"), both.get(0), both.get(1), 1.3);
             }
@@ -31,7 +31,7 @@ final class AgentCost {
     String laterReads() throws Exception {
         Table table = Table.comparing("Reading a hash, ns", "Agent", "No agent");
         for (int release : lab.releases(17, Lab.NEWEST)) {
-            List<Series> both = Series.interleaved(lab.rounds(5),
+            List<Series> both = Series.interleaved(lab.rounds(7),
                     List.of(hashing(release, "again", 1, Lab.agent("")), hashing(release, "again", 1)));
             table.compare("JDK " + release, both.get(0), both.get(1), 1.01);
         }
@@ -70,7 +70,7 @@ final class AgentCost {
         Path profiler = lab.unpack(lab.jars(ASYNC_PROFILER), ".so").get(0);
         Path profile = lab.scratch.resolve("async-profiler.collapsed");
         int release = lab.release();
-        List<Series> all = Series.interleaved(lab.rounds(5), List.of(
+        List<Series> all = Series.interleaved(lab.rounds(7), List.of(
                 hashing(release, "first", 1, Lab.agent("stacks")),
                 hashing(release, "first", 1),
                 hashing(release, "first", 1, Lab.agent("stacks=all")),

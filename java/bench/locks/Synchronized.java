@@ -5,11 +5,14 @@ import idhash.LockState;
 import java.util.concurrent.CountDownLatch;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.CompilerControl;
+import org.openjdk.jmh.annotations.Level;
 import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
+import org.openjdk.jmh.infra.IterationParams;
+import org.openjdk.jmh.runner.IterationType;
 
 /** One thread calls a synchronized method, whose lock is kept in one state. */
 @State(Scope.Thread)
@@ -22,7 +25,8 @@ public class Synchronized {
     static final class Counter {
         private final LockState expected;
         private long calls;
-        private long confirmed;
+        /** The first unexpected state, if there was one. */
+        private LockState seen;
 
         Counter(LockState expected) {
             this.expected = expected;
@@ -40,10 +44,7 @@ public class Synchronized {
         @CompilerControl(CompilerControl.Mode.DONT_INLINE)
         private void confirm() {
             LockState found = IdHash.header(this).state();
-            if (found != expected) {
-                throw new IllegalStateException("the lock is " + found + ", not " + expected);
-            }
-            confirmed++;
+            seen = seen == null || seen == expected ? found : seen;
         }
 
         /** A monitor that a thread waits on is never deflated. */
@@ -59,7 +60,8 @@ public class Synchronized {
         }
     }
 
-    @Setup
+    /** A new lock each time, since deoptimising a method inflates the stack lock that it holds. */
+    @Setup(Level.Iteration)
     public void prepare() throws InterruptedException {
         IdHash.header(this);
         counter = new Counter(LockState.valueOf(state));
@@ -77,10 +79,10 @@ public class Synchronized {
         return counter.increment();
     }
 
-    @TearDown
-    public void check() {
-        if (counter.confirmed == 0) {
-            throw new IllegalStateException("the lock's state was never looked at");
+    @TearDown(Level.Iteration)
+    public void check(IterationParams iteration) {
+        if (iteration.getType() == IterationType.MEASUREMENT && counter.seen != counter.expected) {
+            throw new IllegalStateException("the lock was " + counter.seen + ", not " + counter.expected);
         }
     }
 }

@@ -34,18 +34,26 @@ impl Visitor for Counter<'_> {
         if seen.kind >= self.counts.len() {
             self.make_room(kinds);
         }
-        if seen.word & self.hotspot.unhashed_mask == 1 {
+        let is_biasable = || self.hotspot.settings.biased_locking && seen.word & 0b111 == 0b101;
+        if seen.word & self.hotspot.unhashed_mask == 1 || is_biasable() {
             let age = (seen.word >> self.hotspot.settings.mark.age.shift) as u8;
             self.counts[seen.kind].add(seen.size, seen.length, Some(age), Hash::Absent);
-        } else if marks::is_plain(seen.word) {
-            self.count(seen, &Mark::decode(seen.word, &self.hotspot.settings.mark));
         } else {
-            self.locked.push(seen);
+            self.visit_marked(seen);
         }
     }
 }
 
 impl Counter<'_> {
+    #[cold]
+    #[inline(never)]
+    fn visit_marked(&mut self, seen: Seen) {
+        match marks::is_plain(seen.word) {
+            true => self.count(seen, &Mark::decode(seen.word, &self.hotspot.settings.mark)),
+            false => self.locked.push(seen),
+        }
+    }
+
     #[cold]
     fn make_room(&mut self, kinds: &[Kind]) {
         let alignment = self.hotspot.settings.alignment;

@@ -25,6 +25,26 @@ enum Sizing {
     },
 }
 
+impl Sizing {
+    /// Out of line, which spares every other object a jump through a table.
+    ///
+    /// # Safety
+    /// As for [`Kinds::parse`], with `room` bytes up to the limit.
+    #[cold]
+    #[inline(never)]
+    unsafe fn of_special(self, paused: &Paused, address: u64, room: u64) -> Option<u64> {
+        let hotspot = paused.hotspot;
+        // SAFETY: by the contract above.
+        let int_at = |offset: u64| (offset + 4 <= room).then(|| unsafe { load::<u32>(address + offset) });
+        let Sizing::Chunk { fixed, words_at } = self else {
+            return Some(u64::from(int_at(hotspot.classes.mirror_words)?) * 8);
+        };
+        let words = int_at(words_at.into())?;
+        let bitmap_words = words.div_ceil(if hotspot.settings.compressed_oops { 32 } else { 64 });
+        Some(hotspot.array_bytes(fixed, 3, words.checked_add(bitmap_words)?))
+    }
+}
+
 #[derive(Clone)]
 pub struct Kind {
     pub klass: Klass,
@@ -102,12 +122,8 @@ impl Kinds {
                 let length = int_at(hotspot.settings.header_bytes.into())?;
                 (hotspot.array_bytes(base, log2_element, length), length)
             }
-            Sizing::Mirror => (u64::from(int_at(hotspot.classes.mirror_words)?) * 8, 0),
-            Sizing::Chunk { fixed, words_at } => {
-                let words = int_at(words_at.into())?;
-                let bitmap_words = words.div_ceil(if hotspot.settings.compressed_oops { 32 } else { 64 });
-                (hotspot.array_bytes(fixed, 3, words.checked_add(bitmap_words)?), 0)
-            }
+            // SAFETY: by the contract above.
+            _ => (unsafe { sizing.of_special(paused, address, room) }?, 0),
         };
         (size != 0 && size <= room).then_some(Seen { address, word, kind: index as usize, size, length })
     }
