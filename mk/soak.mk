@@ -2,4 +2,4 @@
 .PHONY: soak
 soak: all
 	scripts/install-jdks
-	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture --test-threads=1 soak:: server::
+	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture --test-threads=1 soak:: server:: harm::

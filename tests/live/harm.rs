@@ -23,13 +23,13 @@ fn library(name: &str, folder: &Path) -> String {
 
 #[test]
 fn a_jvm_with_a_full_heap_exits_and_reports_on_every_collector() {
-    for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
-        for (collector, flags) in jdk.collectors().into_iter().filter(|(name, _)| *name != "Epsilon") {
-            let mut java = jdk.java("harm");
-            let (report, _) = run_with_agent(java.args(flags), "census", &["-Xmx64m", "Awkward", "full-heap"]);
-            let filled = one_with(&report["census"]["classes"], "name", "java.lang.Object[]");
-            assert!(number(&filled["bytes"]) > 8 << 20, "{collector}: {filled}");
-        }
+    // Older collectors can thrash for minutes before they give up.
+    let jdk = newest_jdk();
+    for (collector, flags) in jdk.collectors().into_iter().filter(|(name, _)| *name != "Epsilon") {
+        let mut java = jdk.java("harm");
+        let (report, _) = run_with_agent(java.args(flags), "census", &["-Xmx32m", "Awkward", "full-heap"]);
+        let filled = one_with(&report["census"]["classes"], "name", "java.lang.Object[]");
+        assert!(number(&filled["bytes"]) > 8 << 20, "{collector}: {filled}");
     }
 }
 
