@@ -193,10 +193,7 @@ impl Counted {
                 hashed - self.hashes.len() as u64,
                 "hashes were left out of the search for shared ones, for lack of memory",
             ),
-            (
-                self.skipped_bytes,
-                "bytes could not be parsed: dead objects whose class was unloaded, and what follows them",
-            ),
+            (self.skipped_bytes, "bytes could not be parsed: most likely dead objects whose class was unloaded"),
             (ageless, "objects have a displaced header that could not be read, so their hash and age are unknown"),
             (unestimated, "classes have no estimate for other headers, and count at their present size"),
         ];

@@ -22,7 +22,7 @@ pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: boo
         }
     }
 
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(found.note);
     let wanted = class.as_deref().unwrap_or("its class");
     if found.count == 0 {
         notes.push("the object may have been collected, or the hash may be from another run of the JVM".to_owned());

@@ -149,3 +149,21 @@ fn the_agent_adds_a_census_to_its_report() {
         assert_eq!(one_with(&report["census"]["classes"], "name", "Zoo$Hashed")["hashed"], 1000);
     }
 }
+
+#[test]
+fn dead_objects_of_an_unloaded_class_hide_no_live_one() {
+    // Later releases overwrite such objects.
+    for jdk in jdks().filter(|jdk| jdk.release == 11) {
+        let folder = tempfile::tempdir().unwrap();
+        let flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxTenuringThreshold=0", "Unloaded"];
+        let mut java = jdk.stripped(folder.path()).java("heap");
+        // What the JVM has freed is overwritten at once, as in time it would be anyway.
+        java.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
+        let mut jvm = Running::start(java.args(flags));
+        let last = jvm.wait_for("ready");
+        let census = census(&jvm, &[]);
+        assert_eq!(one_with(&census["classes"], "name", "Unloaded$Survivor")["instances"], 10_000);
+        assert!(number(&census["skipped_bytes"]) >= 20_000 * 24, "{}", census["skipped_bytes"]);
+        assert!(run(idhash().args(["find", &jvm.pid(), &last])).success().stdout.contains("could not be parsed"));
+    }
+}

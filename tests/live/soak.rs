@@ -41,12 +41,11 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
                 _ => &[],
             };
             let census = ask("census", flags);
-            // Without the JVM's iterator, a dead object of an unloaded class hides the rest of its region.
-            if census["skipped_bytes"] == 0 || census["vm"]["stripped"] == false {
-                let untouched = one_with(&census["classes"], "name", "Churn$Untouched");
-                let counts = ["instances", "hashed", "inflated"].map(|key| number(&untouched[key]));
-                assert_eq!((counts, number(&census["skipped_bytes"])), ([1000, 0, 0], 0), "{}", census["vm"]);
-            }
+            let untouched = one_with(&census["classes"], "name", "Churn$Untouched");
+            let counts = ["instances", "hashed", "inflated"].map(|key| number(&untouched[key]));
+            assert_eq!(counts, [1000, 0, 0], "{}", census["vm"]);
+            // Without the JVM's iterator, dead objects of unloaded classes are in the way.
+            assert!(census["skipped_bytes"] == 0 || census["vm"]["stripped"] == true, "{}", census["vm"]);
         }
         kind @ (1 | 5) => {
             let found = ask("find", &[&[needle][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());

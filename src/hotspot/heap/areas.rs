@@ -43,7 +43,7 @@ const REGION_FUNCTIONS: [&str; 4] = [
 pub enum Method {
     /// Serial, Parallel and Epsilon: a few spaces, each full of objects from bottom to top.
     Spaces,
-    /// G1. The VM's function skips dead objects; without it, one whose class is gone ends its region.
+    /// G1. The VM's function skips dead objects; without it, those whose class is gone are stepped over.
     Regions(Option<Iterate>),
     Iterator(Iterate),
 }

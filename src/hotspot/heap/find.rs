@@ -3,7 +3,7 @@
 use super::kinds::{Kind, Seen};
 use super::owners::{Gatherer, Owners, Pick};
 use super::path::Graph;
-use super::{Heap, Paused, marks};
+use super::{Heap, Paused, marks, walk};
 use crate::header::mark::{Hash, Mark};
 use crate::jvmti::{Jni, Result};
 use crate::report::Match;
@@ -15,6 +15,7 @@ const LISTED: usize = 100;
 pub struct Found {
     pub count: u64,
     pub matches: Vec<Match>,
+    pub note: Option<String>,
 }
 
 impl Paused<'_> {
@@ -71,7 +72,7 @@ impl Paused<'_> {
                 path: path.ok(),
             }
         };
-        Ok(Found { count, matches: found.into_iter().map(describe).collect() })
+        Ok(Found { count, matches: found.into_iter().map(describe).collect(), note: walk::skipped_note(&parts) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::kinds::{Kind, Seen};
 use super::owners::{Gatherer, Owners, Pick, Recursions};
 use super::thread_dump::ThreadDump;
-use super::{Heap, Paused, marks};
+use super::{Heap, Paused, marks, walk};
 use crate::header::State;
 use crate::jvmti::{Jni, Result};
 use crate::report::{LockedObject, MonitorClass};
@@ -95,7 +95,8 @@ impl Paused<'_> {
             ),
             (listed_idle > LISTED_IDLE, "not every idle monitor is listed; all are counted by class"),
         ];
-        let notes = notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned()).collect();
+        let notes = notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned());
+        let notes = notes.chain(walk::skipped_note(&parts)).collect();
         Ok((Held { found, objects, monitors, notes }, from_dump))
     }
 }

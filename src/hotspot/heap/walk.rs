@@ -33,22 +33,43 @@ impl<V: Visitor> Part<V> {
         Part { visitor, kinds: Kinds::new(), skipped_bytes: 0 }
     }
 
-    /// Visits the objects that begin in `range`, and gives the address after the last. `None` if one did not parse.
+    /// Visits the objects that begin in `range`, and gives the address after the last, or that of one which did not parse.
     ///
     /// # Safety
     /// The heap is mapped from the start of `range`, which is aligned, to `limit`.
-    unsafe fn read(&mut self, paused: &Paused, range: Range<u64>, limit: u64) -> Option<u64> {
+    unsafe fn read(&mut self, paused: &Paused, range: Range<u64>, limit: u64) -> std::result::Result<u64, u64> {
         let mut address = range.start;
         while address < range.end {
             // SAFETY: by the contract above; sizes are multiples of the alignment, and end within the limit.
-            let Some(seen) = (unsafe { self.kinds.parse(paused, address, limit) }) else {
-                self.skipped_bytes += range.end - address;
-                return None;
-            };
+            let seen = unsafe { self.kinds.parse(paused, address, limit) }.ok_or(address)?;
             self.visitor.visit(seen, &self.kinds.all);
             address += seen.size & !7;
         }
-        Some(address)
+        Ok(address)
+    }
+
+    /// As [`Part::read`], but it steps over dead objects whose class is gone, and whose size with it.
+    ///
+    /// # Safety
+    /// The same.
+    unsafe fn read_around_dead(&mut self, paused: &Paused, Range { mut start, end }: Range<u64>, limit: u64) {
+        let is_compact = paused.hotspot.settings.mark.class.is_some();
+        // SAFETY: by the contract above, for addresses below the end.
+        let may_be_header = |at: u64| match unsafe { load::<u64>(at) } {
+            word if is_compact => word & 7 == 1,
+            word => word >> 47 == 0 && word & 3 != 3,
+        };
+        // SAFETY: by the contract above.
+        while let Err(dead) = unsafe { self.read(paused, start..end, limit) } {
+            let mut candidates = (dead + 8..end).step_by(8).take(GUESS_WORDS).filter(|&at| may_be_header(at));
+            // SAFETY: as above.
+            let is_object = |&at: &u64| match unsafe { self.kinds.parse(paused, at, end) } {
+                Some(seen) => at + seen.size == end || may_be_header(at + (seen.size & !7)),
+                None => false,
+            };
+            start = candidates.find(is_object).unwrap_or(end);
+            self.skipped_bytes += start - dead;
+        }
     }
 
     /// # Safety
@@ -85,6 +106,16 @@ impl<V: Visitor> Part<V> {
     }
 }
 
+/// For a report that lists objects, what it may have missed.
+pub fn skipped_note<V>(parts: &[Part<V>]) -> Option<String> {
+    let bytes: u64 = parts.iter().map(|part| part.skipped_bytes).sum();
+    (bytes > 0).then(|| {
+        format!(
+            "{bytes} bytes could not be parsed, most likely dead objects of unloaded classes; an object there is missed"
+        )
+    })
+}
+
 fn failed() -> String {
     "the walk of the heap failed; see the JVM's stderr".to_owned()
 }
@@ -108,7 +139,7 @@ impl Paused<'_> {
                         unsafe {
                             match iterate {
                                 Some(iterate) => part.iterate(self, iterate, region.this)?,
-                                None => _ = part.read(self, region.used.clone(), region.limit),
+                                None => part.read_around_dead(self, region.used.clone(), region.limit),
                             }
                         }
                     }
@@ -146,8 +177,9 @@ impl Paused<'_> {
         let read = |range: Range<u64>, space: &Range<u64>| {
             let mut part = new_part();
             // SAFETY: within the used part of a space, in a pause.
-            let end = unsafe { part.read(self, range, space.end) };
-            (part, end)
+            let end = unsafe { part.read(self, range.clone(), space.end) };
+            part.skipped_bytes = end.err().map_or(0, |stopped| range.end - stopped);
+            (part, end.ok())
         };
         let next = AtomicUsize::new(0);
         let read_pieces = || {
