@@ -77,7 +77,10 @@ fn locks_names_the_owners_that_jcmd_names_in_every_locking_mode() {
         let lazy = jdk.collectors().into_iter().filter(|(name, _)| matches!(*name, "ZGC" | "Shenandoah"));
         for flags in jdk.locking_modes().into_iter().chain(lazy.map(|(_, flags)| flags)) {
             let jvm = Running::ready(jdk.java("heap").args(&flags).args(["-Xmx200m", "Zoo", "10"]));
-            let locks = ask(&jvm, "locks", &[]).success().json();
+            let mut answers = std::iter::repeat_with(|| ask(&jvm, "locks", &[]).success().json()).take(5);
+            let is_whole =
+                |locks: &Value| locks["vm"]["stripped"] == true || !locks["notes"].to_string().contains("intervened");
+            let locks = answers.find(is_whole).expect("an answer that no collection has got in the way of");
             let dump = run(jdk.tool("jcmd").args([&jvm.pid(), "Thread.print"])).success().stdout;
             let context = format!("{} {flags:?}: {locks}", jdk.release);
             if locks["vm"]["stripped"] == true && locks["vm"]["locking"] == "stack" {

@@ -111,7 +111,10 @@ impl Heap<'_> {
         // The dump is of an earlier moment than the pause, so it speaks only for a thread that has not moved since.
         let later = if from_dump.is_empty() { None } else { ThreadDump::take(self.hotspot, jni) };
         let both = dump.zip(later);
-        from_dump.retain(|&(_, thread)| !both.as_ref().is_some_and(|(dump, later)| dump.stood_still(thread, later)));
+        let missed = from_dump.iter().filter(|&&(position, _)| held.objects[position].recursions.is_none());
+        let moved: HashSet<u64> = missed.map(|&(_, thread)| thread).collect();
+        let stood_still = |thread| both.as_ref().is_some_and(|(dump, later)| dump.stood_still(thread, later));
+        from_dump.retain(|&(_, thread)| moved.contains(&thread) || !stood_still(thread));
         from_dump.iter().for_each(|&(position, _)| held.objects[position].recursions = None);
         if !from_dump.is_empty() {
             let note = "for a running owner, recursions are unknown, and a bias was held just before the pause";

@@ -10,7 +10,7 @@ use crate::jvmti::{Jni, Object};
 pub struct ThreadDump {
     /// The entries of each thread, by its `JavaThread`, into each object, by its address.
     entries: HashMap<(u64, u64), u64>,
-    /// The lines about each thread's state and frames.
+    /// The state and frames of each thread that is not running, without addresses, which a collection changes.
     stacks: HashMap<u64, String>,
     pauses: u32,
 }
@@ -30,12 +30,18 @@ impl ThreadDump {
             u64::from_str_radix(digits, 16).ok()
         };
         let (mut dump, mut thread) = (ThreadDump { entries: HashMap::new(), stacks: HashMap::new(), pauses }, None);
+        let mut heading = "";
         // An empty line ends a thread. The report of a deadlock, at the end, repeats stacks under no address.
         for line in text.lines() {
             match thread.filter(|_| !line.is_empty()) {
-                None => thread = hex_after(line, " tid=0x"),
+                None => (thread, heading) = (hex_after(line, " tid=0x"), line),
                 Some(thread) => {
-                    dump.stacks.entry(thread).or_default().extend([line, "\n"]);
+                    if line.contains("Thread.State: ") && (!line.ends_with("RUNNABLE") || is_asleep(heading)) {
+                        dump.stacks.insert(thread, String::new());
+                    }
+                    if let Some(stack) = dump.stacks.get_mut(&thread) {
+                        stack.extend(line.split("<0x").next());
+                    }
                     if let Some(object) = hex_after(line, "\t- locked <0x") {
                         *dump.entries.entry((thread, object)).or_default() += 1;
                     }
@@ -58,11 +64,18 @@ impl ThreadDump {
         self.entries.keys().map(|&(_, object)| object)
     }
 
-    /// Whether the thread runs no Java code, and stands in the same place in a later dump.
+    /// Whether the thread is not running, and stands in the same place in a later dump.
     pub fn stood_still(&self, thread: u64, later: &ThreadDump) -> bool {
-        self.stacks.get(&thread).is_some_and(|stack| {
-            let in_native = stack.lines().nth(1).is_some_and(|frame| frame.ends_with("Native Method)"));
-            (in_native || !stack.contains("State: RUNNABLE")) && later.stacks.get(&thread) == Some(stack)
-        })
+        self.stacks.get(&thread).is_some_and(|stack| later.stacks.get(&thread) == Some(stack))
     }
+}
+
+/// Java calls a thread runnable while it waits for input, too. Linux can tell.
+fn is_asleep(heading: &str) -> bool {
+    let state = || {
+        let id = heading.rsplit_once(" nid=")?.1.split(' ').next()?;
+        let id = id.strip_prefix("0x").map_or_else(|| id.parse(), |digits| u32::from_str_radix(digits, 16)).ok()?;
+        std::fs::read_to_string(format!("/proc/self/task/{id}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+    };
+    state() == Some('S')
 }
