@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::guarded;
 use crate::jvmti::{Jni, Result};
 use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks};
-use crate::report::{Body, CensusReport, Report};
+use crate::report::{Body, CensusReport, Origin, Report, Via};
 use crate::service::run::Window;
 use crate::service::{Agent, Progress, census, find, locks};
 
@@ -108,7 +108,7 @@ fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> 
         Request::Watch { stacks } => watch(agent, client, stacks, progress),
         Request::Census { snapshot, live } => in_jvm(agent, |jni| {
             let census = census::take(agent, jni, snapshot, live, progress)?;
-            Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(), census })))
+            Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(), origin: Origin::now(Via::Agent), census })))
         }),
         Request::Find { hash, class, path } => {
             in_jvm(agent, |jni| find::find(agent, jni, hash, class, path, progress)).map(Box::new).map(Body::Find)

@@ -70,9 +70,9 @@ fn select(census: &mut Census, patterns: &[String], key: Key, top: usize) {
     let rank = |class: &CensusClass| match key {
         Key::Bytes => (class.bytes, class.instances),
         Key::Instances => (class.instances, class.bytes),
-        Key::Hashed => (class.hashed, class.bytes),
-        Key::Locked => (class.locked, class.bytes),
-        Key::Inflated => (class.inflated, class.bytes),
+        Key::Hashed => (class.hashed.unwrap_or(0), class.bytes),
+        Key::Locked => (class.locked.unwrap_or(0), class.bytes),
+        Key::Inflated => (class.inflated.unwrap_or(0), class.bytes),
         Key::Saving => (class.compact_bytes.map_or(0, |compact| class.bytes.saturating_sub(compact)), class.bytes),
         Key::Name => (0, 0),
     };

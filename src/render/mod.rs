@@ -1,6 +1,7 @@
 //! Reports in the formats that people and other tools read.
 
 mod bisect;
+mod census;
 mod folded;
 #[cfg(feature = "cli")]
 pub mod html;

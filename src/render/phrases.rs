@@ -6,28 +6,31 @@ use super::{bytes, count, counted, percent};
 use crate::hash::quality;
 use crate::hash::strategy::Strategy;
 use crate::report::{
-    BitField, Census, CensusClass, Control, Decode, Event, Find, Header, Identify, LockedObject, Locks, Run,
-    StackRecording, StreamPosition, Thread, Vm,
+    BitField, Control, Decode, Event, Find, Header, Identify, Loader, LockedObject, Locks, Run, StackRecording,
+    StreamPosition, Thread, Vm,
 };
 use crate::vm::Locking;
 
 /// `App (pid 7) on OpenJDK 64-Bit Server VM 25.0.2`.
 pub fn process(vm: &Vm) -> String {
-    format!("{} (pid {}) on {} {}", vm.main.as_deref().unwrap_or("a JVM"), vm.pid, vm.name, vm.version)
+    let pid = vm.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    let jdk = format!("{} {}", vm.name, vm.version);
+    let jdk = if jdk == " " { "an unknown JDK" } else { jdk.trim() };
+    format!("{}{pid} on {jdk}", vm.main.as_deref().unwrap_or("a JVM"))
 }
 
 pub fn settings(vm: &Vm) -> String {
     let header = format!("{}-byte {}headers", vm.header_bytes, if vm.compact_headers { "compact " } else { "" });
     let alignment = format!("{}-byte alignment", vm.alignment);
     let settings = [
-        Some(vm.collector.as_deref().unwrap_or("unknown collector")),
+        vm.collector.as_deref(),
         Some(&header),
-        Some(locking(vm.locking)),
-        vm.biased_locking.then_some("biased locking"),
-        vm.monitor_table.then_some("monitor table"),
+        vm.locking.map(locking),
+        (vm.biased_locking == Some(true)).then_some("biased locking"),
+        (vm.monitor_table == Some(true)).then_some("monitor table"),
         Some(if vm.compressed_oops { "compressed oops" } else { "wide oops" }),
         Some(&alignment),
-        vm.stripped.then_some("stripped libjvm"),
+        (vm.stripped == Some(true)).then_some("stripped libjvm"),
     ];
     settings.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
@@ -65,7 +68,7 @@ pub fn verdict(run: &Run) -> String {
 
 /// The strategy that the values point to, beside the flag.
 pub fn identified(run: &Run) -> String {
-    let flag = run.vm.strategy;
+    let Some(flag) = run.vm.strategy else { return "unknown".to_owned() };
     match run.hashes.identified {
         Some(found) if found == Strategy::of_flag(flag).number() => {
             format!("strategy {}, as -XX:hashCode={flag} says", strategy(found.into()))
@@ -177,71 +180,10 @@ pub fn saving(now: u64, then: u64) -> String {
     }
 }
 
-/// The totals of a census, as labels and values.
-pub fn census(census: &Census, vm: &Vm) -> Vec<(&'static str, String)> {
-    let (totals, duplicates) = (&census.totals, &census.duplicates);
-    let share = |part| format!("{} ({})", bytes(part), percent(part, totals.bytes));
-    let scope = if census.live { "live, after a collection" } else { "dead ones included" };
-    let objects = format!(
-        "{} of {}, {} ({scope})",
-        count(totals.instances),
-        counted(totals.classes, "class"),
-        bytes(totals.bytes)
-    );
-    let monitors = match (totals.monitors, totals.monitor_bytes) {
-        (Some(monitors), Some(native)) => {
-            format!("; {} in {} of native memory", counted(monitors, "monitor"), bytes(native))
-        }
-        (Some(monitors), None) => format!("; {}", counted(monitors, "monitor")),
-        (None, _) => String::new(),
-    };
-    let compact = match vm.compact_headers {
-        true => "already on".to_owned(),
-        false => format!("an estimate: {}", saving(totals.bytes, totals.compact_bytes)),
-    };
-    let projected = format!(
-        "a projection: {}, after {} for hashed objects",
-        saving(totals.bytes, totals.projected_bytes),
-        bytes(totals.projected_hash_bytes)
-    );
-    let mut facts = vec![
-        ("objects", objects),
-        ("overhead", format!("headers {}, padding {}", share(totals.header_bytes), share(totals.padding_bytes))),
-        ("hashed", format!("{} ({})", count(totals.hashed), percent(totals.hashed, totals.instances))),
-        (
-            "sharing a hash",
-            format!("{}; chance gives {:.1}", counted(duplicates.pairs, "pair"), duplicates.expected_pairs),
-        ),
-        ("locks", format!("{} held, {} inflated{monitors}", count(totals.locked), count(totals.inflated))),
-        ("compact headers", compact),
-        ("4-byte headers", projected),
-        ("pause", format!("{:.1} ms ({})", census.pause_ms, census.method)),
-    ];
-    if census.skipped_bytes > 0 {
-        facts.push(("skipped", format!("{} could not be parsed as objects", bytes(census.skipped_bytes))));
-    }
-    facts
-}
-
-/// `0: 90.0%, 1: 10.0%`.
-pub fn ages(ages: &[u64], instances: u64) -> String {
-    let present = ages.iter().enumerate().filter(|(_, objects)| **objects > 0);
-    let shares: Vec<String> =
-        present.map(|(age, objects)| format!("{age}: {}", percent(*objects, instances))).collect();
-    if shares.is_empty() { "unknown".to_owned() } else { shares.join(", ") }
-}
-
-pub fn mean_age(class: &CensusClass) -> String {
-    class.mean_age().map_or("?".to_owned(), |age| format!("{age:.1}"))
-}
-
-/// In bytes.
-pub fn compact_saving(class: &CensusClass) -> String {
-    match class.compact_bytes {
-        Some(compact) if compact > class.bytes => format!("-{}", count(compact - class.bytes)),
-        Some(compact) => count(class.bytes - compact),
-        None => "?".to_owned(),
-    }
+/// `com.acme.PluginLoader 'billing' @1b6d3586`, as the JVM's own messages name a loader.
+pub fn loader(loader: &Loader) -> String {
+    let name = loader.name.as_ref().map(|name| format!(" '{name}'")).unwrap_or_default();
+    format!("{}{name} @{}", loader.class, loader.id)
 }
 
 pub fn found(find: &Find) -> String {

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Vm;
+use super::{Loader, Origin, Vm};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusReport {
     pub vm: Vm,
+    #[serde(flatten)]
+    pub origin: Origin,
     #[serde(flatten)]
     pub census: Census,
 }
@@ -19,28 +21,36 @@ pub struct Census {
     pub pause_ms: f64,
     /// How the heap was walked.
     pub method: String,
-    /// The heap was collected first.
-    pub live: bool,
+    /// The heap was collected first. A heap dump does not tell.
+    pub live: Option<bool>,
+    /// No dead object was counted: the heap was collected first, or walked from its roots. Null if that is unknown.
+    pub reachable_only: Option<bool>,
     /// Heap that could not be parsed as objects.
     pub skipped_bytes: u64,
     /// Of the whole heap, whatever `classes` is cut down to.
     pub totals: CensusTotals,
     pub classes: Vec<CensusClass>,
-    pub duplicates: Duplicates,
+    pub duplicates: Option<Duplicates>,
+    /// The whole heap under other settings.
+    #[serde(default)]
+    pub estimates: Vec<HeapEstimate>,
     /// What could not be known, and why.
     pub notes: Vec<String>,
 }
 
+/// A heap dump has no headers, so it leaves null what is read from them: hashes, locks and ages.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusTotals {
     pub classes: u64,
     pub instances: u64,
     pub bytes: u64,
-    pub hashed: u64,
-    pub locked: u64,
-    pub inflated: u64,
+    pub hashed: Option<u64>,
+    pub locked: Option<u64>,
+    pub inflated: Option<u64>,
     /// Instances by age, 0 to 15.
+    #[serde(with = "super::null_if_empty")]
+    #[cfg_attr(test, schemars(with = "Option<Vec<u64>>"))]
     pub ages: Vec<u64>,
     pub header_bytes: u64,
     /// Gaps between fields, and alignment after them.
@@ -50,25 +60,42 @@ pub struct CensusTotals {
     pub monitor_bytes: Option<u64>,
     pub compact_bytes: u64,
     /// A projection: the heap under the proposed 4-byte header, `projected_hash_bytes` included.
-    pub projected_bytes: u64,
+    pub projected_bytes: Option<u64>,
     /// A projection: what hashed objects would grow by under that header, once they have moved.
-    pub projected_hash_bytes: u64,
+    pub projected_hash_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusClass {
     pub name: String,
+    /// Null for the boot loader, and in a report that release 0.1.0 saved.
+    pub loader: Option<Loader>,
     pub instances: u64,
     pub bytes: u64,
-    pub hashed: u64,
+    pub hashed: Option<u64>,
     /// Held by a thread, by a thin lock or a monitor.
-    pub locked: u64,
-    pub inflated: u64,
+    pub locked: Option<u64>,
+    pub inflated: Option<u64>,
     /// Instances by age, 0 to 15.
+    #[serde(with = "super::null_if_empty")]
+    #[cfg_attr(test, schemars(with = "Option<Vec<u64>>"))]
     pub ages: Vec<u64>,
     /// What the same instances would take with compact headers.
     pub compact_bytes: Option<u64>,
+}
+
+/// What the same objects would take in a JVM that is started with other flags.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HeapEstimate {
+    pub name: String,
+    pub flags: String,
+    /// The first JDK release that takes these flags.
+    pub jdk: u32,
+    /// The JVM has this setting already.
+    pub current: bool,
+    pub bytes: u64,
 }
 
 /// Objects that share an identity hash.

@@ -36,32 +36,52 @@ impl TryFrom<String> for Word {
     }
 }
 
-/// The JVM that a report came from.
+/// The JVM that a report came from. A heap dump does not tell all of this, and leaves the rest null.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Vm {
+    #[serde(with = "super::null_if_empty")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub name: String,
+    #[serde(with = "super::null_if_empty")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub version: String,
-    pub pid: u32,
+    pub pid: Option<u32>,
+    /// How long the JVM had been running.
+    pub uptime_ms: Option<u64>,
     /// The main class or jar. Its arguments are left out, since they can hold secrets.
     pub main: Option<String>,
     /// `Serial`, `Parallel`, `G1`, `CMS`, `Shenandoah`, `ZGC` or `Epsilon`.
     pub collector: Option<String>,
     /// The value of `-XX:hashCode`.
-    pub strategy: i64,
+    pub strategy: Option<i64>,
     pub compact_headers: bool,
-    pub locking: Locking,
-    pub biased_locking: bool,
-    pub monitor_table: bool,
+    pub locking: Option<Locking>,
+    pub biased_locking: Option<bool>,
+    pub monitor_table: Option<bool>,
     pub compressed_oops: bool,
     pub compressed_class_pointers: bool,
     pub alignment: u32,
     /// The bytes before an instance's first field.
     pub header_bytes: u32,
     /// libjvm has no symbol table.
-    pub stripped: bool,
+    pub stripped: Option<bool>,
     /// An unlocked mark word, from its highest bits down.
+    #[serde(with = "super::null_if_empty")]
+    #[cfg_attr(test, schemars(with = "Option<Vec<BitField>>"))]
     pub mark_word: Vec<BitField>,
+}
+
+/// A class loader. Where a report has one of these or null, null is the boot loader.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Loader {
+    /// The class of the loader object.
+    pub class: String,
+    /// As `ClassLoader.getName()` gives it.
+    pub name: Option<String>,
+    /// Tells this loader from the others of its JVM: its identity hash in hex if it has one, else some other text.
+    pub id: String,
 }
 
 /// A named run of bits in a header word.

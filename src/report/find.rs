@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Header, Vm};
+use super::{Header, Origin, Vm};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Find {
     pub vm: Vm,
+    #[serde(flatten)]
+    pub origin: Origin,
     pub hash: u32,
     /// The class named in the text that was searched for.
     pub class: Option<String>,

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Header, Thread, Vm};
+use super::{Header, Origin, Thread, Vm};
 use crate::header::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Locks {
     pub vm: Vm,
+    #[serde(flatten)]
+    pub origin: Origin,
     pub pause_ms: f64,
     /// Held or inflated objects, listed or not.
     pub found: u64,

@@ -11,6 +11,8 @@ mod find;
 mod identify;
 mod layout;
 mod locks;
+mod null_if_empty;
+mod origin;
 mod ps;
 mod run;
 #[cfg(test)]
@@ -24,6 +26,7 @@ pub use find::*;
 pub use identify::*;
 pub use layout::*;
 pub use locks::*;
+pub use origin::*;
 pub use ps::*;
 pub use run::*;
 

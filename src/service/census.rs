@@ -20,7 +20,7 @@ pub fn take(agent: &Agent, jni: Jni, snapshot: bool, live: bool, progress: Progr
     progress(if snapshot { "reading a snapshot of the heap" } else { "reading the heap" }, false)?;
     let budget = headroom::budget();
     let mut census = if snapshot { heap.census_of_snapshot(jni, budget) } else { heap.census(jni, budget) }?;
-    census.live = live && uncollected.is_none();
+    census.live = Some(live && uncollected.is_none());
     census.notes.extend(uncollected.map(|reason| format!("{reason}, so dead objects are counted too")));
     Ok(with_notes(agent, census))
 }
@@ -36,6 +36,8 @@ pub fn take_at_exit(agent: &Agent, jni: Jni) -> Result<Census> {
 }
 
 fn with_notes(agent: &Agent, mut census: Census) -> Census {
+    let walks_from_roots = matches!(agent.hotspot.settings.collector, Some("ZGC" | "Shenandoah"));
+    census.reachable_only = Some(census.live == Some(true) || walks_from_roots);
     if agent.hotspot.settings.biased_locking {
         census.notes.push("a biased object counts as not locked, held or not; `idhash locks` tells".to_owned());
     }

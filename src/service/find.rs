@@ -2,7 +2,7 @@
 
 use super::{Agent, Progress, headroom};
 use crate::jvmti::{Jni, Result};
-use crate::report::Find;
+use crate::report::{Find, Origin, Via};
 
 pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: bool, progress: Progress) -> Result<Find> {
     let (heap, _turn) = agent.heap(jni)?;
@@ -33,5 +33,6 @@ pub fn find(agent: &Agent, jni: Jni, hash: u32, class: Option<String>, path: boo
     if found.count > found.matches.len() as u64 {
         notes.push(format!("only {} of the {} objects are listed", found.matches.len(), found.count));
     }
-    Ok(Find { vm: agent.describe(), hash, class, pause_ms, found: found.count, matches: found.matches, notes })
+    let (vm, origin) = (agent.describe(), Origin::now(Via::Agent));
+    Ok(Find { vm, origin, hash, class, pause_ms, found: found.count, matches: found.matches, notes })
 }

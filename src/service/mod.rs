@@ -78,19 +78,20 @@ impl Agent {
             version: (self.version.get().cloned())
                 .or_else(|| self.jvmti.property(c"java.vm.version"))
                 .unwrap_or_default(),
-            pid: std::process::id(),
+            pid: Some(std::process::id()),
+            uptime_ms: None,
             main: command.and_then(|command| command.split_whitespace().next().map(str::to_owned)),
             collector: settings.collector.map(str::to_owned),
-            strategy: generators.flag(),
+            strategy: Some(generators.flag()),
             compact_headers: settings.mark.class.is_some(),
-            locking: settings.mark.locking,
-            biased_locking: settings.biased_locking,
-            monitor_table: settings.mark.monitor_table,
+            locking: Some(settings.mark.locking),
+            biased_locking: Some(settings.biased_locking),
+            monitor_table: Some(settings.mark.monitor_table),
             compressed_oops: settings.compressed_oops,
             compressed_class_pointers: settings.compressed_class_pointers,
             alignment: settings.alignment,
             header_bytes: settings.header_bytes,
-            stripped: generators.stripped,
+            stripped: Some(generators.stripped),
             mark_word: BitField::of_format(&settings.mark),
         }
     }

@@ -47,7 +47,7 @@ impl Window {
         let mut hashed: Vec<_> = totals.classes().map(|id| (id, hashed_class(&totals, id))).collect();
         hashed.sort_by_cached_key(|(_, class)| (Reverse((class.hashed, class.rereads)), class.name.clone()));
         Run {
-            vm: Vm { strategy: agent.hotspot.generators.flag(), ..vm },
+            vm: Vm { strategy: Some(agent.hotspot.generators.flag()), ..vm },
             seconds: self.opened.elapsed().as_secs_f64(),
             hashes: totals.hashes(),
             quality: Quality::of(&recent::since(self.first_recent), agent.hotspot.settings.mark.hash.width),

@@ -64,6 +64,13 @@ impl ObjectFormat {
         ObjectFormat { release, word_bytes: 8, header_bytes: 8, ..self }
     }
 
+    /// The flags that lead to [`Self::with_compact_headers`].
+    pub fn compact_header_flags(&self) -> String {
+        let unlock = if self.release == 24 { "-XX:+UnlockExperimentalVMOptions " } else { "" };
+        let narrow = if self.header_bytes == 16 && self.fills_gaps() { "-XX:+UseCompressedClassPointers " } else { "" };
+        format!("{unlock}{narrow}-XX:+UseCompactObjectHeaders")
+    }
+
     /// The proposed 4-byte header, which no release has.
     pub fn with_projected_header(self) -> ObjectFormat {
         ObjectFormat { release: self.release.max(NEWEST), header_bytes: 4, ..self }

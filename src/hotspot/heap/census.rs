@@ -112,10 +112,10 @@ impl Parts<'_> {
             let mut merge = |(kind, count): (Kind, &Count)| {
                 let index = *indexes.entry(kind.klass).or_insert_with(|| {
                     klasses.push(kind.klass);
-                    counted.classes.push((kind.name, Count::default()));
+                    counted.classes.push((kind.name, None, Count::default()));
                     klasses.len() - 1
                 });
-                counted.classes[index].1.merge(count);
+                counted.classes[index].2.merge(count);
                 index as u32
             };
             let merged: Vec<u32> = kinds.into_iter().zip(&counter.counts).map(&mut merge).collect();

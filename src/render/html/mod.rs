@@ -22,7 +22,7 @@ pub fn render(report: &Report) -> String {
     let (command, vm, sections) = match &report.body {
         Body::Run(body) => ("run", Some(&body.vm), run::sections(body)),
         Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
-        Body::Census(body) => ("census", Some(&body.vm), census::sections(&body.census, &body.vm)),
+        Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
         Body::Find(body) => ("find", Some(&body.vm), objects::find(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), objects::locks(body)),
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
