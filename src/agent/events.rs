@@ -3,8 +3,7 @@
 use super::startup::{self, AGENT};
 use super::{guarded, hook, lifetime, socket};
 use crate::hotspot;
-use crate::jvmti::{Event, Jni, Jvmti, Object, Result};
-use crate::report;
+use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
 use crate::service::control;
 
 /// A thread, a method or a location that the callback has no use for.
@@ -18,7 +17,7 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
         (Event::VmDeath, on_vm_death as *const ()),
         (Event::NativeMethodBind, on_bind as *const ()),
         (Event::ClassLoad, on_class_load as *const ()),
-        (Event::Breakpoint, on_enum_hash_code as *const ()),
+        (Event::Breakpoint, on_breakpoint as *const ()),
         (Event::GarbageCollectionStart, on_pause as *const ()),
     ];
     // SAFETY: each function below has the parameters that the specification gives its event.
@@ -50,8 +49,10 @@ extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
     });
 }
 
-extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, _: Unused, address: u64, bound: &mut *const ()) {
-    if let Some(Some(function)) = guarded(|| hook::replacement(address)) {
+extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, method: Method, address: u64, bound: &mut *const ()) {
+    if let Some(Some(function)) =
+        guarded(|| hook::replacement(address).or_else(|| startup::replacement(method, address)))
+    {
         *bound = function;
     }
 }
@@ -60,11 +61,8 @@ extern "system" fn on_class_load(_: Jvmti, jni: Jni, _: Unused, class: Object) {
     guarded(|| AGENT.get().inspect(|agent| control::on_class_load(agent, jni, class)));
 }
 
-extern "system" fn on_enum_hash_code(jvmti: Jvmti, jni: Jni, _: Unused, _: Unused, _: Unused) {
-    guarded(|| {
-        control::note_read(AGENT.get()?, jni, jvmti.receiver(jni)?, report::Event::Reread);
-        Some(())
-    });
+extern "system" fn on_breakpoint(_: Jvmti, jni: Jni, _: Unused, method: Method, _: Unused) {
+    guarded(|| jni.frame(32, |jni| control::trace::on_breakpoint(AGENT.get()?, jni, method)));
 }
 
 extern "system" fn on_pause(_: Jvmti) {

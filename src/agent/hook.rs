@@ -7,9 +7,10 @@ use once_cell::sync::OnceCell;
 
 use super::guarded;
 use super::startup::{self, AGENT};
+use crate::hotspot::boot;
 use crate::hotspot::generator::HashFunction;
 use crate::hotspot::library::Library;
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Capability, Jni, Jvmti, Object, Result};
 use crate::service::hashing;
 
 static ORIGINAL: OnceCell<HashFunction> = OnceCell::new();
@@ -74,5 +75,26 @@ pub fn install(jni: Jni) -> Result<()> {
             bound.store(true, Ordering::Release);
         }
     }
+    Ok(())
+}
+
+/// Has the hook see the reads of existing hashes too, as far as that can be done in a running JVM. The VM's compiled
+/// stub for `Object.hashCode` answers those itself, and is thrown away only when another function is bound.
+pub fn see_rereads(jni: Jni) -> Result<()> {
+    extern "system" fn twin(jni: Jni, object: Object) -> u32 {
+        std::hint::black_box(hash_code(jni, object))
+    }
+    static DONE: AtomicBool = AtomicBool::new(false);
+    let Some(agent) = AGENT.get().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else { return Ok(()) };
+    boot::stop_inlining_hashes(agent.hotspot.tables);
+    install(jni)?;
+    let twin = twin as *const ();
+    // SAFETY: the function takes what the descriptor says.
+    jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(c"java/lang/Object")?, c"hashCode", c"()I", twin) })?;
+    // By now the optimising compiler has built the read into HashMap's own code.
+    let _ = Jvmti::new(agent.vm).and_then(|jvmti| {
+        jvmti.add(&[Capability::RetransformClasses])?;
+        jvmti.retransform(jni.find_class(c"java/util/HashMap")?)
+    });
     Ok(())
 }

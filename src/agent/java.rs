@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 
 use super::startup::{self, AGENT};
-use super::{copies, guarded};
+use super::{copies, guarded, hook};
 use crate::jvmti::{Jni, Object, Result};
 use crate::service::layout::Subject;
 use crate::service::{Agent, api, control};
@@ -45,6 +45,8 @@ fn register(jni: Jni, class: Object) -> Result<()> {
         (c"collide", c"(Ljava/lang/Class;)J", collide as *const ()),
         (c"close", c"(J)V", close as *const ()),
     ];
+    // SAFETY: the function takes what the descriptor says. The jar of the first release lacks the method.
+    let _ = unsafe { jni.register(class, c"seen", c"(J)[Ljava/lang/String;", seen as *const ()) };
     // SAFETY: each function takes what its descriptor says, and `IdHash` lets no null through.
     methods
         .into_iter()
@@ -95,11 +97,15 @@ extern "system" fn assign(jni: Jni, _: Object, object: Object, hash: i32) {
 }
 
 extern "system" fn seed(jni: Jni, _: Object, seed: i64) -> i64 {
-    throwing(jni, BAD_STATE, || control::open_seed_scope(agent()?, jni, seed))
+    throwing(jni, BAD_STATE, || hook::see_rereads(jni).and_then(|()| control::open_seed_scope(agent()?, jni, seed)))
 }
 
 extern "system" fn collide(jni: Jni, _: Object, class: Object) -> i64 {
     throwing(jni, BAD_STATE, || control::open_collide_scope(agent()?, jni, class))
+}
+
+extern "system" fn seen<'a>(jni: Jni<'a>, _: Object, scope: i64) -> Option<Object<'a>> {
+    throwing(jni, BAD_STATE, || jni.new_strings(&control::seen_in_scope(scope)).map(Some))
 }
 
 extern "system" fn close(_: Jni, _: Object, scope: i64) {

@@ -7,6 +7,7 @@ mod events;
 mod hook;
 mod java;
 mod lifetime;
+mod orders;
 mod socket;
 mod startup;
 

@@ -5,12 +5,12 @@ use std::sync::Mutex;
 use once_cell::sync::OnceCell;
 
 use super::lifetime::{self, Plan};
-use super::{events, hook, print, socket, warn};
+use super::{events, hook, orders, print, socket, warn};
 use crate::hash::strategy::Strategy;
 use crate::hotspot::library::Library;
 use crate::hotspot::tables::Tables;
 use crate::hotspot::{HotSpot, boot, generator};
-use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Result};
+use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Method, Result};
 use crate::protocol::options::{HELP, Options};
 use crate::service::control::{self, Rules};
 use crate::service::{Agent, layout, lock};
@@ -111,10 +111,20 @@ fn prepare(loaded: &Loaded, options: &Options) -> Result<()> {
     }
     if options.reads.is_some() {
         jvmti.add(&[Capability::BreakpointEvents, Capability::LocalVariables])?;
+        boot::show_every_read(&loaded.tables);
+    }
+    if options.key_by_test {
+        jvmti.add(&[Capability::LocalVariables])?;
     }
     jvmti.add(&[Capability::NativeMethodBindEvents])?;
     jvmti.set_enabled(Event::NativeMethodBind, true)?;
     jvmti.set_enabled(Event::VmInit, true)
+}
+
+/// The function that a seed has bound in place of a native method's.
+pub fn replacement(method: Method, address: u64) -> Option<*const ()> {
+    let loaded = LOADED.get()?;
+    orders::replacement(loaded.jvmti, &loaded.library, OPTIONS.get()?, method, address)
 }
 
 /// The first moment at which JNI works, in a JVM that the agent was loaded with.
@@ -132,15 +142,11 @@ pub fn on_started(jni: Jni) {
     let Some((agent, options)) = begin(jni).zip(OPTIONS.get()) else { return };
     let started = || {
         hook::bind_now(jni)?;
-        agent.jvmti.set_enabled(Event::NativeMethodBind, false)?;
+        // The natives that define hidden classes are bound when they are first called.
+        agent.jvmti.set_enabled(Event::NativeMethodBind, options.seed.is_some())?;
         hook::install(jni)?;
         control::on_started(agent, jni)?;
-        // Where `Enum.hashCode()` keeps its result in a field, later reads never reach the native.
-        if options.reads.is_some() && jni.field(c"java/lang/Enum", c"hash", c"I").is_ok() {
-            agent.jvmti.break_on_entry(jni, jni.find_class(c"java/lang/Enum")?, c"hashCode", c"()I")?;
-            agent.jvmti.set_enabled(Event::Breakpoint, true)?;
-        }
-        Ok(())
+        if options.reads.is_some() { control::trace::begin(agent, jni) } else { Ok(()) }
     };
     if let Some(file) = &options.layout {
         agent.learn_version(jni);

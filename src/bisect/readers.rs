@@ -74,7 +74,7 @@ fn is_core(frame: &Frame) -> bool {
 
 /// Whether the frame only passes a hash on to its caller.
 fn is_plumbing(frame: &Frame) -> bool {
-    frame.class == "java.lang.Enum" || Asker::of(&frame.class, &frame.method) == Asker::Caller
+    Asker::of(&frame.class, &frame.method) == Asker::Caller
 }
 
 fn is_table(frame: &&Frame) -> bool {

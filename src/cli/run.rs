@@ -32,6 +32,14 @@ pub struct Arguments {
     /// Choose every hash from this seed, so that the run can be replayed
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<i64>,
+    /// With --seed: let it also choose the order in which reflection lists methods
+    #[arg(long, value_name = "methods", requires = "seed", value_parser = ["methods"], ignore_case = true)]
+    #[arg(hide_possible_values = true)]
+    shuffle: Option<String>,
+    /// With --seed: give a test the same hashes alone as in its suite
+    #[arg(long, value_name = "test", requires = "seed", value_parser = ["test"], ignore_case = true)]
+    #[arg(hide_possible_values = true)]
+    key: Option<String>,
     /// Give all instances of this class one hash; * is a wildcard; repeatable
     #[arg(long, value_name = "CLASS")]
     collide: Vec<String>,
@@ -62,6 +70,8 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let mut options = Vec::new();
     options.extend(arguments.strategy.map(|strategy| format!("strategy={strategy}")));
     options.extend(arguments.seed.map(|seed| format!("seed={seed}")));
+    options.extend(arguments.shuffle.iter().map(|order| format!("shuffle={order}")));
+    options.extend(arguments.key.iter().map(|key| format!("key={key}")));
     options.extend(arguments.collide.iter().map(|class| Launcher::option("collide", class.trim())));
     match stacks {
         Stacks::Off => {}

@@ -1,6 +1,7 @@
 //! The generators of identity hashes, and their comparison with observed values.
 
 pub mod art;
+pub mod group;
 pub mod identify;
 pub mod judge;
 pub mod quality;

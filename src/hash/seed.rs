@@ -28,6 +28,11 @@ impl Key {
         Key(mix(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15) ^ mix(number)))
     }
 
+    /// Any number but 0.
+    pub fn long(self, seed: i64) -> i64 {
+        self.number(seed as u64).0.max(1) as i64
+    }
+
     /// Uniform over 1 to `mask`.
     pub fn hash(self, seed: i64, mask: u32) -> u32 {
         (self.number(seed as u64).0 % u64::from(mask)) as u32 + 1
@@ -54,7 +59,8 @@ pub enum Asker {
 impl Asker {
     pub fn of(class: &str, method: &str) -> Asker {
         const OWN_ENDS: [&str; 6] = ["ServiceLoader", "ResourceBundle", "Locale", "jar.", "zip.", "logging."];
-        const CONDUITS: [&str; 9] = [
+        const CONDUITS: [&str; 10] = [
+            "java.lang.Enum",
             "java.lang.Object",
             "java.lang.System",
             "java.lang.String",

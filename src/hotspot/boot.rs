@@ -1,6 +1,6 @@
 //! What a seed needs from the JVM's first moments, before `Class` objects are hashed behind the hook's back.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::iter::successors;
 
 use super::HotSpot;
@@ -20,6 +20,34 @@ pub fn disable_class_data_sharing(library: &Library, tables: &Tables) {
     if let Some(switch) = sharing_switch(library, tables) {
         // SAFETY: a writable boolean of libjvm. The JVM clears it itself, later, when it cannot map the archive.
         unsafe { (switch as *mut u8).write_volatile(0) };
+    }
+}
+
+/// Keeps compiled code from reading an existing hash without passing the hook. Flags on the command line would do the
+/// same, but a program can see those. Only while loading.
+pub fn show_every_read(tables: &Tables) {
+    let commands = "quiet\nexclude,java/lang/Object.hashCode\nexclude,java/lang/System.identityHashCode";
+    for (flag, lines) in [("DisableIntrinsic", "_hashCode\n_identityHashCode"), ("CompileCommand", commands)] {
+        let Some(flag) = tables.flag_address(flag) else { continue };
+        // SAFETY: the flag is a writable pointer to terminated text, or null. The compilers read it later, and the VM
+        // frees its value only when the command line, which has been read by now, sets it again.
+        unsafe {
+            let given = read_pointer(flag).map(|text| CStr::from_ptr(text as *const c_char).to_bytes());
+            let given = given.filter(|text| !text.is_empty()).map(|text| [text, b"\n"].concat()).unwrap_or_default();
+            if let Ok(all) = CString::new([&given, lines.as_bytes()].concat()) {
+                (flag as *mut *mut c_char).write_volatile(all.into_raw());
+            }
+        }
+    }
+}
+
+/// As `-XX:-InlineObjectHash`, at any time: code that is compiled from now on asks the native for every hash.
+pub fn stop_inlining_hashes(tables: &Tables) {
+    if let Some(flag) =
+        tables.flag_address("InlineObjectHash").filter(|_| tables.bool_flag("InlineObjectHash") == Some(true))
+    {
+        // SAFETY: a writable boolean of libjvm, which each compilation reads afresh.
+        unsafe { (flag as *mut u8).write_volatile(0) };
     }
 }
 

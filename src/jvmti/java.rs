@@ -42,7 +42,7 @@ unsafe impl Sync for Global {}
 pub struct Field {
     id: usize,
     holder: Global,
-    /// The first letter of its descriptor.
+    /// The first letter of its descriptor; `L` for an array too.
     kind: u8,
 }
 
@@ -232,7 +232,8 @@ impl<'a> Jni<'a> {
         if self.threw() {
             return Err(format!("{} has no field {}", class.to_string_lossy(), name.to_string_lossy()));
         }
-        Ok(Field { id: id as usize, holder: self.keep(holder)?, kind: descriptor.to_bytes()[0] })
+        let kind = if descriptor.to_bytes()[0] == b'[' { b'L' } else { descriptor.to_bytes()[0] };
+        Ok(Field { id: id as usize, holder: self.keep(holder)?, kind })
     }
 
     /// The field's id, if `object` has the field and it is of that kind.

@@ -29,6 +29,7 @@ macro_rules! jvmti_call {
 mod anchor;
 mod calls;
 mod java;
+mod locals;
 mod pause;
 mod reflect;
 mod stack;

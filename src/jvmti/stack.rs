@@ -1,6 +1,6 @@
 //! JVMTI: the current thread's frames, and the methods in them.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -74,28 +74,5 @@ impl Jvmti {
         };
         let passed = table.iter().filter(|entry| entry.start_location <= frame.location);
         passed.max_by_key(|entry| entry.start_location).map(|entry| entry.line_number as u32)
-    }
-
-    /// Raises a breakpoint event whenever this instance method is entered, and keeps it interpreted.
-    pub fn break_on_entry(self, jni: Jni, class: Object, name: &CStr, descriptor: &CStr) -> Result<Method> {
-        // SAFETY: a class and terminated names.
-        let method =
-            Method(unsafe { jni_call!(jni, GetMethodID, class.raw(), name.as_ptr(), descriptor.as_ptr()) } as usize);
-        if jni.threw() {
-            return Err(format!("the JVM has no method {}", name.to_string_lossy()));
-        }
-        // SAFETY: the method's class is held by the caller, and its code begins at 0.
-        unsafe { jvmti_call!(self, SetBreakpoint, method => Method, 0 => i64) }.map(|()| method)
-    }
-
-    /// `this` in the current thread's innermost frame.
-    pub fn receiver<'a>(self, _frame: Jni<'a>) -> Option<Object<'a>> {
-        let mut this = None;
-        // SAFETY: a null thread is the current one; the result is a local reference of the current frame.
-        unsafe {
-            jvmti_call!(self, GetLocalInstance, ptr::null_mut() => jobject, 0 => i32, &mut this => *mut Option<Object>)
-        }
-        .ok()?;
-        this
     }
 }

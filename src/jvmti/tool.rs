@@ -29,6 +29,7 @@ pub enum Capability {
     BreakpointEvents = 19,
     NativeMethodBindEvents = 30,
     GarbageCollectionEvents = 31,
+    RetransformClasses = 37,
     EarlyVmStart = 41,
 }
 

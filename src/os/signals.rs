@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use libc::{SIGHUP, SIGINT, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use rustix::process::{Resource, Rlimit};
 
 use super::process::Process;
@@ -15,7 +15,7 @@ pub struct Interrupt(Arc<AtomicUsize>);
 impl Interrupt {
     pub fn catch() -> io::Result<Interrupt> {
         let caught = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM].into_iter().chain(unless_ignored([SIGHUP])) {
+        for signal in [SIGINT, SIGQUIT, SIGTERM].into_iter().chain(unless_ignored([SIGHUP])) {
             signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
         }
         Ok(Interrupt(caught))

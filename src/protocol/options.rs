@@ -1,6 +1,8 @@
 //! The agent's options: one grammar for start-up and attach.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -20,12 +22,16 @@ idhash checks every identity hash that the JVM assigns, and prints a report on s
   strategy=N          as -XX:hashCode=N, without the unlock flag that JDK 11+ demands
   stacks, stacks=all  record which call stacks assign hashes: sampled, or every one
   seed=N              choose every hash from this seed, so that a run can be replayed
+  shuffle=methods     with seed: also choose the order in which reflection lists methods
+  key=test            with seed: give a test the same hashes alone as in its suite
+  group-seeds=FILE    with seed: a seed and a group on each line, for groups that get another seed
   other-seed=N        with seed: the seed of the groups in other-groups
   other-groups=FILE   with seed: groups of objects, one a line, as a seeded report lists them
   reads=FILE          record the stacks that read the hashes of the groups in this file
   collide=CLASS       give all instances of the class one hash; repeatable; * stands for any text
   census              add a heap census to the report
   layout=FILE         how `idhash layout` puts its question; not for use by hand
+  options=FILE        read more options from this file
   quiet               no report on stderr; the command line and the Java API can still reach the agent
   help                this list
 
@@ -44,10 +50,14 @@ pub struct Options {
     pub strategy: Option<i32>,
     pub stacks: Stacks,
     pub seed: Option<i64>,
+    pub shuffle_methods: bool,
+    pub key_by_test: bool,
+    pub group_seeds: Option<PathBuf>,
     pub other_seed: Option<i64>,
     pub other_groups: Option<PathBuf>,
     pub reads: Option<PathBuf>,
     pub layout: Option<PathBuf>,
+    more: Option<PathBuf>,
     pub collide: Vec<String>,
     pub census: bool,
     pub quiet: bool,
@@ -56,21 +66,33 @@ pub struct Options {
 
 impl Options {
     pub fn parse(text: &[u8], pid: u32) -> Result<Options, String> {
-        if text.len() > MAX_BYTES {
-            return Err(format!("the options are longer than {MAX_BYTES} bytes"));
-        }
         let mut options = Options::default();
-        for option in text.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|option| !option.is_empty()) {
-            let mut parts = option.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
-            let name = String::from_utf8_lossy(parts.next().unwrap_or_default()).to_lowercase();
-            let value = parts.next().map(|value| unescape(value, pid));
-            let named = |problem| format!("bad option '{}': {problem}", safe(&String::from_utf8_lossy(option)));
-            options.set(&name, value).map_err(named)?;
+        options.add(text, pid)?;
+        if let Some(path) = options.more.take() {
+            let mut text = Vec::new();
+            let read = File::open(&path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut text));
+            read.map_err(|error| format!("cannot read options={path:?}: {error}"))?;
+            let lines = Vec::from_iter(text.split(|&byte| byte == b'\n'));
+            options.add(&lines.join(&b','), pid)?;
         }
         if options.format() == AgentFormat::Collapsed && options.stacks == Stacks::Off {
             options.stacks = Stacks::Sampled;
         }
         options.check().map(|()| options)
+    }
+
+    fn add(&mut self, text: &[u8], pid: u32) -> Result<(), String> {
+        if text.len() > MAX_BYTES {
+            return Err(format!("the options are longer than {MAX_BYTES} bytes"));
+        }
+        for option in text.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|option| !option.is_empty()) {
+            let mut parts = option.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
+            let name = String::from_utf8_lossy(parts.next().unwrap_or_default()).to_lowercase();
+            let value = parts.next().map(|value| unescape(value, pid));
+            let named = |problem| format!("bad option '{}': {problem}", safe(&String::from_utf8_lossy(option)));
+            self.set(&name, value).map_err(named)?;
+        }
+        Ok(())
     }
 
     fn set(&mut self, name: &str, value: Option<OsString>) -> Result<(), &'static str> {
@@ -79,6 +101,12 @@ impl Options {
         match (name, word.as_deref()) {
             ("file", _) => self.file = Some(path()?),
             ("other-groups", _) => self.other_groups = Some(path()?),
+            ("group-seeds", _) => self.group_seeds = Some(path()?),
+            ("options", _) => self.more = Some(path()?),
+            ("shuffle", Some("methods")) => self.shuffle_methods = true,
+            ("shuffle", _) => return Err("write shuffle=methods"),
+            ("key", Some("test")) => self.key_by_test = true,
+            ("key", _) => return Err("write key=test"),
             ("reads", _) => self.reads = Some(path()?),
             ("layout", _) => self.layout = Some(path()?),
             ("format", word) => self.format = Some(word.and_then(format_named).ok_or("give text, json or collapsed")?),
@@ -107,6 +135,10 @@ impl Options {
             || self.other_seed.is_some() && self.seed.is_none()
         {
             "other-seed and other-groups need each other, and seed"
+        } else if self.seed.is_none() && (self.shuffle_methods || self.key_by_test || self.group_seeds.is_some()) {
+            "shuffle, key and group-seeds need a seed"
+        } else if self.more.is_some() {
+            "a file of options cannot name another"
         } else if self.format.is_none() && self.extension().is_some_and(|extension| extension == "html") {
             "file= cannot be HTML; write a .json file, and render it with `idhash report FILE.json -o FILE.html`"
         } else {

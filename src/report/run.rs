@@ -124,8 +124,21 @@ pub struct Control {
     /// Hashes that the agent chose and the VM installed.
     pub chosen: u64,
     /// The groups that got seeded hashes. A group is a class name without the parts that vary between runs;
-    /// each `Class` object is a group of its own, `java.lang.Class:NAME`.
+    /// each `Class` object is a group of its own, `java.lang.Class:NAME`. The salt of `Set.of` is
+    /// `immutable-order`, and the order of a class's methods is `method-order:NAME`.
     pub groups: Vec<String>,
     /// The `Class` objects that the VM had hashed before the agent could choose.
     pub uncontrolled: Vec<String>,
+    /// With `reads`: the tables of two keys or more that held one of those groups, and were iterated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub iterations: Vec<Iteration>,
+}
+
+/// Both stacks are innermost first, and end where a test runner's frames begin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Iteration {
+    pub group: String,
+    pub filled_at: Vec<Frame>,
+    pub iterated_at: Vec<Frame>,
 }

@@ -142,7 +142,7 @@ fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
         Duty::KeepRecent.set(false);
     }
     if Duty::Reads.is_in(duties) {
-        control::note_read(agent, jni, object, call.event);
+        control::trace::note_read(agent, jni, object, call.event);
     } else {
         note_stack(agent, jni, tally, (class, call.event), duties);
     }

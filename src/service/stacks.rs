@@ -66,7 +66,7 @@ pub fn record(agent: &Agent, jni: Jni, class: ClassId, event: Event, weight: u32
     }
 }
 
-fn name(agent: &Agent, jni: Jni, frame: RawFrame) -> Option<Frame> {
+pub fn name(agent: &Agent, jni: Jni, frame: RawFrame) -> Option<Frame> {
     Some(Frame { line: agent.jvmti.line(frame), ..name_method(agent, jni, frame.method)? })
 }
 

@@ -1,10 +1,12 @@
 //! Facts about a VM as plain values. The agent learns them from the running JVM; offline commands derive them from a
 //! release number and flags, and only this module compares release numbers.
 
+pub mod class_file;
 pub mod class_name;
 pub mod flags;
 mod objects;
 pub mod release;
+pub mod roles;
 
 pub use objects::{ObjectFormat, PACKINGS};
 

@@ -248,13 +248,17 @@ fn runs_that_time_out_are_ended_and_prove_nothing() {
 }
 
 #[test]
-fn ctrl_c_ends_the_children_and_puts_the_users_file_back() {
+fn every_signal_of_a_terminal_ends_the_children_and_puts_the_users_file_back() {
+    ["INT", "QUIT", "HUP", "TERM"].into_iter().for_each(interrupt_with);
+}
+
+fn interrupt_with(signal: &str) {
     let desk = oldest();
     fs::write(desk.path("out"), "mine").unwrap();
     run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
     let bisect = Running::start(&mut desk.command(&["--compare", "file:out"], "echo new >out; cases hang >pipe"));
     let pid = Running::start(Command::new("cat").arg(desk.path("pipe"))).wait_for("ready");
-    bisect.signal("INT");
+    bisect.signal(signal);
     assert_eq!(bisect.wait().code, None);
     assert_ended(&pid);
     assert_eq!(fs::read_to_string(desk.path("out")).unwrap(), "mine");
@@ -273,4 +277,13 @@ fn a_command_without_a_working_jvm_is_no_verdict() {
     }
     assert!(run(idhash().args(["bisect", "--", "no-such-program"])).exits(2).stderr.contains("cannot run"));
     assert!(run(idhash().args(["bisect", "--compare", "out", "java"])).exits(2).stderr.contains("file:PATH"));
+}
+
+#[test]
+fn a_program_that_prints_its_options_sees_the_same_in_every_run() {
+    let desk = oldest();
+    desk.bisect(&["--compare", "stdout", "--seeds", "2"], "cases options", "independent");
+    desk.bisect(&STDOUT, "cases key; echo \"$JAVA_TOOL_OPTIONS\" >>options", "dependent");
+    let options = fs::read_to_string(desk.path("options")).unwrap();
+    assert!(options.lines().all(|line| Some(line) == options.lines().next()), "{options}");
 }

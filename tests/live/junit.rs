@@ -6,9 +6,10 @@ fn launch(jdk: &Jdk, class: &str, flags: &[&str]) -> Finished {
     let jars = format!("{}:{}", built("idhash-junit.jar").display(), maven_jars(&[JUNIT]));
     let mut java = jdk.java_with_api(Some(("junit", &jars)));
     let parallel = ["enabled=true", "mode.default=concurrent", "config.strategy=fixed", "config.fixed.parallelism=4"];
-    java.args(parallel.map(|setting| format!("-Djunit.jupiter.execution.parallel.{setting}"))).args(flags);
-    java.args(["-XX:TieredStopAtLevel=1", "org.junit.platform.console.ConsoleLauncher", "execute"]);
-    run(java.args(["--details=summary", "--disable-ansi-colors", "--select-class", class]))
+    java.args(parallel.map(|setting| format!("-Djunit.jupiter.execution.parallel.{setting}")));
+    java.args(["-XX:TieredStopAtLevel=1"]).args(flags).args(["org.junit.platform.console.ConsoleLauncher", "execute"]);
+    let details = if class == "WrappedTest" { "--details=tree" } else { "--details=summary" };
+    run(java.args([details, "--disable-ansi-colors", "--select-class", class]))
 }
 
 fn tests(finished: &Finished, outcome: &str) -> usize {
@@ -44,4 +45,34 @@ fn a_failure_names_its_seed_and_replays_on_any_jdk() {
 
     let replayed = launch(newest_jdk(), "OrderTest", &failed[..1]).exits(1);
     assert_eq!((replays(&replayed), tests(&replayed, "found")), (failed[..1].to_vec(), 2));
+}
+
+#[test]
+fn assumptions_and_exception_handlers_see_what_the_test_threw() {
+    let finished = launch(newest_jdk(), "WrappedTest", &[]).success();
+    assert_eq!((tests(&finished, "aborted"), tests(&finished, "successful")), (2, 1), "{}", finished.stdout);
+}
+
+#[test]
+fn a_test_says_what_its_annotation_could_not_do() {
+    for jdk in jdks() {
+        let said = launch(jdk, "UnreachedTest", &["-XX:TieredStopAtLevel=4"]).success().stderr;
+        let about = |test: &str| Vec::from_iter(said.lines().filter(|line| line.contains(&format!("#{test}: "))));
+        for (test, words) in [
+            ("enumKeys", "the hashes of UnreachedTest$Role are fixed"),
+            ("classKeys", "UnreachedTest$Role.class"),
+            ("enumKeys", "idhash bisect --compare tests -- mvn test -Dtest='UnreachedTest#enumKeys'"),
+            ("movedToAnotherThread", "no colliding identity hashes for UnreachedTest$Key"),
+        ] {
+            assert!(matches!(about(test)[..], [only] if only.contains(words)), "{}: {words}\n{said}", jdk.release);
+        }
+        assert!(about("freshKeys").is_empty(), "{said}");
+    }
+}
+
+#[test]
+fn tests_are_skipped_with_the_reason_on_a_platform_without_an_agent() {
+    let finished = launch(newest_jdk(), "WrappedTest", &["-Dos.name=Plan9"]).success();
+    assert_eq!((tests(&finished, "skipped"), tests(&finished, "started")), (2, 0), "{}", finished.stdout);
+    assert_eq!(finished.stdout.matches("this jar has no agent for Plan9").count(), 3, "{}", finished.stdout);
 }

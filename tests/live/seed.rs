@@ -87,3 +87,43 @@ fn collide_gives_one_class_one_hash_in_every_thread() {
     let (report, _) = run_with_agent(&mut newest_jdk().java("control"), "collide=Item", &["Seeded", "0"]);
     assert!(report["notes"].to_string().contains("collide=Item"));
 }
+
+/// What `Orders` prints under these options.
+fn order(jdk: &Jdk, options: &str, source: &str) -> String {
+    let mut java = jdk.java("orders11");
+    run(java.args(["-XX:TieredStopAtLevel=1", &agent(&format!("quiet,{options}")), "Orders", source])).success().stdout
+}
+
+#[test]
+fn a_seed_decides_the_other_orders_that_a_jvm_chooses() {
+    let mut lambda_hashes = HashSet::new();
+    for jdk in jdks().filter(|jdk| jdk.release >= 11) {
+        let under = |seed| order(jdk, &format!("seed={seed},shuffle=methods"), "all");
+        let runs = [1, 2, 3, 4, 5, 6].map(under);
+        assert_eq!([under(1), under(2)], runs[..2], "{}", jdk.release);
+        for line in 0..4 {
+            let orders = HashSet::<_>::from_iter(runs.iter().map(|printed| printed.lines().nth(line).unwrap()));
+            assert!(orders.len() > 1, "{}: {orders:?}", jdk.release);
+        }
+        // No JVM parts overloads, or moves fields and String keys.
+        for printed in &runs {
+            assert!(printed.contains("getZip, getZip") && printed.ends_with("[b, a]\n[a, b, c]\n"), "{printed}");
+        }
+        lambda_hashes.insert(runs[0].lines().nth(3).unwrap().to_owned());
+    }
+    assert!(lambda_hashes.len() <= 1, "{lambda_hashes:?}");
+}
+
+#[test]
+fn a_file_gives_options_and_each_group_its_own_seed() {
+    let folder = tempfile::tempdir().unwrap();
+    let [options, seeds] = ["options", "seeds"].map(|name| folder.path().join(name));
+    std::fs::write(&options, format!("seed=1\r\n\r\ngroup-seeds={}\r\n", seeds.display())).unwrap();
+    std::fs::write(&seeds, "2 Seeded$Other\r\n-3\tSeeded$Item\n").unwrap();
+    let from_file = format!("options={}", options.display());
+    let [one, two, three, mixed] =
+        ["seed=1", "seed=2", "seed=-3", &from_file].map(|it| printed(newest_jdk(), it, &[], "0"));
+    for (label, expected) in [("classes", one), ("others", two), ("items", three)] {
+        assert_eq!(hashes(&mixed, &[label]), hashes(&expected, &[label]));
+    }
+}

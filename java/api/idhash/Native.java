@@ -91,5 +91,7 @@ final class Native {
 
     static native long collide(Class<?> type);
 
+    static native String[] seen(long scope);
+
     static native void close(long scope);
 }

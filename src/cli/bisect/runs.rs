@@ -23,15 +23,6 @@ use crate::os::signals::Interrupt;
 use crate::render::counted;
 use crate::report::{Body, Run, RunOutput, Stack};
 
-/// Compiled code reads an existing hash without passing the agent, unless these say otherwise.
-const SEE_EVERY_READ: [&str; 5] = [
-    "-XX:+UnlockDiagnosticVMOptions",
-    "-XX:DisableIntrinsic=_hashCode,_identityHashCode",
-    "-XX:CompileCommand=quiet",
-    "-XX:CompileCommand=exclude,java/lang/Object.hashCode",
-    "-XX:CompileCommand=exclude,java/lang/System.identityHashCode",
-];
-
 /// The lines shown of the end of a run that went well, and of one that did not.
 const LAST_LINES: [usize; 2] = [8, 24];
 
@@ -211,7 +202,8 @@ impl<'a> Runs<'a> {
         let folder = tempfile::Builder::new().prefix(&format!("idhash-run-{}-", self.count)).tempdir()?;
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(folder.path().join(name)));
         let words = &self.arguments.command;
-        let mut command = self.launcher.command(words, &options, if reads.is_empty() { &[] } else { &SEE_EVERY_READ });
+        // In a file, so that a program sees the same options in every run.
+        let mut command = self.launcher.command(words, &[self.list("options", &options)?], &[]);
         command.stdin(Stdio::null()).stdout(stdout?).stderr(stderr?);
         self.built.iter().try_for_each(Built::prepare)?;
         let start = Instant::now();

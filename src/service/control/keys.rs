@@ -2,19 +2,16 @@
 
 use std::collections::HashMap;
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 
 use once_cell::sync::{Lazy, OnceCell};
 
+use super::callers::{self, ASKER_DEPTH};
 use crate::hash::seed::{Asker, Key};
 use crate::hotspot::{Header, pauses};
-use crate::jvmti::{Field, Jni, Method, Object};
-use crate::service::{Agent, lock, stacks};
-use crate::vm::class_name;
-
-/// How far out the application's frame is looked for.
-const ASKER_DEPTH: usize = 48;
+use crate::jvmti::{Field, Jni, Object};
+use crate::service::{Agent, lock};
+use crate::vm::{class_name, roles};
 
 pub struct Class {
     /// For an enum constant with a body, the enum's name.
@@ -63,6 +60,11 @@ impl Subject {
         self.name.is_some()
     }
 
+    /// Whether its class is the JDK's or a tool's.
+    pub fn is_foreign(&self) -> bool {
+        self.class.is_of_jdk || roles::is_tooling(&self.class.name)
+    }
+
     /// Either the whole key, or the key of the series in which a thread counts this object.
     pub fn key(&self, agent: &Agent, jni: Jni) -> Result<Key, Key> {
         self.name.ok_or_else(|| match &self.own_group {
@@ -100,18 +102,7 @@ fn class_of(agent: &Agent, header: &Header) -> Option<Arc<Class>> {
 }
 
 fn asker(agent: &Agent, jni: Jni) -> Asker {
-    static KNOWN: Lazy<Mutex<HashMap<Method, Asker>>> = Lazy::new(Mutex::default);
-    let of_method = |method| {
-        let known = lock(&KNOWN).get(&method).copied();
-        known.unwrap_or_else(|| {
-            let frame = stacks::name_method(agent, jni, method);
-            let asker = frame.map_or(Asker::Jdk, |frame| Asker::of(&frame.class, &frame.method));
-            *lock(&KNOWN).entry(method).or_insert(asker)
-        })
-    };
-    let mut buffer = [MaybeUninit::uninit(); ASKER_DEPTH];
-    let mut askers = agent.jvmti.frames(&mut buffer).iter().map(|frame| of_method(frame.method));
-    askers.find(|&asker| asker != Asker::Caller).unwrap_or(Asker::Jdk)
+    callers::asker(agent, jni, &callers::frames(agent, ASKER_DEPTH)).map_or(Asker::Jdk, |caller| caller.asker)
 }
 
 /// How many objects of each series have been counted.
@@ -142,14 +133,21 @@ impl Lanes {
         })
     }
 
+    /// The next key of a series, for an object that the VM hashes by itself. This is not the thread's first hash, which
+    /// settles its name and its place among namesakes.
+    pub fn key_in_passing(&self, agent: &Agent, jni: Jni, series: Key) -> Key {
+        let known = current_thread(agent, jni).and_then(|(_, id)| lock(&self.threads).get(&id).copied());
+        let thread = known.or_else(|| Some(Key::of("thread").text(&thread_name(agent, jni)?).number(1)));
+        lock(&self.counts).next(thread.unwrap_or_default().key(series))
+    }
+
     /// `None` while the JVM is starting.
     fn thread(&self, agent: &Agent, jni: Jni) -> Option<Key> {
-        static NAME: OnceCell<Field> = OnceCell::new();
-        let (thread, id) = current_thread(agent, jni)?;
+        let (_, id) = current_thread(agent, jni)?;
         if let Some(&key) = lock(&self.threads).get(&id) {
             return Some(key);
         }
-        let name = text_field(jni, thread, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)?;
+        let name = thread_name(agent, jni)?;
         let key = lock(&self.counts).next(Key::of("thread").text(&name));
         lock(&self.threads).insert(id, key);
         Some(key)
@@ -161,6 +159,21 @@ pub fn current_thread<'a>(agent: &Agent, jni: Jni<'a>) -> Option<(Object<'a>, i6
     static ID: OnceCell<Field> = OnceCell::new();
     let thread = agent.jvmti.is_live().then(|| agent.jvmti.current_thread(jni))??;
     Some((thread, jni.long_field(thread, known_field(jni, &ID, c"java/lang/Thread", c"tid", c"J")?)?))
+}
+
+pub fn thread_name(agent: &Agent, jni: Jni) -> Option<String> {
+    static NAME: OnceCell<Field> = OnceCell::new();
+    text_field(jni, current_thread(agent, jni)?.0, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)
+}
+
+/// The fields of a reflected method that hold its name, its return type and its parameter types.
+pub fn method_fields(jni: Jni) -> Option<[Field; 3]> {
+    static FIELDS: [OnceCell<Field>; 3] = [const { OnceCell::new() }; 3];
+    let field = |index: usize, name, descriptor| {
+        known_field(jni, &FIELDS[index], c"java/lang/reflect/Method", name, descriptor)
+    };
+    let result = field(1, c"returnType", c"Ljava/lang/Class;")?;
+    Some([field(0, c"name", STRING)?, result, field(2, c"parameterTypes", c"[Ljava/lang/Class;")?])
 }
 
 const STRING: &CStr = c"Ljava/lang/String;";

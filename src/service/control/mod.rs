@@ -1,11 +1,16 @@
 //! Choosing identity hashes. The agent only sets the thread's generator; the VM draws the value and installs it.
 
+mod callers;
+pub mod hidden;
 mod keys;
+pub mod orders;
+mod per_test;
 mod scopes;
+pub mod trace;
 
-pub use scopes::{close_scope, open_collide_scope, open_seed_scope};
+pub use scopes::{close_scope, open_collide_scope, open_seed_scope, seen_in_scope};
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Mutex;
@@ -14,15 +19,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use once_cell::sync::OnceCell;
 
 use self::keys::{Lanes, Subject};
+use self::per_test::PerTest;
 use super::hashing::Duty;
-use super::{Agent, classes, lock, stacks};
+use super::{Agent, lock};
 use crate::hash::judge::Inputs;
-use crate::hash::seed::COLLISION;
+use crate::hash::seed::{COLLISION, Key};
 use crate::hash::strategy::{self, Strategy};
 use crate::header::mark::Hash;
 use crate::jvmti::{Jni, Object, Result};
 use crate::protocol::options::Options;
-use crate::report::{self, Event};
+use crate::report;
 use crate::vm::class_name;
 
 const MAX_GROUPS_BYTES: u64 = 64 << 20;
@@ -30,8 +36,10 @@ const MAX_GROUPS_BYTES: u64 = 64 << 20;
 /// What the agent's options ask for, in every thread.
 pub struct Rules {
     seed: Option<i64>,
-    other_seed: Option<i64>,
-    other_groups: HashSet<String>,
+    /// The groups that have a seed of their own.
+    group_seeds: HashMap<String, i64>,
+    shuffles_methods: bool,
+    per_test: Option<PerTest>,
     reads: HashSet<String>,
     /// Each pattern, and whether an object has fitted it.
     collide: Vec<(String, AtomicBool)>,
@@ -45,10 +53,22 @@ static CHOSEN: AtomicU64 = AtomicU64::new(0);
 
 impl Rules {
     pub fn read(options: &Options) -> Result<Rules> {
+        let mut group_seeds = HashMap::new();
+        group_seeds.extend(
+            read_groups(options.other_groups.as_deref())?.into_iter().zip(options.other_seed.iter().copied().cycle()),
+        );
+        for line in read_groups(options.group_seeds.as_deref())? {
+            let parsed =
+                line.split_once(char::is_whitespace).and_then(|(seed, group)| Some((group, seed.parse().ok()?)));
+            let (group, seed) =
+                parsed.ok_or_else(|| format!("group-seeds has {line:?}; write a seed, then a group"))?;
+            group_seeds.insert(group.trim().to_owned(), seed);
+        }
         Ok(Rules {
             seed: options.seed,
-            other_seed: options.other_seed,
-            other_groups: read_groups(options.other_groups.as_deref())?,
+            group_seeds,
+            shuffles_methods: options.shuffle_methods,
+            per_test: options.key_by_test.then(PerTest::default),
             reads: read_groups(options.reads.as_deref())?,
             collide: options.collide.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect(),
             lanes: Lanes::default(),
@@ -78,11 +98,11 @@ impl Rules {
         fitting.map(|(_, used)| used.store(true, Ordering::Relaxed)).count() > 0
     }
 
-    fn seed_of(&self, subject: &Subject) -> Option<i64> {
-        let seed = self.other_seed.filter(|_| self.other_groups.contains(subject.group())).or(self.seed)?;
+    fn seed_of(&self, group: &str) -> Option<i64> {
+        let seed = self.group_seeds.get(group).copied().or(self.seed)?;
         let mut groups = lock(&self.seeded_groups);
-        if !groups.contains(subject.group()) {
-            groups.insert(subject.group().to_owned());
+        if !groups.contains(group) {
+            groups.insert(group.to_owned());
         }
         Some(seed)
     }
@@ -91,8 +111,12 @@ impl Rules {
         if self.collides(subject) {
             return Some(COLLISION);
         }
-        let seed = self.seed_of(subject)?;
-        Some(self.lanes.key(agent, jni, subject).hash(seed, agent.hotspot.hash_mask))
+        let seed = self.seed_of(subject.group())?;
+        let key = match self.per_test.as_ref().filter(|_| !subject.is_named()) {
+            Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
+            None => self.lanes.key(agent, jni, subject),
+        };
+        Some(key.hash(seed, agent.hotspot.hash_mask))
     }
 }
 
@@ -108,7 +132,11 @@ fn read_groups(path: Option<&Path>) -> Result<HashSet<String>> {
 
 /// The hash that an object without one should get, if any rule or scope covers it.
 pub(super) fn choose(agent: &Agent, jni: Jni, object: Object) -> Option<u32> {
-    let header = agent.hotspot.read_header(jni, object).ok().filter(|header| header.mark.hash.value().is_none())?;
+    let header = agent.hotspot.read_header(jni, object).ok()?;
+    if header.mark.hash.value().is_some() {
+        scopes::note_reread(agent, jni, object, &header);
+        return None;
+    }
     let chosen = jni.frame(8, |jni| {
         let subject = Subject::of(agent, jni, object, &header)?;
         scopes::choose(agent, jni, &subject).or_else(|| RULES.get()?.choose(agent, jni, &subject))
@@ -162,18 +190,6 @@ pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
     })
 }
 
-/// Records the current stack, if the reads of the object's group are wanted.
-pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
-    let _ = jni.frame(8, |jni| {
-        let header = agent.hotspot.read_header(jni, object).ok()?;
-        let subject = Subject::of(agent, jni, object, &header)?;
-        if header.mark.hash != Hash::Absent && RULES.get()?.reads.contains(subject.group()) {
-            stacks::record(agent, jni, classes::id_of_name(subject.group()), event, 1);
-        }
-        Some(())
-    });
-}
-
 /// Gives an object that has no hash this one.
 pub fn assign_hash(agent: &Agent, jni: Jni, object: Object, hash: i32) -> Result<()> {
     let (hotspot, generators) = (&agent.hotspot, &agent.hotspot.generators);
@@ -208,6 +224,7 @@ pub(super) fn report() -> Option<report::Control> {
         chosen: CHOSEN.load(Ordering::Relaxed),
         groups: lock(&rules.seeded_groups).iter().cloned().collect(),
         uncontrolled: lock(&rules.uncontrolled).iter().cloned().collect(),
+        iterations: trace::iterations(),
     })
 }
 

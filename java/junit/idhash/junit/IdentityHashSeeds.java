@@ -13,7 +13,8 @@ import org.junit.jupiter.api.extension.ExtendWith;
  * seed, and the system property or JUnit parameter {@code idhash.seed} runs that seed alone.
  *
  * <p>Only the test's own thread is covered, so tests can run in parallel. An object that was hashed earlier in the same
- * JVM keeps its hash, so enum constants and other shared objects do not change from one seed to the next.
+ * JVM keeps its hash, so enum constants and other shared objects do not change from one seed to the next. A
+ * test that takes the hash of an enum or a {@code Class} says so on the standard error.
  *
  * @see idhash.IdHash#seed
  */

@@ -2,11 +2,16 @@ package idhash.junit;
 
 import idhash.IdHash;
 import idhash.Scope;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.extension.ConditionEvaluationResult;
+import org.junit.jupiter.api.extension.ExecutionCondition;
 import org.junit.jupiter.api.extension.Extension;
 import org.junit.jupiter.api.extension.ExtensionConfigurationException;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -15,8 +20,13 @@ import org.junit.jupiter.api.extension.TestTemplateInvocationContextProvider;
 import org.junit.platform.commons.support.AnnotationSupport;
 
 /** Carries out {@link IdentityHashSeeds}. */
-final class SeedsExtension implements TestTemplateInvocationContextProvider {
+final class SeedsExtension implements TestTemplateInvocationContextProvider, ExecutionCondition {
     private static final String REPLAY = "idhash.seed";
+
+    @Override
+    public ConditionEvaluationResult evaluateExecutionCondition(ExtensionContext context) {
+        return ScopedExtension.needAgent();
+    }
 
     @Override
     public boolean supportsTestTemplate(ExtensionContext context) {
@@ -32,7 +42,9 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider {
         String replay = context.getConfigurationParameter(REPLAY).orElse("").trim();
         try {
             LongStream seeds = replay.isEmpty() ? LongStream.rangeClosed(1, count) : LongStream.of(Long.parseLong(replay));
-            return seeds.mapToObj(Run::new);
+            Set<String> said = ConcurrentHashMap.newKeySet();
+            boolean isRepeated = replay.isEmpty() && count > 1;
+            return seeds.mapToObj(seed -> new Run(seed, isRepeated, said));
         } catch (NumberFormatException notANumber) {
             throw new ExtensionConfigurationException(REPLAY + "=" + replay + " is not a seed; give a whole number");
         }
@@ -45,10 +57,15 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider {
     /** One run of a test. */
     private static final class Run extends ScopedExtension implements TestTemplateInvocationContext {
         private final long seed;
+        private final boolean isRepeated;
+        /** What any run of this test has said, so that it is said once. */
+        private final Set<String> said;
         private long otherSteps;
 
-        Run(long seed) {
+        Run(long seed, boolean isRepeated, Set<String> said) {
             this.seed = seed;
+            this.isRepeated = isRepeated;
+            this.said = said;
         }
 
         @Override
@@ -70,6 +87,29 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider {
         @Override
         String explain(ExtensionContext context) {
             return "with identity hash seed " + seed + " (replay with -D" + REPLAY + "=" + seed + ")";
+        }
+
+        @Override
+        void review(ExtensionContext context, boolean isTest, List<Scope> opened) {
+            Scope scope = opened.get(0);
+            List<String> lasting = new ArrayList<>(scope.lastingHashes());
+            lasting.removeIf(name -> !said.add(name));
+            if (isRepeated && !lasting.isEmpty()) {
+                say(context, "the hashes of " + String.join(", ", lasting) + " are fixed for the life of the JVM, so"
+                        + " all seeds try the same order of them. To try others, run: " + bisectCommand(context));
+            }
+            boolean isIdle = scope.covered() == 0 && scope.lastingHashes().isEmpty();
+            if (isTest && isIdle && scope.missed() > 0 && said.add("another thread")) {
+                say(context, "the seed chose no hash of the application's objects, but another thread hashed some. To"
+                        + " cover every thread, run: " + bisectCommand(context));
+            }
+        }
+
+        private static String bisectCommand(ExtensionContext context) {
+            String tests = System.getProperty("org.gradle.test.worker") != null
+                    ? "./gradlew test --tests '" + nameOf(context, ".") + "'"
+                    : "mvn test -Dtest='" + nameOf(context, "#") + "'";
+            return "idhash bisect --compare tests -- " + tests;
         }
     }
 }
