@@ -39,6 +39,9 @@ mod agent;
 mod os;
 
 #[cfg(feature = "cli")]
+mod sources;
+
+#[cfg(feature = "cli")]
 mod attach;
 
 #[cfg(feature = "cli")]

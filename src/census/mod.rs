@@ -1,5 +1,7 @@
 //! The counts of a heap census, and the report that follows from them. Nothing here reads a heap.
 
+#[cfg(feature = "cli")]
+pub mod diff;
 mod duplicates;
 mod estimates;
 
@@ -47,6 +49,23 @@ impl Count {
             *with_hash += hashed;
             self.elements += u64::from(length);
         }
+    }
+
+    /// Objects of one size and length, whose headers are unknown.
+    pub fn add_many(&mut self, objects: u64, size: u64, length: u32) {
+        self.ages[0] += objects;
+        self.bytes += objects * size;
+        let remainder = length as usize & self.remainders.len().wrapping_sub(1);
+        if let Some([all, _]) = self.remainders.get_mut(remainder) {
+            *all += objects;
+            self.elements += objects * u64::from(length);
+        }
+    }
+
+    /// Adds elements to the arrays, in runs that are a multiple of the alignment.
+    pub fn lengthen(&mut self, elements: u64, element_bytes: u32) {
+        self.elements += elements;
+        self.bytes += elements * u64::from(element_bytes);
     }
 
     pub fn merge(&mut self, other: &Count) {
@@ -161,6 +180,8 @@ impl Counted {
             live: Some(false),
             reachable_only: Some(false),
             skipped_bytes: self.skipped_bytes,
+            truncated: false,
+            approximate: Vec::new(),
             duplicates: Some(duplicates::find(&mut self.hashes, hash_values, |class| &self.classes[class as usize].0)),
             estimates: rows.into_iter().map(|(row, _)| row).collect(),
             notes: self.notes(&all, unestimated),

@@ -5,7 +5,9 @@ mod bisect;
 mod census;
 mod completions;
 mod decode;
+mod diff;
 mod find;
+mod heap_dump;
 mod identify;
 mod input;
 mod layout;
@@ -17,6 +19,7 @@ mod progress;
 mod ps;
 mod report;
 mod run;
+mod select;
 mod stacks;
 mod target;
 mod watch;
@@ -48,8 +51,10 @@ enum Command {
     Ps(ps::Arguments),
     /// Check the identity hashes that a running JVM assigns during a window
     Watch(watch::Arguments),
-    /// Count the headers of a running JVM's whole heap, by class
+    /// Count the objects of a running JVM or a heap dump, by class
     Census(census::Arguments),
+    /// Show what grew between two saved censuses
+    Diff(diff::Arguments),
     /// Find the objects behind an identity hash from a log
     Find(find::Arguments),
     /// List locked objects and monitors, with their owners
@@ -77,6 +82,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Ps(arguments) => ps::run(arguments),
         Command::Watch(arguments) => watch::run(arguments),
         Command::Census(arguments) => census::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
         Command::Find(arguments) => find::run(arguments),
         Command::Locks(arguments) => locks::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),

@@ -2,6 +2,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -18,6 +19,7 @@ pub enum Format {
     #[value(alias = "folded")]
     Collapsed,
     Pprof,
+    Prometheus,
 }
 
 impl Format {
@@ -31,6 +33,7 @@ impl Format {
             (".folded", Format::Collapsed),
             (".pprof", Format::Pprof),
             (".pb.gz", Format::Pprof),
+            (".prom", Format::Prometheus),
         ];
         endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
     }
@@ -43,7 +46,7 @@ impl Format {
 /// For `#[command(flatten)]` in every command that produces a report.
 #[derive(Args, Clone, Debug)]
 pub struct OutputArguments {
-    /// The report's format; collapsed and pprof hold only stacks [default: by the file's extension, else text]
+    /// The report's format; collapsed and pprof are for stacks, prometheus for census and locks [default: by the file's extension, else text]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// Write the report to this file
@@ -59,7 +62,12 @@ impl OutputArguments {
 
     /// Checks, before any work is done, that a report without stacks can be written.
     pub fn open(&self) -> Result<Output, Failure> {
-        let output = self.open_for_stacks()?;
+        self.open_for_metrics()?.without_metrics()
+    }
+
+    /// As [`Self::open`], for a report that Prometheus can take.
+    pub fn open_for_metrics(&self) -> Result<Output, Failure> {
+        let output = self.open_in_any_format()?;
         if output.format.holds_only_stacks() {
             return Err(Failure::usage(NO_STACKS));
         }
@@ -68,6 +76,10 @@ impl OutputArguments {
 
     /// As [`Self::open`], for a report that can hold stacks.
     pub fn open_for_stacks(&self) -> Result<Output, Failure> {
+        self.open_in_any_format()?.without_metrics()
+    }
+
+    pub fn open_in_any_format(&self) -> Result<Output, Failure> {
         let file = self.output.clone().filter(|path| path != Path::new("-"));
         if let Some(path) = &file {
             check_writable(path).map_err(|error| cannot_write(path, &error))?;
@@ -80,6 +92,9 @@ impl OutputArguments {
 const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --stacks` and `watch --stacks` record; \
                          for this report choose --format text, json or html";
 
+const NO_METRICS: &str =
+    "prometheus is a format of `census` and `locks`; for this report choose --format text, json or html";
+
 #[derive(Clone, Debug)]
 pub struct Output {
     pub format: Format,
@@ -88,8 +103,17 @@ pub struct Output {
 }
 
 impl Output {
+    fn without_metrics(self) -> Result<Output, Failure> {
+        if self.format == Format::Prometheus { Err(Failure::usage(NO_METRICS)) } else { Ok(self) }
+    }
+
     pub fn write(&self, report: &Report) -> Result<(), Failure> {
         let bytes = self.render(report)?;
+        if let Some(path) = self.file.as_ref().filter(|path| {
+            self.format == Format::Prometheus && fs::symlink_metadata(path).map_or(true, |it| it.is_file())
+        }) {
+            return replace(path, &bytes).map_err(|error| cannot_write(path, &error));
+        }
         match &self.file {
             Some(path) => fs::write(path, bytes).map_err(|error| cannot_write(path, &error)),
             None => print(&bytes),
@@ -103,8 +127,23 @@ impl Output {
             Format::Collapsed => render::render(report, AgentFormat::Collapsed).into_bytes(),
             Format::Html => render::html::render(report).into_bytes(),
             Format::Pprof => render::pprof::render(report.stacks()),
+            Format::Prometheus => render::prometheus::render(report).ok_or(Failure::usage(NO_METRICS))?.into_bytes(),
         })
     }
+}
+
+/// A collector may read the file at any moment, so it gets the old content or all of the new.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".idhash-").permissions(fs::Permissions::from_mode(0o666));
+    let mut part = builder.tempfile_in(path.parent().unwrap_or(&path))?;
+    if let Ok(old) = fs::metadata(&path) {
+        part.as_file().set_permissions(old.permissions())?;
+    }
+    part.write_all(bytes)?;
+    part.persist(&path)?;
+    Ok(())
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.

@@ -1,13 +1,14 @@
 //! `idhash report`: render a saved report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Deserialize;
 
 use super::input;
 use super::outcome::{Failure, Outcome, Status};
-use super::output::OutputArguments;
+use super::output::{Format, OutputArguments};
+use super::select::Selection;
 use crate::report::{Body, Report, SCHEMA};
 
 const LIMIT: u64 = 512 << 20;
@@ -16,25 +17,44 @@ const REMEDY: &str = "save one with --format json, or with the agent's file=NAME
 #[derive(Args)]
 #[command(after_help = "Examples:
   idhash report hashes.json -o hashes.html
-  idhash report hashes.json -o hashes.pprof")]
+  idhash report hashes.json -o hashes.pprof
+  idhash report census.json --sort instances --top 10")]
 pub struct Arguments {
     /// A report in JSON, or - for standard input
     file: PathBuf,
     #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     output: OutputArguments,
 }
 
-pub fn run(Arguments { file, output }: Arguments) -> Outcome {
-    let output = output.open_for_stacks()?;
-    let text = input::read(&file, LIMIT, "idhash writes no report of that size")?;
+pub fn run(Arguments { file, selection, output }: Arguments) -> Outcome {
+    let output = output.open_in_any_format()?;
+    let mut report = read(&file)?;
     let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(&file)));
-    let report = parse(&text).map_err(|problem| refuse(&problem))?;
     let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some());
     if output.format.holds_only_stacks() && !recorded {
         return Err(refuse("holds no stacks; record them with `run --stacks`, or choose --format text, json or html"));
     }
+    let is_selected = selection.is_given();
+    match &mut report.body {
+        Body::Census(found) if is_selected || output.format == Format::Prometheus => {
+            selection.of_census(&mut found.census, output.format);
+        }
+        _ if !is_selected => {}
+        Body::Diff(diff) => selection.of_diff(diff, output.format).map_err(Failure::usage)?,
+        Body::Run(run) if run.census.is_some() => {
+            run.census.iter_mut().for_each(|census| selection.of_census(census, output.format));
+        }
+        _ => return Err(refuse("holds no census or diff, so leave out --top, --sort and --class")),
+    }
     output.write(&report)?;
     Ok(Status::Done)
+}
+
+pub fn read(file: &Path) -> Result<Report, Failure> {
+    let text = input::read(file, LIMIT, "idhash writes no report of that size")?;
+    parse(&text).map_err(|problem| Failure::usage(format!("{} {problem}", input::name(file))))
 }
 
 fn parse(text: &str) -> Result<Report, String> {

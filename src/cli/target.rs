@@ -33,6 +33,11 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 impl Target {
+    /// As the user typed it.
+    pub fn text(&self) -> &str {
+        &self.jvm
+    }
+
     pub fn ask(&self, request: &Request) -> Result<Report, Failure> {
         self.begin(request)?.finish(|| None)
     }

@@ -65,12 +65,7 @@ impl Shape {
                 extended.end.next_multiple_of(format.alignment) == class.instance_size
                     && offsets.into_iter().eq(class.instance_fields().map(|field| field.offset))
             };
-            let recorded = Declaration {
-                kinds: class.instance_fields().map(|field| field.kind()).collect(),
-                groups: class.instance_fields().map(|field| field.contended).collect(),
-                contended: false,
-                pinned: packing::is_pinned(&class.name),
-            };
+            let recorded = declaration(class, false);
             let declarations = if explains(&recorded) {
                 vec![recorded]
             } else {
@@ -115,6 +110,27 @@ impl Shape {
     /// Some class of the hierarchy uses `@Contended`.
     pub fn is_padded(&self) -> bool {
         self.classes.iter().flatten().any(Declaration::is_padded)
+    }
+}
+
+fn declaration(class: &Class, contended: bool) -> Declaration {
+    Declaration {
+        kinds: class.instance_fields().map(|field| field.kind()).collect(),
+        groups: class.instance_fields().map(|field| field.contended).collect(),
+        contended,
+        pinned: packing::is_pinned(&class.name),
+    }
+}
+
+/// Gives each instance field the offset, and each class the size, that a VM of this format would give them.
+pub fn place_fields(hierarchy: &mut [Class], is_contended: impl Fn(&Class) -> bool, format: &ObjectFormat) {
+    let mut instance = Instance::empty(format);
+    for class in hierarchy {
+        let offsets;
+        (instance, offsets) = instance.extended(&declaration(class, is_contended(class)), format);
+        class.instance_size = instance.end.next_multiple_of(format.alignment);
+        let fields = class.fields.iter_mut().filter(|field| !field.is_static);
+        fields.zip(offsets).for_each(|(field, offset)| field.offset = offset);
     }
 }
 

@@ -55,6 +55,12 @@ pub struct Field {
 }
 
 impl Field {
+    /// An instance field that has no offset yet.
+    pub fn unplaced(name: &str, descriptor: &str) -> Field {
+        let (name, descriptor) = (name.to_owned(), descriptor.to_owned());
+        Field { name, descriptor, offset: 0, is_static: false, injected: false, contended: None }
+    }
+
     pub fn kind(&self) -> Kind {
         // The VM injects addresses as longs. The one long that it injects as a number is a time stamp.
         if self.injected && self.descriptor == "J" && self.name != "last_cleanup" {

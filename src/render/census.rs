@@ -7,18 +7,12 @@ use super::{bytes, count, counted, percent};
 use crate::report::{Census, CensusClass, Duplicates, Loader, Origin, Vm};
 use crate::vm::class_name;
 
+pub const PROPOSAL: &str = "a proposal that no JDK has yet";
 pub const ESTIMATE_TITLE: &str = "The same objects in a JVM with other flags";
 pub const ESTIMATE_HEADINGS: [&str; 5] = ["setting", ">heap", "change", "flags", "needs"];
 
-/// `None` if the report does not tell.
-pub fn is_reachable_only(census: &Census, vm: &Vm) -> Option<bool> {
-    // Release 0.1.0 did not record it.
-    let walks_from_roots = matches!(vm.collector.as_deref(), Some("ZGC" | "Shenandoah"));
-    census.reachable_only.or(census.live.map(|live| live || walks_from_roots))
-}
-
-pub fn scope(census: &Census, vm: &Vm) -> &'static str {
-    match is_reachable_only(census, vm) {
+fn scope(census: &Census, vm: &Vm) -> &'static str {
+    match census.is_reachable_only(vm) {
         Some(true) if census.live == Some(true) => "live, after a collection",
         Some(true) => "reachable objects only",
         Some(false) => "dead ones included",
@@ -90,7 +84,7 @@ pub fn estimates(census: &Census, vm: &Vm) -> Vec<Vec<String>> {
         rows.push(row("compact headers", census.totals.compact_bytes, vm.compact_headers, flag, needs(25)));
     }
     if let Some(projected) = census.totals.projected_bytes {
-        rows.push(row("4-byte headers", projected, false, "none", "a proposal that no JDK has yet".to_owned()));
+        rows.push(row("4-byte headers", projected, false, "none", PROPOSAL.to_owned()));
     }
     rows
 }

@@ -2,12 +2,15 @@
 
 mod bisect;
 mod census;
+mod diff;
 mod folded;
 #[cfg(feature = "cli")]
 pub mod html;
 mod phrases;
 #[cfg(feature = "cli")]
 pub mod pprof;
+#[cfg(feature = "cli")]
+pub mod prometheus;
 mod table;
 mod text;
 mod words;

@@ -14,8 +14,11 @@ use crate::vm::Locking;
 /// `App (pid 7) on OpenJDK 64-Bit Server VM 25.0.2`.
 pub fn process(vm: &Vm) -> String {
     let pid = vm.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
-    let jdk = format!("{} {}", vm.name, vm.version);
-    let jdk = if jdk == " " { "an unknown JDK" } else { jdk.trim() };
+    let jdk = match (vm.name.as_str(), vm.version.as_str()) {
+        ("", "") => "an unknown JDK".to_owned(),
+        ("", version) => format!("JDK {version}"),
+        (name, version) => format!("{name} {version}"),
+    };
     format!("{}{pid} on {jdk}", vm.main.as_deref().unwrap_or("a JVM"))
 }
 
@@ -236,10 +239,14 @@ pub fn binary(field: &BitField, word: u64) -> String {
     format!("{:01$b}", field.of(word), field.width.min(64) as usize)
 }
 
+pub const NEXT_HASHES: &str = "The next hashes, of which the JVM may take some for its own objects";
+
 /// What an identification rests on.
 pub fn evidence(identify: &Identify) -> Vec<(&'static str, String)> {
     let explained = format!("{} of {}", count(identify.explained), counted(identify.examined, "hash"));
-    let placed = |at: &StreamPosition| format!("@{:x} is number {} in its fixed stream", at.hash, at.position);
+    let placed = |at: &StreamPosition| {
+        format!("@{:x} is hash number {} in the sequence that main threads repeat on every run", at.hash, at.position)
+    };
     known([
         ("explains", identify.generator.map(|_| explained)),
         ("hash width", identify.hash_bits.map(|bits| format!("{bits} bits"))),

@@ -27,9 +27,15 @@ pub struct Census {
     pub reachable_only: Option<bool>,
     /// Heap that could not be parsed as objects.
     pub skipped_bytes: u64,
+    /// The heap dump is cut short or damaged, and only the objects before that place are counted.
+    #[serde(default)]
+    pub truncated: bool,
     /// Of the whole heap, whatever `classes` is cut down to.
     pub totals: CensusTotals,
     pub classes: Vec<CensusClass>,
+    /// The classes whose bytes a heap dump does not settle, since it leaves out hidden fields.
+    #[serde(default)]
+    pub approximate: Vec<String>,
     pub duplicates: Option<Duplicates>,
     /// The whole heap under other settings.
     #[serde(default)]
@@ -118,6 +124,39 @@ pub struct SharedHash {
     pub objects: u64,
     /// The first few of their classes, each once.
     pub classes: Vec<String>,
+}
+
+impl Census {
+    /// With null for all that only headers, or a running JVM, can tell.
+    pub fn without_headers(self) -> Census {
+        let (hashed, locked, inflated) = (None, None, None);
+        let class = |class| CensusClass { hashed, locked, inflated, ages: Vec::new(), ..class };
+        let totals = CensusTotals { projected_bytes: None, projected_hash_bytes: None, ..self.totals };
+        Census {
+            live: None,
+            reachable_only: None,
+            totals: CensusTotals { hashed, locked, inflated, ages: Vec::new(), ..totals },
+            classes: self.classes.into_iter().map(class).collect(),
+            duplicates: None,
+            ..self
+        }
+    }
+
+    /// `None` if the report does not tell.
+    pub fn is_reachable_only(&self, vm: &Vm) -> Option<bool> {
+        // Release 0.1.0 did not record it.
+        let walks_from_roots = matches!(vm.collector.as_deref(), Some("ZGC" | "Shenandoah"));
+        self.reachable_only.or(self.live.map(|live| live || walks_from_roots))
+    }
+
+    /// Release 0.1.0 recorded neither loaders nor estimates.
+    pub fn has_loaders(&self) -> bool {
+        !self.estimates.is_empty()
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.truncated || self.skipped_bytes > 0
+    }
 }
 
 impl CensusClass {

@@ -7,6 +7,7 @@ mod census;
 mod common;
 mod decode;
 mod diagram;
+mod diff;
 mod find;
 mod identify;
 mod layout;
@@ -22,6 +23,7 @@ pub use bisect::*;
 pub use census::*;
 pub use common::*;
 pub use decode::*;
+pub use diff::*;
 pub use find::*;
 pub use identify::*;
 pub use layout::*;
@@ -51,6 +53,7 @@ pub enum Body {
     Run(Box<Run>),
     Bisect(Box<Bisect>),
     Census(Box<CensusReport>),
+    Diff(Box<Diff>),
     Find(Box<Find>),
     Locks(Box<Locks>),
     Ps(Ps),

@@ -39,4 +39,8 @@ impl Origin {
         let time = time.filter(|time| (UNIX_EPOCH..UNIX_EPOCH + END_OF_TIME).contains(time));
         Origin { via: Some(via), taken_at: time.map(|time| humantime::format_rfc3339_millis(time).to_string()) }
     }
+
+    pub fn time(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(self.taken_at.as_ref()?).ok()
+    }
 }

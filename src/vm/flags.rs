@@ -44,6 +44,21 @@ impl Flags {
         value.map(|value| value.parse().map_err(|_| format!("-XX:{name}={value} is not a whole number"))).transpose()
     }
 
+    /// `-Xmx40g`, or `-XX:MaxHeapSize=40g`.
+    pub fn max_heap_bytes(&self) -> Result<Option<u64>, String> {
+        let mut words = self.words.iter().rev();
+        let size = words.find_map(|word| word.strip_prefix("-Xmx").or(word.strip_prefix("-XX:MaxHeapSize=")));
+        let parse = |size: &str| {
+            let mut units = ["k", "m", "g", "t"].into_iter().zip([10, 20, 30, 40]);
+            let lower = size.to_lowercase();
+            let (digits, shift) =
+                units.find_map(|(unit, shift)| Some((lower.strip_suffix(unit)?, shift))).unwrap_or((size, 0));
+            let bytes = digits.parse::<u64>().ok().and_then(|number| number.checked_mul(1 << shift));
+            bytes.ok_or_else(|| format!("{size} is not a size of the heap, as in -Xmx40g"))
+        };
+        size.map(parse).transpose()
+    }
+
     fn settings(&self) -> impl Iterator<Item = &str> {
         self.words().iter().rev().filter_map(|word| word.strip_prefix("-XX:"))
     }

@@ -53,12 +53,17 @@ impl Release {
         })
     }
 
+    /// Whether `-XX:-UseCompressedClassPointers` still exists.
+    pub fn has_wide_classes(self) -> bool {
+        self.0 < 27
+    }
+
     fn compact_headers(self, flags: &Flags, word_bits: u32) -> Result<bool, String> {
         let asked = self.switch(flags, "UseCompactObjectHeaders", 24)?;
         if word_bits == 32 && asked == Some(true) {
             return Err("a 32-bit JVM has no compact headers; leave out the flag or --bits 32".to_owned());
         }
-        let narrow_classes = self.0 >= 27 || flags.bool("UseCompressedClassPointers") != Some(false);
+        let narrow_classes = !self.has_wide_classes() || flags.bool("UseCompressedClassPointers") != Some(false);
         Ok(word_bits == 64 && narrow_classes && asked.unwrap_or(self.0 >= 27))
     }
 

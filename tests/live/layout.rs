@@ -71,6 +71,20 @@ fn one_class_shrinks_under_compact_headers_and_another_loses_its_gain_to_alignme
 }
 
 #[test]
+fn each_estimate_names_flags_that_its_jdk_takes() {
+    let jdk = newest_jdk();
+    let class = &classes(jdk, &["java.util.HashMap", "--estimates"])[0];
+    let estimates = class["estimates"].as_array().unwrap().iter().filter(|it| it["release"] == jdk.release);
+    let flagged: Vec<_> = estimates.filter_map(|it| Some((it["flags"].as_str()?, &it["instance_size"]))).collect();
+    assert!(flagged.len() >= 3);
+    for (flags, size) in flagged {
+        let names = flags.split(' ').map(|flag| flag.trim_start_matches("-XX:").trim_start_matches(['+', '-']));
+        assert!(names.map(|name| name.split('=').next().unwrap()).all(|name| jdk.has_flag(name)), "{flags}");
+        assert_eq!(&classes(jdk, &["java.util.HashMap", "--flags", flags])[0]["instance_size"], size, "{flags}");
+    }
+}
+
+#[test]
 fn a_packing_that_the_model_lacks_is_refused_by_name() {
     for jdk in jdks().filter(|jdk| jdk.has_flag("FieldsAllocationStyle")) {
         let class = &classes(jdk, &["java.util.HashMap", "--estimates", "--flags=-XX:FieldsAllocationStyle=0"])[0];

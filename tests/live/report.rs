@@ -30,6 +30,8 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
         identify.finish().json(),
         crate::bisect::sample_report(),
         ask(idhash().args(["census", &zoo.pid(), "--top", "50"])),
+        crate::diff::sample_report(),
+        crate::heap_dumps::sample_report(),
         ask(idhash().args(["find", &zoo.pid(), order])),
         ask(idhash().args(["locks", &zoo.pid()])),
         ask(idhash().args(["layout", "String", "int[100]", "--estimates", "--java"]).arg(&jdk.home)),

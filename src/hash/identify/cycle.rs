@@ -32,7 +32,9 @@ pub fn park_miller(hashes: &[u32], bits: u32) -> Option<Fit> {
     Some(Fit {
         bits: Some(bits),
         next: states.map(|state| strategy::finish(state, mask(bits))).take(PREDICTED).collect(),
-        notes: vec!["All threads share this generator, and loading a class draws from it too.".to_owned()],
+        notes: vec![
+            "All threads share this generator, and the JVM also draws from it when it loads a class.".to_owned(),
+        ],
         ..Fit::new(Strategy::ParkMiller, explained)
     })
 }

@@ -61,11 +61,15 @@ pub fn fit(hashes: &[u32], bits: u32) -> Option<Fit> {
     }
 
     if threads > 1 {
-        fit.notes.push(format!("They come from {threads} streams; the prediction is for the one that was seen last."));
+        fit.notes.push(format!(
+            "The hashes come from {threads} threads or runs; the prediction is for the one that was seen last."
+        ));
     }
     if fit.next.is_empty() {
-        fit.notes
-            .push("A hash hides the top of the generator's word; seven in a row reveal what comes next.".to_owned());
+        fit.notes.push(
+            "A hash shows only part of the generator's state; seven in a row are enough to predict the next."
+                .to_owned(),
+        );
     }
     (threads > 0).then_some(fit)
 }

@@ -1,7 +1,8 @@
 //! The page of `layout`: each class as a map of its bytes, and as a table.
 
 use super::element::{Element, tag};
-use super::parts::{aside, cell, code, diagram, list, number, section, table};
+use super::parts::{aside, cell, code, diagram, figure, list, number, section, table};
+use crate::render::census::PROPOSAL;
 use crate::render::counted;
 use crate::report::{ClassLayout, Estimate, Layout, RegionKind};
 
@@ -111,9 +112,10 @@ fn boxes(run: &Run) -> Vec<Element> {
 
 fn estimates(estimates: &[Estimate]) -> Element {
     let row = |estimate: &Estimate| {
-        let projection = estimate.projection.then_some("a projection: no JVM has it");
+        let projection = estimate.projection.then_some(PROPOSAL);
         vec![
             cell(&estimate.setting),
+            figure(if estimate.projection { "-".to_owned() } else { estimate.release.to_string() }),
             number(estimate.instance_size),
             number(u64::from(estimate.header_bytes)),
             number(u64::from(estimate.reference_bytes)),
@@ -121,5 +123,5 @@ fn estimates(estimates: &[Estimate]) -> Element {
             cell(estimate.refused.as_deref().or(projection).unwrap_or("")),
         ]
     };
-    table(&["estimate for", ">bytes", ">header", ">reference", "flags", "note"], estimates.iter().map(row))
+    table(&["estimate for", ">JDK", ">bytes", ">header", ">reference", "flags", "note"], estimates.iter().map(row))
 }

@@ -3,6 +3,7 @@
 mod bisect;
 mod census;
 mod chart;
+mod diff;
 mod element;
 mod flame;
 mod layout;
@@ -23,6 +24,7 @@ pub fn render(report: &Report) -> String {
         Body::Run(body) => ("run", Some(&body.vm), run::sections(body)),
         Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
         Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
+        Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),
         Body::Find(body) => ("find", Some(&body.vm), objects::find(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), objects::locks(body)),
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),

@@ -18,7 +18,7 @@ pub fn identify(identify: &Identify) -> Vec<Element> {
     let mut sections = vec![tag("section").child(finding).child(facts(&phrases::evidence(identify)))];
     if !identify.next.is_empty() {
         let next = identify.next.iter().map(|&hash| phrases::hash(hash));
-        sections.push(section("Next, unless the VM draws some for itself").child(list("ol", next).class("code")));
+        sections.push(section(phrases::NEXT_HASHES).child(list("ol", next).class("code")));
     }
     sections.extend(notes(&identify.notes));
     sections

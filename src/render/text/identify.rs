@@ -9,7 +9,7 @@ pub fn render(identify: &Identify) -> String {
     page.line(&identify.verdict);
     page.facts(&phrases::evidence(identify));
     if !identify.next.is_empty() {
-        page.section("Next, unless the VM draws some for itself");
+        page.section(phrases::NEXT_HASHES);
         page.table(
             &[">hashCode()", "toString()"],
             identify.next.iter().map(|hash| vec![hash.to_string(), format!("@{hash:x}")]),

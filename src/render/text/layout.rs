@@ -1,6 +1,7 @@
 //! The text of `layout`, which the Java API prints too.
 
 use super::page::Page;
+use crate::render::census::PROPOSAL;
 use crate::render::{counted, phrases};
 use crate::report::{ClassLayout, Estimate, Layout, RegionKind};
 
@@ -13,9 +14,8 @@ pub fn render(layout: &Layout) -> String {
         describe(&mut page, class);
     }
     if layout.classes.iter().any(|class| !class.estimates.is_empty()) {
-        page.section(
-            "Estimates are sizes from a model, for the same fields. They do not say that a setting is safe to use.",
-        );
+        page.section("Each estimate is the size of the same fields on the JDK in its row. Oops are references.");
+        page.line("Estimates come from a model. They do not say that a setting is safe to use.");
     }
     page.finish()
 }
@@ -91,6 +91,9 @@ fn estimate_row(estimate: &Estimate, now: u64) -> Vec<String> {
         estimate.reference_bytes.to_string(),
         estimate.instance_size.map_or("?".to_owned(), |size| size.to_string()),
         change.map_or(String::new(), |change| if change == 0 { "0".to_owned() } else { format!("{change:+}") }),
-        refused.or_else(|| estimate.flags.clone()).unwrap_or_default(),
+        refused
+            .or_else(|| estimate.flags.clone())
+            .or_else(|| estimate.projection.then(|| PROPOSAL.to_owned()))
+            .unwrap_or_default(),
     ]
 }

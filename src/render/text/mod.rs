@@ -3,6 +3,7 @@
 mod bisect;
 mod census;
 mod decode;
+mod diff;
 mod find;
 mod identify;
 mod layout;
@@ -20,6 +21,7 @@ pub fn render(report: &Report) -> String {
         Body::Run(body) => run::render(body),
         Body::Bisect(body) => bisect::render(body),
         Body::Census(body) => census::render(body),
+        Body::Diff(body) => diff::render(body),
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),
         Body::Ps(body) => ps::render(body),

@@ -66,7 +66,7 @@ pub fn describe(agent: &Agent, jni: Jni, subject: Subject, estimates: bool) -> R
         values::add_header(agent, jni, object, &mut layout)?;
     }
     if estimates {
-        layout.estimates = model.estimates(&layout, format);
+        layout.estimates = model.estimates(&layout, format, |flag| hotspot.tables.bool_flag(flag).is_some());
     }
     Ok(layout)
 }
@@ -162,7 +162,7 @@ impl Model {
         }
     }
 
-    fn estimates(&self, layout: &ClassLayout, own: ObjectFormat) -> Vec<Estimate> {
+    fn estimates(&self, layout: &ClassLayout, own: ObjectFormat, has_flag: impl Fn(&str) -> bool) -> Vec<Estimate> {
         let proof = self.size(&own).and_then(|size| {
             if size.bytes == layout.instance_size { Ok(()) } else { Err(Refusal::NotReproduced(layout.name.clone())) }
         });
@@ -180,6 +180,6 @@ impl Model {
                 refused: size.err().map(|refusal| refusal.to_string()),
             }
         };
-        settings::around(own).into_iter().map(estimate).collect()
+        settings::around(own, has_flag).into_iter().map(estimate).collect()
     }
 }

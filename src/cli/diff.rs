@@ -1,0 +1,48 @@
+//! `idhash diff`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::outcome::{Failure, Outcome, Status};
+use super::output::OutputArguments;
+use super::select::Selection;
+use super::{input, report};
+use crate::census::diff;
+use crate::report::{Body, CensusReport, Origin, Report};
+
+#[derive(Args)]
+#[command(after_help = "Example:
+  idhash census 4242 --live -o before.json
+  idhash census 4242 --live -o after.json
+  idhash diff before.json after.json")]
+pub struct Arguments {
+    /// The earlier census, in JSON
+    old: PathBuf,
+    /// The later census, in JSON
+    new: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let output = arguments.output.open()?;
+    let mut diff = diff::between(&census_in(&arguments.old)?, &census_in(&arguments.new)?);
+    arguments.selection.of_diff(&mut diff, output.format).map_err(Failure::usage)?;
+    output.write(&Report::new(Body::Diff(Box::new(diff))))?;
+    Ok(Status::Done)
+}
+
+fn census_in(file: &Path) -> Result<CensusReport, Failure> {
+    let census = match report::read(file)?.body {
+        Body::Census(census) => Some(*census),
+        Body::Run(mut run) => {
+            run.census.take().map(|census| CensusReport { vm: run.vm, origin: Origin::default(), census })
+        }
+        _ => None,
+    };
+    let remedy = "save one with `idhash census TARGET -o NAME.json`";
+    census.ok_or_else(|| Failure::usage(format!("{} is a report that holds no census; {remedy}", input::name(file))))
+}

@@ -1,0 +1,72 @@
+//! The part of `idhash census` that takes a heap dump.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use super::input;
+use super::outcome::{Failure, note};
+use super::progress::Progress;
+use crate::attach;
+use crate::report::{Body, Report};
+use crate::sources::file_kind;
+use crate::sources::hprof::Dump;
+use crate::vm::flags::Flags;
+
+const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
+
+/// `None` if the target is for another reader: a JVM or a core file.
+pub fn census(target: &str, flags: &[String], needs_agent: bool) -> Result<Option<Report>, Failure> {
+    let name = input::name(Path::new(target));
+    let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
+        let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
+        return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
+    };
+    if needs_agent {
+        return Err(Failure::usage(format!("{name} is a heap dump; --live and --snapshot need a running JVM")));
+    }
+    let flags = Flags::parse(&flags.join(" ")).map_err(Failure::usage)?;
+    let progress = Progress::start(format_args!("reading {name}"));
+    let census = dump.census(&flags).map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
+    drop(progress);
+    if census.census.truncated {
+        note(format_args!("warning: {name} is truncated or damaged, so this census is of a part of the heap"));
+    }
+    Ok(Some(Report::new(Body::Census(Box::new(census)))))
+}
+
+/// An error is the rest of a sentence that starts with the file's name.
+fn open(target: &str) -> Result<Option<Dump>, String> {
+    if target.trim().bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(None);
+    }
+    let file =
+        if target == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(target) };
+    let looks_like_a_file =
+        target.contains('/') || [".hprof", ".gz"].iter().any(|it| target.to_lowercase().ends_with(it));
+    let problem = match file.and_then(Dump::open) {
+        Ok(mut dump) => {
+            if dump.is_hprof() {
+                return Ok(Some(dump));
+            }
+            if !dump.is_gzipped() && is_core(dump.start()) {
+                return Ok(None);
+            }
+            match (dump.is_gzipped(), dump.start()) {
+                (true, []) => format!("is a gzip file that is empty or damaged.\n{REMEDY}"),
+                (true, start) => format!("is gzipped, and inside it is {}.\n{REMEDY}", file_kind::describe(start)),
+                (false, start) => format!("is {}.\n{REMEDY}", file_kind::describe(start)),
+            }
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound && !looks_like_a_file => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::IsADirectory => format!("is a folder.\n{REMEDY}"),
+        Err(error) => format!("cannot be read: {error}"),
+    };
+    // A jar's name stands for the JVM that runs it, also where that jar lies.
+    if attach::resolve(target.trim()).is_empty() { Err(problem) } else { Ok(None) }
+}
+
+fn is_core(start: &[u8]) -> bool {
+    start.starts_with(&object::elf::ELFMAG) && start.get(16..18) == Some(&object::elf::ET_CORE.to_le_bytes())
+}

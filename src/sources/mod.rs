@@ -1,0 +1,4 @@
+//! Where the bytes of a JVM come from, outside that JVM.
+
+pub mod file_kind;
+pub mod hprof;
