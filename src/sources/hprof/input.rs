@@ -23,7 +23,7 @@ pub struct Input {
 enum Source {
     /// With its length, unless it is a pipe.
     Plain(BufReader<File>, Option<u64>),
-    Gzip(Gzip),
+    Gzip(Box<Gzip>),
 }
 
 /// A JVM writes a gzip member for each megabyte, and unpacking can start again at any of them.
@@ -70,7 +70,9 @@ impl Input {
         let length = file.metadata().map(|found| found.is_file().then_some(found.len()))?;
         let mut file = BufReader::with_capacity(READ_BYTES / 4, file);
         let source = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-            true => Source::Gzip(Gzip { member: Some(GzDecoder::new(file)), position: 0, members: vec![(0, 0)] }),
+            true => {
+                Source::Gzip(Box::new(Gzip { member: Some(GzDecoder::new(file)), position: 0, members: vec![(0, 0)] }))
+            }
             false => Source::Plain(file, length),
         };
         Ok(Input { source, buffer: vec![0; READ_BYTES], start: 0, end: 0, position: 0, error: None })
