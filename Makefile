@@ -47,7 +47,7 @@ lint: agent
 schema: agent
 	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --lib the_published_schema
 
-include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk
+include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/compatibility.mk
 
 clean:
 	rm -rf build target

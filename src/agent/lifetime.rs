@@ -1,11 +1,10 @@
 //! The report that covers the JVM's whole life, and is written as it exits.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::sync::Mutex;
 
 use super::{print, warn};
 use crate::jvmti::{Jni, Result};
+use crate::protocol::destination::Destination;
 use crate::protocol::options::Options;
 use crate::protocol::wire::Stacks;
 use crate::render::{self, AgentFormat};
@@ -14,7 +13,7 @@ use crate::service::run::Window;
 use crate::service::{Agent, census, lock};
 
 pub struct Plan {
-    file: Option<File>,
+    file: Option<Destination>,
     format: AgentFormat,
     stacks: Stacks,
     /// If one is wanted, whether it can be taken.
@@ -27,10 +26,10 @@ impl Plan {
     /// Opens the file now, so that a bad path shows at the start. What it holds stays until there is a new report.
     pub fn of(options: &Options) -> Result<Option<Plan>> {
         let open = |path| {
-            let file = File::options().append(true).create(true).open(path);
+            let file = Destination::open(path);
             file.map_err(|error| format!("cannot write file={path:?}: {error}; give a path in a writable folder"))
         };
-        let file = options.file.as_ref().map(open).transpose()?;
+        let file = options.file.as_deref().map(open).transpose()?;
         let stacks = if options.reads.is_some() { Stacks::All } else { options.stacks };
         Ok(options.wants_report().then(|| Plan {
             file,
@@ -66,7 +65,7 @@ pub fn finish(agent: &Agent, jni: Jni) {
         Err(reason) => run.notes.push(format!("no census: {reason}")),
     }
     let text = render::render(&Report::new(Body::Run(Box::new(run))), plan.format);
-    match plan.file.map(|file| replace_content(file, &text)) {
+    match plan.file.map(|file| file.write(text.as_bytes())) {
         Some(Ok(())) => {}
         Some(Err(error)) => {
             warn(&format!("cannot write the report's file: {error}; here it is instead"));
@@ -74,12 +73,4 @@ pub fn finish(agent: &Agent, jni: Jni) {
         }
         None => print(&text),
     }
-}
-
-fn replace_content(mut file: File, text: &str) -> io::Result<()> {
-    // A pipe or a terminal has nothing to cut.
-    if file.metadata()?.is_file() {
-        file.set_len(0)?;
-    }
-    file.write_all(text.as_bytes())
 }

@@ -107,7 +107,11 @@ fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> 
     match request {
         Request::Watch { stacks } => watch(agent, client, stacks, progress),
         Request::Census { snapshot, live } => in_jvm(agent, |jni| {
-            let census = census::take(agent, jni, snapshot, live, progress)?;
+            // A collection cannot be called off once it waits for a safepoint, so first see that one comes.
+            let asked = Instant::now();
+            let waited = live.then(|| agent.jvmti.reach_safepoint(jni).map(|()| asked.elapsed())).transpose()?;
+            let mut census = census::take(agent, jni, snapshot, live, progress)?;
+            census.pause_ms += waited.unwrap_or_default().as_secs_f64() * 1000.0;
             Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(), origin: Origin::now(Via::Agent), census })))
         }),
         Request::Find { hash, class, path } => {

@@ -110,10 +110,11 @@ fn prepare(loaded: &Loaded, options: &Options) -> Result<()> {
         }
     }
     if options.reads.is_some() {
-        jvmti.add(&[Capability::BreakpointEvents, Capability::LocalVariables])?;
+        // Only one agent can have breakpoints, and a debugger that finds them taken stops the JVM.
+        let _ = jvmti.reserve(&[Capability::BreakpointEvents]);
         boot::show_every_read(&loaded.tables);
     }
-    if options.key_by_test {
+    if options.reads.is_some() || options.key_by_test {
         jvmti.add(&[Capability::LocalVariables])?;
     }
     jvmti.add(&[Capability::NativeMethodBindEvents])?;
@@ -146,7 +147,12 @@ pub fn on_started(jni: Jni) {
         agent.jvmti.set_enabled(Event::NativeMethodBind, options.seed.is_some())?;
         hook::install(jni)?;
         control::on_started(agent, jni)?;
-        if options.reads.is_some() { control::trace::begin(agent, jni) } else { Ok(()) }
+        if options.reads.is_none() {
+            return Ok(());
+        } else if agent.jvmti.add(&[Capability::BreakpointEvents]).is_err() {
+            warn("a debugger has the JVM's breakpoints, so reads= cannot show where a table is iterated");
+        }
+        control::trace::begin(agent, jni)
     };
     if let Some(file) = &options.layout {
         agent.learn_version(jni);

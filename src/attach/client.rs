@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::fs::FlockOperation;
 use rustix::net::SocketAddrUnix;
 
 use super::discover::Sighting;
-use super::{PATIENCE, Refusal, listener};
+use super::{Deadline, Refusal, listener};
 use crate::os::process::Process;
 use crate::os::{poll, socket};
 use crate::protocol::wire::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX};
@@ -31,29 +31,32 @@ pub enum Step {
 }
 
 impl Agent {
-    /// Connects to the JVM's agent, which is loaded first if there is none.
-    pub fn reach(pid: u32) -> Result<Agent, Refusal> {
-        let process = Process { pid };
-        let jvm = await_start(process)?;
-        if let Some(agent) = Agent::connect(&jvm)? {
+    /// Connects to the JVM's agent, which is loaded first if there is none. No wait, now or later, passes `timeout`.
+    pub fn reach(pid: u32, timeout: Duration) -> Result<Agent, Refusal> {
+        let (process, deadline) = (Process { pid }, Deadline::after(timeout));
+        let jvm = await_start(process, deadline)?;
+        if let Some(agent) = Agent::connect(&jvm, deadline)? {
             return Ok(agent);
         }
-        let _turn = take_turn(process);
-        if let Some(agent) = Agent::connect(&jvm)? {
+        let _turn = take_turn(process, deadline);
+        if let Some(agent) = Agent::connect(&jvm, deadline)? {
             return Ok(agent);
+        } else if deadline.has_passed() {
+            return Err(format!("JVM {pid} was not reached in {}; --timeout allows more time", deadline.spent()));
         }
-        listener::load_agent(&jvm)?;
-        poll(PATIENCE, || Sighting::of_target(process).and_then(|jvm| Agent::connect(&jvm)).transpose()).unwrap_or_else(
-            || Err(format!("JVM {pid} loaded the agent, which opened no socket; the JVM's standard error says why")),
-        )
+        listener::load_agent(&jvm, deadline)?;
+        let connect = || Sighting::of_target(process).and_then(|jvm| Agent::connect(&jvm, deadline)).transpose();
+        poll(deadline.for_a_quick_step(), connect).unwrap_or_else(|| {
+            Err(format!("JVM {pid} loaded the agent, which opened no socket; the JVM's standard error says why"))
+        })
     }
 
-    fn connect(jvm: &Sighting) -> Result<Option<Agent>, Refusal> {
+    fn connect(jvm: &Sighting, deadline: Deadline) -> Result<Option<Agent>, Refusal> {
         let pid = jvm.process.pid;
         let failed = |error| format!("cannot connect to the agent in JVM {pid}: {error}");
         let Some(name) = jvm.process.abstract_sockets(SOCKET_PREFIX).map_err(failed)?.pop() else { return Ok(None) };
         let address = SocketAddrUnix::new_abstract_name(name.as_bytes()).map_err(|error| failed(error.into()))?;
-        let stream = socket::connect(jvm.process, jvm.status.credentials, &address, PATIENCE).map_err(failed)?;
+        let stream = socket::connect(jvm.process, jvm.status.credentials, &address, deadline.left()).map_err(failed)?;
         let mut agent = Agent { pid, replies: BufReader::new(stream) };
         match wire::receive(&mut agent.replies, MAX_REQUEST_BYTES).map_err(|error| agent.lost(&error))? {
             Reply::Hello { protocol, version } if protocol < PROTOCOL => Err(format!(
@@ -61,7 +64,11 @@ impl Agent {
                  agent, so use idhash {version} or restart the JVM",
                 env!("CARGO_PKG_VERSION")
             )),
-            Reply::Hello { .. } => Ok(Some(agent)),
+            Reply::Hello { .. } => {
+                let stream = agent.replies.get_ref();
+                stream.set_read_timeout(Some(deadline.timeout)).map_err(failed)?;
+                Ok(Some(agent))
+            }
             Reply::Failed(reason) => Err(agent.refused(&reason)),
             _ => Err(agent.lost(&ErrorKind::InvalidData.into())),
         }
@@ -99,7 +106,7 @@ impl Agent {
         let ended = || (!Process { pid }.is_alive()).then_some(());
         match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-                format!("the agent in JVM {pid} was silent for {} s; try again", PATIENCE.as_secs())
+                format!("the agent in JVM {pid} did not answer in time; --timeout allows more")
             }
             ErrorKind::InvalidData => {
                 format!("the reply of the agent in JVM {pid} cannot be read: {error}; use the idhash that it came with")
@@ -110,25 +117,24 @@ impl Agent {
     }
 }
 
-fn await_start(process: Process) -> Result<Sighting, Refusal> {
-    let start = Instant::now();
+fn await_start(process: Process, deadline: Deadline) -> Result<Sighting, Refusal> {
     let has_agent = || process.abstract_sockets(SOCKET_PREFIX).is_ok_and(|sockets| !sockets.is_empty());
     let ready =
         || Sighting::of_target(process).map(|jvm| (jvm.has_started() || has_agent()).then_some(jvm)).transpose();
-    poll(PATIENCE, ready).unwrap_or_else(|| {
+    poll(deadline.for_a_quick_step(), ready).unwrap_or_else(|| {
         Err(format!(
-            "process {} shows no sign of a JVM that has finished starting, after {} s, so it was not signalled; \
+            "process {} shows no sign of a JVM that has finished starting, after {}, so it was not signalled; \
              try again once it runs (it may be waiting for a debugger)",
             process.pid,
-            start.elapsed().as_secs()
+            deadline.spent()
         ))
     })
 }
 
 /// Two commands that both signalled one JVM would make it print a thread dump, so they queue. Anyone can hold this
 /// lock, which is why the wait ends whether or not we get it.
-fn take_turn(process: Process) -> Option<File> {
+fn take_turn(process: Process, deadline: Deadline) -> Option<File> {
     let folder = File::open(process.path("")).ok()?;
-    poll(PATIENCE, || rustix::fs::flock(&folder, FlockOperation::NonBlockingLockExclusive).ok())?;
+    poll(deadline.for_a_quick_step(), || rustix::fs::flock(&folder, FlockOperation::NonBlockingLockExclusive).ok())?;
     Some(folder)
 }

@@ -1,6 +1,6 @@
 //! Which processes are JVMs, and what state they are in. Nothing here disturbs a process.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::perfdata::PerfData;
@@ -12,6 +12,9 @@ use crate::report::ListedJvm;
 
 /// A process younger than this may be a script that is about to become a JVM, or a JVM that is still starting.
 const INFANCY: Duration = Duration::from_secs(1);
+
+/// A JVM that gives no other sign has finished starting by this age.
+const MATURITY: Duration = Duration::from_secs(5);
 
 /// One look at a process.
 pub struct Sighting {
@@ -73,19 +76,41 @@ impl Sighting {
     fn is_jvm(&self) -> bool {
         match self.mapped {
             Some(_) => self.maps("libjvm.so") && !self.maps("libj9"),
-            None => self.process.thread_names().contains("VM Thread"),
+            // HotSpot handles these signals under any flags. Another program may do that too, or have such a name.
+            None => {
+                [libc::SIGSEGV, libc::SIGILL, libc::SIGFPE].into_iter().all(|signal| self.status.catches(signal))
+                    && (self.status.name == "java" || self.has_thread("VM Thread"))
+            }
         }
+    }
+
+    pub fn runs_on_musl(&self) -> bool {
+        self.maps("ld-musl-")
+    }
+
+    fn has_thread(&self, name: &str) -> bool {
+        self.process.thread_names().iter().any(|shown| is_short_for(shown, name))
     }
 
     /// Until then it dies of a signal or drops it, and cannot load an agent.
     pub fn has_started(&self) -> bool {
-        let listens =
-            || self.process.folder(Path::new("/tmp")).is_ok_and(|tmp| tmp.path().join(self.socket()).exists());
+        let is_mature = self.process.age().is_some_and(|age| age > MATURITY);
+        let takes_signals = || self.status.catches(libc::SIGQUIT) && (is_mature || self.has_thread("Service Thread"));
         self.is_jvm()
             && match &self.counters {
                 Some(counters) => counters.is_accessible(),
-                None => !self.is_infant() && (self.process.thread_names().contains("Service Thread") || listens()),
+                None => {
+                    !self.is_infant()
+                        && (takes_signals() || self.has_attach_listener() || is_mature && self.reduces_signals())
+                }
             }
+    }
+
+    /// Whether it holds an attach socket, even one whose file was deleted.
+    pub fn has_attach_listener(&self) -> bool {
+        // HotSpot binds the socket under a temporary name, and then renames the file.
+        let bound = format!("/{}.tmp", self.socket());
+        self.process.sockets(|name| name.ends_with(&bound)).is_ok_and(|sockets| !sockets.is_empty())
     }
 
     /// The name of HotSpot's attach socket in /tmp.
@@ -100,10 +125,18 @@ impl Sighting {
         }
     }
 
-    /// SIGQUIT has a handler, and it is HotSpot's. Early builds of JDK 8 do not name their threads.
+    /// SIGQUIT has a handler, and it is HotSpot's: under `-Xrs` it would be the application's.
     pub fn handles_sigquit(&self) -> bool {
-        let threads = self.process.thread_names();
-        self.status.catches(libc::SIGQUIT) && (threads.contains("Signal Dispatch") || !threads.contains("VM Thread"))
+        // A program that embeds a JVM gives it options that no file in /proc shows.
+        let are_options_known = self.counters.is_some() || self.maps("libjli.so");
+        self.status.catches(libc::SIGQUIT)
+            && !self.reduces_signals()
+            && (are_options_known || self.has_thread("Signal Dispatcher"))
+    }
+
+    fn reduces_signals(&self) -> bool {
+        let published = self.counter("java.rt.vmArgs").unwrap_or_default();
+        startup::reduces_signals(self.process, &published)
     }
 
     fn counter(&self, name: &str) -> Option<String> {
@@ -139,6 +172,14 @@ pub fn resolve(name: &str) -> Vec<ListedJvm> {
     Some(matching(str::eq)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| matching(str::eq_ignore_ascii_case))
 }
 
+/// Linux keeps 15 bytes of a thread's name. HotSpot cuts a longer one at its end or, from JDK 26, in the middle.
+fn is_short_for(shown: &str, name: &str) -> bool {
+    match shown.split_once("..") {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name.get(..15).unwrap_or(name) == shown,
+    }
+}
+
 /// In full, without the folder or module, and without the package or extension.
 fn names_of(main: &str) -> [&str; 3] {
     let file = main.rsplit('/').next().unwrap_or(main);
@@ -153,6 +194,12 @@ fn names_of(main: &str) -> [&str; 3] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_thread_is_known_by_either_short_form_of_its_name() {
+        let shown = ["Signal Dispatch", "Signal ..atcher", "Signal", "Service Thread"];
+        assert_eq!(shown.map(|it| is_short_for(it, "Signal Dispatcher")), [true, true, false, false]);
+    }
 
     #[test]
     fn a_jvm_goes_by_its_short_names_too() {

@@ -10,7 +10,8 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
-use super::{Refusal, unpack};
+use super::archive::{Archiving, find_program, start_of};
+use super::{MUSL, Refusal, unpack};
 use crate::report::Report;
 
 /// JDK 8 ignores a longer variable of options, the user's own included, and says nothing.
@@ -67,25 +68,51 @@ impl Launcher {
         format!("{name}={}", value.into().as_bytes().iter().map(escape).collect::<String>())
     }
 
-    /// `words` is the program and its arguments, `options` are the agent's, and `flags` the JVM's.
+    /// `words` is the program and its arguments, `options` are the agent's, and `flags` the JVM's. Where
+    /// [`Archiving::of`] finds something in `words`, the caller tells the user.
     pub fn command(&self, words: &[OsString], options: &[String], flags: &[&str]) -> Command {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        let undoing = match Archiving::of(words) {
+            Some(Archiving::Only(_)) => return command,
+            found => found.map(|archiving| archiving.undoing_flags()).unwrap_or_default(),
+        };
         let file = Launcher::option("file", self.folder()) + "/%p.json";
         let mut agent = format!("-agentpath:{}={}", self.agent.display(), [&[file], options].concat().join(","));
         if agent.contains(|character: char| character.is_whitespace() || character == '\'') {
             agent = format!("\"{agent}\"");
         }
         // First, so that it unlocks a -XX:hashCode wherever the user has put that.
-        let flags = [&["-XX:+UnlockExperimentalVMOptions"], flags].concat().join(" ");
-        let all = before_users("JAVA_TOOL_OPTIONS", &format!("{flags} {agent}"));
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        if all.len() <= JDK_8_VARIABLE_BYTES {
-            command.env("JAVA_TOOL_OPTIONS", all);
-        } else {
-            command.env("JAVA_TOOL_OPTIONS", before_users("JAVA_TOOL_OPTIONS", &flags));
-            command.env("_JAVA_OPTIONS", before_users("_JAVA_OPTIONS", &agent));
+        let mut early = [&["-XX:+UnlockExperimentalVMOptions"], flags].concat();
+        // The command can start older JVMs too, which have no such flags to undo.
+        early.extend((!undoing.is_empty()).then_some("-XX:+IgnoreUnrecognizedVMOptions"));
+        let with_agent = around_users("JAVA_TOOL_OPTIONS", &[&early[..], &[&agent]].concat(), &[]);
+        let fits = with_agent.len() <= JDK_8_VARIABLE_BYTES;
+        command
+            .env("JAVA_TOOL_OPTIONS", if fits { with_agent } else { around_users("JAVA_TOOL_OPTIONS", &early, &[]) });
+        // A JVM reads this variable after its command line.
+        let late = Vec::from_iter((!fits).then_some(agent.as_str()));
+        if !late.is_empty() || !undoing.is_empty() {
+            command.env("_JAVA_OPTIONS", around_users("_JAVA_OPTIONS", &late, &undoing));
         }
         command
+    }
+
+    /// Why a command may have left no report at all.
+    pub fn why_no_jvm(words: &[OsString]) -> String {
+        let in_home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java"));
+        let named = [&words[0].to_string_lossy(), "java"].map(find_program);
+        let is_musl = |program: &PathBuf| {
+            let start = start_of(program).filter(|bytes| bytes.starts_with(b"\x7fELF")).unwrap_or_default();
+            start.windows(9).take(4096).any(|bytes| bytes == b"/ld-musl-")
+        };
+        match named.into_iter().chain([in_home]).flatten().find(is_musl) {
+            Some(java) => format!("{} {MUSL}; use a JDK and an image with glibc, such as Debian's", java.display()),
+            None => "the command started no JVM that loaded the agent. A JVM is missed if it was running already, as \
+                     a build daemon is, or if JAVA_TOOL_OPTIONS does not reach it, as through sudo or docker. A JVM \
+                     that writes a class archive refuses the agent, and says so itself"
+                .to_owned(),
+        }
     }
 
     /// Takes what JVMs have left since the last call, in the order that they ended.
@@ -105,11 +132,8 @@ impl Launcher {
     }
 }
 
-fn before_users(variable: &str, ours: &str) -> OsString {
-    let mut all = OsString::from(ours);
-    if let Some(users) = env::var_os(variable) {
-        all.push(" ");
-        all.push(users);
-    }
-    all
+/// A variable of options, with ours before and after the user's own.
+fn around_users(variable: &str, before: &[&str], after: &[&str]) -> OsString {
+    let ours = |options: &[&str]| Vec::from_iter(options.iter().map(OsString::from));
+    [ours(before), Vec::from_iter(env::var_os(variable)), ours(after)].concat().join(" ".as_ref())
 }

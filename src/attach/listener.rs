@@ -9,20 +9,28 @@ use std::path::Path;
 use rustix::net::SocketAddrUnix;
 
 use super::discover::Sighting;
-use super::{LOAD_AT_START, PATIENCE, Refusal, unpack};
+use super::{Deadline, LOAD_AT_START, MUSL, Refusal, unpack};
 use crate::os::process::Folder;
 use crate::os::{poll, socket};
 
-pub fn load_agent(jvm: &Sighting) -> Result<(), Refusal> {
+pub fn load_agent(jvm: &Sighting, deadline: Deadline) -> Result<(), Refusal> {
     let pid = jvm.process.pid;
-    let mut stream = open(jvm)?;
+    if jvm.runs_on_musl() {
+        return Err(format!("JVM {pid} {MUSL}; run it on an image with glibc, such as Debian's or Ubuntu's"));
+    }
+    let mut stream = open(jvm, deadline)?;
     let library = unpack::unpack_for(jvm.process, jvm.status.credentials)?;
     let request = [b"1", &b"load"[..], library.as_os_str().as_bytes(), b"true", b"quiet", b""].join(&0);
     let mut reply = Vec::new();
-    stream.write_all(&request).and_then(|()| stream.take(64 << 10).read_to_end(&mut reply)).map_err(|error| {
-        format!(
-            "JVM {pid} did not answer the request to load the agent: {error}; it may be in a long pause, so try again"
-        )
+    let asked = stream.write_all(&request).and_then(|()| stream.set_read_timeout(Some(deadline.left())));
+    asked.and_then(|()| stream.take(64 << 10).read_to_end(&mut reply)).map_err(|error| match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => format!(
+            "JVM {pid} did not load the agent in {}. It may be in a long pause, or unable to reach a safepoint; \
+             --timeout allows more time. The request to load cannot be taken back, so the JVM may still load the \
+             agent, which then stays idle.",
+            deadline.spent()
+        ),
+        _ => format!("JVM {pid} hung up while it was to load the agent: {error}; it may be exiting"),
     })?;
     judge(&String::from_utf8_lossy(&reply)).map_err(|reason| format!("JVM {pid} {reason}"))
 }
@@ -44,7 +52,7 @@ fn judge(reply: &str) -> Result<(), String> {
     }
 }
 
-fn open(jvm: &Sighting) -> Result<UnixStream, Refusal> {
+fn open(jvm: &Sighting, deadline: Deadline) -> Result<UnixStream, Refusal> {
     let (process, user, name) = (jvm.process, jvm.status.credentials, jvm.socket());
     let refusal = |reason: String| format!("JVM {} {reason}; {LOAD_AT_START}", process.pid);
     let tmp = process.folder(Path::new("/tmp"));
@@ -52,7 +60,7 @@ fn open(jvm: &Sighting) -> Result<UnixStream, Refusal> {
     // Nobody listens on a socket that an earlier process with this pid left behind.
     let connect = || {
         let address = SocketAddrUnix::new(tmp.path().join(&name)).map_err(io::Error::from);
-        match address.and_then(|address| socket::connect(process, user, &address, PATIENCE)) {
+        match address.and_then(|address| socket::connect(process, user, &address, deadline.left())) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => None,
             other => Some(other.map_err(|error| refusal(format!("cannot be reached at its /tmp/{name}: {error}")))),
         }
@@ -68,22 +76,28 @@ fn open(jvm: &Sighting) -> Result<UnixStream, Refusal> {
             "has lost its attach socket /tmp/{name}, and with -Xrs cannot be asked for a new one"
         )));
     }
-    if process.thread_names().contains("Attach Listener") && tmp.path().join(&name).exists() {
+    if jvm.has_attach_listener() && tmp.path().join(&name).exists() {
         // The listener makes a new socket only if the file is gone; otherwise the signal would print a thread dump.
         return connect().unwrap_or_else(|| {
             Err(format!("JVM {} does not listen on its /tmp/{name}; remove that file and try again", process.pid))
         });
     }
-    let _trigger = Trigger::create(jvm, &tmp)
+    let trigger = Trigger::create(jvm, &tmp)
         .map_err(|error| refusal(format!("cannot write to its /tmp, where its attach socket goes: {error}")))?;
     // Once only: a second signal could arrive after the listener has started, and print a thread dump.
     process.signal(libc::SIGQUIT).map_err(|error| refusal(format!("cannot be signalled: {error}")))?;
     let ended = || (!process.is_alive()).then(|| Err(format!("JVM {} has ended", process.pid)));
-    poll(PATIENCE, || connect().or_else(ended)).unwrap_or_else(|| {
-        Err(refusal(format!(
-            "did not open its attach socket /tmp/{name} within {} s; try again, and if a cleaner has removed the socket",
-            PATIENCE.as_secs()
-        )))
+    poll(deadline.for_a_quick_step(), || connect().or_else(ended)).unwrap_or_else(|| {
+        let silence = format!("JVM {} did not open its attach socket /tmp/{name} in {}", process.pid, deadline.spent());
+        if jvm.has_attach_listener() {
+            return Err(format!("{silence}. The socket was deleted, and this JDK makes no new one; {LOAD_AT_START}"));
+        }
+        // Without the file, a signal that is handled late would print a thread dump.
+        let file = trigger.leave();
+        Err(format!(
+            "{silence}. It may be in a long pause, or unable to reach a safepoint; try again later. The signal that \
+             asks for the socket cannot be taken back, so the empty file /tmp/{file} stays, to tell the JVM what it is for."
+        ))
     })
 }
 
@@ -105,6 +119,12 @@ impl<'a> Trigger<'a> {
             },
         )?;
         Ok(Trigger { jvm, path })
+    }
+
+    /// Keeps the file, and gives its name.
+    fn leave(mut self) -> String {
+        let path = std::mem::take(&mut self.path);
+        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
 

@@ -41,8 +41,21 @@ pub fn main_of(arguments: &[String]) -> Option<&str> {
     None
 }
 
-/// Whether the last word on the matter, in any place that a JVM takes options from, disables attaching.
+/// Whether the last word on the matter disables attaching.
 pub fn disables_attach(process: Process) -> bool {
+    let last = options(process).into_iter().rfind(|option| option.ends_with("DisableAttachMechanism"));
+    last.is_some_and(|option| option.ends_with("+DisableAttachMechanism"))
+}
+
+/// Whether the last word on the matter is `-Xrs`. `published` are the options that the JVM itself lists, if any.
+pub fn reduces_signals(process: Process, published: &str) -> bool {
+    let mut all = options(process).into_iter().chain(words(published));
+    let last = all.rfind(|option| option == "-Xrs" || option.ends_with("ReduceSignalUsage"));
+    last.is_some_and(|option| !option.ends_with("-ReduceSignalUsage"))
+}
+
+/// The words of every place that a JVM takes options from, in the order in which it reads them.
+fn options(process: Process) -> Vec<String> {
     let variable = |name| words(&process.variable(name).unwrap_or_default());
     let sources =
         [variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), process.arguments(), variable("_JAVA_OPTIONS")];
@@ -54,9 +67,7 @@ pub fn disables_attach(process: Process) -> bool {
         }
     };
     // An argument file can name an options file, which can name a flags file.
-    let options = sources.into_iter().flatten().flat_map(inline).flat_map(inline).flat_map(inline);
-    let last = options.rev().find(|option| option.ends_with("DisableAttachMechanism"));
-    last.is_some_and(|option| option.ends_with("+DisableAttachMechanism"))
+    sources.into_iter().flatten().flat_map(inline).flat_map(inline).flat_map(inline).collect()
 }
 
 fn words(text: &str) -> Vec<String> {

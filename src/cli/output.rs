@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::outcome::Failure;
+use crate::protocol::destination::{Destination, is_stream};
 use crate::render::{self, AgentFormat};
 use crate::report::Report;
 
@@ -58,6 +59,11 @@ impl OutputArguments {
     /// Whether `-o` was given, `-o -` included.
     pub fn names_a_place(&self) -> bool {
         self.output.is_some()
+    }
+
+    /// Whether `-o` or `--format` was given.
+    pub fn asks_for_a_report(&self) -> bool {
+        self.output.is_some() || self.format.is_some()
     }
 
     /// Checks, before any work is done, that a report without stacks can be written.
@@ -115,7 +121,9 @@ impl Output {
             return replace(path, &bytes).map_err(|error| cannot_write(path, &error));
         }
         match &self.file {
-            Some(path) => fs::write(path, bytes).map_err(|error| cannot_write(path, &error)),
+            Some(path) => {
+                Destination::open(path).and_then(|file| file.write(&bytes)).map_err(|error| cannot_write(path, &error))
+            }
             None => print(&bytes),
         }
     }
@@ -160,7 +168,7 @@ pub fn print(bytes: &[u8]) -> Result<(), Failure> {
 /// Leaves an earlier report as it is, and no empty file, should the work then fail.
 fn check_writable(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
-        Ok(found) if found.is_file() || found.is_dir() => OpenOptions::new().write(true).open(path).map(drop),
+        Ok(found) if found.is_dir() || !is_stream(path) => OpenOptions::new().write(true).open(path).map(drop),
         // Opening and closing a named pipe would end its reader.
         Ok(_) => Ok(()),
         Err(_) if path.is_symlink() => OpenOptions::new().append(true).create(true).open(path).map(drop),

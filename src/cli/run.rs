@@ -11,16 +11,19 @@ use clap::Args;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::{Format, Output};
 use super::stacks::StackArguments;
-use crate::attach::{Launcher, Left};
+use crate::attach::{Archiving, Launcher, Left};
 use crate::os::process::Process;
 use crate::os::{children, signals};
+use crate::protocol::destination::is_stream;
 use crate::protocol::options::Options;
 use crate::protocol::wire::Stacks;
-use crate::report::Report;
+use crate::render;
+use crate::report::{Body, Report};
 
 #[derive(Args)]
 #[command(after_help = "Standard output stays the command's. Reports go to standard error, or where -o says:
 several JVMs turn run.json into run-PID.json, %p is the pid, and - is standard output.
+With --seed or --collide, each JVM gets a line or two instead, unless -o, --format or --stacks asks for the report.
 
 Examples:
   idhash run --strategy 3 -- java App
@@ -49,9 +52,6 @@ pub struct Arguments {
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
-
-pub const NO_JVM: &str = "the command started no JVM that loaded the agent. A JVM is missed if it was running already, \
-                          as a build daemon is, or if JAVA_TOOL_OPTIONS does not reach it, as through sudo or docker";
 
 pub fn run(arguments: Arguments) -> Outcome {
     let status = run_and_report(&arguments)?;
@@ -82,11 +82,13 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     Options::parse(options.join(",").as_bytes(), 0).map_err(Failure::usage)?;
 
     let launcher = Launcher::new().map_err(Failure::usage)?;
+    let archiving = Archiving::of(&arguments.command);
+    archiving.iter().for_each(note);
     let status = children::run_in_foreground(&mut launcher.command(&arguments.command, &options, &[]))
         .map_err(|error| cannot_start(&arguments.command, &error))?;
     let jvms = launcher.collect().map_err(|error| Failure::usage(format!("cannot read the reports: {error}")))?;
-    if jvms.is_empty() {
-        note(NO_JVM);
+    if jvms.is_empty() && !matches!(archiving, Some(Archiving::Only(_))) {
+        note(Launcher::why_no_jvm(&arguments.command));
     }
     let mut reports = Vec::new();
     let mut has_daemon = false;
@@ -108,15 +110,24 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
             "standard output is the command's, so the report follows here; -o FILE saves it, and -o - prints it there",
         );
     }
+    let is_report_wanted = stacks != Stacks::Off || arguments.stacks.output.asks_for_a_report();
     let several = reports.len() > 1;
     for (pid, report) in reports {
+        // A whole report for each JVM would push the command's own last words off the screen.
+        if let Body::Run(run) = &report.body
+            && run.control.is_some()
+            && !is_report_wanted
+        {
+            render::chosen::summary(run).into_iter().for_each(note);
+            continue;
+        }
         let output = Output { file: output.file.as_ref().map(|file| file_for(file, pid, several)), ..output };
         match deliver(&report, &output, has_place) {
             // The command's own failure matters more than ours.
             Err(failure) if !status.success() => note(failure.message),
             delivered => delivered?,
         }
-        if let Some(file) = output.file.filter(|_| several) {
+        if let Some(file) = output.file.filter(|file| several && !is_stream(file)) {
             note(format_args!("the report of JVM {pid} is in {}", file.display()));
         }
     }
@@ -145,10 +156,9 @@ fn deliver(report: &Report, output: &Output, asked_for: bool) -> Result<(), Fail
 /// `%p` is the pid. Without it, several JVMs turn `run.json` into `run-PID.json`.
 fn file_for(file: &Path, pid: u32, several: bool) -> PathBuf {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_stream = file.starts_with("/dev/fd") || file.metadata().is_ok_and(|found| !found.is_file());
     if name.contains("%p") {
         file.with_file_name(name.replace("%p", &pid.to_string()))
-    } else if several && !is_stream {
+    } else if several && !is_stream(file) {
         let (stem, extension) = name.split_at(name.rfind(".pb.gz").or(name.rfind('.')).unwrap_or(name.len()));
         file.with_file_name(format!("{stem}-{pid}{extension}"))
     } else {

@@ -45,7 +45,7 @@ impl Target {
     pub fn begin(&self, request: &Request) -> Result<Exchange, Failure> {
         let pid = self.pid()?;
         let progress = Progress::start(format_args!("attaching to {pid}"));
-        let agent = Agent::reach(pid).map_err(Failure::unreachable)?;
+        let agent = Agent::reach(pid, self.timeout).map_err(Failure::unreachable)?;
         agent.send(request).map_err(Failure::unreachable)?;
         progress.show(format_args!("waiting for JVM {pid}"));
         Ok(Exchange { pid, agent, progress, timeout: self.timeout })
@@ -102,7 +102,8 @@ impl Exchange {
             return Ok(None);
         }
         Err(Failure::unreachable(format!(
-            "JVM {} was silent for {:?}; it may be stopped or in a long pause, and --timeout allows more time",
+            "JVM {} was silent for {:?}. It may be stopped, in a long pause, or unable to reach a safepoint; --timeout \
+             allows more time. The request is called off, but a pause that it has asked for cannot be taken back.",
             self.pid, self.timeout
         )))
     }

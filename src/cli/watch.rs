@@ -10,7 +10,7 @@ use super::target::{Exchange, Target, seconds};
 use crate::attach::Step;
 use crate::os::signals::Interrupt;
 use crate::protocol::wire::Request;
-use crate::report::Report;
+use crate::report::{Body, Report};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,7 +26,12 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let (stacks, output) = arguments.stacks.open()?;
     let exchange = arguments.target.begin(&Request::Watch { stacks })?;
-    output.write(&watch(exchange, arguments.duration)?)?;
+    let mut report = watch(exchange, arguments.duration)?;
+    // Set here, since an older agent does not.
+    if let Body::Run(run) = &mut report.body {
+        run.watched = true;
+    }
+    output.write(&report)?;
     Ok(Status::Done)
 }
 

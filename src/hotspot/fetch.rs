@@ -6,7 +6,8 @@
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use super::library::Library;
+use super::landmarks::code_cache;
+use super::library::Kind;
 use super::object::while_still;
 use super::{HotSpot, memory};
 use crate::jvmti::{Capability, Jni, Jvmti, Object};
@@ -31,9 +32,9 @@ impl HotSpot {
     pub fn prove_fast_reads(&self, jni: Jni, jvmti: Jvmti) {
         // SAFETY: the function table of a live environment.
         let stub = unsafe { (**jni.raw()).v1_6.GetLongField } as *const () as usize;
-        // `-Xcheck:jni` and other agents put functions of their own there, which would look our ids up. So would the
-        // stub, for a debugger's watchpoint; that capability stays available only if some agent has taken it.
-        if Library::holding(stub as u64).is_some() || jvmti.could_add(Capability::FieldAccessEvents) {
+        // `-Xcheck:jni` and other agents put functions of their own there, which would look our ids up.
+        let is_generated = code_cache(self.tables).is_some_and(|code| code.contains(&(stub as u64)));
+        if !is_generated || self.may_watch_fields(jvmti) {
             return;
         }
         let values: [i64; 64] = std::array::from_fn(|index| 0x1d_0000_0000 + index as i64);
@@ -60,6 +61,24 @@ impl HotSpot {
                 self.fetch.glimpse_id.store(id(offset, shift), Ordering::Release);
             }
         }
+    }
+
+    /// Whether an agent can set a watchpoint on a field. The JVM then looks up every id that the stub is given.
+    ///
+    /// Only one agent can hold that capability, and only from the JVM's start. So JVMTI offers it to us neither when
+    /// a debugger has it nor when nobody does, but only when an agent has given it back.
+    fn may_watch_fields(&self, jvmti: Jvmti) -> bool {
+        let switch = self.library.symbols(Kind::Variable, ["_ZN11JvmtiExport22_can_post_field_accessE"]);
+        let is_on = switch.and_then(|[switch]| memory::read::<u8>(switch?.address)).map(|on| on != 0);
+        is_on.unwrap_or_else(|| jvmti.could_add(Capability::FieldAccessEvents) || self.has_other_agent() != Some(false))
+    }
+
+    /// Whether the JVM was started with a native agent besides this one.
+    fn has_other_agent(&self) -> Option<bool> {
+        let array = self.tables.value::<u64>("Arguments::_jvm_args_array")?;
+        let count = self.tables.value::<u32>("Arguments::_num_jvm_args")?;
+        let options = memory::read_vec::<u64>(array, count as usize)?.into_iter().map(read_text);
+        Some(options.collect::<Option<Vec<_>>>()?.iter().any(|option| loads_other_agent(option)))
     }
 
     pub fn has_fast_reads(&self) -> bool {
@@ -92,4 +111,21 @@ impl HotSpot {
     fn fetch_words_slowly(&self, jni: Jni, object: Object) -> (u64, u64) {
         while_still(jni, object, |address| self.words_at(address)).unwrap_or_default()
     }
+}
+
+fn loads_other_agent(option: &str) -> bool {
+    let library = ["-agentpath:", "-agentlib:", "-Xrun"].iter().find_map(|prefix| option.strip_prefix(prefix));
+    let file = library.and_then(|library| library.split('=').next()?.rsplit('/').next());
+    file.is_some_and(|file| !file.trim_start_matches("lib").starts_with("idhash"))
+}
+
+/// Enough of a terminated text to hold a path. It is read in pieces that never cross the end of a page.
+fn read_text(mut address: u64) -> Option<String> {
+    let mut bytes = Vec::new();
+    while !bytes.contains(&0) && bytes.len() < 8192 {
+        let piece = 256 - address % 256;
+        bytes.extend(memory::read_vec::<u8>(address, piece as usize)?);
+        address += piece;
+    }
+    Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
 }

@@ -71,7 +71,7 @@ impl HotSpot {
     }
 }
 
-fn code_cache(tables: &Tables) -> Option<Range<u64>> {
+pub(super) fn code_cache(tables: &Tables) -> Option<Range<u64>> {
     let of_one_heap = || {
         let space = tables.value::<u64>("CodeCache::_heap")? + tables.offset("CodeHeap::_memory")?;
         tables.get(space, "VirtualSpace::_low_boundary").zip(tables.get(space, "VirtualSpace::_high_boundary"))

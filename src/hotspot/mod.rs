@@ -21,6 +21,7 @@ pub mod per_thread;
 mod settings;
 mod shortcut;
 pub mod tables;
+mod value_classes;
 mod visited;
 
 pub use object::{Header, note_pause, pauses};
@@ -51,6 +52,7 @@ pub struct HotSpot {
     /// Under this mask, a word is 1 if the object is unlocked, not biased and without a hash.
     unhashed_mask: u64,
     fetch: Fetch,
+    value_classes: Option<value_classes::ValueClasses>,
 }
 
 impl HotSpot {
@@ -68,6 +70,7 @@ impl HotSpot {
             hash_mask: hash.mask() as u32,
             unhashed_mask: hash.mask() << hash.shift | 0b111,
             fetch: Fetch::default(),
+            value_classes: value_classes::ValueClasses::read(tables),
             settings,
         };
         jni.frame(8, |jni| hotspot.prove(jni))??;

@@ -33,6 +33,20 @@ impl Jvmti {
         found.ok()?
     }
 
+    /// Stops the JVM for as short a time as it can be stopped.
+    pub fn reach_safepoint(self, jni: Jni) -> super::Result<()> {
+        // The stack of a single thread would be taken without a safepoint.
+        let threads = [self.current_thread(jni).ok_or("there is no current thread")?; 2];
+        let mut stacks = ptr::null_mut::<u8>();
+        // SAFETY: two threads, and none of their frames; the result is one allocation of the JVM's.
+        unsafe {
+            jvmti_call!(self, GetThreadListStackTraces, 2 => i32, threads.as_ptr() => *const Object, 0 => i32,
+                &mut stacks => *mut *mut u8)?;
+            self.take_array(stacks, 0);
+        }
+        Ok(())
+    }
+
     /// Whether the thread is neither blocked, waiting, asleep nor inside a native method.
     pub fn is_running(self, thread: Object) -> bool {
         const RUNNABLE: u32 = 0x4;

@@ -44,6 +44,10 @@ pub enum Event {
     GarbageCollectionStart = 81,
 }
 
+fn bits_of(capabilities: &[Capability]) -> u128 {
+    capabilities.iter().fold(0, |bits, &capability| bits | 1 << capability as u32)
+}
+
 impl Jvmti {
     pub fn new(vm: JavaVm) -> Result<Jvmti> {
         vm.env(JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast())).ok_or_else(|| "the JVM has no JVMTI".to_owned())
@@ -54,9 +58,15 @@ impl Jvmti {
     }
 
     pub fn add(self, capabilities: &[Capability]) -> Result<()> {
-        let bits = capabilities.iter().fold(0_u128, |bits, &capability| bits | 1 << capability as u32);
         // SAFETY: jvmtiCapabilities is 128 bits, lowest first.
-        unsafe { jvmti_call!(self, AddCapabilities, &bits => *const u128) }
+        unsafe { jvmti_call!(self, AddCapabilities, &bits_of(capabilities) => *const u128) }
+    }
+
+    /// Makes capabilities that only a starting JVM grants available later too, to us or to any other agent.
+    pub fn reserve(self, capabilities: &[Capability]) -> Result<()> {
+        self.add(capabilities)?;
+        // SAFETY: as in `add`.
+        unsafe { jvmti_call!(self, RelinquishCapabilities, &bits_of(capabilities) => *const u128) }
     }
 
     pub fn could_add(self, capability: Capability) -> bool {

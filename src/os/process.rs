@@ -122,16 +122,21 @@ impl Process {
 
     /// The abstract Unix sockets with this prefix that it holds open itself, as opposed to any that a neighbour made.
     pub fn abstract_sockets(self, prefix: &str) -> io::Result<Vec<String>> {
+        let names = self.sockets(|name| name.strip_prefix('@').is_some_and(|name| name.starts_with(prefix)))?;
+        Ok(names.iter().map(|name| name[1..].to_owned()).collect())
+    }
+
+    /// The names of the Unix sockets that it holds open and `wanted` accepts. An abstract one starts with `@`.
+    pub fn sockets(self, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<String>> {
         let table = self.text("net/unix")?;
-        let marked = format!("@{prefix}");
         let rows = table.lines().filter_map(|row| {
             let mut columns = row.split_whitespace().skip(6);
-            Some((columns.next()?, columns.next().filter(|name| name.starts_with(&marked))?))
+            Some((columns.next()?, columns.next().filter(|name| wanted(name))?))
         });
         let links = fs::read_dir(self.path("fd"))?.flatten().filter_map(|entry| fs::read_link(entry.path()).ok());
         let held: HashSet<PathBuf> = links.collect();
         let own = rows.filter(|(inode, _)| held.contains(Path::new(&format!("socket:[{inode}]"))));
-        let mut names: Vec<String> = own.map(|(_, name)| name[1..].to_owned()).collect();
+        let mut names: Vec<String> = own.map(|(_, name)| name.to_owned()).collect();
         names.sort();
         names.dedup();
         Ok(names)

@@ -48,6 +48,7 @@ pub struct Tally {
     matches: [AtomicU64; Matches::COMBINATIONS],
     mismatched: AtomicU64,
     unverifiable: AtomicU64,
+    value_objects: AtomicU64,
     pages: [OnceBox<Page>; PAGES],
     /// The other threads' steps when `is_alone` was last asked.
     others_steps: AtomicU64,
@@ -100,6 +101,7 @@ impl Tally {
             matches: [const { AtomicU64::new(0) }; Matches::COMBINATIONS],
             mismatched: AtomicU64::new(0),
             unverifiable: AtomicU64::new(0),
+            value_objects: AtomicU64::new(0),
             pages: [const { OnceBox::new() }; PAGES],
             others_steps: AtomicU64::new(0),
             sampling: std::array::from_fn(|_| AtomicU32::new(0)),
@@ -166,6 +168,10 @@ impl Tally {
         bump(&self.counters(class)[EVENTS]);
     }
 
+    pub fn count_value_object(&self) {
+        bump(&self.value_objects);
+    }
+
     #[cold]
     fn new_page(&self, page: usize) -> &Page {
         self.pages[page]
@@ -194,19 +200,26 @@ pub struct Totals {
     matches: [u64; Matches::COMBINATIONS],
     mismatched: u64,
     unverifiable: u64,
+    value_objects: u64,
     classes: Vec<[u64; EVENTS]>,
 }
 
 impl Totals {
     pub fn now() -> Totals {
-        let mut totals =
-            Totals { matches: [0; Matches::COMBINATIONS], mismatched: 0, unverifiable: 0, classes: Vec::new() };
+        let mut totals = Totals {
+            matches: [0; Matches::COMBINATIONS],
+            mismatched: 0,
+            unverifiable: 0,
+            value_objects: 0,
+            classes: Vec::new(),
+        };
         let add = |sums: &mut [u64], counters: &[AtomicU64]| {
             sums.iter_mut().zip(counters).for_each(|(sum, counter)| *sum += counter.load(Acquire));
         };
         for tally in all() {
             totals.mismatched += tally.mismatched.load(Acquire);
             totals.unverifiable += tally.unverifiable.load(Acquire);
+            totals.value_objects += tally.value_objects.load(Acquire);
             add(&mut totals.matches, &tally.matches);
             for (index, page) in tally.pages.iter().enumerate().filter_map(|(index, page)| Some((index, page.get()?))) {
                 let first = index * CLASSES_PER_PAGE;
@@ -227,6 +240,7 @@ impl Totals {
             |sums: &mut [u64], earlier: &[u64]| sums.iter_mut().zip(earlier).for_each(|(sum, old)| *sum -= old);
         self.mismatched -= earlier.mismatched;
         self.unverifiable -= earlier.unverifiable;
+        self.value_objects -= earlier.value_objects;
         subtract(&mut self.matches, &earlier.matches);
         subtract(self.classes.as_flattened_mut(), earlier.classes.as_flattened());
         self
@@ -265,6 +279,7 @@ impl Totals {
             rereads: total(Event::Reread),
             inflations: total(Event::Inflate),
             revocations: total(Event::Revoke),
+            value_objects: self.value_objects,
         }
     }
 }

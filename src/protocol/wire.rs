@@ -90,6 +90,7 @@ mod tests {
 
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use serde_json::Value;
 
     use super::*;
     use crate::report::{Body, ListedJvm, Ps};
@@ -131,10 +132,6 @@ mod tests {
         ]
     }
 
-    fn any_line() -> impl Strategy<Value = Vec<u8>> {
-        prop_oneof![request().prop_map(|it| line(&it)), reply().prop_map(|it| line(&it))]
-    }
-
     #[test]
     fn the_greeting_keeps_its_shape() {
         let hello = Reply::Hello { protocol: 1, version: "0.1.0".to_owned() };
@@ -174,17 +171,42 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_line_is_read_or_called_invalid(
-            mut line in any_line(),
+        fn a_damaged_line_is_invalid_or_says_what_its_bytes_say(
+            request in request(),
+            reply in reply(),
             damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
         ) {
-            let before_its_end = line.len() - 1;
-            for (place, byte) in damage {
-                line[place.index(before_its_end)] = byte;
-            }
-            let errors = [receive::<Request>(&line[..], MAX_REQUEST_BYTES).err(), receive::<Reply>(&line[..], MAX_REPLY_BYTES).err()];
-            prop_assert!(errors.iter().any(Option::is_some));
-            prop_assert!(errors.iter().flatten().all(|error| error.kind() == ErrorKind::InvalidData), "{:?}", errors);
+            check_damaged(&request, &damage)?;
+            check_damaged(&reply, &damage)?;
+        }
+    }
+
+    fn check_damaged<T: Serialize + DeserializeOwned>(
+        message: &T,
+        damage: &[(prop::sample::Index, u8)],
+    ) -> Result<(), TestCaseError> {
+        let mut line = line(message);
+        let before_its_end = line.len() - 1;
+        for &(place, byte) in damage.iter().filter(|(_, byte)| *byte != b'\n') {
+            line[place.index(before_its_end)] = byte;
+        }
+        match (receive::<T>(&line[..], MAX_REPLY_BYTES), serde_json::from_slice::<Value>(&line)) {
+            (Ok(read), Ok(plain)) => prop_assert!(agrees(&serde_json::to_value(read)?, &plain), "{}", plain),
+            (Ok(_), Err(error)) => prop_assert!(false, "what is no JSON was read: {}", error),
+            (Err(error), _) => prop_assert_eq!(error.kind(), ErrorKind::InvalidData),
+        }
+        Ok(())
+    }
+
+    /// Only an optional member can be missing from the line, as one is whose name was damaged.
+    fn agrees(read: &Value, plain: &Value) -> bool {
+        match read {
+            Value::Object(members) => members.iter().all(|(name, value)| match plain.get(name) {
+                Some(written) => agrees(value, written),
+                None => value.is_null(),
+            }),
+            Value::Array(items) => items.iter().enumerate().all(|(index, item)| agrees(item, &plain[index])),
+            _ => read == plain,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod census;
+pub mod chosen;
 mod diff;
 mod folded;
 #[cfg(feature = "cli")]

@@ -6,8 +6,8 @@ use super::{bytes, count, counted, percent};
 use crate::hash::quality;
 use crate::hash::strategy::Strategy;
 use crate::report::{
-    BitField, Control, Decode, Event, Find, Header, Identify, Loader, LockedObject, Locks, Run, StackRecording,
-    StreamPosition, Thread, Vm,
+    BitField, Decode, Event, Find, Header, Identify, Loader, LockedObject, Locks, Run, StackRecording, StreamPosition,
+    Thread, Vm,
 };
 use crate::vm::Locking;
 
@@ -62,6 +62,7 @@ pub fn verdict(run: &Run) -> String {
         count(hashes.unverifiable)
     );
     match (hashes.assigned, hashes.matched, hashes.mismatched) {
+        (1.., _, 0) if run.control.is_some() => format!("{total} in {:.1} s.", run.seconds),
         (0, ..) => format!("No identity hash was assigned in {:.1} s.", run.seconds),
         (_, 0, 0) => format!("Not verified. {total} in {:.1} s: {counts}.", run.seconds),
         (_, _, 0) => format!("OK. {total} in {:.1} s: {counts}.", run.seconds),
@@ -99,11 +100,14 @@ pub fn side_effects(run: &Run) -> Option<String> {
     (!seen.is_empty()).then(|| seen.join(", "))
 }
 
-pub fn control(control: &Control) -> String {
-    let seed = control.seed.map(|seed| format!("seed={seed}"));
-    let options: Vec<String> =
-        seed.into_iter().chain(control.collide.iter().map(|it| format!("collide={it}"))).collect();
-    format!("{} chosen by {}", counted(control.chosen, "hash"), options.join(", "))
+/// The command that a report of hashes came from.
+pub fn run_command(run: &Run) -> &'static str {
+    if run.watched { "watch" } else { "run" }
+}
+
+pub fn value_objects(run: &Run) -> Option<String> {
+    let calls = Some(run.hashes.value_objects).filter(|&calls| calls > 0)?;
+    Some(format!("{} computed from fields, which no strategy governs; counted apart", counted(calls, "hash")))
 }
 
 pub fn event(event: Event) -> &'static str {

@@ -9,6 +9,9 @@ use crate::hash::quality::Quality;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Run {
     pub vm: Vm,
+    /// The report is of `idhash watch`, not of a JVM's whole life.
+    #[serde(default)]
+    pub watched: bool,
     /// How long hashes were observed.
     pub seconds: f64,
     pub hashes: Hashes,
@@ -46,6 +49,9 @@ pub struct Hashes {
     pub inflations: u64,
     /// First hashes that revoked a bias.
     pub revocations: u64,
+    /// Calls for the hash of a value object, which the JVM computes from its fields. They are not in `assigned`.
+    #[serde(default)]
+    pub value_objects: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -130,6 +130,11 @@ fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, 
 #[inline(never)]
 fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
     let tally = own_tally();
+    if agent.hotspot.is_value_object(jni, object) {
+        tally.count_value_object();
+        // This runs Java code, which can hash other objects, and throw.
+        return (agent.hotspot.generators.hash)(jni, Some(object));
+    }
     let chosen = if Duty::Choose.is_in(duties) { control::choose(agent, jni, object) } else { None };
     tally.step();
     let call = match chosen {

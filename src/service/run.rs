@@ -48,6 +48,7 @@ impl Window {
         hashed.sort_by_cached_key(|(_, class)| (Reverse((class.hashed, class.rereads)), class.name.clone()));
         Run {
             vm: Vm { strategy: Some(agent.hotspot.generators.flag()), ..vm },
+            watched: false,
             seconds: self.opened.elapsed().as_secs_f64(),
             hashes: totals.hashes(),
             quality: Quality::of(&recent::since(self.first_recent), agent.hotspot.settings.mark.hash.width),
@@ -100,7 +101,7 @@ fn notes(agent: &Agent, has_unnamed: bool) -> Vec<String> {
     }
     if !agent.hotspot.has_fast_reads() {
         notes
-            .push("headers were read by system call, which is slower; -Xcheck:jni and debuggers cause this".to_owned());
+            .push("headers were read by system call, which makes each hash slower; a debugger, another native agent or -Xcheck:jni causes this".to_owned());
     }
     if walks::were_misremembered() {
         notes.push(

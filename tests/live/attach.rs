@@ -115,7 +115,8 @@ fn a_deleted_attach_socket_is_made_again_or_named() {
             reach(&jvm.pid());
             jvm.ends_undisturbed();
         } else {
-            assert!(finished.exits(3).stderr.contains(&attach_socket(&jvm)));
+            let refusal = finished.exits(3).stderr;
+            assert!(refusal.contains(&attach_socket(&jvm)) && refusal.contains("makes no new one"), "{refusal}");
             say_skipped(&format!("JDK {} makes no new socket", jdk.release));
             jvm.finish().success();
         }
@@ -169,4 +170,25 @@ fn a_stripped_jvm_is_watched_and_what_it_hides_is_named() {
     assert!(report["vm"]["stripped"] == true && report["hashes"]["identified"] == 3, "{report}");
     assert!(report["notes"].to_string().contains("recovered from observed values"), "{report}");
     jvm.ends_undisturbed();
+}
+
+#[test]
+fn a_jvm_on_musl_is_refused_before_it_is_signalled() {
+    let folder = tempfile::tempdir().unwrap();
+    // What marks such a JVM is the loader among its mapped files, and in its launcher.
+    let loader = folder.path().join("ld-musl-x86_64.so.1");
+    fs::rename(native_library("stall", folder.path()), &loader).unwrap();
+    let jvm = Running::ready(newest_jdk().java("attach").env("LD_PRELOAD", &loader).arg("Target"));
+    assert!(refusal(&jvm).contains("musl") && !Path::new(&attach_socket(&jvm)).exists());
+    jvm.ends_undisturbed();
+
+    let (source, java) = (folder.path().join("java.c"), folder.path().join("java"));
+    fs::write(&source, "int main(void) { return 1; }").unwrap();
+    let link = "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1";
+    run(Command::new("cc").arg(link).arg("-o").args([&java, &source])).success();
+    let failed = run(idhash()
+        .args(["run", "--", "false"])
+        .env("JAVA_HOME", "/none")
+        .env("PATH", format!("{}:/usr/bin:/bin", folder.path().display())));
+    assert!(failed.exits(1).stderr.contains("java runs on the musl C library"));
 }

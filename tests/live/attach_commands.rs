@@ -98,26 +98,6 @@ fn a_command_that_is_killed_leaves_a_jvm_that_answers_the_next() {
     jvm.finish().success();
 }
 
-/// A JVM that holds a socket named like an agent's, on which its first client is told `lines`.
-fn jvm_with_a_mock_agent(lines: &str) -> Running {
-    const MOCK: &str = r#"
-        $lines = shift;
-        $^F = 100;
-        socket(LISTENER, AF_UNIX, SOCK_STREAM, 0) and bind(LISTENER, pack_sockaddr_un("\0idhash-agent-mock$$")) or die $!;
-        listen(LISTENER, 1);
-        exec @ARGV if fork;
-        close STDOUT;
-        alarm 120;
-        accept(CLIENT, LISTENER);
-        syswrite(CLIENT, $lines);
-        1 while <CLIENT>;"#;
-    let java = newest_jdk().java("attach");
-    let mut perl = Command::new("perl");
-    Running::ready(
-        perl.args(["-MSocket", "-e", MOCK, lines]).arg(java.get_program()).args(java.get_args()).arg("Target"),
-    )
-}
-
 #[test]
 fn an_agent_that_is_older_garbled_or_silent_is_named() {
     if !has_tool("perl") {

@@ -1,24 +1,11 @@
 //! Programs that are easy to hang or to misread.
 
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::support::*;
 
 fn ask(jvm: &Running, command: &str, flags: &[&str]) -> Value {
     run(idhash().args([command, &jvm.pid(), "--format=json", "--timeout=30"]).args(flags)).success().json()
-}
-
-/// Compiles tests/native/`name`.c into `folder`.
-fn library(name: &str, folder: &Path) -> String {
-    let (include, library) = (newest_jdk().home.join("include"), folder.join(format!("lib{name}.so")));
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&library);
-    cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux"));
-    run(cc.arg(root().join(format!("tests/native/{name}.c")))).success();
-    library.display().to_string()
 }
 
 #[test]
@@ -47,9 +34,10 @@ fn native_libraries_cannot_deadlock_a_pause() {
     for (program, source, flags) in
         [("fork-handlers", "fork_handlers", &["--snapshot"][..]), ("slow-load", "slow_load", &[])]
     {
-        let arguments = ["-XX:+UseG1GC", &agent("quiet"), "Awkward", program, &library(source, folder.path())];
+        let arguments = ["-XX:+UseG1GC", &agent("quiet"), "Awkward", program, &native_library(source, folder.path())];
         let jvm = Running::ready(newest_jdk().java("harm").args(arguments));
-        assert!(number(&ask(&jvm, "census", flags)["totals"]["instances"]) > 1000);
+        let census = ask(&jvm, "census", flags);
+        assert_eq!(one_with(&census["classes"], "name", "java.util.concurrent.CountDownLatch")["instances"], 1);
         jvm.finish().success();
     }
 }
@@ -60,7 +48,8 @@ fn a_census_is_called_live_only_if_the_collection_ran() {
         let jvm = Running::ready(jdk.java("harm").args(["-XX:+UseG1GC", "-Xmx300m", "Awkward", "critical"]));
         let census = ask(&jvm, "census", &["--live"]);
         let has_dead = !all_with(&census["classes"], "name", "Awkward$Dead").is_empty();
-        assert!(if census["live"] == true { !has_dead } else { census["notes"].to_string().contains("skipped") });
+        let was_skipped = census["notes"].to_string().contains("skipped");
+        assert_eq!([census["live"] == false, was_skipped], [has_dead; 2], "{}", census["notes"]);
     }
 }
 
@@ -68,12 +57,44 @@ fn a_census_is_called_live_only_if_the_collection_ran() {
 fn the_locks_of_a_running_thread_are_of_one_moment() {
     for jdk in [jdks().next().unwrap(), newest_jdk()] {
         let jvm = Running::ready(jdk.java("harm").args(["-Xint", "Awkward", "relocking"]));
+        let (mut held, mut counted) = (0, 0);
         for _ in 0..20 {
             let locks = ask(&jvm, "locks", &[]);
             let entered_again = u64::from(all_with(&locks["objects"], "class", "Awkward$Outer").is_empty());
             for inner in all_with(&locks["objects"], "class", "Awkward$Inner") {
-                assert!(inner["recursions"].as_u64().is_none_or(|again| again <= entered_again), "{locks}");
+                held += 1;
+                if let Some(again) = inner["recursions"].as_u64() {
+                    counted += u32::from(again == entered_again);
+                    assert!(again <= entered_again, "{locks}");
+                }
             }
         }
+        // The thread is between two entries only for an instant.
+        assert!(held >= 10 && (counted > 0 || jdk.release < 24), "JDK {}: {held} held, {counted} counted", jdk.release);
+    }
+}
+
+#[test]
+fn the_timeout_bounds_the_wait_for_a_jvm_that_reaches_no_safepoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let (library, log) = (native_library("stall", folder.path()), folder.path().join("gc.log"));
+    let (quiet, logging) = (agent("quiet"), format!("-Xlog:gc:file={}", log.display()));
+    for flags in [&[&quiet, &logging][..], &[&logging]] {
+        let mut java = newest_jdk().java("harm");
+        let mut jvm =
+            Running::ready(java.args(flags).args(["-Xint", "-XX:+UseSerialGC", "Awkward", "stalled", &library]));
+        // The JVM stays stalled until the command has ended, so an end at all shows that the wait is bounded.
+        let refusal = run(idhash().args(["census", &jvm.pid(), "--live", "--timeout", "1"])).exits(3).stderr;
+        assert!(
+            ["--timeout", "safepoint", "cannot be taken back"].iter().all(|text| refusal.contains(text)),
+            "{refusal}"
+        );
+        jvm.send("");
+        jvm.wait_for("resumed");
+        reach(&jvm.pid());
+        eventually(|| jvm.agent_threads() == 1);
+        assert_eq!(jvm.finish().success().stdout, "ready\nresumed\n");
+        let collections = std::fs::read_to_string(&log).unwrap();
+        assert!(!collections.contains("Pause Full"), "{collections}");
     }
 }

@@ -1,6 +1,7 @@
 //! Loading the agent, its options, and the report at each kind of exit.
 
 use std::fs;
+use std::process::Command;
 
 use crate::support::*;
 
@@ -69,4 +70,32 @@ fn a_second_copy_of_the_agent_counts_nothing_twice() {
     let (report, finished) = run_with_agent(&mut newest_jdk().java("hashes"), "", &[&second, "Hashes", "10"]);
     assert_eq!(one_with(&report["classes"], "name", "Hashes$Plain")["hashed"], 10);
     assert!(finished.stderr.contains("loaded twice") && finished.stderr.lines().count() == 1, "{finished:?}");
+}
+
+#[test]
+fn a_report_is_added_to_a_log_that_is_open_as_a_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let java = format!("{}/bin/java -cp {}", newest_jdk().home.display(), newest_jdk().fixtures("attach").display());
+    let under_run = |file| format!("{} run -o {file} -- {java} Target", built("idhash").display());
+    let with_agent = |file| format!("{java} {} Target", agent(&format!("file={file}")));
+    for (command, redirection) in [
+        (with_agent("/dev/stdout"), ">"),
+        (with_agent("/dev/stderr"), "2>"),
+        (with_agent("/dev/fd/3"), "3>>"),
+        (with_agent("app.log"), ">>"),
+        (under_run("/dev/stdout"), ">"),
+        (under_run("/proc/self/fd/3"), "3>>"),
+    ] {
+        let stream = redirection.trim_end_matches('>');
+        let stream = if stream.is_empty() { "1" } else { stream };
+        let script = format!(
+            "rm -f app.log; {{ echo before >&{stream}; {command}; echo after >&{stream}; }} {redirection}app.log"
+        );
+        run(Command::new("sh").args(["-c", &script]).current_dir(&folder)).success();
+        let log = fs::read_to_string(folder.path().join("app.log")).unwrap();
+        assert!(
+            log.starts_with("before\n") && log.contains("\nidhash run: Target") && log.ends_with("\nafter\n"),
+            "{script}\n{log}"
+        );
+    }
 }

@@ -155,3 +155,24 @@ fn a_format_of_stacks_records_them_unasked() {
     let folded = fs::read_to_string(folder.path().join("run.collapsed")).unwrap();
     assert!(folded.contains(";Hashes$Plain 20000\n"), "{folded}");
 }
+
+#[test]
+fn chosen_hashes_end_in_a_line_or_two_unless_a_report_is_asked_for() {
+    let said = |flags: &[&str]| {
+        let finished = run(java_under_run(newest_jdk(), flags, "hashes").args(["Hashes", "100"])).success();
+        finished.stderr.lines().filter(|line| !line.starts_with("Picked up")).map(str::to_owned).collect::<Vec<_>>()
+    };
+    assert!(
+        matches!(&said(&["--seed", "1"])[..], [only] if only.contains("(Hashes)") && only.ends_with("chosen by seed=1"))
+    );
+    // 4,950 pairs among 2^31 values.
+    let odds = "100 objects of Hashes$Plain got the same hash; in an ordinary run, the chance that any two of them do is 1 in 433,835";
+    assert_eq!(said(&["--collide", "Hashes$Plain"])[1..], [format!("idhash: {odds}")]);
+    assert!(said(&["--collide", "Plain"])[1].contains("no object of Plain"));
+
+    let whole = said(&["--seed", "1", "--format", "text"]).join("\n");
+    assert!(whole.contains("Classes hashed most") && !whole.contains("identified"), "{whole}");
+    let stacks = said(&["--collide", "Hashes$Plain", "--stacks=all"]);
+    let first = stacks.iter().find(|line| line.contains(": first hash")).unwrap();
+    assert!(first.contains("100 x Hashes$Plain") && stacks[4].ends_with(odds), "{stacks:#?}");
+}

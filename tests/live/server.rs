@@ -47,16 +47,19 @@ fn tomcat_serves_every_request_while_it_is_examined() {
         let done = AtomicBool::new(false);
         let requests: usize = thread::scope(|scope| {
             let clients = [(); 4].map(|()| scope.spawn(|| load(port.parse().unwrap(), &done)));
-            assert!(ask(&["ps"]).to_string().contains(&format!("\"pid\":{pid}")));
+            assert_eq!(row_of(&ask(&["ps"]), &pid).unwrap()["main"], "Shop");
             let watched = ask(&["watch", &pid, "-d", "2", "--stacks"]);
-            assert_eq!(watched["hashes"]["mismatched"], 0);
+            let receipts = number(&one_with(&watched["classes"], "name", "Shop$Receipt")["hashed"]);
+            assert!(watched["hashes"]["mismatched"] == 0 && number(&watched["hashes"]["matched"]) >= receipts);
             assert!(one_with(&watched["stacks"], "class", "Shop$Receipt")["frames"].to_string().contains("doGet"));
             for flags in [&[][..], &["--snapshot"], &["--live"]] {
                 let census = ask(&[&["census", &pid], flags].concat());
                 assert_eq!(one_with(&census["classes"], "name", "Shop$Till")["hashed"], 1);
             }
             assert_eq!(ask(&["find", &pid, till])["matches"][0]["path"][0], "static Shop.TILL");
-            assert_eq!(ask(&["locks", &pid])["kind"], "locks");
+            let locks = ask(&["locks", &pid]);
+            let vault = &one_with(&locks["objects"], "class", "Shop$Vault")["header"];
+            assert_eq!(vault["owner"]["name"], "main");
             done.store(true, Ordering::Relaxed);
             clients.into_iter().map(|client| client.join().unwrap()).sum()
         });

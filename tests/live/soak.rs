@@ -7,6 +7,7 @@ use std::thread;
 use crate::support::*;
 
 const ASYNC_PROFILER: &str = "tools.profiler:async-profiler:4.1:linux-x64";
+const JACOCO: &str = "org.jacoco:org.jacoco.agent:0.8.13:runtime";
 
 struct Churn {
     jvm: Running,
@@ -66,10 +67,11 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
     }
 }
 
-/// Gives the number of commands run.
+/// Gives the number of commands run. With [`JDWP`] among the flags, a debugger is at work all the while.
 fn soak(jdk: &Jdk, flags: &[&str], turns: usize) -> usize {
     println!("JDK {} {flags:?}", jdk.release);
     let churn = Churn::start(jdk, flags);
+    let debugger = flags.contains(&JDWP).then(|| churn.jvm.debugged("Churn"));
     let may_fork = !flags.iter().any(|flag| ["ZGC", "Shenandoah", "MarkSweep"].iter().any(|name| flag.contains(name)));
     let (pid, needle) = (churn.jvm.pid(), &churn.needle);
     let outcomes = thread::scope(|scope| {
@@ -82,6 +84,7 @@ fn soak(jdk: &Jdk, flags: &[&str], turns: usize) -> usize {
     // A crash says more than the command that it failed.
     churn.finish();
     assert!(outcomes.iter().all(Result::is_ok));
+    debugger.into_iter().for_each(Debugger::did_its_work);
     2 * turns
 }
 
@@ -116,13 +119,16 @@ fn other_tools_can_run_beside_it() {
     let at = folder.path().display();
     let profiler = format!("-agentpath:{at}/{}=start,event=itimer,alloc,file={at}/profile.txt", unpack[2]);
     let recorder = format!("-XX:StartFlightRecording=settings=profile,filename={at}/recording.jfr");
-    let debugger = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0";
+    let coverage = format!("-javaagent:{}=destfile={at}/jacoco.exec,includes=Churn*", maven_jars(&[JACOCO]));
     for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
         let ours = agent("file=/dev/null");
-        let mut flags = vec![debugger, &ours];
+        let mut flags = vec![JDWP, &ours, &coverage];
         flags.extend(cfg!(target_arch = "x86_64").then_some(profiler.as_str()));
         flags.extend(jdk.has_flag("StartFlightRecording").then_some(recorder.as_str()));
         soak(jdk, &flags, if is_full_run() { 24 } else { 8 });
+        let covered = folder.path().join("jacoco.exec");
+        assert!(String::from_utf8_lossy(&fs::read(&covered).unwrap()).contains("Churn$Entry"));
+        fs::remove_file(covered).unwrap();
     }
 }
 

@@ -96,3 +96,19 @@ fn a_command_too_many_is_refused_until_another_has_ended() {
     reach(&jvm.pid());
     jvm.ends_undisturbed();
 }
+
+#[test]
+fn the_text_starts_with_who_hashes() {
+    let mut jvm = newest_jdk().target(&[]);
+    let report = {
+        let watch = jvm.watched(&[]);
+        jvm.hash_a_batch();
+        watch.interrupted()
+    };
+    let text = crate::report::render(report, "text").success().stdout;
+    let first: Vec<&str> = text.lines().take(7).collect();
+    assert!(
+        first[0].starts_with("idhash watch: Target") && first[5..].iter().all(|row| row.contains("Target$By")),
+        "{text}"
+    );
+}

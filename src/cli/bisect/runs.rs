@@ -12,12 +12,12 @@ use tempfile::TempDir;
 
 use super::built::Built;
 use super::{Arguments, Compare, content};
-use crate::attach::Launcher;
+use crate::attach::{Archiving, Launcher};
 use crate::bisect::excerpt::Excerpts;
 use crate::bisect::{Command, Plan, Seen, Step};
 use crate::cli::outcome::Failure;
 use crate::cli::progress::Progress;
-use crate::cli::run::{NO_JVM, cannot_start};
+use crate::cli::run::cannot_start;
 use crate::os::children::{End, run_contained};
 use crate::os::signals::Interrupt;
 use crate::render::counted;
@@ -145,6 +145,7 @@ impl<'a> Runs<'a> {
     pub fn prepare(arguments: &'a Arguments) -> Result<Runs<'a>, Halt> {
         let interrupt = Interrupt::catch()?;
         let launcher = Launcher::new().map_err(Failure::usage)?;
+        Archiving::of(&arguments.command).iter().for_each(crate::cli::outcome::note);
         let built = match &arguments.compare {
             Compare::File(path) => Some(Built::set_aside(path, &[launcher.folder(), &std::env::temp_dir()])?),
             _ => None,
@@ -220,7 +221,7 @@ impl<'a> Runs<'a> {
         let ended = Ended { plan: plan.clone(), status, folder };
         let reports = self.collect()?;
         if reports.is_empty() && self.count == 1 {
-            return Err(Failure::usage(with_last_words(NO_JVM, &ended)?).into());
+            return Err(Failure::usage(with_last_words(&Launcher::why_no_jvm(words), &ended)?).into());
         }
         Ok((ended, reports))
     }

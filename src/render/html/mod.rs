@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 
 pub fn render(report: &Report) -> String {
     let (command, vm, sections) = match &report.body {
-        Body::Run(body) => ("run", Some(&body.vm), run::sections(body)),
+        Body::Run(body) => (phrases::run_command(body), Some(&body.vm), run::sections(body)),
         Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
         Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
         Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),

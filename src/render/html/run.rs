@@ -7,11 +7,16 @@ use super::parts::{
 };
 use super::{census, flame};
 use crate::hash::quality::Quality;
-use crate::render::{count, counted, percent, phrases};
-use crate::report::{HashedClass, Run, Sample};
+use crate::render::{chosen, count, counted, percent, phrases};
+use crate::report::{Control, HashedClass, Run, Sample};
 
 pub fn sections(run: &Run) -> Vec<Element> {
-    let mut sections = vec![models(run), mark_word(run), quality(run)];
+    let mut sections = Vec::from_iter(run.control.as_ref().map(|control| chosen_hashes(run, control)));
+    // What was asked for comes first.
+    let mut checks = vec![models(run), mark_word(run), quality(run)];
+    if !run.watched && run.stack_recording.is_none() {
+        sections.append(&mut checks);
+    }
     if let Some(recording) = &run.stack_recording {
         let legend = "Callers are on top, and each stack ends in the class that it hashed. Click a frame to zoom.";
         let stacks = section("Stacks").child(aside(format!("{}. {legend}", phrases::recording(recording))));
@@ -25,29 +30,34 @@ pub fn sections(run: &Run) -> Vec<Element> {
         let headings = ["class", ">hashed", ">slow re-reads", ">locks inflated", ">biases revoked"];
         sections.push(section("Classes").child(table(&headings, run.classes.iter().map(row))));
     }
-    if let Some(control) = &run.control {
-        let title = aside(phrases::control(control));
-        let missed = (!control.uncontrolled.is_empty())
-            .then(|| [aside("Hashed before idhash could choose:"), list("ul", &control.uncontrolled)]);
-        sections.push(section("Control").child(title).children(missed.into_iter().flatten()));
-    }
+    sections.append(&mut checks);
     sections.extend(run.census.iter().flat_map(|heap| census::sections(heap, &run.vm)));
     sections.extend(notes(&run.notes));
     sections
 }
 
+fn chosen_hashes(run: &Run, control: &Control) -> Element {
+    let missed = (!control.uncontrolled.is_empty())
+        .then(|| [aside("Hashed before idhash could choose:"), list("ul", &control.uncontrolled)]);
+    let said = [chosen::total(control)].into_iter().chain(chosen::collisions(run)).map(aside);
+    section("Chosen hashes").children(said).children(missed.into_iter().flatten())
+}
+
 fn models(run: &Run) -> Element {
     let hashes = &run.hashes;
     let good = if hashes.mismatched > 0 { Some(false) } else { (hashes.matched > 0).then_some(true) };
-    let summary =
-        phrases::known([("identified", Some(phrases::identified(run))), ("side effects", phrases::side_effects(run))]);
+    let summary = phrases::known([
+        ("identified", run.control.is_none().then(|| phrases::identified(run))),
+        ("side effects", phrases::side_effects(run)),
+        ("value objects", phrases::value_objects(run)),
+    ]);
     let rows = hashes.models.iter().map(|model| {
         let meter = tag("meter").attribute("max", hashes.assigned.max(1)).attribute("value", model.matched);
         let name = cell(format!("{} {}", model.strategy, model.name));
         vec![name, number(model.matched), figure(percent(model.matched, hashes.assigned)), tag("td").child(meter)]
     });
-    let models = table(&["model", ">matched", ">share", ""], rows);
-    tag("section").child(verdict(good, phrases::verdict(run))).child(facts(&summary)).child(models)
+    let models = run.control.is_none().then(|| table(&["model", ">matched", ">share", ""], rows));
+    tag("section").child(verdict(good, phrases::verdict(run))).child(facts(&summary)).children(models)
 }
 
 fn mark_word(run: &Run) -> Element {

@@ -2,8 +2,8 @@
 
 use super::census;
 use super::page::Page;
-use crate::render::{count, counted, percent, phrases};
-use crate::report::{HashedClass, Run, Sample, Stack};
+use crate::render::{chosen, count, counted, percent, phrases};
+use crate::report::{Control, HashedClass, Run, Sample, Stack};
 
 const CLASSES: usize = 8;
 const SAMPLES: usize = 5;
@@ -11,17 +11,23 @@ const STACKS: usize = 8;
 const FRAMES: usize = 10;
 const CENSUS_CLASSES: usize = 20;
 
+/// What was asked for comes first: chosen hashes, then stacks, and for `watch` the classes.
 pub fn render(run: &Run) -> String {
-    let mut page = Page::about("run", &run.vm);
+    let mut page = Page::about(phrases::run_command(run), &run.vm);
+    if let Some(control) = &run.control {
+        chosen_hashes(&mut page, run, control);
+    }
+    stacks(&mut page, run);
+    if run.watched {
+        classes(&mut page, run);
+        verdict(&mut page, run);
+    } else {
+        verdict(&mut page, run);
+        classes(&mut page, run);
+    }
     page.section("Mark word");
     page.diagram(&run.vm.mark_word);
-    verdict(&mut page, run);
-    classes(&mut page, &run.classes);
     samples(&mut page, &run.samples);
-    if let Some(recording) = &run.stack_recording {
-        page.section(format!("Stacks: {}", phrases::recording(recording)));
-    }
-    stacks(&mut page, &run.stacks);
     if let Some(heap) = &run.census {
         page.section("Census");
         census::describe(&mut page, heap, &run.vm, CENSUS_CLASSES);
@@ -30,18 +36,28 @@ pub fn render(run: &Run) -> String {
     page.finish()
 }
 
+fn chosen_hashes(page: &mut Page, run: &Run, control: &Control) {
+    page.section(format!("Chosen: {}", chosen::total(control)));
+    let missed = phrases::few(control.uncontrolled.iter().cloned(), 3);
+    page.facts(&phrases::known([
+        ("collisions", chosen::collisions(run)),
+        ("not chosen", (!missed.is_empty()).then(|| format!("hashed before idhash could choose: {missed}"))),
+    ]));
+}
+
 fn verdict(page: &mut Page, run: &Run) {
-    page.section(format!("Verdict: {}", phrases::verdict(run)));
-    let mut facts = vec![("identified", phrases::identified(run)), ("quality", phrases::quality(run))];
-    facts.extend(phrases::side_effects(run).map(|effects| ("side effects", effects)));
-    if let Some(control) = &run.control {
-        facts.push(("control", phrases::control(control)));
-        if !control.uncontrolled.is_empty() {
-            let objects = phrases::few(control.uncontrolled.iter().cloned(), 3);
-            facts.push(("uncontrolled", format!("hashed before idhash could choose: {objects}")));
-        }
+    // Chosen hashes say nothing about the JVM's own generator.
+    let is_own = run.control.is_none();
+    page.section(format!("{}: {}", if is_own { "Verdict" } else { "In all" }, phrases::verdict(run)));
+    page.facts(&phrases::known([
+        ("identified", is_own.then(|| phrases::identified(run))),
+        ("quality", is_own.then(|| phrases::quality(run))),
+        ("side effects", phrases::side_effects(run)),
+        ("value objects", phrases::value_objects(run)),
+    ]));
+    if !is_own || run.hashes.assigned == 0 {
+        return;
     }
-    page.facts(&facts);
     page.line("");
     let rows = run.hashes.models.iter().map(|model| {
         let mark = if run.hashes.identified == Some(model.strategy) { "<- identified" } else { "" };
@@ -51,13 +67,15 @@ fn verdict(page: &mut Page, run: &Run) {
     page.table(&["model", ">matched", ">share", ""], rows);
 }
 
-fn classes(page: &mut Page, classes: &[HashedClass]) {
+fn classes(page: &mut Page, run: &Run) {
+    let mut classes: Vec<&HashedClass> = run.classes.iter().collect();
+    classes.sort_by_cached_key(|class| !chosen::is_collided(run, &class.name));
     if classes.is_empty() {
         return;
     }
-    let mut shown: Vec<&HashedClass> = classes.iter().take(CLASSES).collect();
+    let mut shown: Vec<&HashedClass> = classes.iter().copied().take(CLASSES).collect();
     // A class that is only re-read comes last by first hashes, but may be what costs most.
-    let most_reread = classes.iter().skip(CLASSES).max_by_key(|class| class.rereads);
+    let most_reread = classes.iter().copied().skip(CLASSES).max_by_key(|class| class.rereads);
     shown.extend(most_reread.filter(|class| shown.iter().any(|above| class.rereads > above.hashed + above.rereads)));
     page.section(format!("Classes hashed most ({} of {})", shown.len(), count(classes.len() as u64)));
 
@@ -92,7 +110,12 @@ fn samples(page: &mut Page, samples: &[Sample]) {
     page.table(&["mark word", "lock bits", "hash", ">age", "class word", ">header", ">size", "class"], rows);
 }
 
-fn stacks(page: &mut Page, stacks: &[Stack]) {
+fn stacks(page: &mut Page, run: &Run) {
+    if let Some(recording) = &run.stack_recording {
+        page.section(format!("Stacks: {}", phrases::recording(recording)));
+    }
+    let mut stacks: Vec<&Stack> = run.stacks.iter().collect();
+    stacks.sort_by_cached_key(|stack| !chosen::is_collided(run, &stack.class));
     for stack in stacks.iter().take(STACKS) {
         page.section(format!("  {} x {}: {}", count(stack.count), stack.class, phrases::event(stack.event)));
         for frame in stack.frames.iter().take(FRAMES) {

@@ -116,7 +116,9 @@ pub fn begin(agent: &Agent, jni: Jni) -> Result<()> {
     tags.add(&[Capability::TagObjects])?;
     let is_build_tool = agent.describe().main.is_some_and(|main| roles::is_build_tool(&main));
     let _ = TRACER.set(Tracer { tags, breakpoints, is_build_tool, found: Mutex::default() });
-    agent.jvmti.set_enabled(jvmti::Event::Breakpoint, true)
+    // Under a debugger there are none.
+    let _ = agent.jvmti.set_enabled(jvmti::Event::Breakpoint, true);
+    Ok(())
 }
 
 /// The current stack, if it is to be recorded for this group.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
-use super::{root, run};
+use super::{root, run, say_skipped};
 
 pub struct Jdk {
     pub release: u32,
@@ -19,13 +19,33 @@ pub const UNLOCK: [&str; 2] = ["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockD
 
 static MATRIX: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
     let wanted = std::env::var("IDHASH_JDKS").unwrap_or_else(|_| "8 11 17 21 25".to_owned());
-    let installed = wanted.split_whitespace().map(|release| root().join(".cache/jdk").join(release).join("bin/java"));
-    let mut matrix: Vec<Jdk> = installed.filter(|java| java.exists()).map(|java| Jdk::describe(&java)).collect();
+    let mut matrix: Vec<Jdk> = wanted.split_whitespace().filter_map(installed).collect();
     if matrix.is_empty() {
         matrix.push(Jdk::describe(Path::new("java")));
     }
     matrix
 });
+
+static LATEST: LazyLock<Option<Jdk>> = LazyLock::new(|| installed("28"));
+
+fn installed(release: &str) -> Option<Jdk> {
+    let java = root().join(".cache/jdk").join(release).join("bin/java");
+    if !java.exists() {
+        say_skipped(&format!("JDK {release} is not installed"));
+        return None;
+    }
+    Some(Jdk::describe(&java))
+}
+
+/// The newest JDK that can be installed, an early build. Only the tests of what is new in it run on it.
+pub fn latest_jdk() -> Option<&'static Jdk> {
+    LATEST.as_ref()
+}
+
+/// The matrix, and then the latest JDK unless it is in there.
+pub fn jdks_and_latest() -> impl Iterator<Item = &'static Jdk> {
+    jdks().chain(latest_jdk().filter(|latest| latest.release > newest_jdk().release))
+}
 
 /// Every JDK under test, oldest first. `IDHASH_JDKS="17 25"` narrows or widens the matrix.
 pub fn jdks() -> impl DoubleEndedIterator<Item = &'static Jdk> + Clone {
@@ -70,7 +90,7 @@ impl Jdk {
     }
 
     /// Compiles java/fixtures/`folder`, once, with the oldest JDK that can. A folder whose name ends in a number,
-    /// such as `hashes21`, needs that release.
+    /// such as `hashes21`, needs that release; one that starts with `preview` needs its preview features.
     pub fn fixtures(&self, folder: &str) -> PathBuf {
         self.fixtures_against(folder, "")
     }
@@ -85,7 +105,10 @@ impl Jdk {
             let _ = fs::remove_dir_all(&classes);
             fs::create_dir_all(&classes).unwrap();
             let sources = fs::read_dir(root().join("java/fixtures").join(folder)).unwrap();
-            let mut javac = jdks().find(|jdk| jdk.release >= needs).unwrap().tool("javac");
+            let mut javac = jdks().find(|jdk| jdk.release >= needs).or_else(latest_jdk).unwrap().tool("javac");
+            if folder.starts_with("preview") {
+                javac.args(["--enable-preview", "--release", &needs.to_string(), "-Xlint:-preview"]);
+            }
             javac.args(["-Xlint:all", "-Werror", "-g", "-encoding", "UTF-8", "-d"]).arg(&classes);
             javac.args(["-cp", class_path]);
             run(javac.args(sources.map(|entry| entry.unwrap().path()))).success();

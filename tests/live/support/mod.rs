@@ -1,11 +1,13 @@
 //! What the live tests share: the built files, the JDK matrix, fixtures and child processes.
 
+mod debugger;
 mod jar;
 mod jdk;
 mod process;
 mod report;
 mod target;
 
+pub use debugger::*;
 pub use jar::*;
 pub use jdk::*;
 pub use process::*;
@@ -44,6 +46,16 @@ pub fn idhash() -> Command {
     command
 }
 
+/// Compiles tests/native/`name`.c into `folder`, and gives the library's path.
+pub fn native_library(name: &str, folder: &Path) -> String {
+    let (include, library) = (newest_jdk().home.join("include"), folder.join(format!("lib{name}.so")));
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&library);
+    cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux"));
+    run(cc.arg(root().join(format!("tests/native/{name}.c")))).success();
+    library.display().to_string()
+}
+
 /// The class path of jars from Maven Central, each named as `GROUP:ARTIFACT:VERSION[:CLASSIFIER]`.
 pub fn maven_jars(coordinates: &[&str]) -> String {
     run(Command::new(root().join("scripts/maven-jar")).args(coordinates)).success().stdout.trim().to_owned()
@@ -57,18 +69,18 @@ pub fn vectors(name: &str) -> Vec<HashMap<String, String>> {
     lines.map(|cells| columns.clone().zip(cells).collect()).collect()
 }
 
-/// Whether a program is on the path. Without it a test is skipped, except under `.ci/run`.
+/// Whether a program is on the path. Without it a test is skipped.
 pub fn has_tool(name: &str) -> bool {
     let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file());
     if !found {
-        assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
         say_skipped(&format!("{name} is not installed"));
     }
     found
 }
 
-/// Unlike `eprintln!`, this shows although the test passes.
+/// Unlike `eprintln!`, this shows although the test passes. Under `.ci/run` the test fails instead.
 pub fn say_skipped(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "a test cannot be skipped in CI: {reason}");
     let line = format!("skipping {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
     let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Finished, Jdk, Running, idhash, run};
+use super::{Finished, Jdk, Running, idhash, newest_jdk, run};
 
 /// How many objects of each of its two classes `Target` hashes at a time.
 pub const BATCH: u64 = 20_000;
@@ -73,8 +73,35 @@ impl Running {
     #[track_caller]
     pub fn ends_undisturbed(self) -> Finished {
         let finished = self.finish().success();
-        let is_own = |line: &str| ["ready", "done", "late "].iter().any(|own| line.starts_with(own));
+        let is_own = |line: &str| ["ready", "done", "late ", "request "].iter().any(|own| line.starts_with(own));
         assert!(finished.stdout.lines().all(is_own), "{}\n{}", finished.command, finished.stdout);
         finished
     }
+}
+
+/// A JVM that holds a socket named like an agent's, on which its first client is told `lines`.
+/// It prints what the client sends, after the word `request`.
+pub fn jvm_with_a_mock_agent(lines: &str) -> Running {
+    const MOCK: &str = r#"
+        $lines = do { local $/; open(LINES, shift); <LINES> };
+        $^F = 100;
+        socket(LISTENER, AF_UNIX, SOCK_STREAM, 0) and bind(LISTENER, pack_sockaddr_un("\0idhash-agent-mock$$")) or die $!;
+        listen(LISTENER, 1);
+        exec @ARGV if fork;
+        alarm 120;
+        accept(CLIENT, LISTENER);
+        syswrite(CLIENT, $lines);
+        $| = 1;
+        print "request $_" while <CLIENT>;"#;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, lines).unwrap();
+    let java = newest_jdk().java("attach");
+    let mut perl = Command::new("perl");
+    Running::ready(
+        perl.args(["-MSocket", "-e", MOCK])
+            .arg(file.path())
+            .arg(java.get_program())
+            .args(java.get_args())
+            .arg("Target"),
+    )
 }
