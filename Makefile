@@ -1,10 +1,6 @@
 # `make PROFILE=dev` builds without optimisation, in seconds.
 PROFILE ?= release
 CARGO ?= cargo
-# `make dist` builds through another front end, for an old glibc.
-BUILDER ?= $(CARGO)
-TARGET_FLAG ?=
-TARGET_FOLDER ?= target
 
 ifeq ($(PROFILE),dev)
 AGENT_PROFILE := dev
@@ -23,12 +19,12 @@ all: agent cli
 
 # Cargo knows what is out of date; `install -C` keeps the date of a file that did not change.
 agent:
-	$(BUILDER) rustc $(TARGET_FLAG) --locked --lib --crate-type=cdylib --no-default-features --profile=$(AGENT_PROFILE)
-	@install -C -D $(TARGET_FOLDER)/$(AGENT_FOLDER)/libidhash.so build/libidhash.so
+	$(CARGO) rustc --locked --lib --crate-type=cdylib --no-default-features --profile=$(AGENT_PROFILE)
+	@install -C -D target/$(AGENT_FOLDER)/libidhash.so build/libidhash.so
 
 cli: agent
-	$(BUILDER) build $(TARGET_FLAG) --locked --profile=$(PROFILE)
-	@install -C $(TARGET_FOLDER)/$(CLI_FOLDER)/idhash build/idhash
+	$(CARGO) build --locked --profile=$(PROFILE)
+	@install -C target/$(CLI_FOLDER)/idhash build/idhash
 
 # `make test ONLY=census` runs the Rust tests whose name holds that word.
 test: all
@@ -40,14 +36,14 @@ lint: agent
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
 	tsc --noEmit --allowJs --checkJs --strict --target es2020 src/render/html/page.js
-	shellcheck .ci/run $$(grep -l '^#!.*sh' scripts/*)
+	shellcheck .ci/run tests/arm64/check $$(grep -l '^#!.*sh' scripts/*)
 
 # Rewrites the JSON Schema from the types in src/report.
 .PHONY: schema
 schema: agent
 	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --lib the_published_schema
 
-include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/compatibility.mk
+include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/compatibility.mk mk/machines.mk
 
 clean:
 	rm -rf build target

@@ -3,7 +3,8 @@ JDK_BIN ?= $(if $(JAVA_HOME),$(JAVA_HOME)/bin/)
 JAVA_8 = $(if $(filter 1.8%,$(shell $(JDK_BIN)javac -version 2>&1)),,--release 8)
 # Newer compilers warn that they will drop release 8.
 COMPILE = $(JDK_BIN)javac $(JAVA_8) -Xlint:all,-options -Werror -g -encoding UTF-8
-PLATFORM := $(shell uname -s)-$(shell uname -m)
+# The agents in idhash.jar, each as PLATFORM=FILE.
+AGENTS ?= $(shell uname -s)-$(shell uname -m)=build/libidhash.so
 # Any class path that holds JUnit Jupiter 5.8 or later will do.
 JUNIT ?= $$(scripts/maven-jar org.junit.platform:junit-platform-console-standalone:1.13.4)
 
@@ -19,11 +20,11 @@ junit: build/idhash-junit.jar
 build/libidhash.so: agent ;
 
 # $(call pack,MODULE) makes the target from the classes in build/classes/MODULE.
-pack = echo 'Automatic-Module-Name: $(1)' >build/classes/$(1).mf && $(JDK_BIN)jar cfm $@ build/classes/$(1).mf -C build/classes/$(1) .
+pack = scripts/describe-jar $(1) $(VERSION) && $(JDK_BIN)jar cfm $@ build/classes/$(1).mf -C build/classes/$(1) .
 
-build/idhash.jar: $(API_SOURCES) build/libidhash.so
+build/idhash.jar: $(API_SOURCES) build/libidhash.so scripts/describe-jar
 	@rm -rf build/classes/idhash
-	@install -D -m 644 build/libidhash.so build/classes/idhash/idhash/$(PLATFORM)/libidhash.so
+	@for agent in $(AGENTS); do install -D -m 644 "$${agent#*=}" "build/classes/idhash/idhash/$${agent%=*}/libidhash.so" || exit; done
 	$(COMPILE) -d build/classes/idhash $(API_SOURCES)
 	@$(call pack,idhash)
 

@@ -15,6 +15,7 @@ mod hashes;
 mod heap_dumps;
 mod html;
 mod identify;
+mod jars;
 mod java_api;
 mod junit;
 mod latest_jdk;

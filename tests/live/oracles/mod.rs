@@ -1,6 +1,7 @@
 //! Layouts, estimates and header reads against JOL and real JVMs. `make oracles` runs these at full length.
 
 mod hierarchies;
+mod i386;
 
 use std::collections::HashMap;
 use std::thread;
