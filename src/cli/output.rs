@@ -115,9 +115,7 @@ impl Output {
 
     pub fn write(&self, report: &Report) -> Result<(), Failure> {
         let bytes = self.render(report)?;
-        if let Some(path) = self.file.as_ref().filter(|path| {
-            self.format == Format::Prometheus && fs::symlink_metadata(path).map_or(true, |it| it.is_file())
-        }) {
+        if let Some(path) = self.file.as_ref().filter(|path| self.format == Format::Prometheus && !is_stream(path)) {
             return replace(path, &bytes).map_err(|error| cannot_write(path, &error));
         }
         match &self.file {

@@ -67,7 +67,7 @@ fn a_collector_that_has_the_file_open_never_sees_it_change() {
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
     let (mut held, mut seen) = (File::open(&file).unwrap(), String::new());
-    run(idhash().args(["census", &jvm.pid(), "-o"]).arg(&file)).success();
+    run(idhash().args(["census", &jvm.pid(), "-o"]).arg(&link)).success();
     held.read_to_string(&mut seen).unwrap();
     assert_eq!(seen, "old 1\n");
     assert!(checked_series(&fs::read_to_string(&file).unwrap()).len() > 60);
