@@ -25,6 +25,7 @@ mod oracles;
 mod other_tools;
 mod prometheus;
 mod quality;
+mod reference;
 mod released;
 mod report;
 mod run;

@@ -29,7 +29,7 @@ public final class Bench {
             try {
                 String markdown = rows.get(name).measurement().markdown();
                 System.out.printf("%n%s (%.0f s)%n%s", name, (System.nanoTime() - start) / 1e9, markdown);
-                replace(lab, rows.get(name).page(), name, markdown);
+                replace(lab, rows.get(name).page(), name, Table.withoutTargets(markdown));
                 replace(lab, rows.get(name).page(), "machine", lab.machine());
             } catch (Exception failure) {
                 System.err.println("\n" + name + " failed: " + failure);

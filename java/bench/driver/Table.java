@@ -27,6 +27,17 @@ final class Table {
         return row(work, ours, peer, ratio, target, met);
     }
 
+    /** The same tables without their last two columns, if those are the target and whether it was met. */
+    static String withoutTargets(String markdown) {
+        StringBuilder kept = new StringBuilder();
+        boolean hasTargets = false;
+        for (String line : markdown.lines().toList()) {
+            hasTargets = line.endsWith("| Target | Met |") || hasTargets && line.startsWith("|");
+            kept.append(hasTargets ? line.replaceFirst("([^|]*\\|){2}$", "") : line).append('\n');
+        }
+        return kept.toString();
+    }
+
     @Override
     public String toString() {
         return text.toString();
