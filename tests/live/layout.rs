@@ -1,5 +1,6 @@
 //! `idhash layout`, as a user runs it. oracles/ checks its numbers at large.
 
+use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -113,8 +114,46 @@ fn an_error_says_where_it_looked() {
     fails(&mut without_java, 3, &["/no/bin/java", "/no/home/bin/java"]);
 
     let orphan = tempfile::tempdir().unwrap();
-    std::fs::copy(fixtures.join("Shapes$Derived.class"), orphan.path().join("Shapes$Derived.class")).unwrap();
+    fs::copy(fixtures.join("Shapes$Derived.class"), orphan.path().join("Shapes$Derived.class")).unwrap();
     let mut without_parent = idhash();
     without_parent.args(["layout", "Shapes$Derived", "--java", home, "--cp"]).arg(orphan.path());
     fails(&mut without_parent, 2, &["could not be loaded", "Shapes$Base"]);
+}
+
+#[test]
+fn a_spring_boot_jar_or_a_war_is_a_class_path() {
+    let (jdk, folder) = (newest_jdk(), tempfile::tempdir().unwrap());
+    // The class is the application's own, and its superclass is in a library.
+    let script = r#"
+        for inside in BOOT-INF WEB-INF; do
+            mkdir -p $inside-app/$inside/classes $inside-app/$inside/lib
+            cp "$1"/'Shapes$Derived.class' $inside-app/$inside/classes
+            "$0" cf $inside-app/$inside/lib/base.jar -C "$1" 'Shapes$Base.class'
+        done
+        mkdir target
+        "$0" cf0 target/app.jar -C BOOT-INF-app . && "$0" cf app.war -C WEB-INF-app .
+        (printf '#!/bin/sh\nexit\n' && cat target/app.jar) >service.jar"#;
+    let mut pack = Command::new("sh");
+    pack.args(["-ec", script]).arg(jdk.home.join("bin/jar")).arg(jdk.fixtures("layout"));
+    run(pack.current_dir(&folder)).success();
+    let layout = |class: &str, class_path: &str| {
+        let mut command = idhash();
+        command.args(["layout", class, "--format=json", "--cp", class_path, "--java"]).arg(&jdk.home);
+        run(command.current_dir(&folder))
+    };
+    let expected = classes(jdk, &["Shapes.Derived"]);
+    for class_path in ["target/app.jar", "target/*", "service.jar", "absent.jar:app.war", "BOOT-INF-app", "WEB-INF-app"]
+    {
+        assert_eq!(layout("Shapes.Derived", class_path).success().json()["classes"], json!(expected), "{class_path}");
+    }
+    let missed = layout("Absent", "app.war").exits(2).stderr;
+    assert!(missed.contains("class path (2 places inside app.war):app.war,"), "{missed}");
+
+    // The size of the library, in the archive's directory.
+    let mut war = fs::read(folder.path().join("app.war")).unwrap();
+    let name = war.windows(20).rposition(|bytes| bytes == b"WEB-INF/lib/base.jar").unwrap();
+    war[name - 22..][..4].copy_from_slice(&(u32::MAX - 1).to_le_bytes());
+    fs::write(folder.path().join("huge.war"), war).unwrap();
+    let refused = layout("Shapes.Derived", "huge.war").exits(2).stderr;
+    assert!(refused.contains("more than 4.0 GiB"), "{refused}");
 }

@@ -1,5 +1,7 @@
 //! `idhash layout`: starts a JVM that loads the classes, tells their layout to the agent, and runs nothing.
 
+mod class_path;
+
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,7 @@ use std::{env, fs};
 
 use clap::Args;
 
+use self::class_path::ClassPath;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::OutputArguments;
 use crate::attach::Launcher;
@@ -25,7 +28,7 @@ pub struct Arguments {
     /// A class by its full name, or an array as in int[] or int[10]
     #[arg(required = true, value_name = "CLASS")]
     classes: Vec<String>,
-    /// The jars and folders that hold the classes [default: $CLASSPATH, else the current folder]
+    /// The jars and folders that hold the classes; also Spring Boot jars and wars [default: $CLASSPATH, else the current folder]
     #[arg(long, value_name = "PATH", aliases = ["classpath", "class-path"])]
     cp: Option<OsString>,
     /// The java program, or its JDK's folder [default: java on the PATH, else in $JAVA_HOME]
@@ -58,9 +61,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     agent.extend([launcher.agent().as_os_str(), "=quiet,".as_ref(), Launcher::option("layout", &file).as_ref()]);
     let mut command = Command::new(&java);
     command.args(["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions"]).args(flags.words()).arg(agent);
-    if let Some(class_path) = arguments.cp {
-        command.arg("-cp").arg(class_path);
-    }
+    let given = arguments.cp.or_else(|| env::var_os("CLASSPATH")).filter(|it| !it.is_empty()).unwrap_or(".".into());
+    let class_path = ClassPath::of(&given, launcher.folder()).map_err(Failure::usage)?;
+    command.arg("-cp").arg(class_path.argument());
     let ended = command.arg("-version").stdin(Stdio::null()).output();
     let ended = ended.map_err(|error| Failure::unreachable(format!("cannot start {}: {error}", java.display())))?;
 
@@ -71,7 +74,7 @@ pub fn run(arguments: Arguments) -> Outcome {
             said.iter().filter(|line| line.contains("warning")).for_each(note);
             output.write(&report).map(|()| Status::Done)
         }
-        Some(Reply::Failed(problem)) => Err(Failure::usage(problem)),
+        Some(Reply::Failed(problem)) => Err(Failure::usage(class_path.in_users_words(problem))),
         _ => {
             let said: String = said.iter().map(|line| format!("\n  {line}")).collect();
             if !ended.status.success() && !flags.words().is_empty() {
