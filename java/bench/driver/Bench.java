@@ -53,6 +53,7 @@ public final class Bench {
         rows.put("stacks", new Row("performance.md", agent::stacks));
         rows.put("census", new Row("performance.md", census::collectors));
         rows.put("census-scale", new Row("performance.md", census::scale));
+        rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));
         rows.put("layout", new Row("performance.md", jol::layout));
         rows.put("api", new Row("performance.md", jol::api));
         rows.put("locks", new Row("performance.md", experiments::locks));

@@ -44,6 +44,10 @@ final class HeapJvm implements AutoCloseable {
         return pause(Lab.tool(release, "jcmd"), process.pid(), "GC.class_histogram", "-all");
     }
 
+    void dump(Path file) throws Exception {
+        lab.run(Lab.tool(release, "jcmd"), process.pid(), "GC.heap_dump", "-all", file);
+    }
+
     double census(String... options) throws Exception {
         return pause(Lab.IDHASH, "census", process.pid(), List.of(options));
     }
