@@ -36,7 +36,9 @@ pub enum Model {
 impl Model {
     pub fn prove(count: &Count, content: &Content, own: &ObjectFormat) -> Option<Model> {
         match content {
-            Content::Elements(element) => Some(Model::Array(*element)),
+            Content::Elements(element) => {
+                Some(Model::Array(*element)).filter(|it| it.bytes(count, own).is_some_and(|it| it.0 == count.bytes))
+            }
             Content::Fields(hierarchy) => {
                 let shape = Shape::prove(hierarchy, own).ok()?;
                 Some(Model::Instance { shape, tail_bytes: tail_bytes(count, hierarchy) })

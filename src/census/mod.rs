@@ -9,7 +9,7 @@ use self::estimates::{Model, tail_bytes};
 use crate::header::mark::Hash;
 use crate::layout::{self, Kind, arrays};
 use crate::report::{Census, CensusClass, CensusTotals, Loader};
-use crate::vm::ObjectFormat;
+use crate::vm::{ObjectFormat, class_name};
 
 pub const AGES: usize = 16;
 
@@ -129,7 +129,8 @@ impl Counted {
         let (mut all, mut rows, mut classes) = (Count::default(), estimates::rows(format), Vec::new());
         let (mut projected_bytes, mut projected_hash_bytes, mut unestimated) = (0, 0, 0);
         for (index, (name, loader, count)) in self.classes.iter().enumerate().filter(|(_, it)| it.2.instances() > 0) {
-            let content = content(index);
+            let is_filler = class_name::is_filler_array(name);
+            let content = if is_filler { Content::Elements(Kind::Primitive(4)) } else { content(index) };
             let (header_bytes, body_bytes) = used_bytes(count, &content, format);
             totals.header_bytes += header_bytes;
             totals.padding_bytes += count.bytes.saturating_sub(header_bytes + body_bytes);
@@ -194,12 +195,15 @@ impl Counted {
         let notes = [
             (
                 all.hashed.saturating_sub(self.hashes.len() as u64),
-                "hashes were left out of the search for shared ones, for lack of memory",
+                "Hashes that were left out of the search for shared ones, for lack of memory",
             ),
-            (self.skipped_bytes, "bytes could not be parsed: most likely dead objects whose class was unloaded"),
-            (all.ageless, "objects have a displaced header that could not be read, so their hash and age are unknown"),
-            (unestimated, "classes have no estimate for other settings, and count at their present size"),
+            (self.skipped_bytes, "Bytes that could not be parsed, most likely dead objects whose class was unloaded"),
+            (all.ageless, "Locked objects whose hash and age could not be read from their lock"),
+            (
+                unestimated,
+                "Classes that count at their present size in the estimates, since their layout is not modelled",
+            ),
         ];
-        notes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
+        notes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}.")).collect()
     }
 }

@@ -9,6 +9,8 @@ use crate::vm::class_name;
 
 pub const PROPOSAL: &str = "a proposal that no JDK has yet";
 pub const ESTIMATE_TITLE: &str = "The same objects in a JVM with other flags";
+pub const WIDE_REFERENCES: &str =
+    "ZGC always has wide references. So has a heap of 32 GB, or with 16-byte alignment 64 GB.";
 pub const ESTIMATE_HEADINGS: [&str; 5] = ["setting", ">heap", "change", "flags", "needs"];
 
 fn scope(census: &Census, vm: &Vm) -> &'static str {
@@ -103,8 +105,20 @@ pub fn why_shared(duplicates: &Duplicates, vm: &Vm) -> Option<String> {
     }
 }
 
-const ARCHIVED_HASHES: &str = "A few such pairs are normal where one object is the JDK's. Objects from its class \
+const ARCHIVED_HASHES: &str = "Such pairs are normal where one object is the JDK's. Objects from its class \
     archive (CDS) were hashed when the archive was made, and each JVM draws the same first hashes again.";
+
+/// What a reader would take for a class of the application's.
+pub fn filler(classes: &[CensusClass]) -> Option<String> {
+    let filler = classes.iter().find(|class| class_name::is_filler_array(&class.name))?;
+    Some(format!("{} is unused space, which the collector fills with arrays.", filler.name))
+}
+
+/// These collectors leave the age in every header at 0.
+pub fn has_ages(census: &Census, vm: &Vm) -> bool {
+    let keeps_none = matches!(vm.collector.as_deref(), Some("ZGC" | "Shenandoah" | "Epsilon"));
+    census.totals.hashed.is_some() && (!keeps_none || census.totals.ages.iter().skip(1).any(|&objects| objects > 0))
+}
 
 /// `0: 90.0%, 1: 10.0%`.
 pub fn ages(ages: &[u64], instances: u64) -> String {

@@ -42,6 +42,11 @@ pub fn is_of_jdk(name: &str) -> bool {
         || PRIMITIVES.contains(&name.trim_end_matches("[]"))
 }
 
+/// Whether this is the class of the `int` arrays with which the collector plugs unused heap, since JDK 19.
+pub fn is_filler_array(name: &str) -> bool {
+    name.contains("jdk.internal.vm.FillerElement[]") || name.contains("jdk.internal.vm.FillerArray")
+}
+
 /// Whether the name fits a pattern in which `*` stands for any text.
 pub fn fits(name: &str, pattern: &str) -> bool {
     let Some((first, others)) = pattern.split_once('*') else { return name == pattern };

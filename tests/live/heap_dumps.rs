@@ -148,26 +148,39 @@ fn what_needs_headers_is_null_and_diff_takes_the_report() {
 fn each_estimate_is_what_a_restart_with_its_flags_takes() {
     // The JDK's own objects differ a little from run to run.
     const TOLERANCE: f64 = 0.005;
-    let serial = "-XX:+UseSerialGC";
-    let flags = [serial, "-Xshare:off", "-XX:MarkSweepDeadRatio=0"];
     for jdk in jdks().filter(|jdk| is_full_run() || [8, newest_jdk().release].contains(&jdk.release)) {
-        let (folder, jvm) = (tempfile::tempdir().unwrap(), store(jdk, &flags));
-        dump(jdk, &jvm, &folder.path().join("heap"), &[]);
-        let dumped = census(&folder.path().join("heap"), &[]).success().json();
-        let live = run(idhash().args(["census", &jvm.pid(), "--live", "--format=json"])).success().json();
-        for name in ["compact headers", "wide references", "16-byte alignment"] {
-            let rows = [&dumped, &live].map(|report| one_with(&report["estimates"], "name", name));
-            if number(&rows[0]["jdk"]) <= jdk.release.into() {
-                let flags: Vec<&str> = flags.into_iter().chain(rows[0]["flags"].as_str().unwrap().split(' ')).collect();
+        for mode in jdk.header_modes().into_iter().take(if is_full_run() { usize::MAX } else { 1 }) {
+            let flags = [&["-XX:+UseSerialGC", "-Xshare:off", "-XX:MarkSweepDeadRatio=0"][..], &mode].concat();
+            let (folder, jvm) = (tempfile::tempdir().unwrap(), store(jdk, &flags));
+            dump(jdk, &jvm, &folder.path().join("heap"), &[]);
+            let dumped = census(&folder.path().join("heap"), &[]).success().json();
+            let live = run(idhash().args(["census", &jvm.pid(), "--live", "--format=json"])).success().json();
+            let estimates = dumped["estimates"].as_array().unwrap();
+            assert!(estimates.len() >= 3);
+            for row in estimates.iter().filter(|row| number(&row["jdk"]) <= jdk.release.into()) {
+                let flags: Vec<&str> = flags.iter().copied().chain(row["flags"].as_str().unwrap().split(' ')).collect();
                 let real: u64 = histogram(jdk, &store(jdk, &flags)).values().map(|[_, bytes]| bytes).sum();
-                for row in rows {
+                for row in [row, one_with(&live["estimates"], "name", row["name"].as_str().unwrap())] {
                     let error = number(&row["bytes"]) as f64 / real as f64 - 1.0;
-                    println!("JDK {} {name}: {:+.3}%", jdk.release, 100.0 * error);
+                    println!("JDK {} {mode:?} {}: {:+.3}%", jdk.release, row["name"], 100.0 * error);
                     assert!(error.abs() < TOLERANCE, "JDK {}: {row}, but a restart takes {real}", jdk.release);
                 }
             }
         }
     }
+}
+
+#[test]
+fn the_collectors_filler_arrays_hold_no_references_to_widen() {
+    let (jdk, folder) = (newest_jdk(), tempfile::tempdir().unwrap());
+    let jvm = store(jdk, &["-XX:+UseG1GC"]);
+    let live = run(idhash().args(["census", &jvm.pid(), "--format=json"])).success().json();
+    // A dump records them as the arrays of `int` that they are.
+    dump(jdk, &jvm, &folder.path().join("heap"), &["-all"]);
+    let [live, dumped] = [live, census(&folder.path().join("heap"), &[]).success().json()].map(|report| {
+        number(&one_with(&report["estimates"], "name", "wide references")["bytes"]) - number(&report["totals"]["bytes"])
+    });
+    assert!(live.abs_diff(dumped) < dumped / 20, "{live} and {dumped}");
 }
 
 #[test]

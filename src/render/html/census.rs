@@ -18,7 +18,7 @@ pub fn sections(census: &Census, vm: &Vm) -> Vec<Element> {
 fn sections_with(census: &Census, vm: &Vm, origin: &Origin) -> Vec<Element> {
     let has_headers = census.totals.hashed.is_some();
     let totals = tag("div").class("pair").child(facts(&words::facts(census, vm, origin)));
-    let totals = totals.children(has_headers.then(|| ages(&census.totals.ages)));
+    let totals = totals.children(words::has_ages(census, vm).then(|| ages(&census.totals.ages)));
 
     let from_headers: &[&str] = if has_headers { &[">hashed", ">locked", ">inflated", ">mean age"] } else { &[] };
     let headings = [&["class", ">instances", ">bytes"], from_headers, &[">compact saves"]].concat();
@@ -32,8 +32,10 @@ fn sections_with(census: &Census, vm: &Vm, origin: &Origin) -> Vec<Element> {
         .map(|it| vec![cell(&it[0]), figure(&it[1]), cell(&it[2]), code(&it[3]), cell(&it[4])]);
     let mut sections = vec![
         section("Heap").child(totals),
-        section(title).child(classes),
-        section(words::ESTIMATE_TITLE).child(table(&words::ESTIMATE_HEADINGS, estimates)),
+        section(title).child(classes).children(words::filler(&census.classes).map(aside)),
+        section(words::ESTIMATE_TITLE)
+            .child(table(&words::ESTIMATE_HEADINGS, estimates))
+            .child(aside(words::WIDE_REFERENCES)),
     ];
     if let Some(duplicates) = census.duplicates.as_ref().filter(|duplicates| !duplicates.groups.is_empty()) {
         let rows = (duplicates.groups.iter())

@@ -6,6 +6,9 @@ use crate::report::{Census, CensusClass, CensusReport, Origin, Vm};
 
 const SHARED_HASHES: usize = 10;
 
+/// Its heading, whether this census has it, and its cell for a class.
+type Column = (&'static str, bool, fn(&CensusClass) -> String);
+
 pub fn render(report: &CensusReport) -> String {
     let mut page = Page::about("census", &report.vm);
     page.line("");
@@ -21,19 +24,32 @@ pub fn describe(page: &mut Page, census: &Census, vm: &Vm, most_classes: usize) 
 fn describe_with(page: &mut Page, census: &Census, vm: &Vm, origin: &Origin, most_classes: usize) {
     let has_headers = census.totals.hashed.is_some();
     let mut facts = words::facts(census, vm, origin);
-    if has_headers {
+    let has_ages = words::has_ages(census, vm);
+    if has_ages {
         facts.insert(1, ("ages", words::ages(&census.totals.ages, census.totals.instances)));
     }
     page.facts(&facts);
 
     let shown = &census.classes[..census.classes.len().min(most_classes)];
     page.section(format!("Classes ({} of {})", count(shown.len() as u64), count(census.totals.classes)));
-    let from_headers: &[&str] = if has_headers { &[">hashed", ">locked", ">inflated", ">mean age"] } else { &[] };
-    let headings = [&[">instances", ">bytes"], from_headers, &[">compact saves", "class"]].concat();
-    page.table(&headings, shown.iter().zip(words::class_labels(shown)).map(|(it, label)| row(it, label, has_headers)));
+    let columns: [Column; 7] = [
+        (">instances", true, |class| count(class.instances)),
+        (">bytes", true, |class| count(class.bytes)),
+        (">hashed", has_headers, |class| known_count(class.hashed)),
+        (">locked", has_headers, |class| known_count(class.locked)),
+        (">inflated", has_headers, |class| known_count(class.inflated)),
+        (">mean age", has_ages, words::mean_age),
+        (">compact saves", !vm.compact_headers, words::compact_saving),
+    ];
+    let columns = || columns.iter().filter(|(_, applies, _)| *applies);
+    let headings: Vec<&str> = columns().map(|(heading, ..)| *heading).chain(["class"]).collect();
+    let row = |(class, label)| columns().map(|(.., cell)| cell(class)).chain([label]).collect();
+    page.table(&headings, shown.iter().zip(words::class_labels(shown)).map(row));
+    words::filler(shown).into_iter().for_each(|line| page.line(format!("  {line}")));
 
     page.section(words::ESTIMATE_TITLE);
     page.table(&words::ESTIMATE_HEADINGS, words::estimates(census, vm));
+    page.line(format!("  {}", words::WIDE_REFERENCES));
 
     if let Some(duplicates) = census.duplicates.as_ref().filter(|duplicates| !duplicates.groups.is_empty()) {
         let shown = duplicates.groups.len().min(SHARED_HASHES);
@@ -47,12 +63,6 @@ fn describe_with(page: &mut Page, census: &Census, vm: &Vm, origin: &Origin, mos
     page.notes(&census.notes);
 }
 
-fn row(class: &CensusClass, label: String, has_headers: bool) -> Vec<String> {
-    let mut cells = vec![count(class.instances), count(class.bytes)];
-    if has_headers {
-        cells.extend([class.hashed, class.locked, class.inflated].map(|it| it.map_or("?".to_owned(), count)));
-        cells.push(words::mean_age(class));
-    }
-    cells.extend([words::compact_saving(class), label]);
-    cells
+fn known_count(objects: Option<u64>) -> String {
+    objects.map_or("?".to_owned(), count)
 }

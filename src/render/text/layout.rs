@@ -14,7 +14,9 @@ pub fn render(layout: &Layout) -> String {
         describe(&mut page, class);
     }
     if layout.classes.iter().any(|class| !class.estimates.is_empty()) {
-        page.section("Each estimate is the size of the same fields on the JDK in its row. Oops are references.");
+        page.section(
+            "Each estimate is the size of the same fields on the JDK in its row. An oop is a reference to an object.",
+        );
         page.line("Estimates come from a model. They do not say that a setting is safe to use.");
     }
     page.finish()

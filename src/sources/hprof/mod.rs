@@ -149,8 +149,7 @@ fn approximate_note(classes: &[String]) -> Option<String> {
         0 => String::new(),
         more => format!(" and {more} more, which the JSON lists"),
     };
-    let cause =
-        "A dump leaves out the JVM's hidden fields and padding, so the bytes of these classes may be a little off";
+    let cause = "A dump leaves out the JVM's hidden fields and padding, so the bytes of these classes are approximate";
     (!classes.is_empty()).then(|| format!("{cause}: {named}{more}."))
 }
 
