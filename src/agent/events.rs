@@ -1,7 +1,8 @@
 //! The JVMTI events that the agent takes.
 
-use super::startup::{self, AGENT};
-use super::{guarded, hook, lifetime, socket};
+use super::guard::guarded;
+use super::state::{self, AGENT};
+use super::{exit_report, hook, live, orders, socket};
 use crate::hotspot;
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
 use crate::service::control;
@@ -27,7 +28,7 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
 extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
     guarded(|| {
         let has_hashed = AGENT.get().is_some();
-        let Some(agent) = startup::begin(jni) else { return };
+        let Some(agent) = state::begin(jni) else { return };
         agent.hotspot.each_primordial_class(jni, |jni, class| {
             if !has_hashed {
                 // SAFETY: this event is enabled only together with the early start, which comes before any Java code.
@@ -39,19 +40,19 @@ extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
 }
 
 extern "system" fn on_vm_init(_: Jvmti, jni: Jni, _: Unused) {
-    guarded(|| startup::on_started(jni));
+    guarded(|| live::on_started(jni));
 }
 
 extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
     guarded(|| {
         socket::finish_watches();
-        AGENT.get().inspect(|agent| lifetime::finish(agent, jni));
+        AGENT.get().inspect(|agent| exit_report::finish(agent, jni));
     });
 }
 
 extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, method: Method, address: u64, bound: &mut *const ()) {
     if let Some(Some(function)) =
-        guarded(|| hook::replacement(address).or_else(|| startup::replacement(method, address)))
+        guarded(|| hook::replacement(address).or_else(|| orders::replacement(method, address)))
     {
         *bound = function;
     }

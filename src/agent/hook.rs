@@ -1,24 +1,19 @@
 //! The function that takes the place of the natives of `Object.hashCode` and `System.identityHashCode`. Compiled code
 //! reads an existing hash from the header by itself, and calls the native for the rest.
 
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
 
-use super::guarded;
-use super::startup::{self, AGENT};
+use super::guard::guarded;
+use super::state::{self, AGENT, LOADED};
 use crate::hotspot::boot;
-use crate::hotspot::generator::HashFunction;
 use crate::hotspot::library::Library;
 use crate::jvmti::{Capability, Jni, Jvmti, Object, Result};
 use crate::service::hashing;
 
-static ORIGINAL: OnceCell<HashFunction> = OnceCell::new();
 static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
-
-pub fn set_original(function: HashFunction) {
-    let _ = ORIGINAL.set(function);
-}
 
 extern "system" fn hash_code(jni: Jni, object: Object) -> u32 {
     let hash = guarded(|| match AGENT.get() {
@@ -26,7 +21,7 @@ extern "system" fn hash_code(jni: Jni, object: Object) -> u32 {
         None => before_start(jni, object),
     });
     // Asking again gives the same hash, so this is right wherever a panic struck.
-    hash.flatten().unwrap_or_else(|| ORIGINAL.get().map_or(0, |original| original(jni, Some(object))))
+    hash.flatten().unwrap_or_else(|| LOADED.get().map_or(0, |loaded| (loaded.hash)(jni, Some(object))))
 }
 
 extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<Object>) -> u32 {
@@ -36,14 +31,14 @@ extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<
 /// The JDK hashes objects before any JVMTI event, so the first such call is where the agent learns the VM.
 #[cold]
 fn before_start(jni: Jni, object: Object) -> Option<u32> {
-    startup::begin(jni).map(|agent| hashing::on_hash(agent, jni, object))
+    state::begin(jni).map(|agent| hashing::on_hash(agent, jni, object))
 }
 
 /// The function to bind in place of the one at `address`. Natives are known by address, as they have no names yet.
 pub fn replacement(address: u64) -> Option<*const ()> {
     static IDENTITY_HASH_CODE: OnceCell<u64> = OnceCell::new();
     let in_libjava = || Library::loaded(c"libjava.so")?.exported("Java_java_lang_System_identityHashCode");
-    let (index, function) = if address == *ORIGINAL.get()? as usize as u64 {
+    let (index, function) = if address == LOADED.get()?.hash as usize as u64 {
         (0, hash_code as *const ())
     } else if IDENTITY_HASH_CODE.get_or_try_init(|| in_libjava().ok_or(())) == Ok(&address) {
         (1, identity_hash_code as *const ())
@@ -71,7 +66,7 @@ pub fn install(jni: Jni) -> Result<()> {
     for (bound, (class, name, descriptor, function)) in BOUND.iter().zip(natives) {
         if !bound.load(Ordering::Acquire) {
             // SAFETY: each function takes what its descriptor says.
-            jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, function) })?;
+            unsafe { rebind(jni, class, name, descriptor, function) }?;
             bound.store(true, Ordering::Release);
         }
     }
@@ -81,20 +76,27 @@ pub fn install(jni: Jni) -> Result<()> {
 /// Has the hook see the reads of existing hashes too, as far as that can be done in a running JVM. The VM's compiled
 /// stub for `Object.hashCode` answers those itself, and is thrown away only when another function is bound.
 pub fn see_rereads(jni: Jni) -> Result<()> {
-    extern "system" fn twin(jni: Jni, object: Object) -> u32 {
+    extern "system" fn hash_code_again(jni: Jni, object: Object) -> u32 {
         std::hint::black_box(hash_code(jni, object))
     }
     static DONE: AtomicBool = AtomicBool::new(false);
+    install(jni)?;
     let Some(agent) = AGENT.get().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else { return Ok(()) };
     boot::stop_inlining_hashes(agent.hotspot.tables);
-    install(jni)?;
-    let twin = twin as *const ();
     // SAFETY: the function takes what the descriptor says.
-    jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(c"java/lang/Object")?, c"hashCode", c"()I", twin) })?;
+    unsafe { rebind(jni, c"java/lang/Object", c"hashCode", c"()I", hash_code_again as *const ()) }?;
     // By now the optimising compiler has built the read into HashMap's own code.
     let _ = Jvmti::new(agent.vm).and_then(|jvmti| {
         jvmti.add(&[Capability::RetransformClasses])?;
         jvmti.retransform(jni.find_class(c"java/util/HashMap")?)
     });
     Ok(())
+}
+
+/// # Safety
+/// `function` is `extern "system"` and fits `descriptor`.
+unsafe fn rebind(jni: Jni, class: &CStr, name: &CStr, descriptor: &CStr, function: *const ()) -> Result<()> {
+    let address = function as usize;
+    // SAFETY: by the contract above.
+    jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, address as *const ()) })
 }

@@ -4,19 +4,21 @@
 
 mod copies;
 mod events;
+mod exit_report;
+mod guard;
 mod hook;
 mod java;
-mod lifetime;
+mod live;
+mod loading;
 mod orders;
 mod socket;
-mod startup;
+mod state;
 
 use std::ffi::{CStr, c_char, c_void};
-use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jni::sys::{JNI_ERR, JNI_OK};
 
+use self::guard::{guarded, warn};
 use crate::jvmti::{JavaVm, Result};
 
 type Entry = unsafe extern "system" fn(JavaVm, *const c_char, *mut c_void) -> i32;
@@ -26,7 +28,7 @@ type Entry = unsafe extern "system" fn(JavaVm, *const c_char, *mut c_void) -> i3
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
     // SAFETY: by the contract above.
-    unsafe { enter("Agent_OnLoad", vm, options, startup::on_load) }
+    unsafe { enter("Agent_OnLoad", vm, options, loading::on_load) }
 }
 
 /// # Safety
@@ -34,7 +36,7 @@ unsafe extern "system" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *m
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Agent_OnAttach(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
     // SAFETY: by the contract above.
-    unsafe { enter("Agent_OnAttach", vm, options, startup::on_attach) }
+    unsafe { enter("Agent_OnAttach", vm, options, loading::on_attach) }
 }
 
 /// # Safety
@@ -50,19 +52,4 @@ unsafe fn enter(name: &str, vm: JavaVm, options: *const c_char, start: fn(JavaVm
         start(vm, options.to_bytes()).inspect_err(|error| warn(error)).map_or(JNI_ERR, |()| JNI_OK)
     });
     code.unwrap_or(JNI_ERR)
-}
-
-/// `None` after a panic, which has by then been reported on stderr.
-#[inline(always)]
-fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-fn warn(message: &str) {
-    print(&format!("idhash: {message}\n"));
-}
-
-/// Unlike `eprint!`, this does not panic on a closed stderr.
-fn print(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
 }

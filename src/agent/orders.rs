@@ -3,11 +3,9 @@
 
 use once_cell::sync::OnceCell;
 
-use super::guarded;
-use super::startup::AGENT;
-use crate::hotspot::library::Library;
-use crate::jvmti::{Jni, Jvmti, Method, Object};
-use crate::protocol::options::Options;
+use super::guard::guarded;
+use super::state::{AGENT, LOADED, Loaded, START};
+use crate::jvmti::{Jni, Method, Object};
 use crate::service::control::{hidden, orders};
 
 type Maybe<'a> = Option<Object<'a>>;
@@ -43,19 +41,14 @@ static DEFINE_ANONYMOUS: OnceCell<DefineAnonymous> = OnceCell::new();
 static DEFINE_HIDDEN: OnceCell<DefineHidden> = OnceCell::new();
 
 /// The function to bind in place of this method's, which is at `address`.
-pub fn replacement(
-    jvmti: Jvmti,
-    libjvm: &Library,
-    options: &Options,
-    method: Method,
-    address: u64,
-) -> Option<*const ()> {
+pub fn replacement(method: Method, address: u64) -> Option<*const ()> {
     /// # Safety
     /// `F` is the type of the function at `address`, and of `ours`.
     unsafe fn replace<F: Copy>(original: &OnceCell<F>, address: u64, ours: *const ()) -> Option<*const ()> {
         // SAFETY: by the contract above.
         original.set(unsafe { std::mem::transmute_copy(&(address as usize)) }).ok().map(|()| ours)
     }
+    let (Loaded { jvmti, library: libjvm, .. }, options) = (LOADED.get()?, &START.get()?.options);
     options.seed?;
     let is_at = |symbol| libjvm.exported(symbol) == Some(address);
     // JDK 8 binds this one before methods have names.

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::guarded;
+use super::guard::guarded;
+use super::hook;
 use crate::jvmti::{Jni, Result};
 use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks};
 use crate::report::{Body, CensusReport, Origin, Report, Via};
@@ -125,12 +126,13 @@ fn in_jvm<T>(agent: &Agent, work: impl FnOnce(Jni) -> Result<T>) -> Result<T> {
     if EXITING.load(Ordering::SeqCst) {
         return Err("the JVM is exiting".to_owned());
     }
-    agent.vm.attached(c"idhash", |jni| jni.frame(64, work))??
+    // The references end with the thread's attachment.
+    agent.vm.attached(c"idhash", |jni| jni.push_frame(64).and_then(|()| work(jni)))?
 }
 
 fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
     // JVMTI tells the JVM's properties only to a thread that is attached to it.
-    let vm = in_jvm(agent, |jni| (agent.install_hook)(jni).map(|()| agent.describe()))?;
+    let vm = in_jvm(agent, |jni| hook::install(jni).map(|()| agent.describe()))?;
     let window = Window::open(stacks);
     progress("watching", false)?;
     client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;

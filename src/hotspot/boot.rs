@@ -73,7 +73,7 @@ impl HotSpot {
     }
 
     /// Calls `visit` with each class that was loaded before JVMTI could announce it, and initializes none.
-    pub fn each_primordial_class(&self, jni: Jni, mut visit: impl FnMut(Jni, Object)) {
+    pub fn each_primordial_class(&self, jni: Jni, mut visit: impl FnMut(Jni, Object) + Send) {
         type Find = for<'a> unsafe extern "system" fn(Jni<'a>, *const c_char) -> Option<Object<'a>>;
         let Some(find) = self.library.exported("JVM_FindClassFromBootLoader") else { return };
         let follow = |holder: u64, member| read_pointer(holder + self.tables.offset(member)?);

@@ -38,7 +38,7 @@ impl HotSpot {
             return;
         }
         let values: [i64; 64] = std::array::from_fn(|index| 0x1d_0000_0000 + index as i64);
-        let Ok(probe) = jni.new_longs(&values) else { return };
+        let Ok(probe) = jni.new_longs(&values).map(|probe| probe.object()) else { return };
         let Ok(words) = while_still(jni, probe, memory::read::<[u64; 5]>) else { return };
         // SAFETY: the stub loads from the offset in the id, and each id tried stays inside the probe under any shift.
         let read = |id| unsafe { std::mem::transmute::<usize, GetLong>(stub)(jni, probe, id) };

@@ -6,7 +6,7 @@ use super::HotSpot;
 use super::klass::{Klass, Shape};
 use super::visited::Visited;
 use crate::header::State;
-use crate::jvmti::{Jni, Jvmti, Member, Object, Result};
+use crate::jvmti::{Class, Jni, Jvmti, Member, Object, Result};
 use crate::layout::{Field, Kind};
 
 /// Where a walk ends, since what lies beyond is shared by the whole program, or is not kept alive by the graph.
@@ -97,7 +97,7 @@ impl HotSpot {
         &self,
         jni: Jni<'a>,
         jvmti: Jvmti,
-        class: Object<'a>,
+        class: Class<'a>,
     ) -> Result<Vec<(Field, Option<Member<'a>>, bool)>> {
         let declared = self.klass_of_mirror(jni, class)?.and_then(|klass| self.declared(klass));
         let declared = declared.ok_or("this JVM records fields in a form that is not known")?;
@@ -124,7 +124,8 @@ impl<'a> Walk<'a, '_> {
         let (jni, plan) = (self.jni, found.plan as usize);
         if self.plans[plan].has_reference_elements {
             // SAFETY: the plan is that of the object's class, an array of references.
-            return unsafe { (0..jni.length(object)).try_for_each(|index| self.reach(jni.element(object, index))) };
+            let array = unsafe { object.assume() };
+            return (0..jni.length(array)).try_for_each(|index| self.reach(jni.element(array, index)));
         }
         (0..self.plans[plan].references.len()).try_for_each(|field| {
             // SAFETY: the plan is that of the object's class, and lists only its reference fields.
@@ -154,7 +155,7 @@ impl<'a> Walk<'a, '_> {
             }
             Shape::Array { base, log2_element } => {
                 // SAFETY: its class is an array's.
-                Some(self.hotspot.array_bytes(base, log2_element, unsafe { self.jni.length(object) }))
+                Some(self.hotspot.array_bytes(base, log2_element, unsafe { self.jni.any_length(object) }))
             }
         };
         let position = self.visited.insert(object, Found { plan: number, bytes })?;

@@ -81,7 +81,7 @@ impl HotSpot {
     fn prove(&mut self, jni: Jni) -> Result<()> {
         const CONTENT: [i64; 3] = [0x1d4a_5401, 0x1d4a_5402, 0x1d4a_5403];
         let require = |holds: bool, what: &str| if holds { Ok(()) } else { Err(format!("a probe object's {what}")) };
-        let probe = jni.new_longs(&CONTENT)?;
+        let probe = jni.new_longs(&CONTENT)?.object();
 
         let fresh = self.read_header(jni, probe)?;
         let is_fresh = matches!(fresh.mark.state, State::Unlocked | State::Biasable) && fresh.mark.hash == Hash::Absent;

@@ -8,7 +8,7 @@ use super::memory::{self, load};
 use super::tables::Tables;
 use crate::header::State;
 use crate::header::mark::Mark;
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Jni, Local, Object, Result};
 use crate::report::{self, Word};
 
 static PAUSES: AtomicU32 = AtomicU32::new(0);
@@ -135,13 +135,14 @@ impl HotSpot {
     }
 
     /// The class that a `Class` object stands for; `None` for a primitive type.
-    pub fn klass_of_mirror(&self, jni: Jni, mirror: Object) -> Result<Option<Klass>> {
-        let klass = while_still(jni, mirror, |address| memory::read::<u64>(address + self.classes.mirror_klass))?;
+    pub fn klass_of_mirror<T>(&self, jni: Jni, mirror: Local<T>) -> Result<Option<Klass>> {
+        let klass =
+            while_still(jni, mirror.object(), |address| memory::read::<u64>(address + self.classes.mirror_klass))?;
         Ok((klass != 0).then_some(Klass(klass)))
     }
 
     /// The name of the class that a `Class` object stands for; `None` for a primitive type.
-    pub fn name_of_mirror(&self, jni: Jni, mirror: Object) -> Option<String> {
+    pub fn name_of_mirror<T>(&self, jni: Jni, mirror: Local<T>) -> Option<String> {
         self.classes.name(self.klass_of_mirror(jni, mirror).ok()??)
     }
 

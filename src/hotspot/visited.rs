@@ -125,7 +125,7 @@ impl<T> Drop for Visited<'_, T> {
     fn drop(&mut self) {
         for _ in 0..self.frames {
             // SAFETY: these are the frames opened above, and the caller of `new` uses none of their references again.
-            unsafe { self.jni.pop_frame(None) };
+            unsafe { self.jni.pop_frame(None::<Object>) };
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use jni::sys::jvalue;
 
-use super::{Global, Jni, Object, Result};
+use super::{Class, GlobalClass, Jni, Result};
 
 const NAME: &CStr = c"idhash/agent/Anchor";
 const METHOD: &CStr = c"enter";
@@ -30,8 +30,8 @@ fn class_file() -> Vec<u8> {
 }
 
 impl<'a> Jni<'a> {
-    pub fn anchor_class(self) -> Result<Object<'a>> {
-        static CLASS: Mutex<Option<Global>> = Mutex::new(None);
+    pub fn anchor_class(self) -> Result<Class<'a>> {
+        static CLASS: Mutex<Option<GlobalClass>> = Mutex::new(None);
         let mut kept = CLASS.lock().map_err(|poisoned| poisoned.to_string())?;
         if let Some(class) = *kept {
             return Ok(self.local(class));
@@ -44,7 +44,7 @@ impl<'a> Jni<'a> {
     }
 
     /// Runs `work` in a native method of the anchor class, called by another, since the JVM looks at the caller.
-    pub fn as_boot_code(self, mut work: impl FnMut(Jni) -> Result<()>) -> Result<()> {
+    pub fn as_boot_code(self, mut work: impl FnMut(Jni) -> Result<()> + Send) -> Result<()> {
         let mut result = Err("the JVM could not call the agent back".to_owned());
         let mut work: Work = &mut |jni| result = work(jni);
         call_enter(self, self.anchor_class()?, &mut work, 1);
@@ -52,7 +52,7 @@ impl<'a> Jni<'a> {
     }
 }
 
-fn call_enter(jni: Jni, class: Object, work: &mut Work, depth: i32) {
+fn call_enter(jni: Jni, class: Class, work: &mut Work, depth: i32) {
     let arguments = [jvalue { j: work as *mut Work as i64 }, jvalue { i: depth }];
     // SAFETY: the arguments fit the descriptor, and `work` outlives the call.
     unsafe {
@@ -64,7 +64,7 @@ fn call_enter(jni: Jni, class: Object, work: &mut Work, depth: i32) {
     }
 }
 
-extern "system" fn enter(jni: Jni, class: Object, work: &mut Work, depth: i32) {
+extern "system" fn enter(jni: Jni, class: Class, work: &mut Work, depth: i32) {
     let _ =
         catch_unwind(AssertUnwindSafe(|| if depth == 0 { work(jni) } else { call_enter(jni, class, work, depth - 1) }));
 }

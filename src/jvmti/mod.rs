@@ -1,4 +1,5 @@
 //! Safe wrappers around JNI and JVMTI. A wrapper never hashes, locks or inflates an object unless it says so.
+//! One that is not marked `unsafe` is sound for every argument: references are typed, and the rest is checked.
 
 #![allow(unsafe_code)]
 
@@ -27,17 +28,22 @@ macro_rules! jvmti_call {
 }
 
 mod anchor;
+mod arrays;
 mod calls;
-mod java;
+mod classes;
+mod env;
+mod fields;
 mod locals;
 mod pause;
-mod reflect;
+mod references;
 mod stack;
 mod threads;
 mod tool;
 
-pub use java::{Field, Global, JavaVm, Jni, Object};
-pub use reflect::{Member, Value};
+pub use calls::Exception;
+pub use env::{JavaVm, Jni};
+pub use fields::{Field, Member, Value};
+pub use references::{Class, Global, GlobalClass, JavaString, Local, LongArray, Object, ObjectArray};
 pub use stack::{Method, RawFrame};
 pub use tool::{Capability, Event, Jvmti};
 

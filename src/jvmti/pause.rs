@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use super::{Jvmti, Object, Result};
+use super::{Class, Jni, Jvmti, Object, Result};
 
 const VISIT_ABORT: i32 = 0x8000;
 
@@ -20,7 +20,7 @@ impl Jvmti {
     pub fn pause_at_reference(
         self,
         start: Option<Object>,
-        filter: Option<Object>,
+        filter: Option<Class>,
         work: &mut (dyn FnMut() + Send),
     ) -> Result<()> {
         type Word = *const c_void;
@@ -42,14 +42,14 @@ impl Jvmti {
         let mut work = Some(work);
         // SAFETY: the callback has the specified signature, and this thread is blocked while it uses `work`.
         unsafe {
-            jvmti_call!(self, FollowReferences, 0 => i32, filter => Option<Object>, start => Option<Object>,
+            jvmti_call!(self, FollowReferences, 0 => i32, filter => Option<Class>, start => Option<Object>,
                 &callbacks => *const Callbacks, &mut work => *mut Work)
         }
     }
 
     /// Runs `work` when `IterateThroughHeap` reaches an instance of `class`. It passes over the whole heap, and makes
     /// it parsable first. Where tags are keyed by identity hash, this **hashes** that instance.
-    pub fn pause_at_instance(self, class: Object, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+    pub fn pause_at_instance(self, class: Class, work: &mut (dyn FnMut() + Send)) -> Result<()> {
         extern "system" fn reached(_: i64, _: i64, _: *const c_void, _: i32, work: &mut Work) -> i32 {
             run_once(work)
         }
@@ -58,7 +58,7 @@ impl Jvmti {
         let mut work = Some(work);
         // SAFETY: as in `pause_at_reference`.
         unsafe {
-            jvmti_call!(self, IterateThroughHeap, 0 => i32, class => Object, &callbacks => *const Callbacks,
+            jvmti_call!(self, IterateThroughHeap, 0 => i32, class => Class, &callbacks => *const Callbacks,
                 &mut work => *mut Work)
         }
     }
@@ -67,6 +67,24 @@ impl Jvmti {
     pub fn untag(self, object: Object) -> Result<()> {
         // SAFETY: a live reference.
         unsafe { jvmti_call!(self, SetTag, object => Object, 0 => i64) }
+    }
+}
+
+impl Jni<'_> {
+    /// Whether an object that is garbage before `work` is gone after it.
+    pub fn frees_garbage(self, work: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let garbage = self.new_longs(&[0])?;
+        // SAFETY: the weak reference is used only here, and the local one not after it is deleted.
+        unsafe {
+            let weak = jni_call!(self, NewWeakGlobalRef, garbage.raw());
+            self.delete(garbage);
+            if self.threw() || weak.is_null() {
+                return Err("the JVM has no room for a weak reference".to_owned());
+            }
+            let freed = work().map(|()| jni_call!(self, IsSameObject, weak, ptr::null_mut()));
+            jni_call!(self, DeleteWeakGlobalRef, weak);
+            freed
+        }
     }
 }
 

@@ -7,9 +7,10 @@ use std::ptr;
 use jni::sys::jobject;
 use jvmti_sys::jvmtiLineNumberEntry;
 
-use super::{Jni, Jvmti, Object, Result};
+use super::{Class, Jni, Jvmti, Result};
 
-/// A `jmethodID`. Ask about it only while it is on the current stack, which keeps its class loaded.
+/// A `jmethodID`. HotSpot never frees one, and refuses that of an unloaded class, so name a frame while it is on
+/// the current stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Method(usize);
@@ -46,19 +47,19 @@ impl Jvmti {
         }
     }
 
-    pub fn declaring_class<'a>(self, _frame: Jni<'a>, method: Method) -> Option<Object<'a>> {
+    pub fn declaring_class<'a>(self, _frame: Jni<'a>, method: Method) -> Option<Class<'a>> {
         let mut class = None;
         // SAFETY: a live method; the result is a local reference of the current frame.
-        unsafe { jvmti_call!(self, GetMethodDeclaringClass, method => Method, &mut class => *mut Option<Object>) }
+        unsafe { jvmti_call!(self, GetMethodDeclaringClass, method => Method, &mut class => *mut Option<Class>) }
             .ok()?;
         class
     }
 
-    pub fn source_file(self, class: Object) -> Option<String> {
+    pub fn source_file(self, class: Class) -> Option<String> {
         let mut name = ptr::null_mut();
-        // SAFETY: JVMTI checks that it is a class; the name is the JVM's allocation.
+        // SAFETY: a class; the name is the JVM's allocation.
         unsafe {
-            jvmti_call!(self, GetSourceFileName, class => Object, &mut name => *mut *mut c_char).ok()?;
+            jvmti_call!(self, GetSourceFileName, class => Class, &mut name => *mut *mut c_char).ok()?;
             Some(self.take_text(name))
         }
     }

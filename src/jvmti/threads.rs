@@ -20,7 +20,11 @@ struct Usage<'a> {
 
 impl Jvmti {
     /// The first live platform thread that `wanted` accepts.
-    pub fn find_thread<'a>(self, jni: Jni<'a>, mut wanted: impl FnMut(Jni, Object) -> bool) -> Option<Object<'a>> {
+    pub fn find_thread<'a>(
+        self,
+        jni: Jni<'a>,
+        mut wanted: impl FnMut(Jni, Object) -> bool + Send,
+    ) -> Option<Object<'a>> {
         let found = jni.frame_keeping(MANY, |jni| {
             let (mut count, mut start) = (0, ptr::null_mut());
             // SAFETY: the array is the JVM's allocation, of local references in the frame opened above.
@@ -79,7 +83,7 @@ impl Jvmti {
 impl<'a> Jni<'a> {
     /// The first thread that `wanted` accepts, among those in the JDK's thread containers, which is where virtual
     /// threads are listed. This runs Java code.
-    pub fn find_contained_thread(self, mut wanted: impl FnMut(Jni, Object) -> bool) -> Option<Object<'a>> {
+    pub fn find_contained_thread(self, mut wanted: impl FnMut(Jni, Object) -> bool + Send) -> Option<Object<'a>> {
         let found = self.frame_keeping(MANY, |jni| {
             let listed = |container, name| jni.call(container, name, c"()Ljava/util/stream/Stream;");
             let registry = jni.find_class(c"jdk/internal/vm/ThreadContainers").ok()?;

@@ -123,33 +123,6 @@ impl Jvmti {
         unsafe { jvmti_call!(self, GetPhase, &mut phase => *mut u32) }.is_ok() && phase == LIVE
     }
 
-    /// `Ljava/lang/String;`, or `I` for a primitive type.
-    pub fn class_signature(self, class: Object) -> Option<String> {
-        type Text = *mut *mut c_char;
-        let mut signature = ptr::null_mut();
-        // SAFETY: JVMTI checks that it is a class; the signature is the JVM's allocation.
-        unsafe {
-            jvmti_call!(self, GetClassSignature, class => Object, &mut signature => Text, ptr::null_mut() => Text)
-                .ok()?;
-            Some(self.take_text(signature))
-        }
-    }
-
-    /// Calls `visit` with every loaded class.
-    pub fn each_class(self, jni: Jni, mut visit: impl FnMut(Object)) -> Result<()> {
-        // -Xcheck:jni warns of more references than a frame was opened for.
-        jni.frame(1 << 16, |_| {
-            let (mut count, mut start) = (0, ptr::null_mut());
-            // SAFETY: the array is the JVM's allocation, of local references in the frame opened above.
-            let classes = unsafe {
-                jvmti_call!(self, GetLoadedClasses, &mut count => *mut i32, &mut start => *mut *mut Object)?;
-                self.take_array(start, count)
-            };
-            classes.into_iter().for_each(&mut visit);
-            Ok(())
-        })?
-    }
-
     /// Collects the whole heap, where the collector obliges.
     pub fn collect(self) -> Result<()> {
         // SAFETY: takes nothing.

@@ -4,14 +4,14 @@ use super::Agent;
 use super::layout::{self, Subject};
 use crate::header::mark::Hash;
 use crate::hotspot::footprint::Stop;
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Jni, LongArray, Object, Result};
 use crate::render::{self, count, counted, table};
 
 /// Stands for a number that is absent or unknown.
 const NONE: i64 = -1;
 
 /// Fills `numbers`, and gives the owner, or a string that says why it is unknown, or null.
-pub fn header<'a>(agent: &Agent, jni: Jni<'a>, object: Object, numbers: Object) -> Result<Option<Object<'a>>> {
+pub fn header<'a>(agent: &Agent, jni: Jni<'a>, object: Object, numbers: LongArray) -> Result<Option<Object<'a>>> {
     let lock = agent.hotspot.read_lock(jni, agent.jvmti, object)?;
     let mark = lock.header.mark;
     let hash = match mark.hash {
@@ -32,7 +32,7 @@ pub fn header<'a>(agent: &Agent, jni: Jni<'a>, object: Object, numbers: Object) 
     ];
     jni.set_longs(numbers, &values);
     match lock.unknown {
-        Some(reason) => jni.new_string(reason).map(Some),
+        Some(reason) => Ok(Some(jni.new_string(reason)?.object())),
         None => Ok(lock.owner),
     }
 }

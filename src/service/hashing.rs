@@ -1,7 +1,6 @@
 //! What happens on each call for an identity hash.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
+use super::modes::{self, Mode};
 use super::{Agent, classes, control, stacks};
 use crate::hash::judge::Matches;
 use crate::hotspot::per_thread::{PerThread, at_thread_end};
@@ -11,36 +10,9 @@ use crate::profile::tally::{self, Likeness, Tally};
 use crate::profile::{ClassId, recent};
 use crate::report::Event;
 
-/// The hook's duties, a bit each. With none, it is idle.
-#[derive(Clone, Copy)]
-pub enum Duty {
-    Count = 1,
-    KeepRecent = 2,
-    SampleStacks = 4,
-    AllStacks = 8,
-    Choose = 16,
-    Reads = 32,
-}
-
-static DUTIES: AtomicU32 = AtomicU32::new(0);
-
-const COUNT: u32 = Duty::Count as u32;
-const COUNT_AND_SAMPLE: u32 = COUNT | Duty::SampleStacks as u32;
-const COUNT_AND_WALK: u32 = COUNT_AND_SAMPLE | Duty::AllStacks as u32;
-
-impl Duty {
-    pub fn set(self, on: bool) {
-        match on {
-            true => DUTIES.fetch_or(self as u32, Ordering::AcqRel),
-            false => DUTIES.fetch_and(!(self as u32), Ordering::AcqRel),
-        };
-    }
-
-    #[inline(always)]
-    fn is_in(self, duties: u32) -> bool {
-        duties & self as u32 != 0
-    }
-}
+const COUNT: u32 = Mode::Count as u32;
+const COUNT_AND_SAMPLE: u32 = COUNT | Mode::SampleStacks as u32;
+const COUNT_AND_WALK: u32 = COUNT_AND_SAMPLE | Mode::AllStacks as u32;
 
 static TALLIES: PerThread<Tally> = PerThread::new();
 
@@ -62,20 +34,20 @@ fn own_tally() -> &'static Tally {
 
 #[inline(always)]
 pub fn on_hash(agent: &Agent, jni: Jni, object: Object) -> u32 {
-    match DUTIES.load(Ordering::Acquire) {
+    match modes::current() {
         COUNT => by_shortcut::<COUNT>(agent, jni, object),
         0 => (agent.hotspot.generators.hash)(jni, Some(object)),
-        duties => with_more_duties(agent, jni, object, duties),
+        modes => with_more_modes(agent, jni, object, modes),
     }
 }
 
 /// Out of line, to keep the usual call short.
 #[inline(never)]
-fn with_more_duties(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
-    match duties {
+fn with_more_modes(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 {
+    match modes {
         COUNT_AND_SAMPLE => by_shortcut::<COUNT_AND_SAMPLE>(agent, jni, object),
         COUNT_AND_WALK => by_shortcut::<COUNT_AND_WALK>(agent, jni, object),
-        duties => do_all(agent, jni, object, duties),
+        modes => do_all(agent, jni, object, modes),
     }
 }
 
@@ -98,11 +70,11 @@ fn by_shortcut<const ALL: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
 
 #[cold]
 #[inline(never)]
-fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, duties: u32) -> u32 {
+fn after_doubt(agent: &Agent, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, modes: u32) -> u32 {
     let tally = own_tally();
     let call = agent.hotspot.resolve(jni, object, glimpse, doubt, &|| tally.is_alone());
     tally.step();
-    note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), duties);
+    note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), modes);
     call.hash
 }
 
@@ -117,10 +89,10 @@ fn count(agent: &Agent, jni: Jni, object: Object, tally: &Tally, call: &Call) ->
 }
 
 #[inline(always)]
-fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, Event), duties: u32) {
-    if Duty::AllStacks.is_in(duties) {
+fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, Event), modes: u32) {
+    if Mode::AllStacks.is_in(modes) {
         stacks::record(agent, jni, class, event, 1);
-    } else if Duty::SampleStacks.is_in(duties)
+    } else if Mode::SampleStacks.is_in(modes)
         && let Some(weight) = tally.sample(class, event)
     {
         stacks::record(agent, jni, class, event, weight);
@@ -128,14 +100,15 @@ fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, 
 }
 
 #[inline(never)]
-fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
+fn do_all(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 {
     let tally = own_tally();
     if agent.hotspot.is_value_object(jni, object) {
         tally.count_value_object();
         // This runs Java code, which can hash other objects, and throw.
         return (agent.hotspot.generators.hash)(jni, Some(object));
     }
-    let chosen = if Duty::Choose.is_in(duties) { control::choose(agent, jni, object) } else { None };
+    let chooses = Mode::ChooseByRules.is_in(modes) || Mode::ChooseInScopes.is_in(modes);
+    let chosen = if chooses { control::choose(agent, jni, object) } else { None };
     tally.step();
     let call = match chosen {
         Some(value) => control::install(agent, jni, value, || agent.hotspot.observe(jni, object, || tally.is_alone())),
@@ -143,13 +116,13 @@ fn do_all(agent: &Agent, jni: Jni, object: Object, duties: u32) -> u32 {
     };
     tally.step();
     let class = count(agent, jni, object, tally, &call);
-    if Duty::KeepRecent.is_in(duties) && call.event != Event::Reread && !recent::record(call.hash) {
-        Duty::KeepRecent.set(false);
+    if Mode::KeepRecent.is_in(modes) && call.event != Event::Reread && !recent::record(call.hash) {
+        Mode::KeepRecent.set(false);
     }
-    if Duty::Reads.is_in(duties) {
+    if Mode::Reads.is_in(modes) {
         control::trace::note_read(agent, jni, object, call.event);
     } else {
-        note_stack(agent, jni, tally, (class, call.event), duties);
+        note_stack(agent, jni, tally, (class, call.event), modes);
     }
     call.hash
 }

@@ -10,6 +10,7 @@ pub mod hashing;
 mod headroom;
 pub mod layout;
 pub mod locks;
+mod modes;
 pub mod run;
 mod stacks;
 mod walks;
@@ -31,8 +32,6 @@ pub struct Agent {
     pub hotspot: HotSpot,
     /// The property `java.version`.
     pub version: OnceCell<String>,
-    /// Makes sure that calls for an identity hash reach [`hashing::on_hash`].
-    pub install_hook: fn(Jni) -> Result<()>,
 }
 
 /// Tells the client a message, as a notice or not. It fails once the client is gone, so that no pause is wasted.

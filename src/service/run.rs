@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::hashing::Duty;
+use super::modes::Mode;
 use super::stacks::Recording;
 use super::{Agent, classes, control, lock, walks};
 use crate::hash::quality::Quality;
@@ -32,8 +32,8 @@ impl Window {
         let recording = (stacks != Stacks::Off).then(|| Recording::begin(stacks == Stacks::All));
         let mut open = lock(&OPEN_WINDOWS);
         *open += 1;
-        Duty::Count.set(true);
-        Duty::KeepRecent.set(true);
+        Mode::Count.set(true);
+        Mode::KeepRecent.set(true);
         Window { opened: Instant::now(), before, first_recent, stacks, recording }
     }
 
@@ -68,8 +68,8 @@ impl Drop for Window {
         let mut open = lock(&OPEN_WINDOWS);
         *open -= 1;
         if *open == 0 {
-            Duty::Count.set(false);
-            Duty::KeepRecent.set(false);
+            Mode::Count.set(false);
+            Mode::KeepRecent.set(false);
         }
     }
 }

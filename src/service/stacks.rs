@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::hashing::Duty;
+use super::modes::Mode;
 use super::{Agent, lock, walks};
 use crate::jvmti::{Jni, Method, RawFrame};
 use crate::profile::stacks::StackTable;
@@ -45,8 +45,8 @@ impl Drop for Recording {
 fn change<T>(change: impl FnOnce(&mut Vec<Open>) -> T) -> T {
     let mut open = lock(&OPEN);
     let result = change(&mut open);
-    Duty::SampleStacks.set(!open.is_empty());
-    Duty::AllStacks.set(open.iter().any(|open| open.every));
+    Mode::SampleStacks.set(!open.is_empty());
+    Mode::AllStacks.set(open.iter().any(|open| open.every));
     result
 }
 

@@ -61,7 +61,7 @@ struct Paused<'p> {
 /// Objects of our own for JVMTI to find, so that it touches none of the application's.
 #[derive(Clone, Copy)]
 struct Beacon {
-    class: Global,
+    class: crate::jvmti::GlobalClass,
     /// An array that holds the one instance of the class.
     holder: Global,
     /// JVMTI hashes whatever it reports. Where it does not, a walk from one object ends in a sweep of the whole heap.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::hotspot::library::Kind;
 use crate::hotspot::{HotSpot, pauses};
-use crate::jvmti::{Jni, Object};
+use crate::jvmti::{JavaString, Jni};
 
 pub struct ThreadDump {
     /// The entries of each thread, by its `JavaThread`, into each object, by its address.
@@ -18,7 +18,7 @@ pub struct ThreadDump {
 impl ThreadDump {
     /// `None` where libjvm is stripped.
     pub fn take(hotspot: &HotSpot, jni: Jni) -> Option<ThreadDump> {
-        type Execute = for<'a> unsafe extern "system" fn(Jni<'a>, Object<'a>) -> Option<Object<'a>>;
+        type Execute = for<'a> unsafe extern "system" fn(Jni<'a>, JavaString<'a>) -> Option<JavaString<'a>>;
         let [execute] = hotspot.library.symbols(Kind::Function, ["jmm_ExecuteDiagnosticCommand"])?;
         let (execute, command, pauses) = (execute?.address, jni.new_string("Thread.print").ok()?, pauses());
         // SAFETY: jmm.h declares it as jstring (JNIEnv*, jstring).

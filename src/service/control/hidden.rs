@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::{CHOSEN, RULES};
+use super::rules::{CHOSEN, RULES};
 use crate::hash::group::Group;
 use crate::hash::seed::Key;
 use crate::jvmti::{Jni, Object, decode_text};
@@ -23,7 +23,7 @@ pub fn choose(agent: &Agent, jni: Jni, bytes: &[u8]) -> Option<Chosen> {
     let seed = rules.seed_of(&group)?;
     let key = jni.frame(8, |jni| match &rules.per_test {
         Some(tests) => tests.key(agent, jni, Key::of(&group), class_name::is_of_jdk(&class)),
-        None => rules.lanes.key_in_passing(agent, jni, Key::of(&group)),
+        None => rules.thread_counts.key_in_passing(agent, jni, Key::of(&group)),
     });
     Some(Chosen { hash: key.ok()?.hash(seed, agent.hotspot.hash_mask), class })
 }

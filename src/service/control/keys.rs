@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use once_cell::sync::{Lazy, OnceCell};
 
 use super::callers::{self, ASKER_DEPTH};
+use crate::hash::group::Group;
 use crate::hash::seed::{Asker, Key};
 use crate::hotspot::{Header, pauses};
 use crate::jvmti::{Field, Jni, Object};
@@ -47,7 +48,7 @@ impl Subject {
             return Some(Subject { class, own_group: Some(format!("java.lang.Class:{stable}")), name: key });
         }
         static NAME: OnceCell<Field> = OnceCell::new();
-        let constant = || text_field(jni, object, known_field(jni, &NAME, c"java/lang/Enum", c"name", STRING)?);
+        let constant = || jni.text_field(object, known_field(jni, &NAME, c"java/lang/Enum", c"name", STRING)?);
         let name = class.is_enum.then(constant).flatten().map(|constant| class.key.text(&constant));
         Some(Subject { class, own_group: None, name })
     }
@@ -119,13 +120,13 @@ impl Counts {
 
 /// The counts of every thread.
 #[derive(Default)]
-pub struct Lanes {
+pub struct ThreadCounts {
     /// By thread id. Threads that share a name are told apart by the order of their first hashes.
     threads: Mutex<HashMap<i64, Key>>,
     counts: Mutex<Counts>,
 }
 
-impl Lanes {
+impl ThreadCounts {
     pub fn key(&self, agent: &Agent, jni: Jni, subject: &Subject) -> Key {
         subject.key(agent, jni).unwrap_or_else(|series| {
             let thread = self.thread(agent, jni).unwrap_or_default();
@@ -163,7 +164,7 @@ pub fn current_thread<'a>(agent: &Agent, jni: Jni<'a>) -> Option<(Object<'a>, i6
 
 pub fn thread_name(agent: &Agent, jni: Jni) -> Option<String> {
     static NAME: OnceCell<Field> = OnceCell::new();
-    text_field(jni, current_thread(agent, jni)?.0, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)
+    jni.text_field(current_thread(agent, jni)?.0, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)
 }
 
 /// The fields of a reflected method that hold its name, its return type and its parameter types.
@@ -176,6 +177,11 @@ pub fn method_fields(jni: Jni) -> Option<[Field; 3]> {
     Some([field(0, c"name", STRING)?, result, field(2, c"parameterTypes", c"[Ljava/lang/Class;")?])
 }
 
+/// The group of the order of this class's methods.
+pub fn methods_of(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
+    Some(Group::Methods(&class_name::stable(&agent.hotspot.name_of_mirror(jni, class)?)).to_string())
+}
+
 const STRING: &CStr = c"Ljava/lang/String;";
 
 /// Looks the field up outside the cell's lock, since that is a call into the JVM.
@@ -184,8 +190,4 @@ fn known_field(jni: Jni, cell: &OnceCell<Field>, class: &CStr, name: &CStr, desc
         let _ = cell.set(jni.field(class, name, descriptor).ok()?);
     }
     cell.get().copied()
-}
-
-fn text_field(jni: Jni, object: Object, field: Field) -> Option<String> {
-    jni.object_field(object, field).map(|string| jni.text(string))
 }

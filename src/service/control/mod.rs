@@ -5,130 +5,23 @@ pub mod hidden;
 mod keys;
 pub mod orders;
 mod per_test;
+mod rules;
 mod scopes;
 pub mod trace;
 
+pub use rules::Rules;
 pub use scopes::{close_scope, open_collide_scope, open_seed_scope, seen_in_scope};
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::Read;
-use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
-use once_cell::sync::OnceCell;
-
-use self::keys::{Lanes, Subject};
-use self::per_test::PerTest;
-use super::hashing::Duty;
+use self::keys::Subject;
+use self::rules::{CHOSEN, RULES};
 use super::{Agent, lock};
 use crate::hash::judge::Inputs;
-use crate::hash::seed::{COLLISION, Key};
 use crate::hash::strategy::{self, Strategy};
 use crate::header::mark::Hash;
 use crate::jvmti::{Jni, Object, Result};
-use crate::protocol::options::Options;
 use crate::report;
-use crate::vm::class_name;
-
-const MAX_GROUPS_BYTES: u64 = 64 << 20;
-
-/// What the agent's options ask for, in every thread.
-pub struct Rules {
-    seed: Option<i64>,
-    /// The groups that have a seed of their own.
-    group_seeds: HashMap<String, i64>,
-    shuffles_methods: bool,
-    per_test: Option<PerTest>,
-    reads: HashSet<String>,
-    /// Each pattern, and whether an object has fitted it.
-    collide: Vec<(String, AtomicBool)>,
-    lanes: Lanes,
-    seeded_groups: Mutex<BTreeSet<String>>,
-    uncontrolled: Mutex<BTreeSet<String>>,
-}
-
-static RULES: OnceCell<Rules> = OnceCell::new();
-static CHOSEN: AtomicU64 = AtomicU64::new(0);
-
-impl Rules {
-    pub fn read(options: &Options) -> Result<Rules> {
-        let mut group_seeds = HashMap::new();
-        group_seeds.extend(
-            read_groups(options.other_groups.as_deref())?.into_iter().zip(options.other_seed.iter().copied().cycle()),
-        );
-        for line in read_groups(options.group_seeds.as_deref())? {
-            let parsed =
-                line.split_once(char::is_whitespace).and_then(|(seed, group)| Some((group, seed.parse().ok()?)));
-            let (group, seed) =
-                parsed.ok_or_else(|| format!("group-seeds has {line:?}; write a seed, then a group"))?;
-            group_seeds.insert(group.trim().to_owned(), seed);
-        }
-        Ok(Rules {
-            seed: options.seed,
-            group_seeds,
-            shuffles_methods: options.shuffle_methods,
-            per_test: options.key_by_test.then(PerTest::default),
-            reads: read_groups(options.reads.as_deref())?,
-            collide: options.collide.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect(),
-            lanes: Lanes::default(),
-            seeded_groups: Mutex::default(),
-            uncontrolled: Mutex::default(),
-        })
-    }
-
-    pub fn apply(self, agent: &Agent) -> Result<()> {
-        let (chooses, reads) = (self.chooses(), !self.reads.is_empty());
-        if chooses {
-            agent.hotspot.generators.check_steerable()?;
-        }
-        if (chooses || reads) && RULES.set(self).is_ok() {
-            Duty::Reads.set(reads);
-            scopes::update_duty();
-        }
-        Ok(())
-    }
-
-    fn chooses(&self) -> bool {
-        self.seed.is_some() || !self.collide.is_empty()
-    }
-
-    fn collides(&self, subject: &Subject) -> bool {
-        let fitting = self.collide.iter().filter(|(pattern, _)| class_name::fits(&subject.class.name, pattern));
-        fitting.map(|(_, used)| used.store(true, Ordering::Relaxed)).count() > 0
-    }
-
-    fn seed_of(&self, group: &str) -> Option<i64> {
-        let seed = self.group_seeds.get(group).copied().or(self.seed)?;
-        let mut groups = lock(&self.seeded_groups);
-        if !groups.contains(group) {
-            groups.insert(group.to_owned());
-        }
-        Some(seed)
-    }
-
-    fn choose(&self, agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> {
-        if self.collides(subject) {
-            return Some(COLLISION);
-        }
-        let seed = self.seed_of(subject.group())?;
-        let key = match self.per_test.as_ref().filter(|_| !subject.is_named()) {
-            Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
-            None => self.lanes.key(agent, jni, subject),
-        };
-        Some(key.hash(seed, agent.hotspot.hash_mask))
-    }
-}
-
-fn read_groups(path: Option<&Path>) -> Result<HashSet<String>> {
-    let Some(path) = path else { return Ok(HashSet::new()) };
-    let mut text = String::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_GROUPS_BYTES + 1).read_to_string(&mut text)) {
-        Err(error) => Err(format!("cannot read {path:?}: {error}")),
-        Ok(length) if length as u64 > MAX_GROUPS_BYTES => Err(format!("{path:?} is over {MAX_GROUPS_BYTES} bytes")),
-        Ok(_) => Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()),
-    }
-}
 
 /// The hash that an object without one should get, if any rule or scope covers it.
 pub(super) fn choose(agent: &Agent, jni: Jni, object: Object) -> Option<u32> {
@@ -181,7 +74,8 @@ pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
     if RULES.get().is_none_or(|rules| rules.seed.is_none()) {
         return Ok(());
     }
-    agent.jvmti.each_class(jni, |class| {
+    agent.jvmti.each_class(jni, |jni, class| {
+        let class = class.object();
         // An array class is never linked, so the hook will see its first hash.
         let is_linked = |jni: Jni| Some(!named_class(agent, jni, class)?.0.group().ends_with("[]"));
         if jni.frame(8, is_linked) == Ok(Some(true)) {

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{RULES, trace};
+use super::keys::{method_fields, methods_of};
+use super::rules::RULES;
+use super::trace;
 use crate::hash::group::Group;
 use crate::hash::seed::Key;
 use crate::jvmti::{Jni, Object};
 use crate::service::{Agent, lock};
-use crate::vm::class_name;
 
 /// What the JDK should make the salt of `Set.of` and `Map.of` from. It is given once, when the class that needs it
 /// has been loaded, since the caller can be the clock.
@@ -28,9 +29,9 @@ pub fn shuffle_methods(agent: &Agent, jni: Jni, class: Object, methods: Object) 
     let group = methods_of(agent, jni, class)?;
     let seed = RULES.get()?.seed_of(&group)?;
     // The fields, since FromReflectedMethod would initialize the class.
-    let [name, result, parameters] = super::keys::method_fields(jni)?;
+    let [name, result, parameters] = method_fields(jni)?;
     jni.sort_array(methods, |jni, method| {
-        let by_name = Key::of("method").text(&jni.text(jni.object_field(method, name)?));
+        let by_name = Key::of("method").text(&jni.text_field(method, name)?);
         let mut signature = by_name.text(&agent.jvmti.class_signature(jni.object_field(method, result)?)?);
         jni.find_in(jni.object_field(method, parameters)?, |_, parameter| {
             signature = signature.text(&agent.jvmti.class_signature(parameter).unwrap_or_default());
@@ -40,9 +41,4 @@ pub fn shuffle_methods(agent: &Agent, jni: Jni, class: Object, methods: Object) 
     })?;
     trace::note_listing(agent, jni, &group);
     Some(())
-}
-
-/// The group of the order of this class's methods.
-pub(super) fn methods_of(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
-    Some(Group::Methods(&class_name::stable(&agent.hotspot.name_of_mirror(jni, class)?)).to_string())
 }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::callers::{self, ASKER_DEPTH};
 use super::keys::{Counts, Subject, current_thread};
-use super::{RULES, Rules};
+use super::rules::RULES;
 use crate::hash::group::Group;
 use crate::hash::seed::COLLISION;
 use crate::hotspot::Header;
-use crate::jvmti::{Jni, Object, Result};
-use crate::service::hashing::Duty;
+use crate::jvmti::{Class, Jni, Object, Result};
+use crate::service::modes::Mode;
 use crate::service::{Agent, lock};
 
 enum Rule {
@@ -41,7 +41,7 @@ pub fn open_seed_scope(agent: &Agent, jni: Jni, seed: i64) -> Result<i64> {
 }
 
 /// Covers the instances of exactly this class, and for an enum all its constants.
-pub fn open_collide_scope(agent: &Agent, jni: Jni, class: Object) -> Result<i64> {
+pub fn open_collide_scope(agent: &Agent, jni: Jni, class: Class) -> Result<i64> {
     let name = agent.hotspot.name_of_mirror(jni, class).ok_or("a primitive type has no instances")?;
     open(agent, jni, Rule::Collide(name))
 }
@@ -49,18 +49,17 @@ pub fn open_collide_scope(agent: &Agent, jni: Jni, class: Object) -> Result<i64>
 fn open(agent: &Agent, jni: Jni, rule: Rule) -> Result<i64> {
     static IDS: AtomicI64 = AtomicI64::new(1);
     agent.hotspot.generators.check_steerable()?;
-    (agent.install_hook)(jni)?;
     let (_, thread) = current_thread(agent, jni).ok_or("the current thread has no id")?;
     let id = IDS.fetch_add(1, Ordering::Relaxed);
     lock(&OPEN).push(Scope { id, thread, rule, chosen: 0, missed: 0, lasting: BTreeSet::new() });
-    update_duty();
+    update_mode();
     Ok(id)
 }
 
 /// From any thread, and any number of times.
 pub fn close_scope(id: i64) {
     lock(&OPEN).retain(|scope| scope.id != id);
-    update_duty();
+    update_mode();
 }
 
 /// The counts of objects that an open scope has covered and missed, and then the names of its lasting hashes.
@@ -70,9 +69,9 @@ pub fn seen_in_scope(id: i64) -> Vec<String> {
     open.iter().filter(|scope| scope.id == id).flat_map(seen).collect()
 }
 
-pub(super) fn update_duty() {
+fn update_mode() {
     let open = lock(&OPEN);
-    Duty::Choose.set(!open.is_empty() || RULES.get().is_some_and(Rules::chooses));
+    Mode::ChooseInScopes.set(!open.is_empty());
 }
 
 /// The current thread's id, if it has a scope.

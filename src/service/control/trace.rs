@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use once_cell::sync::OnceCell;
 
 use super::callers::{self, Caller};
-use super::keys::Subject;
-use super::{RULES, orders};
+use super::keys::{Subject, methods_of};
+use super::rules::RULES;
 use crate::hash::group::{EVERY_GROUP, Group};
 use crate::header::mark::Hash;
 use crate::jvmti::{self, Capability, Field, Jni, Jvmti, Method, Object, RawFrame, Result, Value};
@@ -180,9 +180,10 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
         }
         Breakpoint::ListsMethods if RULES.get()?.shuffles_methods => {
             let has_inherited = Caller::of(agent, jni, method).method == "getMethods";
-            let classes = std::iter::successors(agent.jvmti.receiver_at(jni, 0), |&class| jni.superclass(class));
+            let classes =
+                std::iter::successors(jni.cast(agent.jvmti.receiver_at(jni, 0)?), |&class| jni.superclass(class));
             for class in classes.take(if has_inherited { 12 } else { 1 }) {
-                note_listing(agent, jni, &orders::methods_of(agent, jni, class)?);
+                note_listing(agent, jni, &methods_of(agent, jni, class.object())?);
             }
         }
         Breakpoint::MakesImmutable if wants(&Group::Salt.to_string()) => {
@@ -257,14 +258,14 @@ fn take_turn(taken: &mut u32, most: u32) -> Option<()> {
 
 /// Whether the table has two keys or more.
 fn has_an_order(agent: &Agent, jni: Jni, table: Object) -> bool {
-    let field = |name| agent.jvmti.field_named(jni, table, name);
-    let ask = || match ["size", "count", "baseCount", "e1"].into_iter().find_map(field) {
+    let names = ["size", "count", "baseCount", "e1"];
+    let ask = |jni: Jni| match names.into_iter().find_map(|name| agent.jvmti.field_named(jni, table, name)) {
         Some(Value::Integer(size)) => size > 1,
         // A set of one or two has null or a plain Object in the second place.
         Some(Value::Reference(second)) => second.is_some_and(|it| jni.superclass(jni.class_of(it)).is_some()),
         _ => true,
     };
-    jni.frame(64, |_| ask()).unwrap_or(true)
+    jni.frame(64, ask).unwrap_or(true)
 }
 
 pub(super) fn iterations() -> Vec<Iteration> {

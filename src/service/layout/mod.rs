@@ -1,14 +1,12 @@
 //! The layout of a class, an array or an instance, as this JVM has it.
 
 mod hidden;
-mod question;
+pub mod question;
 mod values;
-
-pub use question::answer;
 
 use super::Agent;
 use crate::hotspot::klass::{Klass, Shape};
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Class, Jni, Object, Result};
 use crate::layout::estimate::{self, Refusal, Size};
 use crate::layout::{self, Kind, arrays, settings};
 use crate::report::{ClassLayout, Estimate, FieldLayout, Region, RegionKind};
@@ -18,7 +16,7 @@ use crate::vm::ObjectFormat;
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     /// With the length to assume, if it is an array class.
-    Class(Object<'a>, u32),
+    Class(Class<'a>, u32),
     Instance(Object<'a>),
 }
 
@@ -101,7 +99,7 @@ fn header_regions(format: &ObjectFormat) -> Vec<Region> {
 fn fields(
     agent: &Agent,
     jni: Jni,
-    class: Object,
+    class: Class,
     instance: Option<Object>,
     format: &ObjectFormat,
 ) -> Result<Vec<FieldLayout>> {

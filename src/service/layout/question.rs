@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::{Subject, describe};
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Class, Jni, Result};
 use crate::layout::request::Request;
 use crate::protocol::layout::Question;
 use crate::protocol::wire::{self, Reply};
@@ -30,7 +30,7 @@ fn one(agent: &Agent, jni: Jni, text: &str, estimates: bool) -> Result<ClassLayo
     describe(agent, jni, Subject::Class(class, request.length), estimates)
 }
 
-fn load<'a>(jni: Jni<'a>, text: &str, names: &[String]) -> Result<Object<'a>> {
+fn load<'a>(jni: Jni<'a>, text: &str, names: &[String]) -> Result<Class<'a>> {
     for name in names {
         let mut problem = String::new();
         let loaded = jni.frame_keeping(16, |jni| jni.load_class(name).map_err(|thrown| problem = thrown).ok())?;

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::{print, warn};
+use super::guard::{print, warn};
 use crate::jvmti::{Jni, Result};
 use crate::protocol::destination::Destination;
 use crate::protocol::options::Options;
@@ -68,7 +68,7 @@ pub fn finish(agent: &Agent, jni: Jni) {
     match plan.file.map(|file| file.write(text.as_bytes())) {
         Some(Ok(())) => {}
         Some(Err(error)) => {
-            warn(&format!("cannot write the report's file: {error}; here it is instead"));
+            warn(format!("cannot write the report's file: {error}; here it is instead"));
             print(&text);
         }
         None => print(&text),
