@@ -69,7 +69,20 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
     }
     let header = Header::from(mark);
     let fields = header.fields(&BitField::of_format(&format));
-    notes.extend(doubts(&header, &fields, &format));
+    let is_set = |field: &&BitField| field.name == "unused" && field.of(header.word.0) != 0;
+    let is_of_values = |field: &&BitField| release.has_value_objects() && (field.shift, field.width) == (7, 4);
+    let (of_values, strays): (Vec<_>, Vec<_>) = fields.iter().filter(is_set).partition(is_of_values);
+    if !of_values.is_empty() {
+        notes.push(
+            "With --enable-preview, bits 7 to 10 mark a value object, or an array that holds such objects.".to_owned(),
+        );
+    }
+    notes.extend(doubts(&header, strays.first().copied(), &format));
+    if header.state == State::Biased {
+        let meaning = "It points at the thread that it is biased to, which a thread dump shows as tid=. \
+                       The word does not say whether that thread holds the lock now.";
+        notes.push(meaning.to_owned());
+    }
     if release.0 > Release::NEWEST_KNOWN.0 {
         notes.push(format!("JDK {} is taken to be like {}, the newest known.", release.0, Release::NEWEST_KNOWN.0));
     }
@@ -84,8 +97,7 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
 }
 
 /// Signs that the word came from another JVM than the one described.
-fn doubts(header: &Header, fields: &[BitField], format: &MarkFormat) -> Option<String> {
-    let stray = fields.iter().find(|field| field.name == "unused" && field.of(header.word.0) != 0);
+fn doubts(header: &Header, stray: Option<&BitField>, format: &MarkFormat) -> Option<String> {
     let doubt = match (stray, header.state) {
         (Some(field), _) if field.width == 1 => format!("Bit {} is set, but unused here", field.shift),
         (Some(field), _) => format!("Bits {} to {} are unused here, but not zero", field.shift, field.top()),

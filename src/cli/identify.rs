@@ -19,7 +19,7 @@ const LIMIT: u64 = 256 << 20;
   echo java.lang.Object@69663380 | idhash identify
   idhash identify server.log")]
 pub struct Arguments {
-    /// Lines of HASH [ADDRESS], oldest first, or a log that holds Class@hex
+    /// Lines of HASH [ADDRESS], oldest first, or a log that holds Class@hash
     #[arg(default_value = "-")]
     file: PathBuf,
     #[command(flatten)]

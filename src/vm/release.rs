@@ -58,6 +58,11 @@ impl Release {
         self.0 < 27
     }
 
+    /// Whether the four bits above the age can mark a value object or an array of them.
+    pub fn has_value_objects(self) -> bool {
+        self.0 >= 28
+    }
+
     fn compact_headers(self, flags: &Flags, word_bits: u32) -> Result<bool, String> {
         let asked = self.switch(flags, "UseCompactObjectHeaders", 24)?;
         if word_bits == 32 && asked == Some(true) {

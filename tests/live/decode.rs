@@ -35,7 +35,7 @@ fn every_recorded_mark_word_is_decoded() {
             assert_eq!(header["hash"], number("hash"), "{row:?}");
             assert!(row["age"].is_empty() || header["age"] == number("age"), "{row:?}");
         }
-        assert_eq!(report["notes"], json!([]), "a real word raises no doubt: {row:?}");
+        assert!(!report["notes"].to_string().contains("check --jdk"), "a real word raises no doubt: {row:?}");
         let widths = report["fields"].as_array().unwrap().iter().map(|field| field["width"].as_u64().unwrap());
         assert_eq!(widths.sum::<u64>().to_string(), row["bits"], "{row:?}");
     }
@@ -45,6 +45,8 @@ fn every_recorded_mark_word_is_decoded() {
 fn a_word_from_another_release_raises_a_doubt() {
     let text = decode("0x001751d7a4f8e001 --jdk 25").success().stdout;
     assert!(text.contains("Bits 42 to 63 are unused here, but not zero"), "{text}");
+    let value_object = |jdk| decode(&format!("0x0017500000000081 --jdk {jdk}")).success().stdout;
+    assert!(value_object(27).contains("Bits 7 to 10 are unused") && !value_object(28).contains("check --jdk"));
 }
 
 #[test]

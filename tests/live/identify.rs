@@ -46,7 +46,7 @@ fn every_recorded_stream_is_named_and_continued() {
 #[test]
 fn a_single_hash_is_placed_in_the_main_threads_stream() {
     let text = identify("java.lang.Object@69663380", "text").success().stdout;
-    assert!(text.contains("strategy 5") && text.contains("@69663380 is number 316 "), "{text}");
+    assert!(text.contains("strategy 5") && text.contains("@69663380 is hash number 316 "), "{text}");
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! Reads hashes from a list of `HASH [ADDRESS]` lines, or from a log that holds `Class@hex`.
+//! Reads hashes from a list of `HASH [ADDRESS]` lines, or from a log that holds `Class@hash`.
+
+use std::collections::HashSet;
 
 use super::Observed;
 
@@ -12,7 +14,7 @@ pub struct Input {
 }
 
 pub fn parse(text: &str) -> Result<Input, String> {
-    let mentioned: Vec<Observed> = mentions(text).map(|hash| Observed { hash, address: None }).collect();
+    let mentioned: Vec<Observed> = mentioned_hashes(text).map(|hash| Observed { hash, address: None }).collect();
     if !mentioned.is_empty() && mentioned.len() >= rows(text).take(mentioned.len() + 1).count() {
         return Ok(Input { observed: mentioned, notes: Vec::new() });
     }
@@ -44,17 +46,29 @@ fn named_columns(text: &str) -> Option<String> {
     Some(list)
 }
 
-/// The hashes in what `Object.toString()` prints, but not in `bob@cafe.org` or `java.base@21/java.lang.Thread`.
-fn mentions(text: &str) -> impl Iterator<Item = u32> {
+/// The class and the digits in what `Object.toString()` prints, but not in `bob@cafe.org` or
+/// `java.base@21/java.lang.Thread`.
+fn mentions(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let in_name = |c: char| c.is_alphanumeric() || "_$./[;".contains(c);
     text.match_indices('@').filter_map(move |(at, _)| {
         let name = &text[text[..at].trim_end_matches(in_name).len()..at];
         let after = &text[at + 1..];
         let (digits, rest) = after.split_at(after.find(|c: char| !c.is_alphanumeric()).unwrap_or(after.len()));
         let continues = rest.strip_prefix(['.', '-']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-        let is_class = name.contains(char::is_uppercase) || !name.is_empty() && digits.len() >= 6;
-        let hash = u64::from_str_radix(digits, 16).ok().filter(|hash| (1..=LARGEST_HASH).contains(hash))?;
-        (is_class && digits.len() <= 8 && (!continues || digits.len() >= 7)).then_some(hash as u32)
+        let is_class = name.contains(char::is_uppercase) || !name.is_empty() && (6..=8).contains(&digits.len());
+        (is_class && (!continues || digits.len() >= 7)).then_some((name, digits))
+    })
+}
+
+/// Some classes, such as HikariCP's connections, print their hash in decimal. More than eight digits show that.
+fn mentioned_hashes(text: &str) -> impl Iterator<Item = u32> {
+    let valid =
+        |digits, radix| u32::from_str_radix(digits, radix).ok().filter(|&it| (1..=LARGEST_HASH).contains(&it.into()));
+    let long = mentions(text).filter(|(_, digits)| digits.len() > 8 && valid(digits, 10).is_some());
+    let in_decimal: HashSet<&str> = long.map(|(class, _)| class).collect();
+    mentions(text).filter_map(move |(class, digits)| {
+        let decimal = in_decimal.contains(class).then(|| valid(digits, 10)).flatten();
+        decimal.or_else(|| valid(digits, 16).filter(|_| digits.len() <= 8))
     })
 }
 
@@ -141,7 +155,11 @@ fn number(cell: &str, radix: u32) -> Option<u64> {
 fn hash(cell: &str, radix: u32) -> Result<u32, String> {
     let hash = number(cell, radix).filter(|hash| (1..=LARGEST_HASH).contains(hash));
     hash.map(|hash| hash as u32).ok_or_else(|| {
-        let read_as = if radix == 16 { " (another line has a letter, so all are read as hexadecimal)" } else { "" };
+        let read_as = match (hexadecimal(cell), radix) {
+            (Some(digits), _) if digits.len() >= 12 => " (it looks like an address, which `idhash find` takes)",
+            (None, 16) => " (another line has a letter, so all are read as hexadecimal)",
+            _ => "",
+        };
         format!(
             "{cell:.24} is not an identity hash, which is from 1 to {LARGEST_HASH}{read_as}; \
              give HASH [ADDRESS], with values of System.identityHashCode"
@@ -191,11 +209,21 @@ mod tests {
     }
 
     #[test]
+    fn a_class_that_prints_its_hash_in_decimal_is_read_so() {
+        let log = "Conn@21685669 wrapping Foo@12345678, Conn@716789621 wrapping conn2, login@1699999999";
+        assert_eq!(hashes(log), [21_685_669, 0x1234_5678, 716_789_621]);
+    }
+
+    #[test]
     fn what_is_not_a_list_of_hashes_is_named() {
         for (text, cause) in [
             ("", "found no hash"),
             ("5\n-17\n", "line 2: -17 is not an identity hash"),
             ("1 460141958\n2 1163157884\n", "line 1: 460141958 is not an object's address"),
+            (
+                "0x00000000d7df3f20",
+                "line 1: 0x00000000d7df3f20 is not an identity hash, which is from 1 to 2147483647 (it looks",
+            ),
             ("1 8 3\n2 16 4\n", "line 1: more than two numbers"),
         ] {
             assert!(parse(text).unwrap_err().starts_with(cause), "{text:?}");
