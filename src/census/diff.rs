@@ -98,7 +98,7 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
 
 /// Without what a restart or a collection can change: a lambda's number and address, and a loader's id.
 fn lasting((name, loader): &Identity) -> Identity {
-    (class_name::stable(name), loader.clone().map(|loader| Loader { id: "several".to_owned(), ..loader }))
+    (class_name::stable(name), loader.clone().map(|loader| Loader { id: Loader::SEVERAL.to_owned(), ..loader }))
 }
 
 /// Of rows that differ only in what does not last, those that each census has alone are taken for the same classes.

@@ -7,9 +7,10 @@ use clap::Args;
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
 use super::select::Selection;
-use super::{input, report};
+use super::{heap_dump, input, report};
 use crate::census::diff;
 use crate::report::{Body, CensusReport, Origin, Report};
+use crate::vm::flags::Flags;
 
 #[derive(Args)]
 #[command(after_help = "Example:
@@ -17,9 +18,9 @@ use crate::report::{Body, CensusReport, Origin, Report};
   idhash census 4242 --live -o after.json
   idhash diff before.json after.json")]
 pub struct Arguments {
-    /// The earlier census, in JSON
+    /// The earlier census in JSON, or a heap dump
     old: PathBuf,
-    /// The later census, in JSON
+    /// The later census in JSON, or a heap dump
     new: PathBuf,
     #[command(flatten)]
     selection: Selection,
@@ -36,6 +37,9 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn census_in(file: &Path) -> Result<CensusReport, Failure> {
+    if let Some(dump) = heap_dump::in_file(file) {
+        return heap_dump::count(dump, &input::name(file), &Flags::default());
+    }
     let census = match report::read(file)?.body {
         Body::Census(census) => Some(*census),
         Body::Run(mut run) => {

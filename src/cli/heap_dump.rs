@@ -1,4 +1,4 @@
-//! The part of `idhash census` that takes a heap dump.
+//! A heap dump as the input of a command.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -9,7 +9,7 @@ use super::input;
 use super::outcome::{Failure, note};
 use super::progress::Progress;
 use crate::attach;
-use crate::report::{Body, Report};
+use crate::report::{Body, CensusReport, Report};
 use crate::sources::file_kind;
 use crate::sources::hprof::Dump;
 use crate::vm::flags::Flags;
@@ -27,13 +27,23 @@ pub fn census(target: &str, flags: &[String], needs_agent: bool) -> Result<Optio
         return Err(Failure::usage(format!("{name} is a heap dump; --live and --snapshot need a running JVM")));
     }
     let flags = Flags::parse(&flags.join(" ")).map_err(Failure::usage)?;
+    Ok(Some(Report::new(Body::Census(Box::new(count(dump, &name, &flags)?)))))
+}
+
+/// `None` unless it is a regular file that holds a heap dump.
+pub fn in_file(file: &Path) -> Option<Dump> {
+    let mut dump = file.is_file().then(|| File::open(file).and_then(Dump::open))?.ok()?;
+    dump.is_hprof().then_some(dump)
+}
+
+pub fn count(dump: Dump, name: &str, flags: &Flags) -> Result<CensusReport, Failure> {
     let progress = Progress::start(format_args!("reading {name}"));
-    let census = dump.census(&flags).map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
+    let census = dump.census(flags).map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
     drop(progress);
     if census.census.truncated {
         note(format_args!("warning: {name} is truncated or damaged, so this census is of a part of the heap"));
     }
-    Ok(Some(Report::new(Body::Census(Box::new(census)))))
+    Ok(census)
 }
 
 /// An error is the rest of a sentence that starts with the file's name.

@@ -53,7 +53,7 @@ enum Command {
     Watch(watch::Arguments),
     /// Count the objects of a running JVM or a heap dump, by class
     Census(census::Arguments),
-    /// Show what grew between two saved censuses
+    /// Show what grew between two saved censuses or heap dumps
     Diff(diff::Arguments),
     /// Find the objects behind an identity hash from a log
     Find(find::Arguments),

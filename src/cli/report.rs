@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Deserialize;
 
-use super::input;
 use super::outcome::{Failure, Outcome, Status};
 use super::output::{Format, OutputArguments};
 use super::select::Selection;
+use super::{heap_dump, input};
 use crate::report::{Body, Report, SCHEMA};
 
 const LIMIT: u64 = 512 << 20;
@@ -53,6 +53,12 @@ pub fn run(Arguments { file, selection, output }: Arguments) -> Outcome {
 }
 
 pub fn read(file: &Path) -> Result<Report, Failure> {
+    if heap_dump::in_file(file).is_some() {
+        return Err(Failure::usage(format!(
+            "{} is a heap dump, not a report; `idhash census` reads it",
+            input::name(file)
+        )));
+    }
     let text = input::read(file, LIMIT, "idhash writes no report of that size")?;
     parse(&text).map_err(|problem| Failure::usage(format!("{} {problem}", input::name(file))))
 }

@@ -190,7 +190,10 @@ pub fn saving(now: u64, then: u64) -> String {
 /// `com.acme.PluginLoader 'billing' @1b6d3586`, as the JVM's own messages name a loader.
 pub fn loader(loader: &Loader) -> String {
     let name = loader.name.as_ref().map(|name| format!(" '{name}'")).unwrap_or_default();
-    format!("{}{name} @{}", loader.class, loader.id)
+    match loader.id.as_str() {
+        Loader::SEVERAL => format!("in several {}{name}", loader.class),
+        id => format!("{}{name} @{id}", loader.class),
+    }
 }
 
 pub fn found(find: &Find) -> String {

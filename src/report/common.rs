@@ -84,6 +84,11 @@ pub struct Loader {
     pub id: String,
 }
 
+impl Loader {
+    /// The id of a sum over loaders of one class and name.
+    pub const SEVERAL: &str = "several";
+}
+
 /// A named run of bits in a header word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
