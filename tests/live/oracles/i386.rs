@@ -16,7 +16,7 @@ fn words_and_sizes_are_those_of_a_32_bit_jvm() {
     classes.extend(elements.iter().flat_map(|element| (0..6).map(move |length| format!("{element}[{length}]"))));
     let dump = folder.path().join("heap.hprof");
 
-    let with_api = jdk.java_with_api(Some(("i386", "")));
+    let with_api = jdk.java_with_api(Some(("words", "")));
     let mut arguments: Vec<_> = with_api.get_args().map(|argument| argument.to_owned()).collect();
     let class_path = arguments.iter().position(|argument| argument == "-cp").unwrap() + 1;
     arguments[class_path].extend([":".as_ref(), folder.path().as_os_str()]);
