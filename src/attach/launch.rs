@@ -6,12 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{env, io};
 
 use tempfile::TempDir;
 
 use super::archive::{Archiving, find_program, start_of};
 use super::{MUSL, Refusal, unpack};
+use crate::os::poll;
+use crate::os::process::Process;
 use crate::report::Report;
 
 /// JDK 8 ignores a longer variable of options, the user's own included, and says nothing.
@@ -56,6 +59,25 @@ impl Launcher {
     /// For when a JVM lives on: any JVM that it starts would stop at once if it found the folder gone.
     pub fn keep_folder(self) {
         let _ = self.folder.keep();
+    }
+
+    /// Whether the process runs, and has the options of this launcher. Its pid alone could be another's by now.
+    pub fn has_started(&self, process: Process) -> bool {
+        let ours = Launcher::option("file", self.folder());
+        let options = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| process.variable(name));
+        process.is_alive() && options.iter().flatten().any(|options| options.contains(&ours))
+    }
+
+    /// Ends those of these JVMs that it has started, and waits for that.
+    pub fn stop(&self, jvms: &[Process]) {
+        let mut ours = Vec::from_iter(jvms.iter().copied().filter(|&jvm| self.has_started(jvm)));
+        for signal in [libc::SIGTERM, libc::SIGKILL] {
+            ours.iter().for_each(|jvm| drop(jvm.signal(signal)));
+            poll(Duration::from_secs(10), || {
+                ours.retain(|jvm| jvm.is_alive());
+                ours.is_empty().then_some(())
+            });
+        }
     }
 
     /// `NAME=VALUE` as an agent option that needs no quotes.

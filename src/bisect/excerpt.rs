@@ -14,6 +14,8 @@ pub struct Excerpts {
     /// The number of the line that both start in; `None` if they are not aligned, or not text.
     pub first_line: Option<u64>,
     pub texts: [String; 2],
+    /// The entry of a jar or zip that they are from.
+    pub entry: Option<String>,
 }
 
 /// Both outputs around their first difference. They come as lines with their ends, long lines in several pieces.
@@ -38,7 +40,7 @@ pub fn first_difference(mut outputs: [impl Iterator<Item = Vec<u8>>; 2]) -> Opti
     });
     if before.iter().chain(&left).chain(&right).any(|piece| piece.contains(&0)) {
         let dump = |pieces: Vec<Vec<u8>>| hexadecimal(offset + common, &pieces.concat()[common..]);
-        return Some(Excerpts { first_line: None, texts: [left, right].map(dump) });
+        return Some(Excerpts { first_line: None, texts: [left, right].map(dump), entry: None });
     }
     let mut skipped = if common > 2 * LEAD_BYTES { common - LEAD_BYTES } else { 0 };
     while skipped > 0 && differing[0][skipped] & 0xc0 == 0x80 {
@@ -52,7 +54,7 @@ pub fn first_difference(mut outputs: [impl Iterator<Item = Vec<u8>>; 2]) -> Opti
         let lines = pieces.concat();
         before.iter().map(Vec::as_slice).chain(lines.split_inclusive(|&byte| byte == b'\n')).map(shorten).collect()
     });
-    Some(Excerpts { first_line: Some(line - before.len() as u64), texts })
+    Some(Excerpts { first_line: Some(line - before.len() as u64), texts, entry: None })
 }
 
 /// The last lines of an output, and whether they are all of it.
@@ -82,8 +84,10 @@ fn shorten(line: &[u8]) -> String {
 }
 
 fn hexadecimal(offset: usize, bytes: &[u8]) -> String {
-    let bytes: String = bytes.iter().take(BINARY_BYTES).map(|byte| format!(" {byte:02x}")).collect();
-    format!("from byte {offset}:{bytes}\n")
+    let digits: String = bytes.iter().take(BINARY_BYTES).map(|byte| format!(" {byte:02x}")).collect();
+    // A class file holds its names and its strings as text.
+    let letter = |&byte: &u8| if byte == b' ' || byte.is_ascii_graphic() { char::from(byte) } else { '.' };
+    format!("from byte {offset}:{digits}\nas text: {}\n", String::from_iter(bytes.iter().take(LEAD_BYTES).map(letter)))
 }
 
 #[cfg(test)]
@@ -118,7 +122,8 @@ mod tests {
     #[test]
     fn binary_files_are_shown_as_bytes() {
         let (line, texts) = excerpts("\0\nab\n", "\0\nac");
-        assert_eq!((line, texts), (None, ["from byte 3: 62 0a\n".to_owned(), "from byte 3: 63\n".to_owned()]));
+        assert_eq!(texts, ["from byte 3: 62 0a\nas text: b.\n", "from byte 3: 63\nas text: c\n"]);
+        assert_eq!(line, None);
     }
 
     #[test]

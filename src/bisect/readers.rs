@@ -1,101 +1,180 @@
-//! The stacks that read a culprit's hashes: whose line each is, what it does with the hash, and the remedy.
+//! The stacks that read a culprit's hashes: whose line each is, what it does with the hash, and which to mend first.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use super::frames::{self, is_core, is_plumbing};
+use super::remedy::remedy;
+use crate::hash::group::Group;
 use crate::hash::seed::Asker;
-use crate::report::{Culprit, Event, Frame, Purpose, Reader, Stack};
-use crate::vm::class_name;
+use crate::report::{Culprit, Event, Frame, Iteration, Purpose, Reader, Source, Stack};
+use crate::vm::{class_name, roles};
 
+/// Beyond these, only lines that can decide the result are listed.
 const MAX_STACKS: usize = 50;
+const MAX_STACKS_OF_A_TEST: usize = 8;
 
-/// `stacks` are those of every JVM of a run, for any group.
-pub fn culprit(group: &str, stacks: &[Stack]) -> Culprit {
-    let mut by_frames: BTreeMap<&[Frame], Reader> = BTreeMap::new();
-    for stack in stacks.iter().filter(|stack| stack.class == group && !stack.frames.is_empty()) {
-        let reader = by_frames.entry(&stack.frames).or_insert_with(|| reader(&stack.frames));
-        reader.count += stack.count;
-        reader.first_hashes += if stack.event == Event::Reread { 0 } else { stack.count };
-    }
-    let mut readers = Vec::from_iter(by_frames.into_values());
-    readers.sort_by_key(|Reader { site, purpose, count, first_hashes, .. }| {
-        let is_harmless = *purpose >= Purpose::Lookup;
-        (is_harmless, class_name::is_of_jdk(&site.class), *purpose, first_hashes == count, Reverse(*count))
-    });
-    // Every line comes once before any comes again through other callers.
-    let mut sites = HashSet::new();
-    let (mut stacks, repeats): (Vec<_>, Vec<_>) =
-        readers.into_iter().partition(|reader| sites.insert((reader.site.clone(), reader.purpose)));
-    stacks.extend(repeats);
-    let omitted_stacks = stacks.drain(MAX_STACKS.min(stacks.len())..).count() as u64;
-
-    let (class, represents) = group.split_once(':').map_or((group, None), |(class, name)| (class, Some(name)));
-    let remedy = remedy(represents.is_some(), &stacks).to_owned();
-    Culprit { class: class.to_owned(), represents: represents.map(str::to_owned), stacks, omitted_stacks, remedy }
+/// What the JVMs of one run recorded.
+#[derive(Default)]
+pub struct Trace {
+    pub stacks: Vec<Stack>,
+    pub iterations: Vec<Iteration>,
 }
 
-fn reader(frames: &[Frame]) -> Reader {
-    let asker = |frame: &Frame| Asker::of(&frame.class, &frame.method);
-    let own = (0..frames.len()).find(|&index| is_own(frames, index));
-    let site = own.or_else(|| frames.iter().position(|frame| !is_plumbing(frame))).unwrap_or(frames.len() - 1);
+/// Whose a stack is, seen from one test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    ThisTest,
+    /// Its class's, outside any test: an initializer, or a method that prepares each test.
+    ItsClass,
+    Unknown,
+    AnotherTest,
+}
+
+/// How a stack can reach a result, from the likeliest way to the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    /// It fills a table that is iterated, or takes an order directly.
+    Order,
+    Text,
+    Number,
+    /// It fills a table whose iterations cannot be seen, or that is iterated only to be compared or sorted.
+    Doubtful,
+    None,
+}
+
+type OwnerOf<'a> = &'a dyn Fn(&[Frame]) -> Owner;
+
+struct Ranked {
+    reader: Reader,
+    reach: Reach,
+    owner: Owner,
+}
+
+impl Trace {
+    pub fn culprit(&self, group: &str) -> Culprit {
+        describe(group, self.ranked(group, &|_| Owner::Unknown), MAX_STACKS)
+    }
+
+    /// The test's own stacks come first, and none has the frames that called a test.
+    pub fn culprit_of_test(&self, group: &str, owner: OwnerOf) -> Culprit {
+        let mut ranked = self.ranked(group, owner);
+        if ranked.iter().any(|it| it.owner != Owner::AnotherTest && it.reach != Reach::None) {
+            ranked.retain(|it| it.owner != Owner::AnotherTest);
+        }
+        for Ranked { reader, .. } in &mut ranked {
+            for stack in [&mut reader.frames].into_iter().chain(&mut reader.iterated_at) {
+                *stack = frames::inside_test(stack);
+            }
+        }
+        describe(group, ranked, MAX_STACKS_OF_A_TEST)
+    }
+
+    /// The groups whose hashes or orders can reach this test's result, the likeliest first.
+    pub fn suspects(&self, owner: OwnerOf) -> Vec<String> {
+        let stacks = self.stacks.iter().map(|stack| (&stack.class, &stack.frames));
+        let iterations = self.iterations.iter().map(|it| (&it.group, &it.iterated_at));
+        let near = stacks.chain(iterations).filter(|(_, frames)| owner(frames) <= Owner::ItsClass);
+        let rank = |group: &String| {
+            let ranked = self.ranked(group, owner).into_iter().filter(|it| it.owner <= Owner::ItsClass);
+            let best = ranked.filter(|it| it.reach != Reach::None).map(|it| (it.owner, it.reach)).min()?;
+            Some((best, group.clone()))
+        };
+        let groups = HashSet::<_>::from_iter(near.map(|(group, _)| group));
+        let mut suspects = Vec::from_iter(groups.into_iter().filter_map(rank));
+        suspects.sort();
+        suspects.into_iter().map(|(_, group)| group).collect()
+    }
+
+    fn ranked(&self, group: &str, owner: OwnerOf) -> Vec<Ranked> {
+        let mut by_frames: BTreeMap<&[Frame], Reader> = BTreeMap::new();
+        for stack in self.stacks.iter().filter(|stack| stack.class == group && !stack.frames.is_empty()) {
+            let reader = by_frames.entry(&stack.frames).or_insert_with(|| reader(Group::parse(group), &stack.frames));
+            reader.count += stack.count;
+            reader.first_hashes += if stack.event == Event::Reread { 0 } else { stack.count };
+        }
+        let iterations = Vec::from_iter(self.iterations.iter().filter(|it| it.group == group));
+        let rank = |mut reader: Reader| {
+            let filled_at = frames::before_runner(&reader.frames);
+            let walks = iterations.iter().filter(|it| it.filled_at == filled_at).map(|it| &it.iterated_at);
+            let walk = walks.min_by_key(|walk| (frames::ignores_order(walk), owner(walk), frames::own(walk).is_none()));
+            let reach = match (reader.purpose, walk) {
+                (Purpose::Lookup | Purpose::Jdk, _) => Reach::None,
+                (Purpose::DefaultToString, _) => Reach::Text,
+                (_, Some(walk)) if frames::ignores_order(walk) => Reach::Doubtful,
+                (Purpose::MethodOrder, _) | (_, Some(_)) => Reach::Order,
+                (Purpose::Value, _) => Reach::Number,
+                (Purpose::Key, None) if !frames::fills_jdk_table(&reader.frames) => Reach::Doubtful,
+                _ => Reach::None,
+            };
+            let owner = owner(&reader.frames).min(walk.map_or(Owner::AnotherTest, |walk| owner(walk)));
+            reader.iterated_at = walk.cloned();
+            reader.iteration_site = walk.filter(|it| !it.is_empty()).map(|it| it[frames::site(it)].clone());
+            Ranked { reader, reach, owner }
+        };
+        let mut ranked = Vec::from_iter(by_frames.into_values().map(rank));
+        ranked.sort_by_key(|Ranked { reader: Reader { site, purpose, count, first_hashes, .. }, reach, owner }| {
+            let is_foreign = class_name::is_of_jdk(&site.class) || roles::is_tooling(&site.class);
+            let is_harmless = (*reach == Reach::None, matches!(purpose, Purpose::Lookup | Purpose::Jdk));
+            (is_harmless, *owner, is_foreign, *reach, *purpose, first_hashes == count, Reverse(*count))
+        });
+        ranked
+    }
+}
+
+fn describe(group: &str, ranked: Vec<Ranked>, most: usize) -> Culprit {
+    // Every line comes once before any comes again through other callers.
+    let mut sites = HashSet::new();
+    let (mut ranked, repeats): (Vec<_>, Vec<_>) =
+        ranked.into_iter().partition(|it| sites.insert((it.reader.site.clone(), it.reader.purpose)));
+    let kept = most.max(ranked.iter().rposition(|it| it.reach <= Reach::Number).map_or(0, |last| last + 1));
+    ranked.extend(repeats);
+    let omitted_stacks = ranked.len().saturating_sub(kept) as u64;
+    let stacks = Vec::from_iter(ranked.into_iter().take(kept).map(|it| it.reader));
+
+    let group = Group::parse(group);
+    let (source, class, represents) = match group {
+        Group::ClassObject(class) => (Source::Hash, "java.lang.Class", Some(class.to_owned())),
+        Group::Instances(class) => (Source::Hash, class, None),
+        Group::Salt => (Source::ImmutableOrder, group.class(), None),
+        Group::Methods(class) => (Source::MethodOrder, class, None),
+    };
+    Culprit {
+        source,
+        class: class.to_owned(),
+        represents,
+        remedy: remedy(group, &stacks).to_owned(),
+        stacks,
+        omitted_stacks,
+    }
+}
+
+fn reader(group: Group, frames: &[Frame]) -> Reader {
+    let site = frames::site(frames);
     let inner = &frames[..site];
     let is_in = |class: &str, method: &str| inner.iter().any(|frame| frame.class == class && frame.method == method);
-    let is_machinery = |frame: &Frame| !is_plumbing(frame) && asker(frame) == Asker::Jdk && is_core(frame);
-    let table = frames.iter().take_while(|frame| is_plumbing(frame) || frame.method == "hashCode").filter(is_table);
-    let purpose = match table.map(|frame| frame.method.as_str()).collect::<Vec<_>>() {
+    let is_machinery = |frame: &Frame| Asker::of(&frame.class, &frame.method) == Asker::Jdk && is_core(frame);
+    let passing = frames.iter().take_while(|it| is_plumbing(it) || it.method == "hashCode" || frames::is_table(it));
+    let table = Vec::from_iter(passing.filter(|frame| frames::is_table(frame)));
+    let purpose = match group {
+        Group::Salt => Purpose::ImmutableOrder,
+        Group::Methods(_) => Purpose::MethodOrder,
         _ if is_in("java.lang.Object", "toString") || is_in("java.util.Objects", "toIdentityString") => {
             Purpose::DefaultToString
         }
         _ if frames[..=site].iter().any(is_machinery) => Purpose::Jdk,
-        methods if methods.iter().any(|method| is_lookup(method)) => Purpose::Lookup,
-        methods if !methods.is_empty() => Purpose::Key,
+        _ if table.iter().any(|frame| roles::is_lookup(&frame.method)) => Purpose::Lookup,
+        _ if !table.is_empty() => Purpose::Key,
         _ => Purpose::Value,
     };
-    Reader { site: frames[site].clone(), purpose, count: 0, first_hashes: 0, frames: frames.to_vec() }
-}
-
-/// Whether somebody wrote this frame's line, outside the JDK and the runtimes of other languages.
-fn is_own(frames: &[Frame], index: usize) -> bool {
-    let Frame { class, method, line, .. } = &frames[index];
-    let is_generated_class = class.contains("$$Lambda") || class.contains('/') || class_name::stable(class) == "$Proxy";
-    // A record's hashCode() is one invokedynamic, and a Kotlin data class's has no line.
-    let calls_a_handle = index > 0 && frames[index - 1].class.starts_with("java.lang.invoke.");
-    let has_lines_around = frames[index..].iter().any(|frame| frame.line.is_some() && !is_core(frame));
-    let is_generated_method = method == "hashCode" && (calls_a_handle || line.is_none() && has_lines_around);
-    // Under com.sun are programs and libraries, such as javac and JAXB, in which the fault can well lie.
-    let is_platform = class_name::is_of_jdk(class) && !class.starts_with("com.sun.");
-    let is_runtime = is_platform || class.starts_with("kotlin.") || class.starts_with("scala.");
-    !is_runtime && !is_generated_class && !is_generated_method
-}
-
-fn is_core(frame: &Frame) -> bool {
-    ["java.lang.", "java.util.", "java.io.", "jdk.internal.", "sun."].iter().any(|core| frame.class.starts_with(core))
-}
-
-/// Whether the frame only passes a hash on to its caller.
-fn is_plumbing(frame: &Frame) -> bool {
-    Asker::of(&frame.class, &frame.method) == Asker::Caller
-}
-
-fn is_table(frame: &&Frame) -> bool {
-    let kinds = ["HashMap", "HashSet", "Hashtable", "ImmutableCollections$SetN", "ImmutableCollections$MapN"];
-    frame.method != "hashCode" && kinds.iter().any(|kind| frame.class.ends_with(kind))
-}
-
-fn is_lookup(method: &str) -> bool {
-    ["get", "contains", "remove"].iter().any(|prefix| method.starts_with(prefix))
-}
-
-fn remedy(is_class_object: bool, stacks: &[Reader]) -> &'static str {
-    let is_enum = stacks.iter().flat_map(|reader| &reader.frames).any(|frame| frame.class == "java.lang.Enum");
-    if stacks.first().is_some_and(|reader| reader.purpose == Purpose::DefaultToString) {
-        "give the class a toString(), or write out something that names the object"
-    } else if is_class_object {
-        "keep the order with LinkedHashMap or LinkedHashSet, or sort by getName(); hash getName().hashCode()"
-    } else if is_enum {
-        "use EnumSet, EnumMap, LinkedHashSet or LinkedHashMap for an order; use name().hashCode() for a value"
-    } else {
-        "keep the order with LinkedHashMap or LinkedHashSet, or sort; or give the class equals() and hashCode()"
+    Reader {
+        site: frames[site].clone(),
+        purpose,
+        count: 0,
+        first_hashes: 0,
+        frames: frames.to_vec(),
+        iterated_at: None,
+        iteration_site: None,
     }
 }
 
@@ -103,32 +182,53 @@ fn remedy(is_class_object: bool, stacks: &[Reader]) -> &'static str {
 mod tests {
     use super::*;
 
-    fn stack(event: Event, count: u64, methods: &[&str]) -> Stack {
+    const HASH: &str = "java.lang.Object.hashCode";
+    const PUT: &str = "java.util.HashMap.put";
+
+    fn frames(methods: &[&str]) -> Vec<Frame> {
         let frame = |name: &&str| {
             let (class, method) = name.rsplit_once('.').unwrap();
             Frame { class: class.into(), method: method.into(), file: None, line: Some(1) }
         };
-        Stack { class: "K".into(), event, count, frames: methods.iter().map(frame).collect(), truncated: false }
+        methods.iter().map(frame).collect()
+    }
+
+    fn stack(event: Event, count: u64, methods: &[&str]) -> Stack {
+        Stack { class: "K".into(), event, count, frames: frames(methods), truncated: false }
+    }
+
+    fn iteration(filler: &str, walk: &[&str]) -> Iteration {
+        Iteration { group: "K".into(), filled_at: frames(&[HASH, PUT, filler]), iterated_at: frames(walk) }
     }
 
     #[test]
     fn readers_that_can_decide_a_result_come_before_busier_ones() {
-        let hash = "java.lang.Object.hashCode";
-        let stacks = [
-            stack(Event::Reread, 900, &[hash, "java.lang.invoke.MethodType.hashCode", "App.link"]),
-            stack(Event::Reread, 500, &[hash, "java.util.HashMap.hash", "java.util.HashMap.get", "App.ask"]),
-            stack(Event::Assign, 5, &[hash, "java.util.HashMap.put", "App.first"]),
-            stack(Event::Reread, 70, &[hash, "java.util.HashMap.put", "com.sun.tools.javac.Lower.tool", "App.main"]),
-            stack(Event::Reread, 1, &[hash, "java.util.HashMap.put", "App.later"]),
+        let stacks = vec![
+            stack(Event::Reread, 900, &[HASH, "java.lang.invoke.MethodType.hashCode", "App.link"]),
+            stack(Event::Reread, 500, &[HASH, "java.util.HashMap.hash", "java.util.HashMap.get", "App.ask"]),
+            stack(Event::Assign, 5, &[HASH, PUT, "App.first"]),
+            stack(Event::Reread, 70, &[HASH, PUT, "com.sun.tools.javac.Lower.tool", "App.main"]),
+            stack(Event::Reread, 1, &[HASH, PUT, "App.later"]),
+            stack(Event::Reread, 9, &[HASH, PUT, "App.compared"]),
+            stack(Event::Assign, 1, &[HASH, PUT, "App.printed"]),
         ];
-        let found = culprit("K", &stacks).stacks.into_iter().map(|reader| (reader.site.method, reader.purpose));
-        let expected = [
-            ("later", Purpose::Key),
-            ("first", Purpose::Key),
-            ("tool", Purpose::Key),
-            ("ask", Purpose::Lookup),
-            ("link", Purpose::Jdk),
+        let iterator = "java.util.HashMap$KeySet.iterator";
+        let iterations = vec![
+            iteration("App.compared", &[iterator, "java.util.AbstractSet.equals", "App.check"]),
+            iteration("App.printed", &[iterator, "App.print"]),
         ];
-        assert_eq!(Vec::from_iter(found), expected.map(|(method, purpose)| (method.to_owned(), purpose)));
+        let found = Trace { stacks, iterations }.culprit("K").stacks;
+        let methods = Vec::from_iter(found.iter().map(|reader| reader.site.method.as_str()));
+        assert_eq!(methods, ["printed", "compared", "later", "first", "tool", "ask", "link"]);
+        assert_eq!(found[0].iterated_at, Some(frames(&[iterator, "App.print"])));
+    }
+
+    #[test]
+    fn no_line_that_can_decide_is_left_out() {
+        let fillers = Vec::from_iter((0..200).map(|number| format!("App.fill{number}")));
+        let stacks = fillers.iter().map(|filler| stack(Event::Reread, 1, &[HASH, PUT, filler])).collect();
+        let iterations = fillers[140..].iter().map(|filler| iteration(filler, &["App.print"])).collect();
+        let culprit = Trace { stacks, iterations }.culprit("K");
+        assert_eq!((culprit.stacks.iter().flat_map(|it| &it.iterated_at).count(), culprit.omitted_stacks), (60, 140));
     }
 }

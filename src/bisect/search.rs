@@ -3,31 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::minimal::minimal;
-use crate::vm::class_name;
+use super::plan::{Plan, unlikeliness};
 
 const FIRST_SEED: i64 = 0;
 
 /// The last runs: with the culprits changed, or not. No short cycle of failures fits this order, and chance does
 /// once in 256 times at most.
 const CONFIRMATION: [bool; 8] = [false, true, true, false, true, false, false, true];
-
-/// The hashes of one run.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Plan {
-    pub seed: i64,
-    /// Another seed, and the groups that get it.
-    pub other: Option<(i64, Vec<String>)>,
-}
-
-impl Plan {
-    pub fn of(seed: i64) -> Plan {
-        Plan { seed, other: None }
-    }
-
-    fn mixed(seed: i64, other: i64, groups: &[String]) -> Plan {
-        Plan { seed, other: Some((other, groups.to_vec())) }
-    }
-}
 
 /// What a run is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +33,8 @@ pub trait Command {
     type Result: Copy + Eq;
     type Error;
 
-    fn run(&mut self, plan: &Plan, step: Step) -> Result<Seen<Self::Result>, Self::Error>;
+    /// About `left` runs come after this one.
+    fn run(&mut self, plan: &Plan, step: Step, left: usize) -> Result<Seen<Self::Result>, Self::Error>;
 }
 
 #[derive(Debug, PartialEq)]
@@ -79,7 +62,9 @@ pub struct Dependence<R> {
 
 /// Runs the first seed twice, then up to `more_seeds` others.
 pub fn search<C: Command>(command: &mut C, more_seeds: u32) -> Result<Verdict<C::Result>, C::Error> {
-    match (Search { command, seen: HashMap::new(), groups: BTreeSet::new() }).decide(more_seeds) {
+    match (Search { command, seen: HashMap::new(), groups: BTreeSet::new(), left: more_seeds as usize + 2 })
+        .decide(more_seeds)
+    {
         Ok(verdict) => Ok(verdict),
         Err(Stop::Unstable(results)) => Ok(Verdict::Unstable(results)),
         Err(Stop::Failed(error)) => Err(error),
@@ -95,6 +80,8 @@ struct Search<'c, C: Command> {
     command: &'c mut C,
     seen: HashMap<Plan, (C::Result, u8)>,
     groups: BTreeSet<String>,
+    /// An estimate of the runs to come.
+    left: usize,
 }
 
 impl<C: Command> Search<'_, C> {
@@ -112,6 +99,7 @@ impl<C: Command> Search<'_, C> {
     }
 
     fn explain(&mut self, good_seed: i64, bad_seed: i64) -> Result<Dependence<C::Result>, Stop<C>> {
+        self.left = self.groups.len().max(1).ilog2() as usize + CONFIRMATION.len() + 6;
         // Most flaky commands that agreed twice by luck end here, before the search is paid for.
         self.run(Plan::of(bad_seed), Step::Repeat)?;
         let good = self.run(Plan::of(good_seed), Step::Repeat)?;
@@ -127,6 +115,7 @@ impl<C: Command> Search<'_, C> {
         let is_partial = is_named && self.run(Plan::mixed(bad_seed, good_seed, &culprits), Step::Narrow)? != good;
         let changed = if is_named { Plan::mixed(good_seed, bad_seed, &culprits) } else { Plan::of(bad_seed) };
         let results = [good, self.recall(changed.clone(), Step::Confirm)?];
+        self.left = CONFIRMATION.len() + 1;
         for is_changed in CONFIRMATION {
             self.run(if is_changed { changed.clone() } else { Plan::of(good_seed) }, Step::Confirm)?;
         }
@@ -135,7 +124,9 @@ impl<C: Command> Search<'_, C> {
 
     /// Ends the search if the same plan gave another result before.
     fn run(&mut self, plan: Plan, step: Step) -> Result<C::Result, Stop<C>> {
-        let Seen { result, badness, groups } = self.command.run(&plan, step).map_err(Stop::Failed)?;
+        let least = if step == Step::Narrow { CONFIRMATION.len() + 1 } else { 0 };
+        self.left = self.left.saturating_sub(1).max(least);
+        let Seen { result, badness, groups } = self.command.run(&plan, step, self.left).map_err(Stop::Failed)?;
         self.groups.extend(groups);
         match self.seen.insert(plan, (result, badness)) {
             Some((earlier, _)) if earlier != result => Err(Stop::Unstable([earlier, result])),
@@ -146,10 +137,4 @@ impl<C: Command> Search<'_, C> {
     fn recall(&mut self, plan: Plan, step: Step) -> Result<C::Result, Stop<C>> {
         self.seen.get(&plan).map(|&(result, _)| Ok(result)).unwrap_or_else(|| self.run(plan, step))
     }
-}
-
-/// Where several groups would each do, the application's own is the one worth naming.
-fn unlikeliness(group: &str) -> (bool, bool) {
-    let represented = group.split_once(':').map(|(_, name)| name);
-    (class_name::is_of_jdk(represented.unwrap_or(group)), represented.is_some())
 }

@@ -26,10 +26,9 @@ impl<F: Fn(u32, &dyn Fn(usize) -> bool) -> bool> Command for Simulated<F> {
     type Result = bool;
     type Error = Infallible;
 
-    fn run(&mut self, plan: &Plan, _: Step) -> Result<Seen<bool>, Infallible> {
+    fn run(&mut self, plan: &Plan, _: Step, _: usize) -> Result<Seen<bool>, Infallible> {
         self.runs += 1;
-        let other = |class| plan.other.as_ref().filter(|(_, groups)| groups.contains(&name(class)));
-        let failed = (self.fails)(self.runs, &|class| other(class).map_or(plan.seed, |(seed, _)| *seed) != 0);
+        let failed = (self.fails)(self.runs, &|class| *plan.others.get(&name(class)).unwrap_or(&plan.seed) != 0);
         let groups = (0..self.classes).filter(|&class| (self.reports)(class, failed)).map(name).collect();
         Ok(Seen { result: failed, badness: failed.into(), groups })
     }

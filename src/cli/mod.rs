@@ -2,6 +2,7 @@
 
 mod agent_path;
 mod bisect;
+mod build_tool;
 mod census;
 mod completions;
 mod decode;
@@ -45,7 +46,7 @@ struct Arguments {
 enum Command {
     /// Run a command with the agent in every JVM that it starts, and check each identity hash
     Run(run::Arguments),
-    /// Find out whether a command's result depends on identity hashes, and on whose
+    /// Find the tests, or the result of a command, that depend on identity hashes, and the lines to mend
     Bisect(bisect::Arguments),
     /// List the JVMs on this host
     Ps(ps::Arguments),

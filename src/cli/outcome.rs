@@ -14,6 +14,8 @@ pub enum Status {
     Done,
     /// A dependence or an unstable command; or nothing where something was looked for.
     Finding,
+    /// There is a report, but the runs prove nothing.
+    Undecided,
     /// The status of the user's own command.
     Passed(u8),
 }
@@ -54,6 +56,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
     ExitCode::from(match outcome {
         Ok(Status::Done) => 0,
         Ok(Status::Finding) => 1,
+        Ok(Status::Undecided) => 2,
         Ok(Status::Passed(status)) => status,
         Err(failure) => {
             note(failure.message);

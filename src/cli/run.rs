@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 
 use clap::Args;
 
+use super::build_tool;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::{Format, Output};
 use super::stacks::StackArguments;
@@ -84,7 +85,12 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let launcher = Launcher::new().map_err(Failure::usage)?;
     let archiving = Archiving::of(&arguments.command);
     archiving.iter().for_each(note);
-    let status = children::run_in_foreground(&mut launcher.command(&arguments.command, &options, &[]))
+    let chooses = arguments.seed.is_some() || !arguments.collide.is_empty();
+    let words = match chooses {
+        true => build_tool::with_fresh_tests(&arguments.command, launcher.folder()).map_err(Failure::usage)?,
+        false => arguments.command.clone(),
+    };
+    let status = children::run_in_foreground(&mut launcher.command(&words, &options, &[]))
         .map_err(|error| cannot_start(&arguments.command, &error))?;
     let jvms = launcher.collect().map_err(|error| Failure::usage(format!("cannot read the reports: {error}")))?;
     if jvms.is_empty() && !matches!(archiving, Some(Archiving::Only(_))) {
@@ -95,6 +101,10 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     for Left { pid, report } in jvms {
         match report {
             Some(report) => reports.push((pid, report)),
+            // It would take the chosen hashes into the user's next build.
+            None if chooses && build_tool::is_daemon(&(Process { pid }).arguments()) => {
+                launcher.stop(&[Process { pid }]);
+            }
             None if (Process { pid }).is_alive() => {
                 has_daemon = true;
                 note(format_args!("JVM {pid} is still running, so it has no report; `idhash watch {pid}` reaches it"));

@@ -1,6 +1,6 @@
 //! Reports in the formats that people and other tools read.
 
-mod bisect;
+pub mod bisect;
 mod census;
 pub mod chosen;
 mod diff;

@@ -8,20 +8,66 @@ use super::Frame;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Bisect {
     pub outcome: BisectOutcome,
-    /// What was compared: `status`, `stdout` or `file:PATH`.
+    /// What was compared: `status`, `stdout`, `file:PATH`, `tests` or `tests:PATH`.
     pub compare: String,
     /// How often the command was run.
     pub runs: u64,
     /// How many different seeds were tried.
     pub seeds: u64,
-    /// A shell command that reproduces the failure; null unless the outcome is `dependent`.
+    /// A shell command that reproduces the failure; null unless the outcome is `dependent`. With `tests` it is
+    /// the first dependent test's.
     pub replay: Option<String>,
-    /// A minimal set: changing the hashes of these alone changes the result.
+    /// A minimal set: changing the hashes of these alone changes the result. With `tests`, those of all tests.
     pub culprits: Vec<Culprit>,
-    /// The two runs that differ, the better one first; empty if the outcome is `independent`.
+    /// The two runs that differ, the better one first; empty if the outcome is `independent`, and with `tests`.
     pub outputs: Vec<RunOutput>,
     /// What could not be known or done, and why.
     pub notes: Vec<String>,
+    /// Why the outcome is `undecided`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// With `--compare tests`: every test, the dependent ones first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestVerdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TestVerdict {
+    /// As the XML spells it.
+    pub class: String,
+    /// As the XML spells it.
+    pub name: String,
+    /// The folder of its module, if that is not the working directory.
+    pub module: Option<String>,
+    pub outcome: TestOutcome,
+    /// Under how many seeds it had a result, and under how many of those it failed.
+    pub seeds: u64,
+    pub failed_seeds: u64,
+    /// The first line of one of its failures.
+    pub failure: Option<String>,
+    /// What qualifies the outcome or the replay.
+    pub note: Option<String>,
+    /// A shell command under which it was seen to fail. It runs this test alone, unless `note` says otherwise.
+    pub replay: Option<String>,
+    pub culprits: Vec<Culprit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum TestOutcome {
+    /// Its result follows the seed.
+    Dependent,
+    /// Its result varies, but was not shown to follow the seed; or some runs had no result for it.
+    Unstable,
+    /// The search was stopped before it could tell.
+    Undecided,
+    /// It failed under every seed.
+    Failing,
+    Skipped,
+    /// It failed under no seed.
+    Independent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +80,30 @@ pub enum BisectOutcome {
     Dependent,
     /// The same hashes gave different results.
     Unstable,
+    /// The runs agreed, but that proves nothing; or the search was stopped. `reason` says which.
+    Undecided,
+}
+
+/// What the JVM chooses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    /// Identity hashes.
+    #[default]
+    Hash,
+    /// The order of `Set.of` and `Map.of`.
+    ImmutableOrder,
+    /// The order in which reflection lists a class's methods.
+    MethodOrder,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Culprit {
-    /// The class of the objects whose hashes matter.
+    #[serde(default)]
+    pub source: Source,
+    /// The class of the objects whose hashes matter, or the class whose methods are listed.
     pub class: String,
     /// For `java.lang.Class`, the class that the object stands for.
     pub represents: Option<String>,
@@ -60,6 +124,12 @@ pub struct Reader {
     pub first_hashes: u64,
     /// Innermost first.
     pub frames: Vec<Frame>,
+    /// The frames that walk the table which this stack filled; null if no walk over two keys or more was seen.
+    #[serde(default)]
+    pub iterated_at: Option<Vec<Frame>>,
+    /// Of those, the line to show, chosen as `site` is.
+    #[serde(default)]
+    pub iteration_site: Option<Frame>,
 }
 
 /// What a stack does with a hash, from the likeliest to decide a result to the least.
@@ -73,6 +143,10 @@ pub enum Purpose {
     Key,
     /// Takes it as a number.
     Value,
+    /// Makes a set or a map with `Set.of`, `Map.of` or their like.
+    ImmutableOrder,
+    /// Lists a class's methods.
+    MethodOrder,
     /// Looks a key up in a hash table.
     Lookup,
     /// The JDK's own bookkeeping, such as linking.
@@ -93,4 +167,7 @@ pub struct RunOutput {
     pub excerpt: String,
     /// The number of the excerpt's first line, if both excerpts start at the same place in a text.
     pub first_line: Option<u64>,
+    /// The entry of a jar or zip that the excerpt is from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
 }

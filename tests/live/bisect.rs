@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::support::*;
 
 /// A working folder, which also receives the outputs that are kept.
-struct Desk {
+pub struct Desk {
     folder: TempDir,
     jdk: &'static Jdk,
 }
@@ -20,14 +20,15 @@ impl Desk {
         Desk { folder: tempfile::tempdir().unwrap(), jdk }
     }
 
-    fn path(&self, name: &str) -> std::path::PathBuf {
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
         self.folder.path().join(name)
     }
 
-    /// In `script`, `cases` and `cards` run the fixtures.
-    fn command(&self, options: &[&str], script: &str) -> Command {
+    /// In `script`, `cases`, `cards` and `reports` run the fixtures.
+    pub fn command(&self, options: &[&str], script: &str) -> Command {
         let java = "\"$JDK/bin/java\" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData";
-        let script = format!("cases() {{ {java} Cases \"$@\"; }}\ncards() {{ {java} Cards; }}\n{script}");
+        let function = |class: &str| format!("{}() {{ {java} {class} \"$@\"; }}\n", class.to_lowercase());
+        let script = ["Cases", "Cards", "Reports"].map(function).concat() + script;
         let mut command = idhash();
         command.arg("bisect").args(options).args(["--", "sh", "-c", &script]);
         self.furnish(&mut command);
@@ -45,9 +46,9 @@ impl Desk {
     }
 
     #[track_caller]
-    fn bisect(&self, options: &[&str], script: &str, outcome: &str) -> Value {
+    pub fn bisect(&self, options: &[&str], script: &str, outcome: &str) -> Value {
         let finished = run(&mut self.command(&[options, &["--format", "json"]].concat(), script));
-        let report = finished.exits((outcome != "independent").into()).json();
+        let report = finished.exits(if outcome == "undecided" { 2 } else { (outcome != "independent").into() }).json();
         assert_eq!(report["outcome"], outcome, "{report:#}");
         assert_eq!(report["replay"].is_string(), outcome == "dependent", "{report:#}");
         assert!(outcome == "dependent" || report["culprits"] == json!([]), "{report:#}");
@@ -61,7 +62,7 @@ impl Desk {
 
 const STDOUT: [&str; 2] = ["--compare", "stdout"];
 
-fn oldest() -> Desk {
+pub fn oldest() -> Desk {
     Desk::new(jdks().next().unwrap())
 }
 
@@ -187,8 +188,58 @@ fn string_keys_are_independent() {
 
 #[test]
 fn an_agreement_that_may_mislead_is_qualified() {
-    let notes = oldest().bisect(&["--seeds", "1"], "cases key; exit 4", "independent")["notes"].to_string();
-    assert!(notes.contains("exit status 4") && notes.contains("--compare stdout"), "{notes}");
+    let (desk, options) = (oldest(), ["--seeds", "1"]);
+    let notes = desk.bisect(&options, "cases key", "independent")["notes"].to_string();
+    assert!(notes.contains("--compare stdout"), "{notes}");
+    for (script, reason) in [
+        ("cases key; exit 4", "no run passed (the last: exit status 4)"),
+        ("cases hashes; test -e built || reports ./built fine", "every JVM that the first did, such as Reports"),
+    ] {
+        let report = desk.bisect(&options, script, "undecided");
+        assert!(report["reason"].as_str().unwrap().contains(reason), "{report:#}");
+    }
+}
+
+#[test]
+fn the_entry_of_a_jar_that_differs_is_shown_and_its_dates_do_not_count() {
+    let script =
+        "rm -f Made.java; cases generate Made.java; echo >>runs; touch -d \"$(wc -l <runs) days ago\" Made.java
+        JAVA_TOOL_OPTIONS= \"$JDK/bin/jar\" cfM app.jar Made.java";
+    let report = oldest().bisect(&["--compare", "file:app.jar"], script, "dependent");
+    blames(&report, "Cases$Node", "described");
+    assert_eq!(report["outputs"][1]["entry"], "Made.java");
+    assert!(report["outputs"][1]["excerpt"].as_str().unwrap().contains("// made from Cases$Node@"), "{report:#}");
+}
+
+#[test]
+fn among_many_tables_the_one_that_is_iterated_comes_first() {
+    let report = newest().bisect(&STDOUT, "cases tables", "dependent");
+    let first = &blames(&report, "Cases$Node", "leaks")[0];
+    assert_eq!(format!("Cases.java:{}", first["iteration_site"]["line"]), line_marked("walks"));
+}
+
+#[test]
+fn a_jvm_that_would_write_a_class_archive_runs_without_one() {
+    let desk = newest();
+    let flags = ["-XX:+AutoCreateSharedArchive -XX:SharedArchiveFile=a.jsa", "-XX:ArchiveClassesAtExit=a.jsa"];
+    for flags in flags.into_iter().filter(|_| desk.jdk.release >= 19) {
+        let script = format!("\"$JDK/bin/java\" {flags} Cases strings");
+        let finished = run(&mut desk.command(&["--seeds", "1"], &script)).success();
+        assert!(finished.stderr.contains("no archive is written") && !desk.path("a.jsa").exists(), "{finished:#?}");
+    }
+}
+
+#[test]
+fn a_seeded_jvm_that_leaves_the_process_group_is_ended_too() {
+    let desk = oldest();
+    run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
+    let script = "setsid \"$JDK/bin/java\" Cases hang >pipe & head -1 pipe >>pids; cases strings";
+    let report = desk.bisect(&["--seeds", "1"], script, "independent");
+    assert!(report["notes"].to_string().contains("3 JVMs left no report"), "{report:#}");
+    for pid in fs::read_to_string(desk.path("pids")).unwrap().lines().map(|line| line.trim_start_matches("ready ")) {
+        let status = fs::read_to_string(format!("/proc/{pid}/status"));
+        assert!(status.ok().is_none_or(|status| status.contains("zombie")), "{pid} lives on");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use super::archive::Archive;
 use crate::bisect::excerpt::{self, Excerpts};
 
 const PIECE_BYTES: u64 = 1 << 20;
@@ -13,19 +14,19 @@ const PIECE_BYTES: u64 = 1 << 20;
 /// Every JVM says this, followed by options that hold the seed, and `2>&1` can carry it into any output.
 const ANNOUNCEMENT: &[u8] = b"Picked up JAVA_TOOL_OPTIONS: ";
 
-fn pieces(file: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>> + use<>> {
-    let mut reader = BufReader::new(File::open(file)?);
+pub fn pieces(file: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut reader = BufReader::new(file);
     let pieces = std::iter::from_fn(move || {
         let mut piece = Vec::new();
         let read = reader.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut piece);
         read.map(|length| (length > 0).then_some(piece)).transpose()
     });
     let is_ours = |piece: &Vec<u8>| piece.windows(ANNOUNCEMENT.len()).any(|window| window == ANNOUNCEMENT);
-    Ok(pieces.filter(move |piece| !piece.as_ref().is_ok_and(is_ours)))
+    pieces.filter(move |piece| !piece.as_ref().is_ok_and(is_ours))
 }
 
-fn lines(file: &Path) -> io::Result<impl Iterator<Item = Vec<u8>> + use<>> {
-    Ok(pieces(file)?.map_while(Result::ok))
+pub fn lines(file: impl Read) -> impl Iterator<Item = Vec<u8>> {
+    pieces(file).map_while(Result::ok)
 }
 
 /// The path and all that is under it. Links are not followed.
@@ -48,8 +49,10 @@ fn digests(root: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
         let mut hasher = DefaultHasher::new();
         if path.is_symlink() {
             path.read_link()?.hash(&mut hasher);
+        } else if let Some(archive) = path.is_file().then(|| Archive::open(&path)).flatten() {
+            archive.entries.hash(&mut hasher);
         } else if path.is_file() {
-            pieces(&path)?.try_for_each(|piece| piece.map(|piece| hasher.write(&piece)))?;
+            pieces(File::open(&path)?).try_for_each(|piece| piece.map(|piece| hasher.write(&piece)))?;
         } else {
             continue;
         }
@@ -72,7 +75,10 @@ pub fn first_difference(roots: [PathBuf; 2]) -> io::Result<([PathBuf; 2], Excerp
     let name = names.into_iter().find(|&name| left.get(name) != right.get(name)).cloned().unwrap_or_default();
     let files = roots.map(|root| PathBuf::from_iter(root.iter().chain(&name)));
     if files.iter().all(|file| file.is_file() && !file.is_symlink()) {
-        let excerpts = excerpt::first_difference([lines(&files[0])?, lines(&files[1])?]);
+        if let [Some(left), Some(right)] = files.each_ref().map(|file| Archive::open(file)) {
+            return Ok((files, left.first_difference(right)?));
+        }
+        let excerpts = excerpt::first_difference([File::open(&files[0])?, File::open(&files[1])?].map(lines));
         return Ok((files, excerpts.unwrap_or_default()));
     }
     let describe = |file: &PathBuf| match file.read_link() {
@@ -80,11 +86,12 @@ pub fn first_difference(roots: [PathBuf; 2]) -> io::Result<([PathBuf; 2], Excerp
         Err(_) => format!("({})\n", if file.exists() { "written" } else { "not written" }),
     };
     let texts = files.each_ref().map(describe);
-    Ok((files, Excerpts { first_line: None, texts }))
+    Ok((files, Excerpts { first_line: None, texts, entry: None }))
 }
 
 /// The end of a run's standard output and error, and whether that is all of them.
 pub fn last_words(run: &Path, count: usize) -> io::Result<(String, bool)> {
-    let [out, err] = [lines(&run.join("stdout"))?, lines(&run.join("stderr"))?].map(|it| excerpt::tail(it, count));
+    let [out, err] =
+        [File::open(run.join("stdout"))?, File::open(run.join("stderr"))?].map(|it| excerpt::tail(lines(it), count));
     Ok((out.0 + &err.0, out.1 && err.1))
 }

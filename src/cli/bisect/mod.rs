@@ -1,32 +1,46 @@
 //! `idhash bisect`
 
+mod archive;
 mod built;
 mod content;
 mod replay;
-mod runs;
+mod runner;
+mod selection;
+mod suite;
+mod test_reports;
+mod verdicts;
+mod whole;
 
 use std::ffi::OsString;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use self::runs::{Fingerprint, Halt, Runs};
-use super::outcome::{Failure, Outcome, Status};
+use self::runner::Halt;
+use super::outcome::{Outcome, Status};
 use super::output::OutputArguments;
 use super::target::seconds;
-use crate::bisect::{self, Dependence, Plan, Verdict, readers};
 use crate::os::signals;
 use crate::report::{Bisect, BisectOutcome, Body, Report};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash bisect --compare tests -- mvn test
+  idhash bisect --compare tests -o tests.html -- ./gradlew test
+  idhash bisect --compare file:target/app.jar -- mvn clean package -DskipTests")]
 pub struct Arguments {
-    /// The result to compare: status, stdout, or file:PATH for a file or folder that the command builds
+    /// The result to compare: status; stdout; file:PATH, a file or folder that the command builds; or tests[:PATH], each
+    /// test in the JUnit XML that it writes under PATH or the working directory
     #[arg(long, value_name = "WHAT", default_value = "status", value_parser = OsStringValueParser::new().try_map(compare))]
     compare: Compare,
+    /// With methods, the seed also chooses the order in which reflection lists methods [default: methods with --compare
+    /// tests, else none]
+    #[arg(long, value_name = "WHAT", value_parser = ["methods", "none"], ignore_case = true)]
+    shuffle: Option<String>,
     /// How many seeds to try after the first
     #[arg(long, value_name = "N", default_value = "20", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     seeds: u32,
@@ -46,6 +60,7 @@ enum Compare {
     Status,
     Stdout,
     File(PathBuf),
+    Tests(Option<PathBuf>),
 }
 
 fn compare(text: OsString) -> Result<Compare, &'static str> {
@@ -54,7 +69,10 @@ fn compare(text: OsString) -> Result<Compare, &'static str> {
         (b"status", None) => Ok(Compare::Status),
         (b"stdout", None) => Ok(Compare::Stdout),
         (b"file", Some(path)) if !path.is_empty() => Ok(Compare::File(std::ffi::OsStr::from_bytes(path).into())),
-        _ => Err("give status, stdout or file:PATH"),
+        (b"tests", path) => {
+            Ok(Compare::Tests(path.filter(|it| !it.is_empty()).map(|it| std::ffi::OsStr::from_bytes(it).into())))
+        }
+        _ => Err("give status, stdout, file:PATH, tests or tests:PATH"),
     }
 }
 
@@ -64,81 +82,48 @@ impl fmt::Display for Compare {
             Compare::Status => write!(out, "status"),
             Compare::Stdout => write!(out, "stdout"),
             Compare::File(path) => write!(out, "file:{}", path.display()),
+            Compare::Tests(None) => write!(out, "tests"),
+            Compare::Tests(Some(path)) => write!(out, "tests:{}", path.display()),
         }
     }
 }
+
+impl Arguments {
+    fn shuffles_methods(&self) -> bool {
+        let by_default = matches!(self.compare, Compare::Tests(_));
+        self.shuffle.as_ref().map_or(by_default, |what| what.eq_ignore_ascii_case("methods"))
+    }
+
+    /// A report with nothing in it yet.
+    fn report(&self) -> Bisect {
+        let (runs, seeds, replay, culprits, outputs, notes, reason, tests) = Default::default();
+        let (outcome, compare) = (BisectOutcome::Independent, self.compare.to_string());
+        Bisect { outcome, compare, runs, seeds, replay, culprits, outputs, notes, reason, tests }
+    }
+}
+
+const MISSING_READS: &str = "some reads are missing: there were too many stacks, a JVM left no report, or native code \
+                             or the VM reads the hashes";
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open()?;
-    let report = match investigate(&arguments) {
-        Ok(report) => report,
+    let found = match &arguments.compare {
+        Compare::Tests(root) => suite::investigate(&arguments, root.as_deref().unwrap_or(Path::new("."))),
+        _ => whole::investigate(&arguments).map(|report| (report, None)),
+    };
+    let (report, signal) = match found {
+        Ok(found) => found,
         Err(Halt::Failed(failure)) => return Err(failure),
         Err(Halt::Interrupted(signal)) => signals::die_of(signal),
     };
-    let status = Status::finding_if(report.outcome != BisectOutcome::Independent);
-    output.write(&Report::new(Body::Bisect(Box::new(report))))?;
-    Ok(status)
-}
-
-/// However it ends, the user's files are back in place by then.
-fn investigate(arguments: &Arguments) -> Result<Bisect, Halt> {
-    let mut runs = Runs::prepare(arguments)?;
-    let verdict = bisect::search(&mut runs, arguments.seeds)?;
-    let mut report = Bisect {
-        outcome: BisectOutcome::Independent,
-        compare: arguments.compare.to_string(),
-        runs: 0,
-        seeds: runs.seeds(),
-        replay: None,
-        culprits: Vec::new(),
-        outputs: Vec::new(),
-        notes: Vec::new(),
+    let status = match report.outcome {
+        BisectOutcome::Independent => Status::Done,
+        BisectOutcome::Dependent | BisectOutcome::Unstable => Status::Finding,
+        BisectOutcome::Undecided => Status::Undecided,
     };
-    match verdict {
-        Verdict::Independent(result) => report.notes = runs.doubt_agreement(result)?,
-        Verdict::Unstable(results) => {
-            report.outcome = BisectOutcome::Unstable;
-            report.outputs = runs.keep(results)?;
-            report.notes.push(UNSTABLE.to_owned());
-        }
-        Verdict::Dependent(dependence) => {
-            report.outcome = BisectOutcome::Dependent;
-            report.replay = Some(replay::command(dependence.bad_seed, &arguments.command));
-            blame(&mut runs, &dependence, &mut report)?;
-            report.outputs = runs.keep(dependence.results)?;
-        }
-    }
-    report.notes.extend(runs.gaps());
-    report.runs = runs.count();
-    Ok(report)
-}
-
-const UNSTABLE: &str = "something else varies, such as thread timing, the clock, what an earlier run left behind, or \
-                        the order of Set.of and Map.of; hold that still, or compare a result that it does not reach";
-
-fn blame(runs: &mut Runs, dependence: &Dependence<Fingerprint>, report: &mut Bisect) -> Result<(), Halt> {
-    if dependence.culprits.is_empty() {
-        report.notes.push("no small set of the classes that the JVMs reported explains the difference".to_owned());
-        return Ok(());
-    }
-    let (mut stacks, mut is_complete) = runs.trace(&dependence.changed, &dependence.culprits)?;
-    // A JVM that hangs or crashes under the bad seed has told nothing.
-    if stacks.is_empty() {
-        (stacks, is_complete) = runs.trace(&Plan::of(dependence.good_seed), &dependence.culprits)?;
-    }
-    report.culprits = dependence.culprits.iter().map(|group| readers::culprit(group, &stacks)).collect();
-    if !is_complete || report.culprits.iter().any(|culprit| culprit.stacks.is_empty()) {
-        let reasons = "there were too many stacks, a JVM left no report, or native code or the VM reads the hashes";
-        report.notes.push(format!("some reads are missing: {reasons}"));
-    }
-    if dependence.is_partial {
-        report.notes.push("the result also depends on the hashes of other classes; mend this, and bisect again".into());
-    }
-    Ok(())
-}
-
-impl From<Failure> for Halt {
-    fn from(failure: Failure) -> Halt {
-        Halt::Failed(failure)
+    let written = output.write(&Report::new(Body::Bisect(Box::new(report))));
+    match signal {
+        Some(signal) => signals::die_of(signal),
+        None => written.map(|()| status),
     }
 }

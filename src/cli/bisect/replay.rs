@@ -7,10 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use crate::render::safe;
 
 /// Calls idhash by the name that the user did, since it need not be on the PATH.
-pub fn command(seed: i64, words: &[OsString]) -> String {
+pub fn command(seed: i64, options: &[(&str, &str)], words: &[OsString]) -> String {
     let program = env::args_os().next().unwrap_or_else(|| "idhash".into());
     let words = Vec::from_iter(words.iter().map(|word| quote(word)));
-    format!("{} run --seed {seed} -- {}", quote(&program), words.join(" "))
+    let options: String = options.iter().map(|(name, value)| format!(" --{name} {value}")).collect();
+    format!("{} run --seed {seed}{options} -- {}", quote(&program), words.join(" "))
 }
 
 fn quote(word: &OsStr) -> String {

@@ -1,32 +1,47 @@
 //! The report of `bisect`.
 
-use std::collections::HashSet;
-
 use super::page::Page;
 use crate::render::{bisect as phrases, counted, safe};
-use crate::report::{Bisect, Culprit, Frame, Reader, RunOutput};
+use crate::report::{Bisect, BisectOutcome, Culprit, Frame, Reader, RunOutput};
 
 const SITES: usize = 6;
 const CALLERS: usize = 3;
 
 pub fn render(bisect: &Bisect) -> String {
     let mut page = Page::default();
-    page.line(format!("idhash bisect: {}", counted(bisect.runs, "run")));
-    page.section(format!("Verdict: {}", phrases::verdict(bisect)));
+    let (runs, verdict) = (counted(bisect.runs, "run"), phrases::verdict(bisect));
+    // Nobody should have to read on to learn that the runs prove nothing.
+    if bisect.outcome == BisectOutcome::Undecided {
+        page.line(format!("idhash bisect: {runs}, {verdict}"));
+    } else {
+        page.line(format!("idhash bisect: {runs}"));
+        page.section(format!("Verdict: {verdict}"));
+    }
+    if !bisect.tests.is_empty() {
+        super::suite::tests(&mut page, bisect);
+        page.notes(&bisect.notes);
+        return page.finish();
+    }
     for output in &bisect.outputs {
         page.section(phrases::run(bisect, output));
+        output.entry.iter().for_each(|entry| page.line(format!("  in the archive: {entry}")));
         excerpt(&mut page, output, phrases::first_difference(bisect));
         page.line(format!("  kept in {}", output.kept));
     }
     for culprit in &bisect.culprits {
         readers(&mut page, culprit);
     }
-    if let Some(replay) = &bisect.replay {
+    if let Some(command) = &bisect.replay {
         page.section("Replay");
-        format!("  {replay}").lines().for_each(|line| page.line(line));
+        replay(&mut page, "  ", command);
     }
     page.notes(&bisect.notes);
     page.finish()
+}
+
+/// A quoted word of the command can hold line ends.
+pub fn replay(page: &mut Page, lead: &str, command: &str) {
+    format!("{lead}{command}").lines().for_each(|line| page.line(line));
 }
 
 fn excerpt(page: &mut Page, output: &RunOutput, difference: Option<usize>) {
@@ -45,25 +60,48 @@ fn excerpt(page: &mut Page, output: &RunOutput, difference: Option<usize>) {
 }
 
 fn readers(page: &mut Page, culprit: &Culprit) {
-    page.section(format!("Lines that read the hashes of {}", phrases::name(culprit)));
-    let mut seen = HashSet::new();
-    let sites = Vec::from_iter(culprit.stacks.iter().filter(|reader| seen.insert((&reader.site, reader.purpose))));
+    page.section(phrases::heading(culprit));
+    let sites = phrases::sites(&culprit.stacks);
     if sites.len() > 1 {
         page.line(format!("  {}", phrases::UNCERTAIN));
     }
-    for reader in sites.iter().take(SITES) {
-        stack(page, reader);
+    let (first, rest) = sites.split_at(sites.len().min(SITES));
+    first.iter().for_each(|reader| stack(page, reader));
+    let rest = Vec::from_iter(rest.iter().filter(|reader| phrases::can_decide(reader)));
+    if !rest.is_empty() {
+        page.line("");
     }
-    let others = culprit.omitted_stacks.saturating_add((culprit.stacks.len() - sites.len().min(SITES)) as u64);
+    rest.iter().for_each(|reader| brief(page, reader));
+    let others = culprit.omitted_stacks.saturating_add((culprit.stacks.len() - first.len() - rest.len()) as u64);
     if others > 0 {
         page.section(format!("  {}; the JSON and HTML formats show more.", counted(others, "other stack")));
     }
     page.section(format!("  Remedy: {}", culprit.remedy));
 }
 
+/// For one test: the first line of each culprit, and every other that can decide.
+pub fn deciding_lines(page: &mut Page, culprits: &[Culprit]) {
+    let stacks = culprits.iter().flat_map(|culprit| culprit.stacks.iter().enumerate());
+    let shown = stacks.filter(|(index, reader)| *index == 0 || phrases::can_decide(reader)).map(|(_, reader)| reader);
+    phrases::sites(shown).into_iter().for_each(|reader| brief(page, reader));
+    let mut remedies = Vec::from_iter(culprits.iter().map(|culprit| &culprit.remedy));
+    remedies.dedup();
+    remedies.into_iter().for_each(|remedy| page.line(format!("  Remedy: {remedy}")));
+}
+
+fn brief(page: &mut Page, reader: &Reader) {
+    page.line(format!("    {}: {}", reader.site, phrases::purpose(reader)));
+    iteration(page, reader);
+}
+
+fn iteration(page: &mut Page, reader: &Reader) {
+    reader.iteration_site.iter().for_each(|site| page.line(format!("      iterated at {site}")));
+}
+
 fn stack(page: &mut Page, reader: &Reader) {
     page.section(format!("  {}", reader.site));
     page.line(format!("      {}", phrases::reading(reader)));
+    iteration(page, reader);
     let is_shown = |frame: &&Frame| frame.line.is_some() || !frame.class.contains('$');
     let mut parts = reader.frames.splitn(2, |frame| *frame == reader.site);
     if let Some(callee) = parts.next().and_then(|inner| inner.iter().rfind(is_shown)) {

@@ -11,6 +11,7 @@ mod locks;
 mod page;
 mod ps;
 mod run;
+mod suite;
 
 pub use layout::render_class;
 

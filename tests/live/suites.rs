@@ -1,0 +1,168 @@
+//! `idhash bisect --compare tests`. real_suites.rs has the long forms, with Maven and Gradle.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::bisect::{Desk, oldest};
+use crate::support::*;
+
+pub const TESTS: [&str; 2] = ["--compare", "tests"];
+
+fn tests(report: &Value) -> &[Value] {
+    report["tests"].as_array().unwrap()
+}
+
+fn outcomes(report: &Value) -> BTreeMap<&str, &str> {
+    tests(report).iter().map(|test| (test["name"].as_str().unwrap(), test["outcome"].as_str().unwrap())).collect()
+}
+
+/// The lines of Shop.java that end in a comment, by that comment.
+fn marked_lines() -> BTreeMap<String, u64> {
+    let source = fs::read_to_string(root().join("java/fixtures/suite11/Shop.java")).unwrap();
+    source.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once(" // ")?.1.to_owned(), number))).collect()
+}
+
+/// Checks the dependent tests of a report on java/fixtures/suite11, and gives their methods.
+#[track_caller]
+pub fn rightly_blamed(report: &Value) -> Vec<String> {
+    let marked = marked_lines();
+    let check = |test: &Value| {
+        // Gradle gives the name that a test displays.
+        let method = match test["name"].as_str().unwrap() {
+            "Euros come first" => "listsCurrencies",
+            "[2] 2" | "groups(int)[2]" => "groups",
+            name => name.trim_end_matches("()"),
+        };
+        let (culprit, stack) = (&test["culprits"][0], &test["culprits"][0]["stacks"][0]);
+        assert_eq!(Some(&number(&stack["site"]["line"])), marked.get(method), "{test:#}");
+        assert_eq!(stack["site"]["file"], "Shop.java");
+        if let Some(line) = marked.get(&format!("iterates {method}")) {
+            assert!(stack["iterated_at"].as_array().unwrap().iter().any(|frame| frame["line"] == *line), "{test:#}");
+        }
+        let source = match method {
+            "listsCurrencies" => "immutable-order",
+            "opensFirst" => "method-order",
+            _ => "hash",
+        };
+        assert_eq!(culprit["source"], source);
+        assert!(
+            !stack["frames"].to_string().contains("reflect") && test["replay"].to_string().contains(method),
+            "{test:#}"
+        );
+        method.to_owned()
+    };
+    let mut methods = Vec::from_iter(tests(report).iter().filter(|test| test["outcome"] == "dependent").map(check));
+    methods.sort();
+    methods
+}
+
+/// Runs the replay of this test, which must fail, and gives what it printed.
+pub fn replay(test: &Value, folder: &Path) -> String {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", test["replay"].as_str().unwrap()]).current_dir(folder).env_remove("JAVA_TOOL_OPTIONS");
+    let finished = run(&mut shell).exits(1);
+    finished.stdout + &finished.stderr
+}
+
+#[test]
+fn each_dependent_test_gets_its_line_and_a_replay_that_fails_alone() {
+    let (jdk, folder, junit) = (newest_jdk(), tempfile::tempdir().unwrap(), maven_jars(&[JUNIT]));
+    if jdk.release < 11 {
+        return say_skipped("the suite needs JDK 11");
+    }
+    let mut bisect = idhash();
+    bisect.arg("bisect").args(TESTS).args(["--seeds", "5", "--format", "json", "--"]).arg(jdk.home.join("bin/java"));
+    bisect.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", &junit, "execute", "--reports-dir", "reports"]);
+    bisect.arg("-cp").arg(jdk.fixtures_against("suite11", &junit)).args(["-e", "junit-jupiter"]);
+    bisect.args([
+        "-m",
+        "shop.TroubleTest#broken",
+        "-m",
+        "shop.TroubleTest#disabled",
+        "-m",
+        "shop.OrderTest#printsReceipt",
+    ]);
+    bisect.args(["-m", "shop.OrderTest#receiptHasEachItem", "-c", "shop.SettingsTest"]);
+    let report = run(bisect.current_dir(&folder)).exits(1).json();
+    assert_eq!(
+        rightly_blamed(&report),
+        ["listsCurrencies", "listsRates", "opensFirst", "prefersJson", "printsReceipt"]
+    );
+    let others =
+        ["broken()", "disabled()", "looksUpRate()", "receiptHasEachItem()"].map(|name| outcomes(&report)[name]);
+    assert_eq!(others, ["failing", "skipped", "independent", "independent"]);
+    let printed = replay(&tests(&report)[0], folder.path());
+    assert!(printed.contains(" 1 tests found") && printed.contains(" 1 tests failed"), "{printed}");
+}
+
+fn stale(class: &str) -> String {
+    format!("<testsuite><testcase classname='{class}' name='stale'><failure/></testcase></testsuite>")
+}
+
+#[test]
+fn old_reports_never_count_and_come_back_after_a_clean() {
+    let desk = oldest();
+    let old = ["a/target/reports/TEST-Reports.xml", "a/target/reports/TEST-Old.xml", "src/test/resources/sample.xml"];
+    for name in old {
+        fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
+        fs::write(desk.path(name), stale(name)).unwrap();
+    }
+    let script = "rm -rf a/target; mkdir -p b/target/test-classes; cp src/test/resources/* b/target/test-classes &&
+        reports a/target/reports/TEST-Reports.xml order broken; reports b/target/reports/TEST-Reports.xml broken fine";
+    let report = desk.bisect(&[&TESTS[..], &["--seeds", "4"]].concat(), script, "dependent");
+    let found =
+        Vec::from_iter(tests(&report).iter().map(|it| format!("{} {} {}", it["module"], it["name"], it["outcome"])));
+    let expected = ["a order dependent", "a broken failing", "b broken failing", "b fine independent"];
+    assert_eq!(Vec::from_iter(found.iter().map(|row| row.replace('"', ""))), expected);
+    assert_eq!(old.map(|name| fs::read_to_string(desk.path(name)).unwrap()), old.map(stale));
+    assert!(!desk.path("b/target/reports/TEST-Reports.xml").exists());
+
+    fs::write(desk.path("r.json"), report.to_string()).unwrap();
+    let page = run(idhash().args(["report", "--format", "html"]).arg(desk.path("r.json"))).success().stdout;
+    assert_eq!(page.matches("<tr>").count(), 1 + expected.len());
+    assert!(page.contains("&lt;b&gt;no") && page.contains("Reports.java:"));
+}
+
+#[test]
+fn a_test_that_has_no_result_or_passes_only_without_idhash_is_not_cleared() {
+    let script = "reports out/a.xml fine unseeded; reports out/b.xml dies";
+    let report = oldest().bisect(&["--compare", "Tests:out", "--seeds", "4"], script, "unstable");
+    assert_eq!(outcomes(&report), [("dies", "unstable"), ("fine", "independent"), ("unseeded", "unstable")].into());
+}
+
+#[test]
+fn reports_that_prove_nothing_give_no_all_clear() {
+    let (desk, options) = (oldest(), [&TESTS[..], &["--seeds", "1"]].concat());
+    let no_reports = run(&mut desk.command(&options, "cases key")).exits(2);
+    assert!(no_reports.stderr.contains("wrote no JUnit XML"), "{no_reports:#?}");
+    assert_eq!(desk.bisect(&options, "reports out/a.xml broken", "undecided")["reason"], "no test passed in any run");
+    let report = desk.bisect(&options, "test -e once || reports out/a.xml fine; touch once", "unstable");
+    assert!(tests(&report)[0]["note"].as_str().unwrap().contains("1 seed had no result"));
+}
+
+#[test]
+fn by_status_a_suite_that_never_passes_is_sent_to_compare_tests() {
+    let finished = run(&mut oldest().command(&["--seeds", "1"], "reports out/a.xml order broken; exit 1")).exits(2);
+    let first = finished.stdout.lines().next().unwrap();
+    assert!(first.contains("no run passed") && first.contains("--compare tests"), "{first}");
+    assert!(finished.stderr.contains("the command writes test reports") && !finished.stdout.contains("independent"));
+}
+
+#[test]
+fn ctrl_c_gives_the_tests_that_vary() {
+    let desk: Desk = oldest();
+    run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
+    let script = "echo >>runs; [ $(wc -l <runs) -le 5 ] || cases hang >pipe; reports out/a.xml order fine";
+    let bisect =
+        Running::start(&mut desk.command(&[&TESTS[..], &["--seeds", "4", "--format", "json"]].concat(), script));
+    Running::start(Command::new("cat").arg(desk.path("pipe"))).wait_for("ready");
+    assert!(bisect.stderr().contains("\n  Reports#order: failed under "), "{}", bisect.stderr());
+    bisect.signal("INT");
+    let finished = bisect.wait();
+    assert_eq!((finished.code, &finished.json()["outcome"]), (None, &"undecided".into()));
+    assert_eq!(outcomes(&finished.json()), [("fine", "independent"), ("order", "undecided")].into());
+}
