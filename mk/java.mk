@@ -49,4 +49,4 @@ tour: jar
 # The comparisons with JOL, Unsafe and the JVM's own sizes, at full length.
 oracles: all
 	scripts/install-jdks
-	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture oracles::$(ONLY)
+	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture $(if $(ONLY),oracles::$(ONLY),oracles:: heap_dumps::)

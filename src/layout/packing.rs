@@ -101,17 +101,27 @@ impl Packer<'_> {
         }
         let may_fill = !(self.class.contended || (self.instance.padded && inherited.is_some()));
         let references_first = self.format.joins_references() && matches!(inherited, Some((_, Kind::Reference)));
-        for field in self.sorted(self.class.ungrouped(), references_first) {
-            if !(may_fill && self.fill(field)) {
-                self.append(field);
-            }
-        }
+        let fields = self.sorted(self.class.ungrouped(), references_first);
+        self.place(fields, if may_fill { Some(0) } else { self.class.contended.then(|| self.after_pad()).flatten() });
         for (_, fields) in self.class.members() {
             self.pad();
-            self.sorted(fields, false).into_iter().for_each(|field| self.append(field));
+            self.place(self.sorted(fields, false), self.after_pad());
         }
         if self.class.is_padded() {
             self.pad();
+        }
+    }
+
+    /// From where on gaps may be filled, right after a pad.
+    fn after_pad(&self) -> Option<u32> {
+        self.format.fills_gaps_between_pads().then_some(self.instance.end)
+    }
+
+    fn place(&mut self, fields: Vec<usize>, fill_from: Option<u32>) {
+        for field in fields {
+            if !fill_from.is_some_and(|from| self.fill(field, from)) {
+                self.append(field);
+            }
         }
     }
 
@@ -176,10 +186,10 @@ impl Packer<'_> {
         self.instance.last_field = Some((offset + bytes, self.class.kinds[field]));
     }
 
-    /// Of equally small gaps, the last one is taken.
-    fn fill(&mut self, field: usize) -> bool {
+    /// Of equally small gaps, the last one is taken. Those before `from` are left alone.
+    fn fill(&mut self, field: usize, from: u32) -> bool {
         let bytes = self.bytes(field);
-        let gaps = self.instance.gaps.iter().copied().enumerate().rev();
+        let gaps = self.instance.gaps.iter().copied().enumerate().rev().filter(|(_, (start, _))| *start >= from);
         let fitting = gaps.filter(|(_, (start, size))| start.next_multiple_of(bytes) + bytes <= start + size);
         let Some((position, (start, size))) = fitting.min_by_key(|(_, (_, size))| *size) else { return false };
         let offset = start.next_multiple_of(bytes);

@@ -1,6 +1,6 @@
 //! The settings that decide where an object's fields go and how large it is.
 
-/// The first release with compact headers as a product feature, and the newest whose packing is modelled.
+/// The first release with compact headers as a product feature. Later ones pack alike, but for `@Contended`.
 const NEWEST: u32 = 25;
 
 /// One release for each way of packing fields.
@@ -29,6 +29,11 @@ impl ObjectFormat {
     /// A class puts its references first if its superclass ends with one.
     pub fn joins_references(&self) -> bool {
         self.release >= 25
+    }
+
+    /// A `@Contended` field may go in a gap that its own group or class left.
+    pub fn fills_gaps_between_pads(&self) -> bool {
+        self.release >= 27
     }
 
     /// Array elements start at their own alignment, not at the next word.

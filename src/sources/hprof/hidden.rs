@@ -45,7 +45,7 @@ const CONTENDED: &[(&str, RangeInclusive<u32>, &str)] = &[
     ("java.util.concurrent.Exchanger$Node", 0..=23, "*"),
     ("java.util.concurrent.Exchanger$Slot", ALL, "*"),
     ("java.util.concurrent.ForkJoinPool", 0..=8, "*"),
-    ("java.util.concurrent.ForkJoinPool", 9..=26, "ctl parallelism"),
+    ("java.util.concurrent.ForkJoinPool", since(9), "ctl parallelism"),
     ("java.util.concurrent.ForkJoinPool$WorkQueue", 0..=16, "*"),
     ("java.util.concurrent.ForkJoinPool$WorkQueue", 17..=18, "top source nsteals"),
     ("java.util.concurrent.ForkJoinPool$WorkQueue", 19..=21, "top access phase source nsteals"),

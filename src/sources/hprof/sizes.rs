@@ -122,7 +122,9 @@ impl<'s> Sizes<'s> {
             let may_hide = hides_something(&hierarchy) || self.scan.tally.flattened > 0;
             // Dead neighbours can repeat too, so more room alone does not overrule the fields of a user's class.
             let is_padded = |room: &Room| room.bytes >= modelled + 2 * self.format.contended_padding;
-            let measured = room.filter(|room| {
+            // CMS, which JDK 14 removed, gives a smaller object three words.
+            let least_of_cms = (3 * self.format.word_bytes).next_multiple_of(self.format.alignment);
+            let measured = room.filter(|room| self.format.release >= 14 || room.bytes != least_of_cms).filter(|room| {
                 let is_usual = self.trusts_rooms && room.times >= 4 && room.times > instances / 2;
                 is_usual && room.bytes != modelled && (may_hide || class_name::is_of_jdk(&name) || is_padded(room))
             });

@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::Value;
 
-use crate::support::{Jdk, idhash, is_full_run, jdks, maven_jars, run};
+use crate::support::{Jdk, idhash, is_full_run, jdks, jdks_and_latest, maven_jars, run};
 
 const JOL: &str = "org.openjdk.jol:jol-core:0.17";
 
@@ -93,7 +93,7 @@ fn estimates_of_random_hierarchies_are_the_sizes_after_a_restart() {
     let elements = ["byte", "char", "int", "long", "Object"];
     classes.extend(elements.iter().flat_map(|element| (0..6).map(move |length| format!("{element}[{length}]"))));
     let arguments = ["--flags=-XX:-RestrictContended", "--cp", folder.path().to_str().unwrap()];
-    let layouts = jdks().flat_map(|jdk| layouts(jdk, &classes, &arguments)).collect();
+    let layouts = jdks_and_latest().flat_map(|jdk| layouts(jdk, &classes, &arguments)).collect();
     check_estimates(&format!("{} classes", classes.len()), &layouts, |class| class.starts_with("Padded"));
 }
 
