@@ -27,6 +27,16 @@ mod render;
 
 mod protocol;
 
+mod memory;
+
+mod model;
+
+mod heap;
+
+mod locks;
+
+mod inspect;
+
 mod jvmti;
 
 mod hotspot;

@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_int, c_void};
 
 use crate::hotspot::library::Library;
+use crate::memory::Symbols;
 
 /// Exported by every copy, and by nothing else.
 const MARKER: &str = "Java_idhash_Native_bind";

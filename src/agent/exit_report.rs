@@ -46,7 +46,7 @@ impl Plan {
 }
 
 /// Takes now the heap that the report needs. At exit the collector may have stopped, and never give any.
-pub fn prepare(agent: &Agent, jni: Jni) {
+pub fn prepare(agent: &'static Agent, jni: Jni) {
     if lock(&OPEN).as_ref().is_some_and(|(plan, _)| plan.census.is_some()) {
         let ready = census::prepare(agent, jni);
         lock(&OPEN).iter_mut().for_each(|(plan, _)| plan.census = Some(ready.clone()));
@@ -57,7 +57,7 @@ pub fn is_open() -> bool {
     lock(&OPEN).is_some()
 }
 
-pub fn finish(agent: &Agent, jni: Jni) {
+pub fn finish(agent: &'static Agent, jni: Jni) {
     let Some((plan, window)) = lock(&OPEN).take() else { return };
     let mut run = window.close(agent, agent.describe());
     match plan.census.map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni))).transpose() {

@@ -11,6 +11,7 @@ use super::state::{self, AGENT, LOADED};
 use crate::hotspot::boot;
 use crate::hotspot::library::Library;
 use crate::jvmti::{Capability, Jni, Jvmti, Object, Result};
+use crate::memory::Symbols;
 use crate::service::hashing;
 
 static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];

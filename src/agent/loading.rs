@@ -7,16 +7,17 @@ use super::state::{self, AGENT, Job, LOADED, Loaded, START, Start};
 use super::{events, exit_report, hook, live};
 use crate::hash::strategy::Strategy;
 use crate::hotspot::library::Library;
-use crate::hotspot::tables::Tables;
+use crate::hotspot::memory::OwnMemory;
 use crate::hotspot::{boot, generator};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Result};
+use crate::model::tables::Tables;
 use crate::protocol::options::{HELP, Options};
 use crate::service::{Agent, lock};
 
 fn load(vm: JavaVm) -> Result<&'static Loaded> {
     LOADED.get_or_try_init(|| {
         let library = Library::of(vm)?;
-        let tables = Tables::read(&library)?;
+        let tables = Tables::read(&OwnMemory, &library)?;
         let hash = generator::hash_function(&library)?;
         let jvmti = Jvmti::new(vm)?;
         events::set_callbacks(jvmti)?;

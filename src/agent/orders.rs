@@ -6,6 +6,7 @@ use once_cell::sync::OnceCell;
 use super::guard::guarded;
 use super::state::{AGENT, LOADED, Loaded, START};
 use crate::jvmti::{Jni, Method, Object};
+use crate::memory::Symbols;
 use crate::service::control::{hidden, orders};
 
 type Maybe<'a> = Option<Object<'a>>;

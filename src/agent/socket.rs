@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::guard::guarded;
 use super::hook;
 use crate::jvmti::{Jni, Result};
-use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks};
+use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks, Wanted};
 use crate::report::{Body, CensusReport, Origin, Report, Via};
 use crate::service::run::Window;
 use crate::service::{Agent, Progress, census, find, locks};
@@ -86,7 +86,7 @@ fn is_ours(client: &UnixStream) -> bool {
     }
 }
 
-fn serve(agent: &Agent, client: &UnixStream) -> io::Result<()> {
+fn serve(agent: &'static Agent, client: &UnixStream) -> io::Result<()> {
     client.set_read_timeout(Some(CLIENT_PATIENCE))?;
     client.set_write_timeout(Some(CLIENT_PATIENCE))?;
     wire::send(client, &Reply::Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").to_owned() })?;
@@ -101,7 +101,7 @@ fn serve(agent: &Agent, client: &UnixStream) -> io::Result<()> {
     wire::send(client, &answered.map_or_else(Reply::Failed, |body| Reply::Done(Report::new(body))))
 }
 
-fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> {
+fn answer(agent: &'static Agent, client: &UnixStream, request: Request) -> Result<Body> {
     let progress: Progress = &|message, notice| {
         wire::send(client, &Reply::Progress { message: message.to_owned(), notice }).map_err(|error| error.to_string())
     };
@@ -116,7 +116,11 @@ fn answer(agent: &Agent, client: &UnixStream, request: Request) -> Result<Body> 
             Ok(Body::Census(Box::new(CensusReport { vm: agent.describe(), origin: Origin::now(Via::Agent), census })))
         }),
         Request::Find { hash, class, path } => {
-            in_jvm(agent, |jni| find::find(agent, jni, hash, class, path, progress)).map(Box::new).map(Body::Find)
+            let wanted = Wanted::Hash { hashes: vec![hash], class };
+            answer(agent, client, Request::Search { wanted, path, snapshot: false })
+        }
+        Request::Search { wanted, path, snapshot } => {
+            in_jvm(agent, |jni| find::find(agent, jni, &wanted, path, snapshot, progress)).map(Box::new).map(Body::Find)
         }
         Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),
     }

@@ -9,8 +9,8 @@ use super::guard::{exit, warn};
 use crate::hotspot::HotSpot;
 use crate::hotspot::generator::HashFunction;
 use crate::hotspot::library::Library;
-use crate::hotspot::tables::Tables;
 use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
+use crate::model::tables::Tables;
 use crate::protocol::options::Options;
 use crate::service::control::Rules;
 use crate::service::{Agent, lock};
@@ -32,7 +32,7 @@ pub struct Loaded {
     pub vm: JavaVm,
     pub jvmti: Jvmti,
     pub library: Library,
-    pub tables: Tables,
+    pub tables: Tables<'static>,
     pub hash: HashFunction,
 }
 
@@ -56,7 +56,7 @@ impl Job {
 impl Loaded {
     pub fn learn(&'static self, jni: Jni) -> Result<Agent> {
         let hotspot = HotSpot::learn(jni, &self.library, &self.tables)?;
-        Ok(Agent { vm: self.vm, jvmti: self.jvmti, hotspot, version: OnceCell::new() })
+        Ok(Agent::new(self.vm, self.jvmti, hotspot))
     }
 }
 

@@ -13,7 +13,7 @@ use super::discover::Sighting;
 use super::{Deadline, Refusal, listener};
 use crate::os::process::Process;
 use crate::os::{poll, socket};
-use crate::protocol::wire::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX};
+use crate::protocol::wire::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Reply, Request, SOCKET_PREFIX};
 use crate::report::Report;
 
 /// How often a caller gets to look at its clock and for Ctrl-C.
@@ -22,6 +22,9 @@ const TICK: Duration = Duration::from_millis(50);
 pub struct Agent {
     pid: u32,
     replies: BufReader<UnixStream>,
+    /// What the agent has said of itself.
+    protocol: u32,
+    version: String,
 }
 
 pub enum Step {
@@ -57,14 +60,10 @@ impl Agent {
         let Some(name) = jvm.process.abstract_sockets(SOCKET_PREFIX).map_err(failed)?.pop() else { return Ok(None) };
         let address = SocketAddrUnix::new_abstract_name(name.as_bytes()).map_err(|error| failed(error.into()))?;
         let stream = socket::connect(jvm.process, jvm.status.credentials, &address, deadline.left()).map_err(failed)?;
-        let mut agent = Agent { pid, replies: BufReader::new(stream) };
+        let mut agent = Agent { pid, replies: BufReader::new(stream), protocol: 0, version: String::new() };
         match wire::receive(&mut agent.replies, MAX_REQUEST_BYTES).map_err(|error| agent.lost(&error))? {
-            Reply::Hello { protocol, version } if protocol < PROTOCOL => Err(format!(
-                "JVM {pid} holds an older agent, of idhash {version}, and this is idhash {}; a JVM cannot unload an \
-                 agent, so use idhash {version} or restart the JVM",
-                env!("CARGO_PKG_VERSION")
-            )),
-            Reply::Hello { .. } => {
+            Reply::Hello { protocol, version } => {
+                (agent.protocol, agent.version) = (protocol, version);
                 let stream = agent.replies.get_ref();
                 stream.set_read_timeout(Some(deadline.timeout)).map_err(failed)?;
                 Ok(Some(agent))
@@ -75,6 +74,13 @@ impl Agent {
     }
 
     pub fn send(&self, request: &Request) -> Result<(), Refusal> {
+        if self.protocol < request.protocol() {
+            return Err(format!(
+                "JVM {} holds an older agent, of idhash {}, which cannot answer this; a JVM cannot unload an \
+                 agent, so use --via memory or the idhash that it came with, or restart the JVM",
+                self.pid, self.version
+            ));
+        }
         wire::send(self.replies.get_ref(), request).map_err(|error| self.lost(&error))
     }
 

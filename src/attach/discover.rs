@@ -156,6 +156,17 @@ impl Sighting {
     }
 }
 
+/// Whether it is a JVM, Java's launcher, or so young that it may be a script which is about to run one.
+pub fn may_become_a_jvm(process: Process) -> bool {
+    Sighting::of(process).is_some_and(|seen| seen.is_jvm() || seen.maps("libjli.so") || seen.is_infant())
+}
+
+/// What a process is that has no HotSpot JVM loaded.
+pub fn why_no_jvm(pid: u32) -> Refusal {
+    let unloaded = format!("process {pid} has not loaded a HotSpot JVM; `idhash ps` lists the JVMs");
+    Sighting::of_target(Process { pid }).err().unwrap_or(unloaded)
+}
+
 pub fn list() -> Vec<ListedJvm> {
     // A JVM's forked child, such as the one that takes a snapshot, has a single thread.
     let threaded = Process::all().into_iter().filter(|process| process.status().is_some_and(|it| it.threads > 1));

@@ -11,7 +11,7 @@ mod unpack;
 
 pub use archive::Archiving;
 pub use client::{Agent, Step};
-pub use discover::{list, resolve};
+pub use discover::{list, may_become_a_jvm, resolve, why_no_jvm};
 pub use launch::{Launcher, Left};
 pub use unpack::unpack;
 

@@ -6,18 +6,18 @@ use super::heap_dump;
 use super::outcome::{Outcome, Status};
 use super::output::OutputArguments;
 use super::select::Selection;
-use super::target::Target;
+use super::source::Source;
 use crate::protocol::wire::Request;
 use crate::report::Body;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
-    /// Walk the heap in a forked copy of the JVM: a much shorter pause, for up to the heap's size in memory
+    source: Source,
+    /// Use the agent, and walk the heap in a forked copy of the JVM: a much shorter pause, for up to the heap's size in memory
     #[arg(long)]
     snapshot: bool,
-    /// Collect garbage first, to count only live objects
+    /// Use the agent, and collect garbage first, to count only live objects
     #[arg(long)]
     live: bool,
     /// For a heap dump: its JVM's flags, if the sizes that its addresses show are wrong
@@ -32,9 +32,10 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
     let Arguments { snapshot, live, .. } = arguments;
-    let mut report = match heap_dump::census(arguments.target.text(), &arguments.flags, snapshot || live)? {
+    let agent_flag = live.then_some("--live").or(snapshot.then_some("--snapshot"));
+    let mut report = match heap_dump::census(&arguments.source, &arguments.flags, agent_flag)? {
         Some(report) => report,
-        None => arguments.target.ask(&Request::Census { snapshot, live })?,
+        None => arguments.source.read(&Request::Census { snapshot, live }, agent_flag)?,
     };
     if let Body::Census(found) = &mut report.body {
         arguments.selection.of_census(&mut found.census, output.format);

@@ -4,73 +4,106 @@ use clap::Args;
 
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
-use super::target::Target;
-use crate::protocol::wire::Request;
+use super::source::Source;
+use crate::protocol::wire::{Request, Wanted};
 use crate::report::Body;
+
+/// A thread dump pads an address to this many hex digits, and no hash has as many.
+const ADDRESS_DIGITS: usize = 16;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
-    /// What a log shows: com.acme.Foo@1b6d3586, 0x1b6d3586 or 460141958
-    #[arg(allow_negative_numbers = true)]
-    text: String,
-    /// Skip the path from a root, which can pause the JVM for longer
+    source: Source,
+    /// What a log shows: com.acme.Foo@1b6d3586, 0x1b6d3586 or 460141958; or an address from a thread dump
+    #[arg(allow_negative_numbers = true, required_unless_present = "class", conflicts_with = "class")]
+    text: Option<String>,
+    /// In place of a hash: group the instances of this class by what holds them
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+    /// Skip the search for a path from a root
     #[arg(long)]
     no_path: bool,
+    /// Use the agent, and search in a forked copy of the JVM: a short pause, for up to the heap's size in memory
+    #[arg(long)]
+    snapshot: bool,
     #[command(flatten)]
     output: OutputArguments,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let text = arguments.text.trim();
-    let (class, hash) = parse(text).map_err(Failure::usage)?;
-    let output = arguments.output.open()?;
-    let mut report = arguments.target.ask(&Request::Find { hash, class, path: !arguments.no_path })?;
-    let mut missed = false;
-    if let Body::Find(find) = &mut report.body {
-        missed = find.matches.is_empty();
-        if missed && text.len() <= 8 && text.parse() == Ok(hash) {
-            find.notes.push(format!("{text} was read as a decimal number. If it stood after an @, give 0x{text}."));
+    let Arguments { source, text, class, no_path, snapshot, output } = arguments;
+    let wanted = match class.as_deref().map(str::trim) {
+        Some("") => return Err(Failure::usage("--class needs a class's name, such as com.acme.Order")),
+        Some(class) => Wanted::Class(class_in(class).unwrap_or_else(|| class.to_owned())),
+        None => parse(text.unwrap_or_default().trim()).map_err(Failure::usage)?,
+    };
+    let output = output.open()?;
+    // The agent of release 0.1.0 knows only this form.
+    let request = match wanted {
+        Wanted::Hash { hashes, class } if hashes.len() == 1 && !snapshot => {
+            Request::Find { hash: hashes[0], class, path: !no_path }
         }
-    }
+        wanted => Request::Search { wanted, path: !no_path, snapshot },
+    };
+    let report = source.read(&request, snapshot.then_some("--snapshot"))?;
     output.write(&report)?;
-    Ok(Status::finding_if(missed))
+    Ok(Status::finding_if(matches!(&report.body, Body::Find(find) if find.found == 0)))
 }
 
-/// The class, if the text names one, and the hash.
-fn parse(text: &str) -> Result<(Option<String>, u32), String> {
+fn parse(text: &str) -> Result<Wanted, String> {
     let mut objects: Vec<_> =
         text.match_indices('@').filter_map(|(at, _)| object(&text[..at], &text[at + 1..])).collect();
     objects.dedup();
     if objects.len() > 1 {
         return Err(format!("the text names {} objects; give one Class@hash", objects.len()));
+    } else if let Some(address) = address(text).filter(|_| objects.is_empty()) {
+        return Ok(Wanted::Address(address));
     }
-    let (class, number) = objects.pop().or_else(|| Some((None, number(text)?))).ok_or_else(|| {
+    let bare =
+        || Some((None, numbers(text).into_iter().rev().collect::<Vec<_>>())).filter(|(_, numbers)| !numbers.is_empty());
+    let (class, numbers) = objects.pop().or_else(bare).ok_or_else(|| {
         format!("{text:?} holds no identity hash; give it as com.acme.Foo@1b6d3586, 0x1b6d3586 or 460141958")
     })?;
-    match u32::try_from(number) {
-        Ok(hash) if hash != 0 => Ok((class, hash)),
-        _ => Err(format!(
-            "{text:?} is no identity hash, which is above 0 and has at most 31 bits; it may be an address, or come \
-             from a class that overrides hashCode()"
-        )),
+    let mut hashes: Vec<u32> =
+        numbers.into_iter().filter_map(|it| i32::try_from(it).ok()?.try_into().ok()).filter(|&it| it != 0).collect();
+    hashes.dedup();
+    if hashes.is_empty() {
+        return Err(format!(
+            "{text:?} is no identity hash, which is above 0 and has at most 31 bits; it may come from a class that \
+             overrides hashCode()"
+        ));
     }
+    Ok(Wanted::Hash { hashes, class })
 }
 
-fn number(text: &str) -> Option<i128> {
+/// `0x00000000d7df3f20`, perhaps in a whole line of a thread dump, where the address of an object stands in `<>`.
+fn address(text: &str) -> Option<u64> {
     let text = text.to_lowercase();
-    match text.strip_prefix("0x") {
-        Some(digits) => i128::from_str_radix(digits, 16).ok(),
-        None => text.parse().or_else(|_| i128::from_str_radix(&text, 16)).ok(),
-    }
+    let digits = text.split_once("<0x").map(|(_, rest)| rest).or(text.strip_prefix("0x"))?.split('>').next()?;
+    u64::from_str_radix(digits, 16)
+        .ok()
+        .filter(|&it| it != 0 && it.is_multiple_of(8) && (digits.len() == ADDRESS_DIGITS || it >> 31 != 0))
+}
+
+/// The digits as hex, as `toString()` shows a hash, and as decimal, as some logs do.
+fn numbers(text: &str) -> Vec<i128> {
+    let text = text.to_lowercase();
+    [i128::from_str_radix(text.trim_start_matches("0x"), 16).ok(), text.parse().ok()].into_iter().flatten().collect()
 }
 
 /// What stands on both sides of an `@`, in text that may have been cut from a log with its surroundings.
-fn object(before: &str, after: &str) -> Option<(Option<String>, i128)> {
-    let digits = after.split(|character: char| !character.is_alphanumeric()).next()?.to_lowercase();
-    let hash = i128::from_str_radix(digits.trim_start_matches("0x"), 16).ok()?;
+fn object(before: &str, after: &str) -> Option<(Option<String>, Vec<i128>)> {
+    let numbers = numbers(after.split(|character: char| !character.is_alphanumeric()).next()?);
     let name = before.rsplit(|character: char| !character.is_alphanumeric() && !"._$/;[".contains(character)).next()?;
+    (!numbers.is_empty()).then(|| (class_in(name), numbers))
+}
+
+/// As reports spell it. An array may be spelled as `Class.getName()` does.
+fn class_in(name: &str) -> Option<String> {
+    if name.ends_with("[]") {
+        return Some(name.to_owned());
+    }
     let element = name.rsplit('[').next()?;
     let dimensions = name[..name.len() - element.len()].chars().rev().take_while(|&character| character == '[').count();
     let primitives = [
@@ -88,17 +121,27 @@ fn object(before: &str, after: &str) -> Option<(Option<String>, i128)> {
         Some(element) if dimensions > 0 => element.to_owned() + &"[]".repeat(dimensions),
         _ => element.to_owned(),
     };
-    Some(((!class.is_empty()).then_some(class), hash))
+    (!class.is_empty()).then_some(class)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn hashes(class: Option<&str>, hashes: &[u32]) -> Wanted {
+        Wanted::Hash { hashes: hashes.to_vec(), class: class.map(str::to_owned) }
+    }
+
     #[test]
     fn a_hash_is_read_as_logs_and_debuggers_show_it() {
         for text in ["0x1b6d3586", "0X1B6D3586", "460141958", "1b6d3586", "@1b6d3586"] {
-            assert_eq!(parse(text), Ok((None, 460_141_958)), "{text}");
+            assert_eq!(parse(text), Ok(hashes(None, &[460_141_958])), "{text}");
+        }
+        assert_eq!(parse("Conn@716789621 wrapping conn2"), Ok(hashes(Some("Conn"), &[716_789_621])));
+        assert_eq!(parse("Conn@12345678"), Ok(hashes(Some("Conn"), &[0x1234_5678, 12_345_678])));
+        assert_eq!(parse("12345678"), Ok(hashes(None, &[12_345_678, 0x1234_5678])));
+        for text in ["0x00000000d7df3f20", "0xD7DF3F20", "- locked <0x00000000d7df3f20> (a java.lang.Object)"] {
+            assert_eq!(parse(text), Ok(Wanted::Address(0xd7df_3f20)), "{text}");
         }
         let classes = [
             ("com.acme.Foo@1b6d3586", "com.acme.Foo"),
@@ -110,7 +153,7 @@ mod tests {
             ("App$$Lambda/0x0000700001000a00@1b6d3586", "App$$Lambda/0x0000700001000a00"),
         ];
         for (text, class) in classes {
-            assert_eq!(parse(text), Ok((Some(class.to_owned()), 460_141_958)), "{text}");
+            assert_eq!(parse(text), Ok(hashes(Some(class), &[460_141_958])), "{text}");
         }
     }
 
@@ -122,7 +165,7 @@ mod tests {
             ("A@1f B@2f", "2 objects"),
             ("-5", "overrides"),
             ("Foo@0", "overrides"),
-            ("0x00007f3a1c0089f0", "address"),
+            ("Foo@d7df3f21", "overrides"),
         ];
         for (text, cause) in causes {
             assert!(parse(text).unwrap_err().contains(cause), "{text}");

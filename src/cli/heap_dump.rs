@@ -8,8 +8,10 @@ use std::path::Path;
 use super::input;
 use super::outcome::{Failure, note};
 use super::progress::Progress;
+use super::source::Source;
 use crate::attach;
 use crate::report::{Body, CensusReport, Report};
+use crate::sources::core_file::is_core;
 use crate::sources::file_kind;
 use crate::sources::hprof::Dump;
 use crate::vm::flags::Flags;
@@ -17,15 +19,14 @@ use crate::vm::flags::Flags;
 const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
 
 /// `None` if the target is for another reader: a JVM or a core file.
-pub fn census(target: &str, flags: &[String], needs_agent: bool) -> Result<Option<Report>, Failure> {
+pub fn census(source: &Source, flags: &[String], agent_flag: Option<&str>) -> Result<Option<Report>, Failure> {
+    let target = source.text();
     let name = input::name(Path::new(target));
     let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
         let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
         return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
     };
-    if needs_agent {
-        return Err(Failure::usage(format!("{name} is a heap dump; --live and --snapshot need a running JVM")));
-    }
+    source.check_for_file("a heap dump", agent_flag)?;
     let flags = Flags::parse(&flags.join(" ")).map_err(Failure::usage)?;
     Ok(Some(Report::new(Body::Census(Box::new(count(dump, &name, &flags)?)))))
 }
@@ -75,8 +76,4 @@ fn open(target: &str) -> Result<Option<Dump>, String> {
     };
     // A jar's name stands for the JVM that runs it, also where that jar lies.
     if attach::resolve(target.trim()).is_empty() { Err(problem) } else { Ok(None) }
-}
-
-fn is_core(start: &[u8]) -> bool {
-    start.starts_with(&object::elf::ELFMAG) && start.get(16..18) == Some(&object::elf::ET_CORE.to_le_bytes())
 }

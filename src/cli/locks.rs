@@ -2,21 +2,32 @@
 
 use clap::Args;
 
-use super::outcome::{Outcome, Status};
+use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
-use super::target::Target;
+use super::source::Source;
 use crate::protocol::wire::Request;
+use crate::report::Body;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
+    source: Source,
+    /// Exit with 1 if there is a deadlock, and with 3 if that is unknown
+    #[arg(long)]
+    fail_on_deadlock: bool,
     #[command(flatten)]
     output: OutputArguments,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let output = arguments.output.open()?;
-    output.write(&arguments.target.ask(&Request::Locks)?)?;
-    Ok(Status::Done)
+    let output = arguments.output.open_for_metrics()?;
+    let report = arguments.source.read(&Request::Locks, None)?;
+    output.write(&report)?;
+    match &report.body {
+        Body::Locks(locks) if arguments.fail_on_deadlock => match &locks.deadlocks {
+            Some(deadlocks) => Ok(Status::finding_if(!deadlocks.is_empty())),
+            None => Err(Failure::unreachable("whether there is a deadlock is unknown; the report says why")),
+        },
+        _ => Ok(Status::Done),
+    }
 }

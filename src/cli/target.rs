@@ -10,14 +10,16 @@ use crate::attach::{self, Agent, Step};
 use crate::protocol::wire::Request;
 use crate::report::Report;
 
+const AGENT_TIMEOUT: Duration = Duration::from_secs(120);
+
 #[derive(Args)]
 pub struct Target {
     /// The JVM: its pid, or a main class or jar name that only one JVM has
     #[arg(value_name = "PID")]
     jvm: String,
-    /// Give up when the JVM has been silent for this long
-    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
-    timeout: Duration,
+    /// Give up when the JVM has been silent, or too busy collecting, for this long [default: 120 for the agent]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
 }
 
 /// `30`, `0.5`, `30s`, `5m` or `1h`.
@@ -43,15 +45,19 @@ impl Target {
     }
 
     pub fn begin(&self, request: &Request) -> Result<Exchange, Failure> {
-        let pid = self.pid()?;
+        let (pid, timeout) = (self.pid()?, self.timeout.unwrap_or(AGENT_TIMEOUT));
         let progress = Progress::start(format_args!("attaching to {pid}"));
-        let agent = Agent::reach(pid, self.timeout).map_err(Failure::unreachable)?;
+        let agent = Agent::reach(pid, timeout).map_err(Failure::unreachable)?;
         agent.send(request).map_err(Failure::unreachable)?;
         progress.show(format_args!("waiting for JVM {pid}"));
-        Ok(Exchange { pid, agent, progress, timeout: self.timeout })
+        Ok(Exchange { pid, agent, progress, timeout })
     }
 
-    fn pid(&self) -> Result<u32, Failure> {
+    pub fn given_timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    pub fn pid(&self) -> Result<u32, Failure> {
         let name = self.jvm.trim();
         if name.bytes().all(|byte| byte.is_ascii_digit()) {
             let pid = name.parse().ok().filter(|&pid| pid > 0);

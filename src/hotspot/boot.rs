@@ -4,13 +4,14 @@ use std::ffi::{CStr, CString, c_char};
 use std::iter::successors;
 
 use super::HotSpot;
-use super::klass::Klass;
 use super::library::Library;
 use super::memory::{self, read_pointer};
 use super::object::address_of;
-use super::tables::Tables;
 use crate::header::State;
 use crate::jvmti::{Jni, Object};
+use crate::memory::Symbols;
+use crate::model::Klass;
+use crate::model::tables::Tables;
 
 /// More than are loaded before any Java code runs.
 const MAX_CLASSES: usize = 10_000;
@@ -76,8 +77,8 @@ impl HotSpot {
     pub fn each_primordial_class(&self, jni: Jni, mut visit: impl FnMut(Jni, Object) + Send) {
         type Find = for<'a> unsafe extern "system" fn(Jni<'a>, *const c_char) -> Option<Object<'a>>;
         let Some(find) = self.library.exported("JVM_FindClassFromBootLoader") else { return };
-        let follow = |holder: u64, member| read_pointer(holder + self.tables.offset(member)?);
-        let loader = self.tables.address("ClassLoaderDataGraph::_head").and_then(read_pointer);
+        let follow = |holder: u64, member| read_pointer(holder + self.tables.offset(member).ok()?);
+        let loader = self.tables.address("ClassLoaderDataGraph::_head").ok().and_then(read_pointer);
         let first = loader.and_then(|loader| follow(loader, "ClassLoaderData::_klasses"));
         let names = successors(first, |&klass| follow(klass, "Klass::_next_link"))
             .take(MAX_CLASSES)

@@ -51,7 +51,7 @@ impl HotSpot {
             // Without a compact header, the upper half of the mark word lies next to the class. It is 0 in a fresh
             // object, and not where the word holds a pointer. That a hash was there already shows in the generator.
             let (offset, mask) = match self.settings.mark.class {
-                Some(class) => (0, class.mask() << class.shift | self.unhashed_mask),
+                Some(class) => (0, class.mask() << class.shift | self.settings.unhashed_mask),
                 None => (4, u64::MAX),
             };
             if self.generators.thread_is_proved
@@ -75,8 +75,8 @@ impl HotSpot {
 
     /// Whether the JVM was started with a native agent besides this one.
     fn has_other_agent(&self) -> Option<bool> {
-        let array = self.tables.value::<u64>("Arguments::_jvm_args_array")?;
-        let count = self.tables.value::<u32>("Arguments::_num_jvm_args")?;
+        let array = self.tables.value::<u64>("Arguments::_jvm_args_array").ok()?;
+        let count = self.tables.value::<u32>("Arguments::_num_jvm_args").ok()?;
         let options = memory::read_vec::<u64>(array, count as usize)?.into_iter().map(read_text);
         Some(options.collect::<Option<Vec<_>>>()?.iter().any(|option| loads_other_agent(option)))
     }
@@ -95,7 +95,7 @@ impl HotSpot {
         // SAFETY: proved above. The second word is read only where every object has one.
         let read = |id| unsafe { std::mem::transmute::<usize, GetLong>(stub)(jni, object, id) };
         let mark = read(INSTANCE);
-        (mark, self.class_word(mark, || read(self.fetch.second_word_id.load(Ordering::Relaxed))))
+        (mark, self.settings.class_word(mark, || read(self.fetch.second_word_id.load(Ordering::Relaxed))))
     }
 
     #[inline(always)]
@@ -109,7 +109,7 @@ impl HotSpot {
 
     #[cold]
     fn fetch_words_slowly(&self, jni: Jni, object: Object) -> (u64, u64) {
-        while_still(jni, object, |address| self.words_at(address)).unwrap_or_default()
+        while_still(jni, object, |address| self.header_at(address)).unwrap_or_default()
     }
 }
 

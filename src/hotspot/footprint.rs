@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::HotSpot;
-use super::klass::{Klass, Shape};
 use super::visited::Visited;
 use crate::header::State;
 use crate::jvmti::{Class, Jni, Jvmti, Member, Object, Result};
 use crate::layout::{Field, Kind};
+use crate::model::{Klass, Shape};
 
 /// Where a walk ends, since what lies beyond is shared by the whole program, or is not kept alive by the graph.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +99,7 @@ impl HotSpot {
         jvmti: Jvmti,
         class: Class<'a>,
     ) -> Result<Vec<(Field, Option<Member<'a>>, bool)>> {
-        let declared = self.klass_of_mirror(jni, class)?.and_then(|klass| self.declared(klass));
+        let declared = self.klass_of_mirror(jni, class)?.and_then(|klass| self.classes.declared(klass));
         let declared = declared.ok_or("this JVM records fields in a form that is not known")?;
         let listed = jvmti.members(class).ok().map(|members| {
             members
@@ -155,7 +155,7 @@ impl<'a> Walk<'a, '_> {
             }
             Shape::Array { base, log2_element } => {
                 // SAFETY: its class is an array's.
-                Some(self.hotspot.array_bytes(base, log2_element, unsafe { self.jni.any_length(object) }))
+                Some(self.hotspot.settings.array_bytes(base, log2_element, unsafe { self.jni.any_length(object) }))
             }
         };
         let position = self.visited.insert(object, Found { plan: number, bytes })?;
@@ -184,7 +184,7 @@ impl<'a> Walk<'a, '_> {
 
     fn plan(&mut self, object: Object, klass: Klass) -> Result<Plan<'a>> {
         let (hotspot, jni) = (self.hotspot, self.jni);
-        self.visited.make_room(hotspot.ancestry(klass).count())?;
+        self.visited.make_room(hotspot.classes.ancestry(klass).count())?;
         let class = jni.class_of(object);
         let described = hotspot.classes.name(klass).zip(hotspot.classes.shape(klass));
         let (name, shape) = described

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::library::{Kind, Library};
 use super::memory::{self, load};
-use super::tables::Tables;
 use crate::hash::judge::Shared;
 use crate::hash::strategy::{Strategy, Xorshift};
 use crate::jvmti::{Jni, Object, Result};
+use crate::memory::Symbols;
+use crate::model::tables::Tables;
 
 /// The bytes around a thread's `JNIEnv` that are searched for its xorshift. Both are members of one `JavaThread`.
 const SEARCH_BEFORE: u64 = 384;

@@ -2,10 +2,11 @@
 
 use once_cell::sync::OnceCell;
 
-use super::klass::Shape;
 use super::object::while_still;
 use super::{HotSpot, memory};
 use crate::jvmti::{Field, Jni, Object, Result};
+use crate::model::Collector;
+use crate::model::Shape;
 
 /// More slots than any release's lock stack has.
 const MAX_LOCK_STACK: u64 = 64;
@@ -82,17 +83,17 @@ impl VirtualFields {
 
 impl HotSpot {
     pub(super) fn stack_holds(&self, java_thread: u64, address: u64) -> bool {
-        let base = self.tables.get::<u64>(java_thread, "JavaThread::_stack_base|Thread::_stack_base");
-        let size = self.tables.get::<u64>(java_thread, "JavaThread::_stack_size|Thread::_stack_size");
+        let base = self.tables.get::<u64>(java_thread, "JavaThread::_stack_base|Thread::_stack_base").ok();
+        let size = self.tables.get::<u64>(java_thread, "JavaThread::_stack_size|Thread::_stack_size").ok();
         base.zip(size).is_some_and(|(base, size)| (base.saturating_sub(size)..base).contains(&address))
     }
 
     pub(super) fn times_in_lock_stack(&self, jni: Jni, java_thread: u64, object: Object) -> u64 {
         let times = |address| {
-            let lock_stack = java_thread + self.tables.offset("JavaThread::_lock_stack")?;
-            let first = lock_stack + self.tables.offset("LockStack::_base[0]")?;
+            let lock_stack = java_thread + self.tables.offset("JavaThread::_lock_stack").ok()?;
+            let first = lock_stack + self.tables.offset("LockStack::_base[0]").ok()?;
             // The top is an offset from the thread.
-            let top = java_thread + u64::from(self.tables.get::<u32>(lock_stack, "LockStack::_top")?);
+            let top = java_thread + u64::from(self.tables.get::<u32>(lock_stack, "LockStack::_top").ok()?);
             let slots = memory::read_vec::<u64>(first, (top.checked_sub(first)? / 8).min(MAX_LOCK_STACK) as usize)?;
             Some(slots.into_iter().filter(|&slot| slot == address).count() as u64)
         };
@@ -112,7 +113,8 @@ impl HotSpot {
             let chunk = fields.frozen_chunk(jni, thread)?;
             let klass = self.read_header(jni, chunk).ok()?.klass;
             let (count_at, slots_at) = (*PLACES.get_or_init(|| {
-                let count = self.declared(klass)?.fields.into_iter().find(|field| field.name == "lockStackSize")?;
+                let count =
+                    self.classes.declared(klass)?.fields.into_iter().find(|field| field.name == "lockStackSize")?;
                 let Shape::Instance { bytes } = self.classes.shape(klass)? else { return None };
                 Some((count.offset.into(), bytes.into()))
             }))?;
@@ -131,12 +133,12 @@ impl HotSpot {
     /// shifted over ZGC's colour bits.
     pub(super) fn is_reference_to(&self, word: u64, address: u64) -> bool {
         let widened = || {
-            let base = self.tables.value::<u64>("CompressedOops::_base|CompressedOops::_narrow_oop._base")?;
-            let shift = self.tables.value::<u32>("CompressedOops::_shift|CompressedOops::_narrow_oop._shift")?;
+            let base = self.tables.value::<u64>("CompressedOops::_base|CompressedOops::_narrow_oop._base").ok()?;
+            let shift = self.tables.value::<u32>("CompressedOops::_shift|CompressedOops::_narrow_oop._shift").ok()?;
             Some(base.wrapping_add((word & 0xffff_ffff).checked_shl(shift)?))
         };
         word == address
             || self.settings.compressed_oops && widened() == Some(address)
-            || self.settings.collector == Some("ZGC") && (13..=16).any(|shift| word >> shift == address)
+            || self.settings.collector == Some(Collector::Z) && (13..=16).any(|shift| word >> shift == address)
     }
 }

@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::memory::{self, load};
-use super::tables::Tables;
 use super::{HotSpot, pauses};
 use crate::jvmti::Jni;
+use crate::model::tables::Tables;
 
 /// More than lie between the start of a `JavaThread` and its `JNIEnv`.
 const SEARCH_BYTES: u64 = 4096;
@@ -47,8 +47,8 @@ impl HotSpot {
     /// Only from a native method. `None` if its thread cannot be told from the stack that this call is on.
     pub fn stack_map(&self, jni: Jni) -> Option<StackMap> {
         let tables = self.tables;
-        let member = |name: &str| tables.offset(&format!("JavaThread::{name}|Thread::{name}"));
-        let anchored = |name: &str| Some(member("_anchor")? + tables.offset(&format!("JavaFrameAnchor::{name}"))?);
+        let member = |name: &str| tables.offset(&format!("JavaThread::{name}|Thread::{name}")).ok();
+        let anchored = |name: &str| Some(member("_anchor")? + tables.offset(&format!("JavaFrameAnchor::{name}")).ok()?);
         let (base, size) = (member("_stack_base")?, member("_stack_size")?);
         let (last_sp, last_fp) = (anchored("_last_Java_sp")?, anchored("_last_Java_fp")?);
         let (env, here) = (jni.raw() as u64, std::ptr::from_ref(&jni) as u64);
@@ -58,9 +58,9 @@ impl HotSpot {
         };
         let thread = (0..SEARCH_BYTES).step_by(8).map(|back| env - back).find(is_thread)?;
         let [base, last_sp, last_fp] = [base, last_sp, last_fp].map(|at| (thread + at).wrapping_sub(env) as i64);
-        let templates = tables.value("AbstractInterpreter::_code")?;
-        let start: u64 = tables.get(templates, "StubQueue::_stub_buffer")?;
-        let interpreter = start..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit")?);
+        let templates = tables.value("AbstractInterpreter::_code").ok()?;
+        let start: u64 = tables.get(templates, "StubQueue::_stub_buffer").ok()?;
+        let interpreter = start..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit").ok()?);
         cfg!(target_arch = "x86_64").then_some(StackMap {
             base,
             last_sp,
@@ -73,10 +73,13 @@ impl HotSpot {
 
 pub(super) fn code_cache(tables: &Tables) -> Option<Range<u64>> {
     let of_one_heap = || {
-        let space = tables.value::<u64>("CodeCache::_heap")? + tables.offset("CodeHeap::_memory")?;
-        tables.get(space, "VirtualSpace::_low_boundary").zip(tables.get(space, "VirtualSpace::_high_boundary"))
+        let space = tables.value::<u64>("CodeCache::_heap").ok()? + tables.offset("CodeHeap::_memory").ok()?;
+        tables
+            .get(space, "VirtualSpace::_low_boundary")
+            .ok()
+            .zip(tables.get(space, "VirtualSpace::_high_boundary").ok())
     };
-    let bounds = tables.value("CodeCache::_low_bound").zip(tables.value("CodeCache::_high_bound"));
+    let bounds = tables.value("CodeCache::_low_bound").ok().zip(tables.value("CodeCache::_high_bound").ok());
     bounds.or_else(of_one_heap).map(|(low, high)| low..high)
 }
 

@@ -11,6 +11,7 @@ use object::{NativeEndian, elf};
 
 use super::memory;
 use crate::jvmti::{JavaVm, Result};
+use crate::memory::Symbols;
 
 pub struct Library {
     handle: usize,
@@ -57,13 +58,6 @@ impl Library {
         (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned() })
     }
 
-    pub fn exported(&self, name: &str) -> Option<u64> {
-        let name = CString::new(name).ok()?;
-        // SAFETY: the handle is never closed, and the name is terminated.
-        let address = unsafe { libc::dlsym(self.handle as *mut _, name.as_ptr()) } as u64;
-        (address != 0).then_some(address)
-    }
-
     /// Looks names up in the file's symbol table. `None` if it has none, or is no longer the file that was loaded.
     pub fn symbols<const N: usize>(&self, kind: Kind, names: [&str; N]) -> Option<[Option<Symbol>; N]> {
         let file = Mapped::open(OsStr::from_bytes(self.path.to_bytes()))?;
@@ -87,6 +81,15 @@ impl Library {
             }
         }
         Some(found)
+    }
+}
+
+impl Symbols for Library {
+    fn exported(&self, name: &str) -> Option<u64> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is never closed, and the name is terminated.
+        let address = unsafe { libc::dlsym(self.handle as *mut _, name.as_ptr()) } as u64;
+        (address != 0).then_some(address)
     }
 }
 

@@ -4,6 +4,21 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use crate::memory::{Activity, Memory};
+
+/// The memory of the JVM that the agent is in.
+pub struct OwnMemory;
+
+impl Memory for OwnMemory {
+    fn read(&self, address: u64, into: &mut [u8]) -> bool {
+        gather(&[(address, into.len())], into)
+    }
+
+    fn activity(&self) -> Activity {
+        Activity::Running
+    }
+}
+
 /// A type for which any bytes are a value.
 ///
 /// # Safety

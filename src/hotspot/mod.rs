@@ -4,23 +4,18 @@
 
 pub mod boot;
 mod fetch;
-mod fields;
 pub mod footprint;
 pub mod generator;
-pub mod heap;
 mod held;
-pub mod klass;
 pub mod landmarks;
 pub mod library;
 pub mod memory;
-pub mod monitor;
 mod object;
 mod observe;
 mod owner;
+pub mod pause;
 pub mod per_thread;
-mod settings;
 mod shortcut;
-pub mod tables;
 mod value_classes;
 mod visited;
 
@@ -30,48 +25,41 @@ pub use shortcut::Doubt;
 
 use self::fetch::Fetch;
 use self::generator::Generators;
-use self::klass::{Classes, Shape};
 use self::library::Library;
-use self::monitor::Monitors;
-use self::settings::Settings;
-use self::tables::Tables;
 use crate::hash::judge::Surprise;
 use crate::header::State;
 use crate::header::mark::Hash;
 use crate::jvmti::{Jni, Result};
+use crate::model::tables::Tables;
+use crate::model::{Jvm, Shape};
 
 pub struct HotSpot {
     pub library: &'static Library,
-    pub tables: &'static Tables,
-    pub settings: Settings,
-    pub classes: Classes,
-    pub monitors: Monitors,
+    pub jvm: Jvm<'static>,
     pub generators: Generators,
-    /// The largest hash.
-    pub hash_mask: u32,
-    /// Under this mask, a word is 1 if the object is unlocked, not biased and without a hash.
-    unhashed_mask: u64,
     fetch: Fetch,
     value_classes: Option<value_classes::ValueClasses>,
 }
 
+impl std::ops::Deref for HotSpot {
+    type Target = Jvm<'static>;
+
+    fn deref(&self) -> &Jvm<'static> {
+        &self.jvm
+    }
+}
+
 impl HotSpot {
     /// Works from the moment that Java code runs. An error says why this JVM is not understood.
-    pub fn learn(jni: Jni, library: &'static Library, tables: &'static Tables) -> Result<HotSpot> {
-        let settings = Settings::read(tables)?;
+    pub fn learn(jni: Jni, library: &'static Library, tables: &'static Tables<'static>) -> Result<HotSpot> {
+        let jvm = Jvm::read(tables)?;
         object::find_collection_count(tables);
-        let hash = settings.mark.hash;
         let mut hotspot = HotSpot {
             library,
-            tables,
-            classes: Classes::read(tables, &settings)?,
-            monitors: Monitors::read(tables),
+            jvm,
             generators: Generators::read(library, tables)?,
-            hash_mask: hash.mask() as u32,
-            unhashed_mask: hash.mask() << hash.shift | 0b111,
             fetch: Fetch::default(),
             value_classes: value_classes::ValueClasses::read(tables),
-            settings,
         };
         jni.frame(8, |jni| hotspot.prove(jni))??;
         Ok(hotspot)
@@ -100,7 +88,7 @@ impl HotSpot {
         require(body == (3, CONTENT), "length and elements are not where the tables put them")?;
 
         let before = self.inputs(jni, probe);
-        let hash = self.generators.hash_and_locate(jni, probe, self.hash_mask);
+        let hash = self.generators.hash_and_locate(jni, probe, self.jvm.settings.hash_mask);
         let after = self.inputs(jni, probe);
         let hashed = self.read_header(jni, probe)?;
         require(hashed.mark.hash == Hash::Present(hash), "identity hash is not where the tables put it")?;
@@ -108,7 +96,7 @@ impl HotSpot {
         // The shared state is found by name, not described by the tables. It is believed if the value came from it.
         let drawn = Surprise {
             hash,
-            mask: self.hash_mask,
+            mask: self.settings.hash_mask,
             before,
             after,
             shared_is_exact: true,
@@ -116,7 +104,7 @@ impl HotSpot {
             last_miss: 0,
         };
         let is_left_behind =
-            [after.shared.seed, after.shared.counter].map(|state| state & self.hash_mask).contains(&hash);
+            [after.shared.seed, after.shared.counter].map(|state| state & self.settings.hash_mask).contains(&hash);
         let strategy = self.generators.strategy();
         if strategy.is_shared() && !is_left_behind && !drawn.matches().has(strategy) {
             self.generators.distrust_shared();

@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use super::HotSpot;
-use super::klass::{Klass, Shape};
 use super::memory::{self, load};
-use super::tables::Tables;
 use crate::header::State;
 use crate::header::mark::Mark;
 use crate::jvmti::{Jni, Local, Object, Result};
+use crate::model::tables::Tables;
+use crate::model::{Klass, Shape};
 use crate::report::{self, Word};
 
 static PAUSES: AtomicU32 = AtomicU32::new(0);
@@ -31,8 +31,8 @@ pub fn pauses() -> u32 {
 }
 
 pub(super) fn find_collection_count(tables: &Tables) {
-    let heap = tables.value::<u64>("Universe::_collectedHeap").filter(|&heap| heap != 0);
-    let count = heap.zip(tables.offset("CollectedHeap::_total_collections")).map(|(heap, offset)| heap + offset);
+    let heap = tables.value::<u64>("Universe::_collectedHeap").ok().filter(|&heap| heap != 0);
+    let count = heap.zip(tables.offset("CollectedHeap::_total_collections").ok()).map(|(heap, offset)| heap + offset);
     if let Some(count) = count.filter(|&count| memory::read::<u32>(count).is_some()) {
         COLLECTIONS.store(count as *mut u32, Ordering::Relaxed);
     }
@@ -78,31 +78,11 @@ impl From<Header> for report::Header {
 }
 
 impl HotSpot {
-    /// The class word among an object's first two words.
-    #[inline(always)]
-    pub(super) fn class_word(&self, mark: u64, second_word: impl FnOnce() -> u64) -> u64 {
-        match self.settings.mark.class {
-            Some(bits) => mark >> bits.shift,
-            None if self.settings.compressed_class_pointers => second_word() & 0xffff_ffff,
-            None => second_word(),
-        }
-    }
-
-    /// The mark word and the class word at `address`.
-    pub(super) fn words_at(&self, address: u64) -> Option<(u64, u64)> {
-        // With compact headers an object can be a single word, at the very end of the heap.
-        let [mark, second] = match self.settings.mark.class {
-            Some(_) => [memory::read(address)?, 0],
-            None => memory::read(address)?,
-        };
-        Some((mark, self.class_word(mark, || second)))
-    }
-
     pub fn read_header(&self, jni: Jni, object: Object) -> Result<Header> {
         let mut tries = 0;
         while_still(jni, object, |address| {
             let (word, class_word) =
-                if self.has_fast_reads() { self.fetch_words(jni, object) } else { self.words_at(address)? };
+                if self.has_fast_reads() { self.fetch_words(jni, object) } else { self.header_at(address)? };
             let mark = Mark::decode(word, &self.settings.mark);
             let settled = match (mark.displaced_to(), mark.state) {
                 (Some(place), _) => self.steady_displaced(address, mark, place),
@@ -146,12 +126,6 @@ impl HotSpot {
         self.classes.name(self.klass_of_mirror(jni, mirror).ok()??)
     }
 
-    #[inline(always)]
-    pub(super) fn array_bytes(&self, base: u32, log2_element: u32, length: u32) -> u64 {
-        let alignment = u64::from(self.settings.alignment);
-        (u64::from(base) + (u64::from(length) << log2_element) + alignment - 1) & !(alignment - 1)
-    }
-
     pub fn array_length(&self, jni: Jni, array: Object) -> Result<u32> {
         self.bits_at(jni, array, self.settings.header_bytes, 4).map(|length| length as u32)
     }
@@ -168,7 +142,7 @@ impl HotSpot {
         let int_at = |offset: u64| while_still(jni, object, |address| memory::read::<u32>(address + offset)).ok();
         match (self.classes.shape(klass)?, self.classes.internal_name(klass)?.as_str()) {
             (Shape::Array { base, log2_element }, _) => {
-                Some(self.array_bytes(base, log2_element, int_at(self.settings.header_bytes.into())?))
+                Some(self.settings.array_bytes(base, log2_element, int_at(self.settings.header_bytes.into())?))
             }
             (_, "java/lang/Class") => Some(u64::from(int_at(self.classes.mirror_words)?) * 8),
             (_, "jdk/internal/vm/StackChunk") => None,

@@ -50,7 +50,7 @@ impl HotSpot {
         let epoch = pauses();
         let (word, class_word) = self.fetch_words(jni, object);
         let before = Before { word, class_word, pauses: epoch, inputs: self.inputs(jni, object) };
-        if word & self.unhashed_mask != 1 {
+        if word & self.settings.unhashed_mask != 1 {
             return self.observe_unusual(jni, object, before, &alone);
         }
         let hash = (self.generators.hash)(jni, Some(object));
@@ -64,7 +64,7 @@ impl HotSpot {
 
     #[inline(always)]
     fn matches(&self, before: &Before, hash: u32) -> Matches {
-        let matches = before.inputs.matches(hash, self.hash_mask);
+        let matches = before.inputs.matches(hash, self.settings.hash_mask);
         // A counter that is never used stays at 0, and would seem to predict the constant every time.
         if hash == CONSTANT && self.generators.shared().counter == before.inputs.shared.counter {
             return matches.without(Strategy::Sequence);
@@ -142,7 +142,7 @@ impl HotSpot {
         let strategy = self.generators.strategy();
         let surprise = Surprise {
             hash,
-            mask: self.hash_mask,
+            mask: self.settings.hash_mask,
             before: before.inputs,
             after: self.inputs(jni, object),
             shared_is_exact: self.generators.shared_is_exact,

@@ -1,11 +1,11 @@
 //! Who holds an object's lock, found while the JVM runs: the header is read again afterwards, to see that it still holds.
 
 use super::held::ThreadFields;
-use super::monitor::{ANONYMOUS_OWNER, Monitor};
 use super::object::{self, Header};
 use super::{HotSpot, memory};
 use crate::header::State;
 use crate::jvmti::{Jni, Jvmti, Object, Result};
+use crate::model::monitors::{ANONYMOUS_OWNER, Monitor};
 use crate::vm::Locking;
 
 /// Tries before a lock that keeps changing hands is reported without an owner.
@@ -116,9 +116,9 @@ impl HotSpot {
     fn monitor_in_table(&self, jni: Jni, object: Object, header: &Header) -> Option<Monitor> {
         jni.visit_vm();
         let address = object::address_of(object);
-        let keeps_hash = self.tables.offset("ObjectMonitor::_metadata").is_some();
+        let keeps_hash = self.tables.has("ObjectMonitor::_metadata");
         let has_hash = |monitor: &Monitor| Some(monitor.header) == header.mark.hash.value().map(u64::from);
-        let monitors = self.monitors.in_use(self.tables, |address| self.monitors.at(address))?;
+        let monitors = self.monitors.in_use().ok()?;
         let mut with_hash = Vec::new();
         for monitor in monitors.filter(|monitor| !keeps_hash || has_hash(monitor)) {
             match memory::read::<u64>(monitor.object) {

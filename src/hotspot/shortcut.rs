@@ -40,7 +40,7 @@ impl HotSpot {
         let hash = (self.generators.hash)(jni, Some(object));
         // A draw from the thread's generator leaves the shared ones alone, so they can be read afterwards.
         let inputs = Inputs { address: address as i64, thread, shared: self.generators.shared() };
-        if inputs.only_xorshift_predicts(hash, self.hash_mask) {
+        if inputs.only_xorshift_predicts(hash, self.settings.hash_mask) {
             return Ok(hash);
         }
         Err(Doubt { hash, address, w: thread.w, x: thread.x })

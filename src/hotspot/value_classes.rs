@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::tables::Tables;
 use super::{HotSpot, memory, pauses};
 use crate::jvmti::{Jni, Object};
+use crate::model::tables::Tables;
 
 const CACHE_BITS: u32 = 10;
 
@@ -19,8 +19,9 @@ impl ValueClasses {
     /// `None` if this JVM has no value classes.
     pub fn read(tables: &Tables) -> Option<ValueClasses> {
         Some(ValueClasses {
-            kind_offset: tables.offset("Klass::_kind")?,
-            value_kind: tables.constant("Klass::KlassKind::ValueKlassKind|Klass::KlassKind::InlineKlassKind")? as u16,
+            kind_offset: tables.offset("Klass::_kind").ok()?,
+            value_kind: tables.constant("Klass::KlassKind::ValueKlassKind|Klass::KlassKind::InlineKlassKind").ok()?
+                as u16,
             cache: Box::new([const { AtomicU64::new(0) }; 1 << CACHE_BITS]),
         })
     }

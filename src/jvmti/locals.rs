@@ -66,10 +66,4 @@ impl Jvmti {
         let _ = unsafe { jvmti_call!(self, GetTag, object => Object, &mut tag => *mut i64) };
         tag
     }
-
-    /// Where tags are keyed by identity hash, this **hashes** the object.
-    pub fn set_tag(self, object: Object, tag: i64) -> Result<()> {
-        // SAFETY: a live reference.
-        unsafe { jvmti_call!(self, SetTag, object => Object, tag => i64) }
-    }
 }

@@ -1,4 +1,4 @@
-//! JVMTI's heap walks, used only for the safepoint that they bring: each is ended in its first callback.
+//! JVMTI's heap walk, used only for the safepoint that it brings: it is ended in its first callback.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,6 +7,7 @@ use std::ptr;
 use super::{Class, Jni, Jvmti, Object, Result};
 
 const VISIT_ABORT: i32 = 0x8000;
+const SKIP_UNTAGGED: i32 = 0x8;
 
 /// What runs in the JVM's own thread while every Java thread is stopped. It must not call JNI or JVMTI.
 type Work<'w> = Option<&'w mut (dyn FnMut() + Send)>;
@@ -15,10 +16,24 @@ type Work<'w> = Option<&'w mut (dyn FnMut() + Send)>;
 type Callbacks = [*const (); 16];
 
 impl Jvmti {
-    /// Runs `work` when `FollowReferences` reaches its first object of class `filter`, starting from `start` or else
-    /// from the roots. Where tags are keyed by identity hash, this **hashes** that object and the one it is found in.
-    pub fn pause_at_reference(
+    /// Runs `work` when a walk from `start` reaches its first object of `class`. Where tags are keyed by identity hash,
+    /// this **hashes** that object and the one it is found in.
+    pub fn pause_from(self, start: Object, class: Class, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+        self.follow_references(0, Some(start), Some(class), work)
+    }
+
+    /// Runs `work` when a walk from the roots reaches one of `roots`. Where tags are keyed by identity hash, this
+    /// **hashes** every root on the way.
+    pub fn pause_at_first_of(self, roots: &[Object], work: &mut (dyn FnMut() + Send)) -> Result<()> {
+        // If untagged objects were wanted too, the VM would first deoptimise every frame that has optimised one away.
+        let tagged = roots.iter().try_for_each(|&root| self.set_tag(root, 1));
+        let paused = tagged.and_then(|()| self.follow_references(SKIP_UNTAGGED, None, None, work));
+        roots.iter().try_for_each(|&root| self.set_tag(root, 0)).and(paused)
+    }
+
+    fn follow_references(
         self,
+        heap_filter: i32,
         start: Option<Object>,
         filter: Option<Class>,
         work: &mut (dyn FnMut() + Send),
@@ -42,31 +57,15 @@ impl Jvmti {
         let mut work = Some(work);
         // SAFETY: the callback has the specified signature, and this thread is blocked while it uses `work`.
         unsafe {
-            jvmti_call!(self, FollowReferences, 0 => i32, filter => Option<Class>, start => Option<Object>,
+            jvmti_call!(self, FollowReferences, heap_filter => i32, filter => Option<Class>, start => Option<Object>,
                 &callbacks => *const Callbacks, &mut work => *mut Work)
         }
     }
 
-    /// Runs `work` when `IterateThroughHeap` reaches an instance of `class`. It passes over the whole heap, and makes
-    /// it parsable first. Where tags are keyed by identity hash, this **hashes** that instance.
-    pub fn pause_at_instance(self, class: Class, work: &mut (dyn FnMut() + Send)) -> Result<()> {
-        extern "system" fn reached(_: i64, _: i64, _: *const c_void, _: i32, work: &mut Work) -> i32 {
-            run_once(work)
-        }
-        let mut callbacks: Callbacks = [ptr::null(); 16];
-        callbacks[0] = reached as *const ();
-        let mut work = Some(work);
-        // SAFETY: as in `pause_at_reference`.
-        unsafe {
-            jvmti_call!(self, IterateThroughHeap, 0 => i32, class => Class, &callbacks => *const Callbacks,
-                &mut work => *mut Work)
-        }
-    }
-
-    /// Removes the object's tag. Where tags are keyed by identity hash, this **hashes** it.
-    pub fn untag(self, object: Object) -> Result<()> {
+    /// The tag 0 is none. Where tags are keyed by identity hash, this **hashes** the object.
+    pub fn set_tag(self, object: Object, tag: i64) -> Result<()> {
         // SAFETY: a live reference.
-        unsafe { jvmti_call!(self, SetTag, object => Object, 0 => i64) }
+        unsafe { jvmti_call!(self, SetTag, object => Object, tag => i64) }
     }
 }
 

@@ -180,6 +180,7 @@ mod tests {
             offset,
             is_static: false,
             injected: false,
+            is_flat: false,
             contended: None,
         };
         Class {

@@ -50,6 +50,8 @@ pub struct Field {
     pub is_static: bool,
     /// The VM added it, and no class file declares it.
     pub injected: bool,
+    /// It holds a value object itself, and not a reference to one.
+    pub is_flat: bool,
     /// Its `@Contended` group, where 0 is a group of its own. See [`Class::records_contention`].
     pub contended: Option<u16>,
 }
@@ -58,7 +60,7 @@ impl Field {
     /// An instance field that has no offset yet.
     pub fn unplaced(name: &str, descriptor: &str) -> Field {
         let (name, descriptor) = (name.to_owned(), descriptor.to_owned());
-        Field { name, descriptor, offset: 0, is_static: false, injected: false, contended: None }
+        Field { name, descriptor, offset: 0, is_static: false, injected: false, is_flat: false, contended: None }
     }
 
     pub fn kind(&self) -> Kind {

@@ -11,6 +11,7 @@ pub struct Record {
     pub offset: u32,
     pub is_static: bool,
     pub injected: bool,
+    pub is_flat: bool,
     pub contended: Option<u16>,
 }
 
@@ -31,6 +32,7 @@ pub fn parse_table(table: &[u16]) -> Option<Vec<Record>> {
             offset: (high << 16 | low) >> 2,
             is_static: access & ACCESS_STATIC != 0,
             injected: access & ACCESS_INJECTED != 0,
+            is_flat: false,
             contended: None,
         });
     }
@@ -45,17 +47,22 @@ pub struct StreamFlags {
     pub generic: u32,
     pub stable: u32,
     pub contended: u32,
+    /// These three are 0 in a JVM without value classes.
+    pub null_free: u32,
+    pub flat: u32,
+    pub null_marker: u32,
 }
 
 /// Parses the stream of JDK 21 and later: two counts, then for each field five numbers and those that its flags add.
 /// A flag that is not in `known` could add numbers too, so the stream is then refused.
 pub fn parse_stream(mut stream: &[u8], known: &StreamFlags) -> Option<Vec<Record>> {
-    let mut next = || unsigned5(&mut stream);
+    let mut next = || unsigned5(&mut stream, true);
     let (declared, injected) = (next()?, next()?);
     let mut records = Vec::new();
     for position in 0..declared.checked_add(injected)? {
         let (name, descriptor, offset, access, flags) = (next()?, next()?, next()?, next()?, next()?);
-        let unknown = flags & !(known.initialized | known.injected | known.generic | known.stable | known.contended);
+        let plain = known.initialized | known.injected | known.generic | known.stable | known.contended;
+        let unknown = flags & !(plain | known.null_free | known.flat | known.null_marker);
         let injected = flags & known.injected != 0;
         if unknown != 0 || injected != (position >= declared) {
             return None;
@@ -64,17 +71,22 @@ pub fn parse_stream(mut stream: &[u8], known: &StreamFlags) -> Option<Vec<Record
             next()?;
         }
         let contended = if flags & known.contended == 0 { None } else { Some(next()?.try_into().ok()?) };
-        records.push(Record { name, descriptor, offset, is_static: access & ACCESS_STATIC != 0, injected, contended });
+        for _ in 0..(flags & (known.flat | known.null_marker)).count_ones() {
+            next()?;
+        }
+        let (is_static, is_flat) = (access & ACCESS_STATIC != 0, flags & known.flat != 0);
+        records.push(Record { name, descriptor, offset, is_static, injected, is_flat, contended });
     }
     Some(records)
 }
 
-/// A number of up to five bytes, least significant first, in base 64. No byte is 0, and one up to 191 is the last.
-fn unsigned5(stream: &mut &[u8]) -> Option<u32> {
+/// A number of up to five bytes, least significant first, in base 64. A byte up to 191 is the last. Newer releases
+/// add one to each byte, so that none is 0.
+pub fn unsigned5(stream: &mut &[u8], excludes_zero: bool) -> Option<u32> {
     let mut value = 0u64;
     for position in 0..5 {
         let byte = *stream.split_off_first()?;
-        value += u64::from(byte.checked_sub(1)?) << (6 * position);
+        value += u64::from(byte.checked_sub(excludes_zero.into())?) << (6 * position);
         if byte <= 191 {
             break;
         }
@@ -90,7 +102,16 @@ mod tests {
 
     use super::*;
 
-    const FLAGS: StreamFlags = StreamFlags { initialized: 1, injected: 2, generic: 4, stable: 8, contended: 16 };
+    const FLAGS: StreamFlags = StreamFlags {
+        initialized: 1,
+        injected: 2,
+        generic: 4,
+        stable: 8,
+        contended: 16,
+        null_free: 0,
+        flat: 64,
+        null_marker: 0,
+    };
 
     fn encode(numbers: &[u32]) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -127,7 +148,7 @@ mod tests {
         #[test]
         fn a_stream_is_read_whole_or_not_at_all(name: u32, offset: u32, group: u16, extra in 0..300u32) {
             let stream = encode(&[1, 0, name, 7, offset, 8, 1 | 4 | 16, extra, extra, group.into()]);
-            let record = Record { name, descriptor: 7, offset, is_static: true, injected: false, contended: Some(group) };
+            let record = Record { name, descriptor: 7, offset, is_static: true, injected: false, is_flat: false, contended: Some(group) };
             prop_assert_eq!(parse_stream(&stream, &FLAGS), Some(vec![record]));
             for length in 0..stream.len() {
                 prop_assert_eq!(parse_stream(&stream[..length], &FLAGS), None);

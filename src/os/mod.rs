@@ -2,6 +2,7 @@
 
 pub mod children;
 pub mod credentials;
+pub mod memory;
 pub mod process;
 pub mod signals;
 pub mod socket;

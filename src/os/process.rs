@@ -35,6 +35,13 @@ pub struct Status {
     ignored: u64,
 }
 
+/// A part of a file that a process has mapped.
+pub struct Mapping {
+    pub path: PathBuf,
+    pub start: u64,
+    pub offset: u64,
+}
+
 impl Status {
     pub fn catches(&self, signal: i32) -> bool {
         self.caught >> (signal - 1) & 1 == 1
@@ -111,11 +118,21 @@ impl Process {
         names.map(|name| name.trim_end().to_owned()).collect()
     }
 
-    /// Fails for another user's process.
+    /// Its mapped files, in address order. Fails for another user's process.
+    pub fn mappings(self) -> io::Result<Vec<Mapping>> {
+        let mapping = |line: &str| {
+            let number = |column: usize| u64::from_str_radix(line.split(' ').nth(column)?.split('-').next()?, 16).ok();
+            Some(Mapping {
+                path: line[line.find('/')?..].trim_end_matches(" (deleted)").into(),
+                start: number(0)?,
+                offset: number(2)?,
+            })
+        };
+        Ok(self.text("maps")?.lines().filter_map(mapping).collect())
+    }
+
     pub fn mapped_files(self) -> io::Result<Vec<PathBuf>> {
-        let maps = self.text("maps")?;
-        let paths = maps.lines().filter_map(|line| Some(line[line.find('/')?..].trim_end_matches(" (deleted)")));
-        let mut paths: Vec<PathBuf> = paths.map(PathBuf::from).collect();
+        let mut paths: Vec<PathBuf> = self.mappings()?.into_iter().map(|mapping| mapping.path).collect();
         paths.dedup();
         Ok(paths)
     }

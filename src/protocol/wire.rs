@@ -15,7 +15,7 @@ use crate::report::Report;
 pub const SOCKET_PREFIX: &str = "idhash-agent-";
 
 /// Rises whenever a request gains a meaning that an older agent would miss.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 pub const MAX_REQUEST_BYTES: u64 = 64 << 10;
 pub const MAX_REPLY_BYTES: u64 = 1 << 30;
@@ -47,6 +47,31 @@ pub enum Request {
         path: bool,
     },
     Locks,
+    /// As `Find`, with all that it has gained since.
+    Search {
+        wanted: Wanted,
+        path: bool,
+        snapshot: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wanted {
+    /// Digits alone can be read as hex and as decimal, so there can be two hashes.
+    Hash {
+        hashes: Vec<u32>,
+        class: Option<String>,
+    },
+    Address(u64),
+    Class(String),
+}
+
+impl Request {
+    /// The oldest protocol that may be given this request. For `locks`, the first took a thread dump, which can exhaust the heap.
+    pub fn protocol(&self) -> u32 {
+        if matches!(self, Request::Search { .. } | Request::Locks) { 2 } else { 1 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

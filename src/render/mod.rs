@@ -4,9 +4,11 @@ pub mod bisect;
 mod census;
 pub mod chosen;
 mod diff;
+mod find;
 mod folded;
 #[cfg(feature = "cli")]
 pub mod html;
+mod locks;
 mod phrases;
 #[cfg(feature = "cli")]
 pub mod pprof;

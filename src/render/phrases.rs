@@ -6,8 +6,7 @@ use super::{bytes, count, counted, percent};
 use crate::hash::quality;
 use crate::hash::strategy::Strategy;
 use crate::report::{
-    BitField, Decode, Event, Find, Header, Identify, Loader, LockedObject, Locks, Run, StackRecording, StreamPosition,
-    Thread, Vm,
+    BitField, Decode, Event, Header, Identify, Loader, Origin, Run, StackRecording, StreamPosition, Thread, Via, Vm,
 };
 use crate::vm::Locking;
 
@@ -196,18 +195,13 @@ pub fn loader(loader: &Loader) -> String {
     }
 }
 
-pub fn found(find: &Find) -> String {
-    let found = if find.found == 0 { "No object".to_owned() } else { counted(find.found, "object") };
-    format!("{found} with the identity hash {} (pause {:.1} ms)", hash(find.hash), find.pause_ms)
-}
-
-pub fn locked(locks: &Locks) -> String {
-    format!("{} held or inflated (pause {:.1} ms)", counted(locks.found, "object"), locks.pause_ms)
-}
-
-/// As `toString()` shows it, if it has a hash.
-pub fn locked_object(object: &LockedObject) -> String {
-    object.header.hash.map_or(object.class.clone(), |hash| format!("{}@{hash:x}", object.class))
+/// `read from outside, with no pause`.
+pub fn how_read(origin: &Origin, pause_ms: f64) -> String {
+    match origin.via {
+        Some(Via::Memory) => "read from outside, with no pause".to_owned(),
+        Some(Via::Core) => "read from a core file".to_owned(),
+        _ => format!("read by the agent, with a pause of {pause_ms:.1} ms"),
+    }
 }
 
 /// The first few of a list, and how many more there are.

@@ -1,9 +1,11 @@
 //! The report of `find`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Header, Origin, Vm};
+use super::{Header, Origin, Vm, Word};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -11,13 +13,21 @@ pub struct Find {
     pub vm: Vm,
     #[serde(flatten)]
     pub origin: Origin,
-    pub hash: u32,
-    /// The class named in the text that was searched for.
+    /// Null if an address or a class was searched for.
+    pub hash: Option<u32>,
+    pub address: Option<Word>,
+    /// The class that was searched for, or that was named beside the hash.
     pub class: Option<String>,
     pub pause_ms: f64,
-    /// Objects with that hash, listed or not.
+    /// Objects with that hash or of that class, listed or not.
     pub found: u64,
     pub matches: Vec<Match>,
+    /// For a class: what holds its instances, largest first.
+    pub holders: Option<Vec<Holder>>,
+    /// For a class: the instances that no path was found to.
+    pub untraced: Option<Untraced>,
+    /// For a class: only one instance in so many was traced, so the holders' counts are estimates.
+    pub sampled: Option<u64>,
     /// The likely causes of a miss, and what could not be known.
     pub notes: Vec<String>,
 }
@@ -31,8 +41,60 @@ pub struct Match {
     /// Numbers, booleans, strings and null as themselves; any other object as `<class>`. An array has its `length`
     /// and its first elements, as `[0]`.
     pub fields: Map<String, Value>,
+    /// The same fields, each with its type.
+    #[serde(default)]
+    pub values: BTreeMap<String, FieldValue>,
+    /// Null in a report that release 0.1.0 saved.
+    pub reachability: Option<Reachability>,
     /// From a root to the object: `static App.cache`, `java.util.HashMap.table`, `java.util.HashMap$Node[3]`.
     pub path: Option<Vec<String>>,
-    /// Why there is no path.
+    /// Why there is no path, or why the reachability is unknown in spite of one.
     pub no_path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Reachability {
+    Strong,
+    Soft,
+    /// Through a weak reference, or only until its finalizer has run.
+    Weak,
+    None,
+    /// Some roots could not be read.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FieldValue {
+    /// The class of the object in the field. For a primitive or null, the field's own type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// A number, a boolean, a string's text, a box's content, the name of a class or of an enum constant, or null.
+    /// Any other object is `{}`.
+    pub value: Value,
+    /// Why the value could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
+}
+
+/// Instances that are held in the same way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Holder {
+    pub count: u64,
+    /// From a root down. `[*]` stands for any index or for the inside of a collection, and chains are left out.
+    pub path: Vec<String>,
+    pub reachability: Reachability,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Untraced {
+    pub count: u64,
+    /// `none` or `unknown`.
+    pub reachability: Reachability,
+    /// Why it is unknown.
+    pub reason: Option<String>,
 }

@@ -1,52 +1,67 @@
 //! `census`: the headers of the whole heap, by class.
 
-use super::{Agent, Progress, headroom};
+use super::{Agent, Progress, pauses};
+use crate::heap::collectors;
+use crate::hotspot::pause::Pauser;
+use crate::inspect::{self, Counts, headroom};
 use crate::jvmti::{Jni, Result};
-use crate::render::bytes;
+use crate::model::Collector;
 use crate::report::Census;
 
 const COLLECTION_TRIES: usize = 5;
 
-pub fn take(agent: &Agent, jni: Jni, snapshot: bool, live: bool, progress: Progress) -> Result<Census> {
-    let (heap, _turn) = agent.heap(jni)?;
+pub fn take(agent: &'static Agent, jni: Jni, snapshot: bool, live: bool, progress: Progress) -> Result<Census> {
+    let pauser = pauses::turn(agent, jni)?;
     if snapshot {
-        heap.check_snapshot().and_then(|()| check_memory())?;
+        pauses::check_snapshot(&pauser)?;
     }
-    let mut uncollected = None;
+    let (mut uncollected, began) = (None, std::time::Instant::now());
     if live {
         progress("collecting the heap", false)?;
         uncollected = collect(agent, jni)?;
     }
+    // ZGC and Shenandoah collect while the application runs.
+    let is_paused = live && !matches!(agent.hotspot.settings.collector, Some(Collector::Z | Collector::Shenandoah));
+    let collection_ms = if is_paused { began.elapsed().as_secs_f64() * 1e3 } else { 0.0 };
     progress(if snapshot { "reading a snapshot of the heap" } else { "reading the heap" }, false)?;
-    let budget = headroom::budget();
-    let mut census = if snapshot { heap.census_of_snapshot(jni, budget) } else { heap.census(jni, budget) }?;
+    let mut census = count(agent, jni, &pauser, snapshot)?;
+    census.pause_ms += collection_ms;
     census.live = Some(live && uncollected.is_none());
+    census.reachable_only = census.reachable_only.max(census.live);
     census.notes.extend(uncollected.map(|reason| format!("{reason}, so dead objects are counted too")));
-    Ok(with_notes(agent, census))
+    Ok(census)
 }
 
 /// Makes the objects that a census needs, and tells whether there can be one.
-pub fn prepare(agent: &Agent, jni: Jni) -> Result<()> {
-    agent.heap(jni).map(drop)
+pub fn prepare(agent: &'static Agent, jni: Jni) -> Result<()> {
+    pauses::turn(agent, jni).map(drop)
 }
 
-pub fn take_at_exit(agent: &Agent, jni: Jni) -> Result<Census> {
-    let (heap, _turn) = agent.heap_at_exit(jni)?;
-    Ok(with_notes(agent, heap.census(jni, headroom::budget())?))
+pub fn take_at_exit(agent: &'static Agent, jni: Jni) -> Result<Census> {
+    count(agent, jni, &*pauses::turn_at_exit(agent, jni)?, false)
 }
 
-fn with_notes(agent: &Agent, mut census: Census) -> Census {
-    let walks_from_roots = matches!(agent.hotspot.settings.collector, Some("ZGC" | "Shenandoah"));
-    census.reachable_only = Some(census.live == Some(true) || walks_from_roots);
-    if agent.hotspot.settings.biased_locking {
-        census.notes.push("a biased object counts as not locked, held or not; `idhash locks` tells".to_owned());
-    }
-    census
+fn count(agent: &Agent, jni: Jni, pauser: &Pauser, snapshot: bool) -> Result<Census> {
+    let (jvm, budget) = (&agent.hotspot.jvm, headroom::spare_bytes() / 4);
+    let (census, pause_ms) = match snapshot {
+        true => pauser.read_snapshot(jni, |heap| inspect::census(heap, budget))?,
+        false => {
+            let (counts, pause_ms) = pauser.read(jni, |heap| Counts::take(heap, budget))?;
+            (counts.report(jvm)?, pause_ms)
+        }
+    };
+    let method = match (snapshot, collectors::is_walkable(jvm)) {
+        (true, _) => "by the agent, in a forked copy of the JVM",
+        (false, true) => "by the agent, in a pause",
+        (false, false) => "by the agent, in a pause, with the collector's help",
+    };
+    let walks_from_roots = matches!(jvm.settings.collector, Some(Collector::Z | Collector::Shenandoah));
+    Ok(Census { pause_ms, method: method.to_owned(), reachable_only: Some(walks_from_roots), ..census })
 }
 
 /// Gives the reason if no collection ran. The JVM reports success either way.
 fn collect(agent: &Agent, jni: Jni) -> Result<Option<&'static str>> {
-    if agent.hotspot.settings.collector == Some("Epsilon") {
+    if agent.hotspot.settings.collector == Some(Collector::Epsilon) {
         return Ok(Some("Epsilon never collects"));
     }
     for _ in 0..COLLECTION_TRIES {
@@ -56,17 +71,4 @@ fn collect(agent: &Agent, jni: Jni) -> Result<Option<&'static str>> {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
     Ok(Some("the JVM skipped the collection, as it does while native code holds an array"))
-}
-
-/// While the child lives, each page that the JVM writes to exists twice.
-fn check_memory() -> Result<()> {
-    match headroom::private_bytes().zip(headroom::free_bytes()) {
-        Some((needed, free)) if needed <= free => Ok(()),
-        Some((needed, free)) => Err(format!(
-            "no snapshot: it can need {} of memory, and the host or the cgroup has {} free; leave out --snapshot",
-            bytes(needed),
-            bytes(free)
-        )),
-        None => Err("no snapshot: /proc does not tell how much memory is free; leave out --snapshot".to_owned()),
-    }
 }

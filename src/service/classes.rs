@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use once_cell::sync::Lazy;
 
 use super::{Agent, lock};
-use crate::hotspot::klass::Shape;
 use crate::jvmti::{Jni, Object};
+use crate::model::Shape;
 use crate::profile::ClassId;
 use crate::report::Sample;
 

@@ -1,13 +1,13 @@
-//! `locks`: held objects and monitors, with their owners.
+//! `locks`: deadlocks, waiting threads, and held objects with their owners.
 
-use super::{Agent, Progress};
-use crate::hotspot::heap::Held;
+use super::{Agent, Progress, pauses};
+use crate::inspect;
 use crate::jvmti::{Jni, Result};
 use crate::report::{Locks, Origin, Via};
 
-pub fn list(agent: &Agent, jni: Jni, progress: Progress) -> Result<Locks> {
-    let (heap, _turn) = agent.heap(jni)?;
+pub fn list(agent: &'static Agent, jni: Jni, progress: Progress) -> Result<Locks> {
+    let (pauser, vm) = (pauses::turn(agent, jni)?, agent.describe());
     progress("reading the heap", false)?;
-    let (Held { found, objects, monitors, notes }, pause_ms) = heap.locks(jni)?;
-    Ok(Locks { vm: agent.describe(), origin: Origin::now(Via::Agent), pause_ms, found, objects, monitors, notes })
+    let (locks, pause_ms) = pauser.read(jni, |heap| inspect::locks(heap, vm, Origin::now(Via::Agent)))?;
+    Ok(Locks { pause_ms, ..locks })
 }

@@ -1,4 +1,7 @@
 //! Where the bytes of a JVM come from, outside that JVM.
 
+pub mod core_file;
+pub mod exports;
 pub mod file_kind;
 pub mod hprof;
+pub mod process;

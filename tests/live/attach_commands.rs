@@ -88,10 +88,10 @@ fn a_command_that_is_killed_leaves_a_jvm_that_answers_the_next() {
     reach(&pid);
     for words in [&["census", &pid][..], &["census", &pid, "--snapshot"], &["find", &pid, "1"], &["locks", &pid]] {
         eventually(|| jvm.agent_threads() == 1);
-        let command = Running::start(idhash().args(words));
+        let command = Running::start(idhash().args(words).arg("--via=agent"));
         eventually(|| jvm.agent_threads() > 1 || !command.is_alive());
         drop(command);
-        run(idhash().args(["locks", &pid])).success();
+        run(idhash().args(["locks", &pid, "--via=agent"])).success();
     }
     eventually(|| jvm.agent_threads() == 1);
     assert_eq!(run(Command::new("ps").args(["-o", "pid=", "--ppid", &pid])).stdout, "", "a snapshot is left");
@@ -111,7 +111,7 @@ fn an_agent_that_is_older_garbled_or_silent_is_named() {
         (hello(u32::MAX), "--timeout"),
     ] {
         let jvm = jvm_with_a_mock_agent(&lines);
-        let refusal = run(idhash().args(["locks", &jvm.pid(), "--timeout", "0.2"])).exits(3).stderr;
+        let refusal = run(idhash().args(["locks", &jvm.pid(), "--via=agent", "--timeout", "0.2"])).exits(3).stderr;
         assert!(refusal.contains(cause), "{refusal}");
         jvm.ends_undisturbed();
     }

@@ -32,7 +32,7 @@ fn a_thread_that_holds_the_system_properties_does_not_hold_up_the_exit() {
 fn native_libraries_cannot_deadlock_a_pause() {
     let folder = tempfile::tempdir().unwrap();
     for (program, source, flags) in
-        [("fork-handlers", "fork_handlers", &["--snapshot"][..]), ("slow-load", "slow_load", &[])]
+        [("fork-handlers", "fork_handlers", &["--snapshot"][..]), ("slow-load", "slow_load", &["--via=agent"])]
     {
         let arguments = ["-XX:+UseG1GC", &agent("quiet"), "Awkward", program, &native_library(source, folder.path())];
         let jvm = Running::ready(newest_jdk().java("harm").args(arguments));
@@ -59,7 +59,7 @@ fn the_locks_of_a_running_thread_are_of_one_moment() {
         let jvm = Running::ready(jdk.java("harm").args(["-Xint", "Awkward", "relocking"]));
         let (mut held, mut counted) = (0, 0);
         for _ in 0..20 {
-            let locks = ask(&jvm, "locks", &[]);
+            let locks = ask(&jvm, "locks", &["--via=agent"]);
             let entered_again = u64::from(all_with(&locks["objects"], "class", "Awkward$Outer").is_empty());
             for inner in all_with(&locks["objects"], "class", "Awkward$Inner") {
                 held += 1;
@@ -70,7 +70,7 @@ fn the_locks_of_a_running_thread_are_of_one_moment() {
             }
         }
         // The thread is between two entries only for an instant.
-        assert!(held >= 10 && (counted > 0 || jdk.release < 24), "JDK {}: {held} held, {counted} counted", jdk.release);
+        assert!(held >= 10 && counted > 0, "JDK {}: {held} held, {counted} counted", jdk.release);
     }
 }
 

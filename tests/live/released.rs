@@ -62,8 +62,12 @@ fn every_public_java_member_is_still_there() {
 }
 
 /// The commands that need an agent, with the flags that their recorded requests were made with.
-const COMMANDS: [(&str, &[&str]); 4] =
-    [("watch", &["-d", "1"]), ("census", &["--live", "--top", "10000"]), ("find", &["0x1"]), ("locks", &[])];
+const COMMANDS: [(&str, &[&str]); 4] = [
+    ("watch", &["-d", "1"]),
+    ("census", &["--live", "--top", "10000"]),
+    ("find", &["0x1", "--via=agent"]),
+    ("locks", &["--via=agent"]),
+];
 
 /// Each file holds a real conversation with the released agent: its greeting, the request, and its replies.
 #[test]

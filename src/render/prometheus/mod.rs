@@ -1,6 +1,7 @@
 //! Reports in Prometheus's text format, for a textfile collector. Each kind has a bounded number of series.
 
 mod census;
+mod locks;
 
 use std::fmt::{Display, Write};
 use std::time::UNIX_EPOCH;
@@ -12,6 +13,7 @@ use crate::report::{Body, Origin, Report, Vm};
 pub fn render(report: &Report) -> Option<String> {
     match &report.body {
         Body::Census(body) => Some(census::metrics(body).text),
+        Body::Locks(body) => Some(locks::metrics(body).text),
         _ => None,
     }
 }

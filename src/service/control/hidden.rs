@@ -25,7 +25,7 @@ pub fn choose(agent: &Agent, jni: Jni, bytes: &[u8]) -> Option<Chosen> {
         Some(tests) => tests.key(agent, jni, Key::of(&group), class_name::is_of_jdk(&class)),
         None => rules.thread_counts.key_in_passing(agent, jni, Key::of(&group)),
     });
-    Some(Chosen { hash: key.ok()?.hash(seed, agent.hotspot.hash_mask), class })
+    Some(Chosen { hash: key.ok()?.hash(seed, agent.hotspot.settings.hash_mask), class })
 }
 
 impl Chosen {

@@ -87,8 +87,8 @@ pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
 /// Gives an object that has no hash this one.
 pub fn assign_hash(agent: &Agent, jni: Jni, object: Object, hash: i32) -> Result<()> {
     let (hotspot, generators) = (&agent.hotspot, &agent.hotspot.generators);
-    let hash = u32::try_from(hash).ok().filter(|hash| (1..=hotspot.hash_mask).contains(hash));
-    let hash = hash.ok_or_else(|| format!("an identity hash is between 1 and {}", hotspot.hash_mask))?;
+    let hash = u32::try_from(hash).ok().filter(|hash| (1..=hotspot.settings.hash_mask).contains(hash));
+    let hash = hash.ok_or_else(|| format!("an identity hash is between 1 and {}", hotspot.settings.hash_mask))?;
     generators.check_steerable()?;
     match generators.steered(jni, hash, || (generators.hash)(jni, Some(object))) {
         (installed, true) if installed == hash => Ok(()),
@@ -107,7 +107,7 @@ pub fn predict(agent: &Agent, jni: Jni) -> Option<u32> {
         Strategy::Constant | Strategy::Xorshift => true,
     };
     let inputs = Inputs { address: 0, thread: generators.thread(jni)?, shared: generators.shared() };
-    (is_known && !is_chosen).then(|| strategy::finish(inputs.next(strategy), agent.hotspot.hash_mask))
+    (is_known && !is_chosen).then(|| strategy::finish(inputs.next(strategy), agent.hotspot.settings.hash_mask))
 }
 
 pub(super) fn report() -> Option<report::Control> {

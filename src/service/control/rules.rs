@@ -102,7 +102,7 @@ impl Rules {
             Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
             None => self.thread_counts.key(agent, jni, subject),
         };
-        Some(key.hash(seed, agent.hotspot.hash_mask))
+        Some(key.hash(seed, agent.hotspot.settings.hash_mask))
     }
 }
 

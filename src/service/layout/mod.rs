@@ -5,10 +5,10 @@ pub mod question;
 mod values;
 
 use super::Agent;
-use crate::hotspot::klass::{Klass, Shape};
 use crate::jvmti::{Class, Jni, Object, Result};
 use crate::layout::estimate::{self, Refusal, Size};
 use crate::layout::{self, Kind, arrays, settings};
+use crate::model::{Klass, Shape};
 use crate::report::{ClassLayout, Estimate, FieldLayout, Region, RegionKind};
 use crate::vm::ObjectFormat;
 
@@ -44,7 +44,7 @@ pub fn describe(agent: &Agent, jni: Jni, subject: Subject, estimates: bool) -> R
     };
     let model = match shape {
         Shape::Instance { bytes } => {
-            let hierarchy = hotspot.hierarchy(klass).ok_or(UNKNOWN_FORM)?;
+            let hierarchy = hotspot.classes.hierarchy(klass).ok_or(UNKNOWN_FORM)?;
             layout.instance_size = bytes.into();
             layout.fields =
                 jni.frame(hierarchy.len() as i32 + 16, |jni| fields(agent, jni, class, instance, &format))??;

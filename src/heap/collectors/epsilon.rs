@@ -1,0 +1,10 @@
+//! Epsilon: one space, which is never collected.
+
+use super::{Area, CONTIGUOUS_SPACE, Stay, space};
+use crate::heap::collections::Epoch;
+use crate::model::Result;
+use crate::model::tables::Tables;
+
+pub fn spaces(tables: &Tables, heap: u64, _: Epoch) -> Result<Vec<Area>> {
+    Ok(vec![space(tables, tables.follow(heap, "EpsilonHeap::_space")?, CONTIGUOUS_SPACE, Stay::UntilNextCollection)?])
+}

@@ -1,0 +1,112 @@
+//! Where each collector keeps its objects.
+
+mod epsilon;
+mod g1;
+mod g1_marks;
+mod parallel;
+mod serial;
+
+pub use g1_marks::{MarkCopy, Marks};
+
+use std::ops::Range;
+
+use super::collections::Epoch;
+use crate::memory::{ADDRESS_LIMIT, is_pointer};
+use crate::model::tables::Tables;
+use crate::model::{Collector, Error, Jvm, Result};
+
+/// More than any heap has.
+const MAX_AREA_BYTES: u64 = 1 << 44;
+
+/// How long the objects in an area stay where they are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stay {
+    UntilNextCollection,
+    /// For as long as the area is found with these bytes, which a collection that moves them would change.
+    WhileStamped(Vec<u8>),
+}
+
+/// A stretch of the heap where objects lie one behind the other, but for the unused ends of allocation buffers.
+#[derive(Clone, Debug)]
+pub struct Area {
+    pub used: Range<u64>,
+    /// How far its last object can reach, which for a humongous one is beyond the area.
+    pub limit: u64,
+    pub stay: Stay,
+    /// Where some objects may be dead, with their classes gone.
+    pub marks: Option<Marks>,
+    pub is_humongous: bool,
+}
+
+pub enum Areas<'m> {
+    Spaces(&'m Tables<'m>, u64, fn(&Tables, u64, Epoch) -> Result<Vec<Area>>),
+    Regions(g1::Regions<'m>),
+}
+
+pub fn is_walkable(jvm: &Jvm) -> bool {
+    matches!(jvm.settings.collector, Some(Collector::Serial | Collector::Parallel | Collector::G1 | Collector::Epsilon))
+}
+
+/// The addresses that the heap has reserved.
+pub fn reserved(tables: &Tables) -> Result<Range<u64>> {
+    let region = tables.pointer("Universe::_collectedHeap")? + tables.offset("CollectedHeap::_reserved")?;
+    let (start, words) =
+        (tables.follow(region, "MemRegion::_start")?, tables.get::<u64>(region, "MemRegion::_word_size")?);
+    Ok(start..words.saturating_mul(8).saturating_add(start).min(ADDRESS_LIMIT))
+}
+
+impl<'m> Areas<'m> {
+    pub fn of(jvm: &Jvm<'m>) -> Result<Areas<'m>> {
+        let (tables, heap) = (jvm.tables, jvm.tables.pointer("Universe::_collectedHeap")?);
+        match jvm.settings.collector {
+            Some(Collector::Serial) => Ok(Areas::Spaces(tables, heap, serial::spaces)),
+            Some(Collector::Parallel) => Ok(Areas::Spaces(tables, heap, parallel::spaces)),
+            Some(Collector::Epsilon) => Ok(Areas::Spaces(tables, heap, epsilon::spaces)),
+            Some(Collector::G1) => g1::Regions::read(tables, heap).map(Areas::Regions),
+            _ => Err(Error::Missing("the spaces of this collector".to_owned())),
+        }
+    }
+
+    /// Those in use now, in address order.
+    pub fn list(&self, epoch: Epoch) -> Result<Vec<Area>> {
+        let (tables, mut areas) = match self {
+            Areas::Spaces(tables, heap, spaces) => (*tables, spaces(tables, *heap, epoch)?),
+            Areas::Regions(regions) => (regions.tables, regions.list()?),
+        };
+        areas.retain(|area| area.used.start != area.used.end);
+        areas.sort_by_key(|area| area.used.start);
+        let reserved = reserved(tables)?;
+        let is_plausible = |Area { used, limit, .. }: &Area| {
+            [reserved.start, used.start, used.end, *limit, reserved.end].is_sorted()
+                && limit - used.start < MAX_AREA_BYTES
+                && (used.start | used.end).is_multiple_of(8)
+        };
+        match areas.iter().all(is_plausible) && areas.windows(2).all(|pair| pair[0].used.end <= pair[1].used.start) {
+            true => Ok(areas),
+            false => Err(Error::Implausible("list of heap spaces".to_owned())),
+        }
+    }
+}
+
+/// The used part of the space at `space`, whose members have these names.
+fn space(tables: &Tables, space: u64, [bottom, top]: [&str; 2], stay: Stay) -> Result<Area> {
+    let used = tables.get(space, bottom)?..tables.get(space, top).map(|top| if is_pointer(&top) { top } else { 0 })?;
+    Ok(Area { limit: used.end, used, stay, marks: None, is_humongous: false })
+}
+
+const CONTIGUOUS_SPACE: [&str; 2] = ["ContiguousSpace::_bottom|Space::_bottom", "ContiguousSpace::_top"];
+
+/// The three spaces of a young generation, and the old space, which only a full collection moves.
+fn generations(
+    tables: &Tables,
+    (young, class): (u64, &str),
+    old: u64,
+    members: [&str; 2],
+    epoch: Epoch,
+) -> Result<Vec<Area>> {
+    let young = ["eden", "from", "to"].map(|name| tables.follow(young, &format!("{class}::_{name}_space")));
+    let young = young.into_iter().map(|address| space(tables, address?, members, Stay::UntilNextCollection));
+    young
+        .chain([space(tables, old, members, Stay::WhileStamped(epoch.full_collections.to_le_bytes().into()))])
+        .collect()
+}

@@ -1,0 +1,125 @@
+//! The VM's own functions for its heap. ZGC, Shenandoah and CMS can be walked only with those.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::heap::{ObjectIterator, collectors};
+use crate::hotspot::library::{Kind, Library};
+use crate::hotspot::memory::load;
+use crate::jvmti::Result;
+use crate::memory::PAGE_BYTES;
+use crate::model::{Collector, Jvm};
+
+/// `object_iterate(ObjectClosure*)`.
+type Iterate = unsafe extern "C" fn(heap: u64, closure: *mut Closure);
+type EnsureParsability = unsafe extern "C" fn(heap: u64, retire_buffers: bool);
+
+/// More slots than a heap's table of virtual functions has.
+const VTABLE_SLOTS: u64 = 160;
+/// Enough for a header, an array's length and the first fields.
+const FIRST_WORDS: usize = 4;
+
+/// The one that counts is the first that the heap's own table of virtual functions holds.
+const FUNCTIONS: [&str; 8] = [
+    "_ZN16GenCollectedHeap19safe_object_iterateEP13ObjectClosure",
+    "_ZN14ZCollectedHeap14object_iterateEP13ObjectClosure",
+    "_ZN14XCollectedHeap14object_iterateEP13ObjectClosure",
+    "_ZN14ShenandoahHeap14object_iterateEP13ObjectClosure",
+    "_ZN20ParallelScavengeHeap18ensure_parsabilityEb",
+    "_ZN16GenCollectedHeap18ensure_parsabilityEb",
+    "_ZN14ShenandoahHeap18ensure_parsabilityEb",
+    "_ZN13CollectedHeap18ensure_parsabilityEb",
+];
+const ITERATORS: usize = 4;
+
+pub struct HeapFunctions {
+    heap: u64,
+    iterate: Option<Iterate>,
+    ensure_parsability: Option<EnsureParsability>,
+}
+
+impl HeapFunctions {
+    /// Without a `library`, none of the VM's functions is called.
+    pub fn find(jvm: &Jvm, library: Option<&Library>) -> Result<HeapFunctions> {
+        let (heap, is_walkable) = (jvm.tables.pointer("Universe::_collectedHeap")?, collectors::is_walkable(jvm));
+        // Parallel leaves holes between its NUMA nodes, which only the VM can fill.
+        let library = library.filter(|_| !is_walkable || jvm.tables.bool_flag("UseNUMA") == Some(true));
+        let vtable = jvm
+            .memory
+            .pointer(heap)
+            .and_then(|vtable| jvm.memory.array::<u64>(vtable, VTABLE_SLOTS))
+            .unwrap_or_default();
+        let found = library.and_then(|library| library.symbols(Kind::Function, FUNCTIONS)).unwrap_or_default();
+        let found = found.map(|symbol| Some(symbol?.address).filter(|address| vtable.contains(address)));
+        let first = |functions: &[Option<u64>]| functions.iter().flatten().next().map(|&address| address as usize);
+        // SAFETY: a mangled name spells out the parameters, and `this` comes first.
+        let (iterate, ensure_parsability) = unsafe {
+            (
+                first(&found[..ITERATORS]).filter(|_| !is_walkable).map(|it| std::mem::transmute::<usize, Iterate>(it)),
+                first(&found[ITERATORS..]).map(|it| std::mem::transmute::<usize, EnsureParsability>(it)),
+            )
+        };
+        // The iterator of CMS would run into the unused ends of allocation buffers.
+        let is_enough =
+            iterate.is_some() && (ensure_parsability.is_some() || jvm.settings.collector != Some(Collector::Cms));
+        if !is_walkable && !is_enough {
+            return Err(format!(
+                "the heap of {} can be read without hashing its objects only by the JVM's own iterator, and this libjvm \
+                 is stripped of its symbol; install the JDK's debug symbols (on Debian, openjdk-N-dbg), or use Serial, \
+                 Parallel or G1",
+                jvm.settings.collector.map_or("this collector", Collector::name)
+            ));
+        }
+        Ok(HeapFunctions { heap, iterate, ensure_parsability })
+    }
+
+    /// Fills the unused ends of the threads' allocation buffers with dummy objects.
+    ///
+    /// # Safety
+    /// This is the VM's own thread, at a safepoint.
+    pub unsafe fn make_parsable(&self) {
+        if let Some(ensure_parsability) = self.ensure_parsability {
+            // SAFETY: this heap's own virtual function, called as the VM calls it.
+            unsafe { ensure_parsability(self.heap, false) };
+        }
+    }
+
+    /// # Safety
+    /// The result is used only in the VM's own thread, at a safepoint, after [`HeapFunctions::make_parsable`].
+    pub unsafe fn iterator(&self) -> Option<VmIterator> {
+        self.iterate.map(|iterate| VmIterator { heap: self.heap, iterate })
+    }
+}
+
+pub struct VmIterator {
+    heap: u64,
+    iterate: Iterate,
+}
+
+/// An `ObjectClosure`: a table of virtual functions, and room for the members that some releases have.
+#[repr(C)]
+struct Closure<'c> {
+    functions: *const [unsafe extern "C" fn(&mut Closure, u64); 1],
+    members: [u64; 4],
+    visit: &'c mut dyn FnMut(u64, &[u8]),
+    has_panicked: bool,
+}
+
+unsafe extern "C" fn do_object(closure: &mut Closure, address: u64) {
+    let (mut bytes, words) =
+        ([0; 8 * FIRST_WORDS], FIRST_WORDS.min(((PAGE_BYTES - address % PAGE_BYTES) / 8) as usize));
+    for (word, address) in bytes.chunks_exact_mut(8).take(words).zip((address..).step_by(8)) {
+        // SAFETY: the VM passes real objects, and these words lie in the same page as the first.
+        word.copy_from_slice(&unsafe { load::<u64>(address) }.to_le_bytes());
+    }
+    closure.has_panicked |= catch_unwind(AssertUnwindSafe(|| (closure.visit)(address, &bytes[..8 * words]))).is_err();
+}
+
+impl ObjectIterator for VmIterator {
+    fn each(&self, visit: &mut dyn FnMut(u64, &[u8])) -> bool {
+        let functions = [do_object as _];
+        let mut closure = Closure { functions: &functions, members: [0; 4], visit, has_panicked: false };
+        // SAFETY: by the contract under which this was made; `do_object` is an ObjectClosure's only virtual function.
+        unsafe { (self.iterate)(self.heap, &raw mut closure) };
+        !closure.has_panicked
+    }
+}

@@ -1,0 +1,21 @@
+//! `census`, `find` and `locks`: from a heap to a report, wherever the heap's bytes come from.
+
+mod census;
+mod find;
+pub mod headroom;
+mod locks;
+mod notes;
+mod vm;
+
+pub use census::Counts;
+pub use find::{FindResult, find};
+pub use locks::locks;
+pub use vm::describe;
+
+use crate::heap::{Heap, Result};
+use crate::report::Census;
+
+/// Hashes that do not fit in `budget` bytes are counted, but not compared.
+pub fn census(heap: &Heap, budget: u64) -> Result<Census> {
+    Counts::take(heap, budget)?.report(heap.jvm)
+}

@@ -1,0 +1,44 @@
+//! Reading another process's memory. Linux asks for the right to ptrace it, but nothing is attached or stopped.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use super::process::Process;
+
+/// The most places that one system call takes.
+const MAX_PLACES: usize = 1024;
+
+pub struct ProcessMemory {
+    pid: libc::pid_t,
+    /// Slower, but a container's system call filter cannot deny it.
+    file: File,
+}
+
+impl ProcessMemory {
+    pub fn open(process: Process) -> io::Result<ProcessMemory> {
+        let pid = process.pid.try_into().map_err(|_| io::ErrorKind::NotFound)?;
+        Ok(ProcessMemory { pid, file: File::open(process.path("mem"))? })
+    }
+
+    /// Fills equal parts of `into`, one from each address, and tells whether all could be read.
+    pub fn read(&self, addresses: &[u64], into: &mut [u8]) -> bool {
+        let part = (into.len() / addresses.len().max(1)).max(1);
+        addresses.chunks(MAX_PLACES).zip(into.chunks_mut(part * MAX_PLACES)).all(|(addresses, into)| {
+            let place = |&address: &u64| libc::iovec { iov_base: address as *mut _, iov_len: part };
+            let remote: Vec<libc::iovec> = addresses.iter().map(place).collect();
+            let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+            // SAFETY: the kernel writes only to `into`, and checks the other process's addresses itself.
+            let copied = unsafe { libc::process_vm_readv(self.pid, &local, 1, remote.as_ptr(), remote.len() as _, 0) };
+            if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
+                return addresses
+                    .iter()
+                    .zip(into.chunks_mut(part))
+                    .all(|(&at, part)| self.file.read_exact_at(part, at).is_ok());
+            }
+            copied == into.len() as isize
+        })
+    }
+}
