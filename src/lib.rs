@@ -39,7 +39,7 @@ mod inspect;
 
 mod jvmti;
 
-mod hotspot;
+mod native;
 
 mod service;
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 const PURE: [&str; 10] =
     ["vm", "header", "hash", "layout", "census", "profile", "bisect", "report", "render", "protocol"];
-const INSIDE_THE_JVM: [&str; 4] = ["jvmti", "hotspot", "service", "agent"];
-const UNSAFE: [&str; 4] = ["jvmti", "hotspot", "agent", "os"];
+const INSIDE_THE_JVM: [&str; 4] = ["jvmti", "native", "service", "agent"];
+const UNSAFE: [&str; 4] = ["jvmti", "native", "agent", "os"];
 
 fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")

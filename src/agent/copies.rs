@@ -3,8 +3,8 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
-use crate::hotspot::library::Library;
 use crate::memory::Symbols;
+use crate::native::library::Library;
 
 /// Exported by every copy, and by nothing else.
 const MARKER: &str = "Java_idhash_Native_bind";

@@ -3,8 +3,8 @@
 use super::guard::guarded;
 use super::state::{self, AGENT};
 use super::{exit_report, hook, live, orders, socket};
-use crate::hotspot;
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
+use crate::native;
 use crate::service::control;
 
 /// A thread, a method or a location that the callback has no use for.
@@ -67,5 +67,5 @@ extern "system" fn on_breakpoint(_: Jvmti, jni: Jni, _: Unused, method: Method, 
 }
 
 extern "system" fn on_pause(_: Jvmti) {
-    hotspot::note_pause();
+    native::note_pause();
 }

@@ -8,10 +8,10 @@ use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
 use super::state::{self, AGENT, LOADED};
-use crate::hotspot::boot;
-use crate::hotspot::library::Library;
 use crate::jvmti::{Capability, Jni, Jvmti, Object, Result};
 use crate::memory::Symbols;
+use crate::native::boot;
+use crate::native::library::Library;
 use crate::service::hashing;
 
 static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];

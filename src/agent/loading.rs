@@ -6,11 +6,11 @@ use super::guard::{exit, print, warn};
 use super::state::{self, AGENT, Job, LOADED, Loaded, START, Start};
 use super::{events, exit_report, hook, live};
 use crate::hash::strategy::Strategy;
-use crate::hotspot::library::Library;
-use crate::hotspot::memory::OwnMemory;
-use crate::hotspot::{boot, generator};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Result};
 use crate::model::tables::Tables;
+use crate::native::library::Library;
+use crate::native::memory::OwnMemory;
+use crate::native::{boot, generator};
 use crate::protocol::options::{HELP, Options};
 use crate::service::{Agent, lock};
 

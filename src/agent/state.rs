@@ -6,11 +6,11 @@ use once_cell::sync::OnceCell;
 
 use super::exit_report::Plan;
 use super::guard::{exit, warn};
-use crate::hotspot::HotSpot;
-use crate::hotspot::generator::HashFunction;
-use crate::hotspot::library::Library;
 use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
 use crate::model::tables::Tables;
+use crate::native::HotSpot;
+use crate::native::generator::HashFunction;
+use crate::native::library::Library;
 use crate::protocol::options::Options;
 use crate::service::control::Rules;
 use crate::service::{Agent, lock};

@@ -3,8 +3,8 @@
 use super::Agent;
 use super::layout::{self, Subject};
 use crate::header::mark::Hash;
-use crate::hotspot::footprint::Stop;
 use crate::jvmti::{Jni, LongArray, Object, Result};
+use crate::native::footprint::Stop;
 use crate::render::{self, count, counted, table};
 
 /// Stands for a number that is absent or unknown.

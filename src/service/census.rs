@@ -2,10 +2,10 @@
 
 use super::{Agent, Progress, pauses};
 use crate::heap::collectors;
-use crate::hotspot::pause::Pauser;
 use crate::inspect::{self, Counts, headroom};
 use crate::jvmti::{Jni, Result};
 use crate::model::Collector;
+use crate::native::pause::Pauser;
 use crate::report::Census;
 
 const COLLECTION_TRIES: usize = 5;

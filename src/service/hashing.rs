@@ -3,9 +3,9 @@
 use super::modes::{self, Mode};
 use super::{Agent, classes, control, stacks};
 use crate::hash::judge::Matches;
-use crate::hotspot::per_thread::{PerThread, at_thread_end};
-use crate::hotspot::{Call, Doubt};
 use crate::jvmti::{Jni, Object};
+use crate::native::per_thread::{PerThread, at_thread_end};
+use crate::native::{Call, Doubt};
 use crate::profile::tally::{self, Likeness, Tally};
 use crate::profile::{ClassId, recent};
 use crate::report::Event;

@@ -19,10 +19,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use crate::hotspot::HotSpot;
-use crate::hotspot::pause::Pauser;
 use crate::inspect;
 use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
+use crate::native::HotSpot;
+use crate::native::pause::Pauser;
 use crate::report::Vm;
 
 /// The agent in a JVM that it has understood.

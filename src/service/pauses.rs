@@ -4,9 +4,9 @@ use std::sync::{MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use super::{Agent, lock};
-use crate::hotspot::pause::Pauser;
 use crate::inspect::headroom;
 use crate::jvmti::{Jni, Result};
+use crate::native::pause::Pauser;
 use crate::render::bytes;
 
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::sync::OnceCell;
 
 use super::{Agent, lock};
-use crate::hotspot::landmarks::{Landmarks, StackMap};
 use crate::jvmti::{Jni, RawFrame};
+use crate::native::landmarks::{Landmarks, StackMap};
 use crate::profile::stacks::MAX_DEPTH;
 
 const PLACE_BITS: u32 = 7;

@@ -9,8 +9,8 @@ use once_cell::sync::{Lazy, OnceCell};
 use super::callers::{self, ASKER_DEPTH};
 use crate::hash::group::Group;
 use crate::hash::seed::{Asker, Key};
-use crate::hotspot::{Header, pauses};
 use crate::jvmti::{Field, Jni, Object};
+use crate::native::{Header, pauses};
 use crate::service::{Agent, lock};
 use crate::vm::{class_name, roles};
 

@@ -9,8 +9,8 @@ use super::keys::{Counts, Subject, current_thread};
 use super::rules::RULES;
 use crate::hash::group::Group;
 use crate::hash::seed::COLLISION;
-use crate::hotspot::Header;
 use crate::jvmti::{Class, Jni, Object, Result};
+use crate::native::Header;
 use crate::service::modes::Mode;
 use crate::service::{Agent, lock};
 

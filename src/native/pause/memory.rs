@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use crate::heap::collections::Epoch;
 use crate::heap::collectors::Areas;
-use crate::hotspot::memory::OwnMemory;
 use crate::memory::{Activity, Memory, PAGE_BYTES};
 use crate::model::Jvm;
+use crate::native::memory::OwnMemory;
 
 pub struct PausedMemory {
     /// Whole pages, in address order.

@@ -3,11 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::heap::{ObjectIterator, collectors};
-use crate::hotspot::library::{Kind, Library};
-use crate::hotspot::memory::load;
 use crate::jvmti::Result;
 use crate::memory::PAGE_BYTES;
 use crate::model::{Collector, Jvm};
+use crate::native::library::{Kind, Library};
+use crate::native::memory::load;
 
 /// `object_iterate(ObjectClosure*)`.
 type Iterate = unsafe extern "C" fn(heap: u64, closure: *mut Closure);
