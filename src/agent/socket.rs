@@ -122,6 +122,15 @@ fn answer(agent: &'static Agent, client: &UnixStream, request: Request) -> Resul
         Request::Search { wanted, path, snapshot } => {
             in_jvm(agent, |jni| find::find(agent, jni, &wanted, path, snapshot, progress)).map(Box::new).map(Body::Find)
         }
+        Request::Layout(question) => {
+            let layout = crate::inspect::layout::of_loaded(
+                &agent.hotspot.jvm,
+                &question,
+                agent.describe(),
+                Origin::now(Via::Agent),
+            );
+            Ok(Body::Layout(Box::new(layout)))
+        }
         Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),
     }
 }

@@ -82,10 +82,11 @@ impl Outside<'_> {
             }
         };
         self.with_jvm(|jvm, vm| {
-            let heap = Heap::open(jvm, Means { workers, patience: self.patience, progress, ..Means::of(self.memory) })?;
+            let heap =
+                || Heap::open(jvm, Means { workers, patience: self.patience, progress, ..Means::of(self.memory) });
             let origin = self.origin.clone();
             let find = |wanted: &Wanted, path: bool| {
-                let mut found = inspect::find(&heap, wanted, path.then(headroom::spare_bytes))?;
+                let mut found = inspect::find(&heap()?, wanted, path.then(headroom::spare_bytes))?;
                 let needs_pause = found.needs_pause.take();
                 Ok(Answer {
                     body: Body::Find(Box::new(found.report(wanted, vm.clone(), origin.clone(), 0.0))),
@@ -97,11 +98,14 @@ impl Outside<'_> {
                     return find(&Wanted::Hash { hashes: vec![*hash], class: class.clone() }, *path);
                 }
                 Request::Search { wanted, path, .. } => return find(wanted, *path),
-                Request::Locks => Body::Locks(Box::new(inspect::locks(&heap, vm, origin)?)),
+                Request::Layout(question) => {
+                    Body::Layout(Box::new(inspect::layout::of_loaded(jvm, question, vm, origin)))
+                }
+                Request::Locks => Body::Locks(Box::new(inspect::locks(&heap()?, vm, origin)?)),
                 Request::Census { .. } | Request::Watch { .. } => {
                     let method =
                         if origin.via == Some(Via::Core) { "from a core file" } else { "from outside, with no agent" };
-                    let census = inspect::census(&heap, MAX_HASH_BYTES.min(headroom::spare_bytes() / 4))?;
+                    let census = inspect::census(&heap()?, MAX_HASH_BYTES.min(headroom::spare_bytes() / 4))?;
                     Body::Census(Box::new(CensusReport {
                         vm,
                         origin,

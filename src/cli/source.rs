@@ -25,7 +25,7 @@ use crate::sources::process::{Refusal, RunningJvm};
 const STARTING: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Way {
+pub enum Way {
     Auto,
     Memory,
     Agent,
@@ -50,6 +50,11 @@ enum Unread {
 }
 
 impl Source {
+    /// For a command that names its JVM in a flag.
+    pub fn new(jvm: String, via: Way) -> Source {
+        Source { target: Target::new(jvm), via, java: None }
+    }
+
     /// As the user typed it.
     pub fn text(&self) -> &str {
         self.target.text()
@@ -113,6 +118,7 @@ impl Source {
             Body::Census(it) => (&mut it.vm, &mut it.origin),
             Body::Find(it) => (&mut it.vm, &mut it.origin),
             Body::Locks(it) => (&mut it.vm, &mut it.origin),
+            Body::Layout(it) => (&mut it.vm, &mut it.origin),
             _ => return Ok(report),
         };
         vm.uptime_ms = process.age().map(|age| age.as_millis() as u64);
@@ -215,6 +221,7 @@ fn add_note(body: &mut Body, note: String) {
         Body::Census(it) => it.census.notes.insert(0, note),
         Body::Find(it) => it.notes.insert(0, note),
         Body::Locks(it) => it.notes.insert(0, note),
+        Body::Layout(it) => it.notes.push(note),
         _ => {}
     }
 }

@@ -35,6 +35,10 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 impl Target {
+    pub fn new(jvm: String) -> Target {
+        Target { jvm, timeout: None }
+    }
+
     /// As the user typed it.
     pub fn text(&self) -> &str {
         &self.jvm

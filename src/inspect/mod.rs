@@ -1,8 +1,9 @@
-//! `census`, `find` and `locks`: from a heap to a report, wherever the heap's bytes come from.
+//! `census`, `find`, `locks` and `layout`: from a JVM to a report, wherever its bytes come from.
 
 mod census;
 mod find;
 pub mod headroom;
+pub mod layout;
 mod locks;
 mod notes;
 mod vm;

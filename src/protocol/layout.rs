@@ -1,9 +1,9 @@
-//! What `idhash layout` asks of the JVM that it starts. The agent's option `layout=FILE` names a file that holds the
-//! question, and the agent replaces it with a [`super::wire::Reply`].
+//! What `idhash layout` asks of a JVM. In one that it starts, the agent's option `layout=FILE` names a file that holds
+//! the question, and the agent replaces it with a [`super::wire::Reply`].
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     /// As the user typed them.
     pub classes: Vec<String>,

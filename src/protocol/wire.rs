@@ -10,6 +10,7 @@ use std::io::{self, BufRead, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::layout::Question;
 use crate::report::Report;
 
 pub const SOCKET_PREFIX: &str = "idhash-agent-";
@@ -53,6 +54,7 @@ pub enum Request {
         path: bool,
         snapshot: bool,
     },
+    Layout(Question),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +72,7 @@ pub enum Wanted {
 impl Request {
     /// The oldest protocol that may be given this request. For `locks`, the first took a thread dump, which can exhaust the heap.
     pub fn protocol(&self) -> u32 {
-        if matches!(self, Request::Search { .. } | Request::Locks) { 2 } else { 1 }
+        if matches!(self, Request::Search { .. } | Request::Locks | Request::Layout(_)) { 2 } else { 1 }
     }
 }
 

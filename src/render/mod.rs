@@ -18,7 +18,7 @@ mod table;
 mod text;
 mod words;
 
-pub use phrases::locking;
+pub use phrases::{few, loader, locking};
 pub use table::table;
 pub use text::render_class;
 pub use words::{bytes, count, counted, percent, safe};

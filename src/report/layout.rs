@@ -2,13 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Vm;
+use super::{Origin, Vm};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Layout {
     pub vm: Vm,
+    /// Null unless a running JVM was read.
+    #[serde(flatten)]
+    pub origin: Origin,
     pub classes: Vec<ClassLayout>,
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 /// Each byte of an instance is in exactly one of `fields` and `regions`.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Jdk, idhash, jdks, newest_jdk, run};
+use crate::support::{Jdk, Running, idhash, jdks, jdks_and_latest, newest_jdk, run};
 
 fn layout(jdk: &Jdk, arguments: &[&str]) -> Command {
     let mut command = idhash();
@@ -156,4 +156,53 @@ fn a_spring_boot_jar_or_a_war_is_a_class_path() {
     fs::write(folder.path().join("huge.war"), war).unwrap();
     let refused = layout("Shapes.Derived", "huge.war").exits(2).stderr;
     assert!(refused.contains("more than 4.0 GiB"), "{refused}");
+}
+
+#[test]
+fn a_running_jvm_gives_the_layouts_that_a_new_one_with_its_flags_does() {
+    let names = "Store.Book Store.Clerk Class Throwable java.lang.reflect.Field java.util.concurrent.ForkJoinPool \
+                 long[3] Store.Shelf[5][]";
+    let names: Vec<&str> = names.split(' ').collect();
+    for (turn, jdk) in jdks_and_latest().enumerate() {
+        let modes = jdk.header_modes();
+        let flags = if jdk.release == 21 { vec!["-XX:+UseZGC"] } else { modes[(turn + 1) % modes.len()].clone() };
+        let jvm = Running::ready(jdk.java("dumps").args(&flags).args(["-Xmx100m", "Store"]));
+        let layout = |more: &[&str]| {
+            run(idhash().args(["layout", "--estimates", "--format=json"]).args(&names).args(more)).success().json()
+        };
+        let (home, fixtures, flags) = (jdk.home.to_str().unwrap(), jdk.fixtures("dumps"), flags.join(" "));
+        let expected = layout(&["--java", home, "--cp", fixtures.to_str().unwrap(), &format!("--flags={flags}")]);
+        for (via, used) in [("auto", "memory"), ("agent", "agent")] {
+            let found = layout(&["--pid", &jvm.pid(), "--via", via]);
+            assert_eq!(found["via"], used);
+            for (found, expected) in
+                found["classes"].as_array().unwrap().iter().zip(expected["classes"].as_array().unwrap())
+            {
+                let mut expected = expected.clone();
+                // ZGC corrects a pointer only when Java uses it, so the JDK's table may be out of reach.
+                if flags.contains("ZGC") && found["notes"].to_string().contains("reflection hides could not be read") {
+                    expected["notes"] = found["notes"].clone();
+                    expected["fields"].as_array_mut().unwrap().iter_mut().for_each(|it| it["hidden"] = json!(false));
+                }
+                assert_eq!(found, &expected, "JDK {} {flags} by {via}", jdk.release);
+            }
+            assert_eq!(found["classes"].as_array().unwrap().len(), names.len());
+        }
+    }
+}
+
+#[test]
+fn a_running_jvm_names_a_classs_loaders_and_what_it_has_not_loaded() {
+    let mut jvm = Running::ready(newest_jdk().java("dumps").args(["-XX:+DisableAttachMechanism", "Store"]));
+    let layout = |jvm: &Running, class| run(idhash().args(["layout", class, "--pid", &jvm.pid()]));
+    for (class, cause) in
+        [("Store.Receipt", "has not loaded"), ("hashmap", "It has java.util.HashMap."), ("Runnable", "interface")]
+    {
+        let refused = layout(&jvm, class).exits(2);
+        assert!(refused.stderr.contains(cause), "{refused:#?}");
+    }
+    jvm.send("grow");
+    jvm.wait_for("done");
+    let text = layout(&jvm, "Store$Plugin").success().stdout;
+    assert_eq!([text.matches(": 24 bytes").count(), text.matches("Store$PluginLoader @").count()], [1, 2], "{text}");
 }

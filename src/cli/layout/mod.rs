@@ -1,4 +1,4 @@
-//! `idhash layout`: starts a JVM that loads the classes, tells their layout to the agent, and runs nothing.
+//! `idhash layout`: reads a running JVM, or starts one that loads the classes, tells their layout, and runs nothing.
 
 mod class_path;
 
@@ -13,16 +13,19 @@ use clap::Args;
 use self::class_path::ClassPath;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::OutputArguments;
+use super::source::{Source, Way};
 use crate::attach::Launcher;
 use crate::layout::request::Request;
 use crate::protocol::layout::Question;
-use crate::protocol::wire::Reply;
+use crate::protocol::wire::{self, Reply};
+use crate::report::{Body, Report};
 use crate::vm::flags::Flags;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   idhash layout java.util.HashMap 'int[10]'
   idhash layout com.acme.Order --cp app.jar --estimates
+  idhash layout com.acme.Order --pid 4242
   idhash layout String --java /opt/jdk-25 --flags=-XX:+UseCompactObjectHeaders")]
 pub struct Arguments {
     /// A class by its full name, or an array as in int[] or int[10]
@@ -37,6 +40,12 @@ pub struct Arguments {
     /// JVM flags, as in --flags="-XX:+UseCompactObjectHeaders -Xmx40g"
     #[arg(long, allow_hyphen_values = true)]
     flags: Vec<String>,
+    /// Take the classes from this running JVM: its pid, or a main class or jar name that only one JVM has; or a core file
+    #[arg(long, value_name = "PID", conflicts_with_all = ["cp", "java", "flags"])]
+    pid: Option<String>,
+    /// With --pid: memory reads from outside; agent loads the agent; auto uses the agent only where it must [default: auto]
+    #[arg(long, value_name = "WAY", requires = "pid", ignore_case = true)]
+    via: Option<Way>,
     /// Also estimate each size under other settings
     #[arg(long)]
     estimates: bool,
@@ -46,15 +55,31 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open()?;
-    let flags = Flags::parse(&arguments.flags.join(" ")).map_err(Failure::usage)?;
     for class in &arguments.classes {
         Request::parse(class).map_err(Failure::usage)?;
     }
+    let question = Question { classes: arguments.classes.clone(), estimates: arguments.estimates };
+    let report = match arguments.pid {
+        Some(jvm) => of_running_jvm(Source::new(jvm, arguments.via.unwrap_or(Way::Auto)), question)?,
+        None => of_new_jvm(arguments, &question)?,
+    };
+    output.write(&report).map(|()| Status::Done)
+}
+
+fn of_running_jvm(source: Source, question: Question) -> Result<Report, Failure> {
+    let report = source.read(&wire::Request::Layout(question), None)?;
+    match &report.body {
+        Body::Layout(layout) if layout.classes.is_empty() => Err(Failure::usage(layout.notes.join("\n"))),
+        _ => Ok(report),
+    }
+}
+
+fn of_new_jvm(arguments: Arguments, question: &Question) -> Result<Report, Failure> {
+    let flags = Flags::parse(&arguments.flags.join(" ")).map_err(Failure::usage)?;
     let java = find_java(arguments.java.as_deref())?;
     let launcher = Launcher::new().map_err(Failure::unreachable)?;
     let file = launcher.folder().join("layout");
-    let question = Question { classes: arguments.classes, estimates: arguments.estimates };
-    let written = serde_json::to_vec(&question).map_err(Into::into).and_then(|bytes| fs::write(&file, bytes));
+    let written = serde_json::to_vec(question).map_err(Into::into).and_then(|bytes| fs::write(&file, bytes));
     written.map_err(|error| Failure::unreachable(format!("cannot write {}: {error}", file.display())))?;
 
     let mut agent = OsString::from("-agentpath:");
@@ -72,7 +97,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         Some(Reply::Done(report)) => {
             // The JVM overrides some flags with no more than a warning.
             said.iter().filter(|line| line.contains("warning")).for_each(note);
-            output.write(&report).map(|()| Status::Done)
+            Ok(report)
         }
         Some(Reply::Failed(problem)) => Err(Failure::usage(class_path.in_users_words(problem))),
         _ => {

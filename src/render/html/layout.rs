@@ -1,7 +1,7 @@
 //! The page of `layout`: each class as a map of its bytes, and as a table.
 
 use super::element::{Element, tag};
-use super::parts::{aside, cell, code, diagram, figure, list, number, section, table};
+use super::parts::{aside, cell, code, diagram, figure, list, notes, number, section, table};
 use crate::render::census::PROPOSAL;
 use crate::render::counted;
 use crate::report::{ClassLayout, Estimate, Layout, RegionKind};
@@ -32,7 +32,12 @@ struct Run<'a> {
 pub fn sections(layout: &Layout) -> Vec<Element> {
     let mark_word = section("Mark word").child(diagram(&layout.vm.mark_word, None));
     let legend = tag("p").class("legend").children(LEGEND.map(|(colour, kind)| tag("span").class(colour).text(kind)));
-    [legend].into_iter().chain(layout.classes.iter().map(class)).chain([mark_word]).collect()
+    [legend]
+        .into_iter()
+        .chain(layout.classes.iter().map(class))
+        .chain([mark_word])
+        .chain(notes(&layout.notes))
+        .collect()
 }
 
 fn class(class: &ClassLayout) -> Element {

@@ -7,7 +7,10 @@ use crate::report::{ClassLayout, Estimate, Layout, RegionKind};
 
 pub fn render(layout: &Layout) -> String {
     let mut page = Page::default();
-    page.line(format!("idhash layout: {} {}", layout.vm.name, layout.vm.version));
+    page.line(match layout.origin.via {
+        Some(_) => format!("idhash layout: {}", phrases::process(&layout.vm)),
+        None => format!("idhash layout: {} {}", layout.vm.name, layout.vm.version),
+    });
     page.line(format!("  {}", phrases::settings(&layout.vm)));
     for class in &layout.classes {
         page.line("");
@@ -19,6 +22,7 @@ pub fn render(layout: &Layout) -> String {
         );
         page.line("Estimates come from a model. They do not say that a setting is safe to use.");
     }
+    page.notes(&layout.notes);
     page.finish()
 }
 

@@ -18,7 +18,10 @@ pub fn answer(agent: &Agent, jni: Jni, file: &Path) -> Result<()> {
     let question: Question = serde_json::from_slice(&question).map_err(|error| unusable(&error))?;
     let classes = question.classes.iter().map(|text| jni.frame(64, |jni| one(agent, jni, text, question.estimates))?);
     let reply = match classes.collect::<Result<_>>() {
-        Ok(classes) => Reply::Done(Report::new(Body::Layout(Box::new(Layout { vm: agent.describe(), classes })))),
+        Ok(classes) => {
+            let layout = Layout { vm: agent.describe(), origin: Default::default(), classes, notes: Vec::new() };
+            Reply::Done(Report::new(Body::Layout(Box::new(layout))))
+        }
         Err(problem) => Reply::Failed(problem),
     };
     File::create(file).and_then(|out| wire::send(out, &reply)).map_err(|error| unusable(&error))
