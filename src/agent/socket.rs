@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::guard::guarded;
 use super::hook;
+use crate::inspect::layout::of_loaded;
 use crate::jvmti::{Jni, Result};
 use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks, Wanted};
 use crate::report::{Body, CensusReport, Origin, Report, Via};
@@ -123,12 +124,7 @@ fn answer(agent: &'static Agent, client: &UnixStream, request: Request) -> Resul
             in_jvm(agent, |jni| find::find(agent, jni, &wanted, path, snapshot, progress)).map(Box::new).map(Body::Find)
         }
         Request::Layout(question) => {
-            let layout = crate::inspect::layout::of_loaded(
-                &agent.hotspot.jvm,
-                &question,
-                agent.describe(),
-                Origin::now(Via::Agent),
-            );
+            let layout = of_loaded(&agent.hotspot.jvm, &question, agent.describe(), Origin::now(Via::Agent));
             Ok(Body::Layout(Box::new(layout)))
         }
         Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),

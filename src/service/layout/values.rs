@@ -38,6 +38,9 @@ pub fn of_field(
     member: Option<Member>,
     format: &ObjectFormat,
 ) -> Option<String> {
+    if field.is_flat {
+        return Some("(a flattened value object)".to_owned());
+    }
     // JNI cannot reach an injected field, and reading a referent through it would keep that alive.
     let is_referent = holder == "java.lang.ref.Reference" && field.name == "referent";
     if let Some(member) = member.filter(|_| !is_referent) {
