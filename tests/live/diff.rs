@@ -48,6 +48,9 @@ fn growth_is_listed_by_class_and_loader_with_the_largest_first() {
     assert_eq!(change("Store$Coupon")[0], -100);
     assert!(all_with(&diff["classes"], "name", "Store$Book").is_empty());
     assert_eq!(one_with(&diff["classes"], "name", "Store$Plugin")["instances"], 4);
+    let new_loader = &one_with(&diff["classes"], "name", "Store$Plugin")["loader"];
+    assert_eq!(new_loader["class"], "Store$PluginLoader");
+    assert_ne!(new_loader, &one_with(&CENSUSES[0]["classes"], "name", "Store$Plugin")["loader"]);
     assert!(column(&diff, "bytes").is_sorted_by(|a, b| a.as_i64() >= b.as_i64()));
     assert!(diff["seconds"].as_f64().unwrap() > 0.0 && diff["notes"] == json!([]), "{diff:#}");
 

@@ -142,6 +142,7 @@ fn what_needs_headers_is_null_and_diff_takes_the_report() {
     let diff = with_saved("diff", &[&report, &crate::diff::CENSUSES[1]], &["--format=json"]).success().json();
     let receipts = one_with(&diff["classes"], "name", "Store$Receipt");
     assert_eq!(json!([receipts["instances"], receipts["hashed"]]), json!([5000, null]));
+    assert!(all_with(&diff["classes"], "name", "Store$Book").is_empty(), "both name its loader alike");
     let same = run(idhash().args(["diff", "--format=json"]).args([&SAMPLE.0, &SAMPLE.0])).success().json();
     assert_eq!(json!([same["old"]["bytes"], same["classes"]]), json!([report["totals"]["bytes"], []]));
     assert!(run(idhash().arg("report").arg(&SAMPLE.0)).exits(2).stderr.contains("is a heap dump"));

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Jdk, Running, idhash, jdks, jdks_and_latest, newest_jdk, run};
+use crate::support::{Jdk, Running, idhash, jdks, jdks_and_latest, latest_jdk, newest_jdk, run};
 
 fn layout(jdk: &Jdk, arguments: &[&str]) -> Command {
     let mut command = idhash();
@@ -205,4 +205,20 @@ fn a_running_jvm_names_a_classs_loaders_and_what_it_has_not_loaded() {
     jvm.wait_for("done");
     let text = layout(&jvm, "Store$Plugin").success().stdout;
     assert_eq!([text.matches(": 24 bytes").count(), text.matches("Store$PluginLoader @").count()], [1, 2], "{text}");
+}
+
+#[test]
+fn a_flattened_field_is_not_taken_for_a_reference() {
+    let Some(jdk) = latest_jdk() else { return };
+    let mut command = idhash();
+    command
+        .args(["layout", "Flat", "Integer[3]", "--flags=--enable-preview", "--format=json", "--java"])
+        .arg(&jdk.home);
+    let report = run(command.arg("--cp").arg(jdk.fixtures("preview28"))).success().json();
+    // An `int` and a marker for null.
+    assert_eq!(report["classes"][0]["fields"][0]["size"], 8);
+    assert!(
+        report["classes"].as_array().unwrap().iter().all(|it| it["notes"].to_string().contains("value")),
+        "{report:#}"
+    );
 }

@@ -13,6 +13,9 @@ use crate::vm::{ObjectFormat, class_name};
 
 pub const UNKNOWN_FORM: &str = "this JVM records classes in a form that is not known";
 
+const MAY_BE_FLAT: &str =
+    "this is an array of references; one of a value class can hold the values themselves, in another size";
+
 pub fn is_interface(name: &str) -> String {
     format!("{name} is an interface, which has no instances of its own; name a class")
 }
@@ -51,6 +54,10 @@ pub fn of_klass(
         }
         Shape::Array { base, log2_element } => {
             add_elements(&mut layout, base.into(), length, log2_element, &format);
+            let flattens = jvm.tables.bool_flag("UseArrayFlattening") == Some(true);
+            if flattens && internal_name.starts_with("[L") && !jvm.classes.is_flat_array(klass) {
+                layout.notes.push(MAY_BE_FLAT.to_owned());
+            }
             Model::Array(Kind::of_descriptor(internal_name.strip_prefix('[').ok_or(UNKNOWN_FORM)?), length)
         }
     };
