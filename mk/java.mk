@@ -36,7 +36,7 @@ build/idhash-junit.jar: $(JUNIT_SOURCES) build/idhash.jar
 javadoc:
 	junit=$(JUNIT) && $(JDK_BIN)javadoc -quiet -Xdoclint:all,-missing -encoding UTF-8 -cp "$$junit" -d build/javadoc $(API_SOURCES) $(JUNIT_SOURCES)
 
-demo: all
+demo: agent
 	@mkdir -p build/demo
 	$(COMPILE) -d build/demo java/fixtures/demo/Demo.java
 	$(JDK_BIN)java -agentpath:build/libidhash.so -cp build/demo Demo

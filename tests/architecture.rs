@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// These need no JVM at all.
 const PURE: [&str; 10] =
     ["vm", "header", "hash", "layout", "census", "profile", "bisect", "report", "render", "protocol"];
+/// These read a JVM through `Memory`, from inside it or from outside.
+const READING: [&str; 5] = ["memory", "model", "heap", "locks", "inspect"];
 const INSIDE_THE_JVM: [&str; 4] = ["jvmti", "native", "service", "agent"];
 const UNSAFE: [&str; 4] = ["jvmti", "native", "agent", "os"];
 
@@ -35,14 +38,29 @@ fn a_module_uses_only_those_above_it() {
     let modules = modules();
     assert!(modules.len() > 5);
     for (position, module) in modules.iter().enumerate() {
-        let outside = !PURE.contains(&module.as_str()) && !INSIDE_THE_JVM.contains(&module.as_str());
+        let outside = !INSIDE_THE_JVM.contains(&module.as_str());
         for (path, text) in files_under(&source().join(module)) {
             for rest in text.split("crate::").skip(1) {
                 let used = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
                 assert!(modules[..=position].iter().any(|above| above == used), "{path:?} uses `crate::{used}`");
                 assert!(!(outside && INSIDE_THE_JVM.contains(&used)), "{path:?} runs outside the JVM but uses {used}");
+                assert!(
+                    !(PURE.contains(&module.as_str()) && READING.contains(&used)),
+                    "{path:?} is pure but uses {used}"
+                );
             }
         }
+    }
+}
+
+#[test]
+fn the_code_that_reads_a_jvm_knows_neither_jni_nor_where_its_bytes_come_from() {
+    let modules = modules();
+    let (pure, rest) = modules.split_at(PURE.len());
+    assert!(pure.iter().all(|module| PURE.contains(&module.as_str())) && rest[..READING.len()] == READING);
+    for (path, text) in modules[..PURE.len() + READING.len()].iter().flat_map(|it| files_under(&source().join(it))) {
+        let foreign = ["jni", "jvmti_sys", "libc", "rustix"];
+        assert_eq!(paths_in(&text).iter().find(|path| path.len() > 1 && foreign.contains(&path[0])), None, "{path:?}");
     }
 }
 
@@ -121,7 +139,7 @@ fn in_cycles(mut uses: BTreeMap<String, BTreeSet<String>>) -> BTreeMap<String, B
 
 #[test]
 fn no_file_uses_one_that_uses_it() {
-    for module in ["service", "agent"] {
+    for module in ["service", "agent", "native"] {
         assert_eq!(in_cycles(uses_within(module)), BTreeMap::new());
     }
 }

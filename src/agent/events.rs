@@ -1,10 +1,10 @@
 //! The JVMTI events that the agent takes.
 
 use super::guard::guarded;
-use super::state::{self, AGENT};
+use super::state;
 use super::{exit_report, hook, live, orders, socket};
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
-use crate::native;
+use crate::native::{boot, moves};
 use crate::service::control;
 
 /// A thread, a method or a location that the callback has no use for.
@@ -27,12 +27,12 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
 
 extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
     guarded(|| {
-        let has_hashed = AGENT.get().is_some();
+        let has_hashed = state::agent().is_some();
         let Some(agent) = state::begin(jni) else { return };
-        agent.hotspot.each_primordial_class(jni, |jni, class| {
+        boot::each_primordial_class(agent.jvm, agent.library, jni, |jni, class| {
             if !has_hashed {
                 // SAFETY: this event is enabled only together with the early start, which comes before any Java code.
-                unsafe { agent.hotspot.forget_hash(jni, class) };
+                unsafe { boot::forget_hash(agent.objects, agent.library, jni, class) };
             }
             control::on_class_load(agent, jni, class);
         });
@@ -46,7 +46,7 @@ extern "system" fn on_vm_init(_: Jvmti, jni: Jni, _: Unused) {
 extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
     guarded(|| {
         socket::finish_watches();
-        AGENT.get().inspect(|agent| exit_report::finish(agent, jni));
+        state::agent().inspect(|agent| exit_report::finish(agent, jni));
     });
 }
 
@@ -59,13 +59,13 @@ extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, method: Method, 
 }
 
 extern "system" fn on_class_load(_: Jvmti, jni: Jni, _: Unused, class: Object) {
-    guarded(|| AGENT.get().inspect(|agent| control::on_class_load(agent, jni, class)));
+    guarded(|| state::agent().inspect(|agent| control::on_class_load(agent, jni, class)));
 }
 
 extern "system" fn on_breakpoint(_: Jvmti, jni: Jni, _: Unused, method: Method, _: Unused) {
-    guarded(|| jni.frame(32, |jni| control::trace::on_breakpoint(AGENT.get()?, jni, method)));
+    guarded(|| jni.frame(32, |jni| control::trace::on_breakpoint(state::agent()?, jni, method)));
 }
 
 extern "system" fn on_pause(_: Jvmti) {
-    native::note_pause();
+    moves::note_pause();
 }

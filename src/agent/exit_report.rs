@@ -3,14 +3,14 @@
 use std::sync::Mutex;
 
 use super::guard::{print, warn};
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::protocol::destination::Destination;
 use crate::protocol::options::Options;
 use crate::protocol::wire::Stacks;
 use crate::render::{self, AgentFormat};
 use crate::report::{Body, Report};
 use crate::service::run::Window;
-use crate::service::{Agent, census, lock};
+use crate::service::{Agent, Result, census, lock};
 
 pub struct Plan {
     file: Option<Destination>,
@@ -39,8 +39,8 @@ impl Plan {
         }))
     }
 
-    pub fn begin(self) {
-        let window = Window::open(self.stacks);
+    pub fn begin(self, agent: &'static Agent) {
+        let window = Window::open(agent, self.stacks);
         *lock(&OPEN) = Some((self, window));
     }
 }
@@ -59,7 +59,7 @@ pub fn is_open() -> bool {
 
 pub fn finish(agent: &'static Agent, jni: Jni) {
     let Some((plan, window)) = lock(&OPEN).take() else { return };
-    let mut run = window.close(agent, agent.describe());
+    let mut run = window.close(agent.describe());
     match plan.census.map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni))).transpose() {
         Ok(census) => run.census = census,
         Err(reason) => run.notes.push(format!("no census: {reason}")),

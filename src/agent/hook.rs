@@ -7,22 +7,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
-use super::state::{self, AGENT, LOADED};
-use crate::jvmti::{Capability, Jni, Jvmti, Object, Result};
+use super::state::{self, LOADED};
+use crate::jvmti::{Capability, Jni, Jvmti, Object};
 use crate::memory::Symbols;
 use crate::native::boot;
 use crate::native::library::Library;
-use crate::service::hashing;
+use crate::service::{Result, hashing};
 
 static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
+#[inline(never)]
 extern "system" fn hash_code(jni: Jni, object: Object) -> u32 {
-    let hash = guarded(|| match AGENT.get() {
-        Some(agent) => Some(hashing::on_hash(agent, jni, object)),
+    let hash = guarded(|| match state::agent() {
+        Some(agent) => hashing::on_hash(agent, jni, object),
         None => before_start(jni, object),
     });
     // Asking again gives the same hash, so this is right wherever a panic struck.
-    hash.flatten().unwrap_or_else(|| LOADED.get().map_or(0, |loaded| (loaded.hash)(jni, Some(object))))
+    hash.unwrap_or_else(|| unchecked(jni, object))
 }
 
 extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<Object>) -> u32 {
@@ -31,8 +32,15 @@ extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<
 
 /// The JDK hashes objects before any JVMTI event, so the first such call is where the agent learns the VM.
 #[cold]
-fn before_start(jni: Jni, object: Object) -> Option<u32> {
-    state::begin(jni).map(|agent| hashing::on_hash(agent, jni, object))
+#[inline(never)]
+fn before_start(jni: Jni, object: Object) -> u32 {
+    state::begin(jni).map_or_else(|| unchecked(jni, object), |agent| hashing::on_hash(agent, jni, object))
+}
+
+#[cold]
+#[inline(never)]
+fn unchecked(jni: Jni, object: Object) -> u32 {
+    LOADED.get().map_or(0, |loaded| (loaded.hash)(jni, Some(object)))
 }
 
 /// The function to bind in place of the one at `address`. Natives are known by address, as they have no names yet.
@@ -82,8 +90,8 @@ pub fn see_rereads(jni: Jni) -> Result<()> {
     }
     static DONE: AtomicBool = AtomicBool::new(false);
     install(jni)?;
-    let Some(agent) = AGENT.get().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else { return Ok(()) };
-    boot::stop_inlining_hashes(agent.hotspot.tables);
+    let Some(agent) = state::agent().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else { return Ok(()) };
+    boot::stop_inlining_hashes(agent.jvm.tables);
     // SAFETY: the function takes what the descriptor says.
     unsafe { rebind(jni, c"java/lang/Object", c"hashCode", c"()I", hash_code_again as *const ()) }?;
     // By now the optimising compiler has built the read into HashMap's own code.
@@ -99,5 +107,6 @@ pub fn see_rereads(jni: Jni) -> Result<()> {
 unsafe fn rebind(jni: Jni, class: &CStr, name: &CStr, descriptor: &CStr, function: *const ()) -> Result<()> {
     let address = function as usize;
     // SAFETY: by the contract above.
-    jni.as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, address as *const ()) })
+    Ok(jni
+        .as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, address as *const ()) })?)
 }

@@ -2,15 +2,15 @@
 //! so that the jar can be in any number of class loaders.
 
 use super::guard::guarded;
-use super::state::AGENT;
-use super::{copies, hook, loading};
+use super::{copies, hook, loading, state};
 use crate::jvmti::Exception::{self, IllegalArgument, IllegalState, UnsupportedOperation};
-use crate::jvmti::{Class, Jni, LongArray, Object, ObjectArray, Result};
+use crate::jvmti::{self, Class, Jni, LongArray, Object, ObjectArray};
+use crate::native::sizes;
 use crate::service::layout::Subject;
-use crate::service::{Agent, api, control};
+use crate::service::{Agent, Result, api, control};
 
-/// Rises whenever a method below changes, together with `Native.VERSION`.
-const VERSION: i32 = 1;
+/// Rises whenever a method below changes, together with `Native.VERSION`. Older jars are still served.
+const VERSION: i32 = 2;
 
 /// Keeps its name and its parameters in every release, since the jar and the agent can be of different ones.
 #[unsafe(no_mangle)]
@@ -21,29 +21,35 @@ extern "system" fn Java_idhash_Native_bind(jni: Jni, class: Class, version: i32)
         return first(jni, class, version);
     }
     throwing(jni, UnsupportedOperation, || {
-        if version != VERSION {
+        if version > VERSION {
             let own = env!("CARGO_PKG_VERSION");
             return Err(format!("this JVM has loaded the agent of idhash {own}; use the jar of the same release"));
         }
         loading::running(jni.java_vm().ok_or("there is no JVM")?, jni)?;
-        register(jni, class)
+        Ok(register(jni, class, version)?)
     });
 }
 
-fn register(jni: Jni, class: Class) -> Result<()> {
-    let methods = [
+fn register(jni: Jni, class: Class, version: i32) -> jvmti::Result<()> {
+    let mut methods = vec![
         (c"header", c"(Ljava/lang/Object;[J)Ljava/lang/Object;", header as *const ()),
         (c"layout", c"(Ljava/lang/Object;Z)[Ljava/lang/String;", layout as *const ()),
         (c"sizeOf", c"(Ljava/lang/Object;Z)J", size_of as *const ()),
-        (c"footprint", c"(Ljava/lang/Object;)[Ljava/lang/String;", footprint as *const ()),
         (c"predict", c"()I", predict as *const ()),
         (c"assign", c"(Ljava/lang/Object;I)V", assign as *const ()),
         (c"seed", c"(J)J", seed as *const ()),
         (c"collide", c"(Ljava/lang/Class;)J", collide as *const ()),
         (c"close", c"(J)V", close as *const ()),
     ];
-    // SAFETY: the function takes what the descriptor says. The jar of the first release lacks the method.
-    let _ = unsafe { jni.register(class, c"seen", c"(J)[Ljava/lang/String;", seen as *const ()) };
+    if version == 1 {
+        methods.push((c"footprint", c"(Ljava/lang/Object;)[Ljava/lang/String;", footprint as *const ()));
+    } else {
+        methods.extend([
+            (c"sizeRule", c"(Ljava/lang/Class;)J", size_rule as *const ()),
+            (c"footprintOfAll", c"([Ljava/lang/Object;I)[Ljava/lang/String;", footprint_of_all as *const ()),
+            (c"seen", c"(J)[Ljava/lang/String;", seen as *const ()),
+        ]);
+    }
     // SAFETY: each function takes what its descriptor says, and `IdHash` lets no null through.
     methods
         .into_iter()
@@ -60,9 +66,17 @@ fn throwing<T: Default>(jni: Jni, exception: Exception, work: impl FnOnce() -> R
     })
 }
 
+fn texts<'a>(
+    jni: Jni<'a>,
+    exception: Exception,
+    work: impl FnOnce() -> Result<Vec<String>>,
+) -> Option<ObjectArray<'a>> {
+    throwing(jni, exception, || Ok(Some(jni.new_strings(&work()?)?)))
+}
+
 #[inline(always)]
 fn agent() -> Result<&'static Agent> {
-    AGENT.get().ok_or_else(|| "the agent has not started".to_owned())
+    state::agent().ok_or_else(|| "the agent has not started".to_owned())
 }
 
 extern "system" fn header<'a>(jni: Jni<'a>, _: Class, object: Object, numbers: LongArray) -> Option<Object<'a>> {
@@ -72,17 +86,28 @@ extern "system" fn header<'a>(jni: Jni<'a>, _: Class, object: Object, numbers: L
 extern "system" fn layout<'a>(jni: Jni<'a>, _: Class, object: Object, is_class: bool) -> Option<ObjectArray<'a>> {
     let subject =
         is_class.then(|| jni.cast(object)).flatten().map_or(Subject::Instance(object), |it| Subject::Class(it, 0));
-    throwing(jni, IllegalArgument, || jni.new_strings(&api::layout(agent()?, jni, subject)?).map(Some))
+    texts(jni, IllegalArgument, || api::layout(agent()?, jni, subject))
 }
 
 extern "system" fn size_of(jni: Jni, _: Class, object: Object, is_class: bool) -> u64 {
-    throwing(jni, IllegalState, || {
-        agent().and_then(|agent| agent.hotspot.shallow_size(jni, agent.jvmti, object, is_class))
-    })
+    throwing(jni, IllegalState, || Ok(sizes::shallow_size(agent()?.objects, jni, agent()?.jvmti, object, is_class)?))
+}
+
+extern "system" fn size_rule(jni: Jni, _: Class, class: Class) -> i64 {
+    throwing(jni, IllegalState, || Ok(api::size_rule(agent()?, jni, class)))
 }
 
 extern "system" fn footprint<'a>(jni: Jni<'a>, _: Class, root: Object) -> Option<ObjectArray<'a>> {
-    throwing(jni, IllegalState, || jni.new_strings(&api::footprint(agent()?, jni, root)?).map(Some))
+    texts(jni, IllegalState, || api::footprint_with_table(agent()?, jni, root))
+}
+
+extern "system" fn footprint_of_all<'a>(
+    jni: Jni<'a>,
+    _: Class,
+    roots: ObjectArray,
+    weakest: i32,
+) -> Option<ObjectArray<'a>> {
+    texts(jni, IllegalState, || api::footprint(agent()?, jni, roots, weakest))
 }
 
 /// 0 if the next hash is not known.
@@ -103,9 +128,9 @@ extern "system" fn collide(jni: Jni, _: Class, class: Class) -> i64 {
 }
 
 extern "system" fn seen<'a>(jni: Jni<'a>, _: Class, scope: i64) -> Option<ObjectArray<'a>> {
-    throwing(jni, IllegalState, || jni.new_strings(&control::seen_in_scope(scope)).map(Some))
+    texts(jni, IllegalState, || Ok(control::seen_in_scope(scope)))
 }
 
 extern "system" fn close(_: Jni, _: Class, scope: i64) {
-    guarded(|| control::close_scope(scope));
+    guarded(|| state::agent().map(|agent| control::close_scope(agent, scope)));
 }

@@ -32,7 +32,7 @@ pub fn on_started(jni: Jni) {
 
 /// Opens the agent to the command line.
 pub fn open(agent: &'static Agent, jni: Jni) {
-    agent.hotspot.prove_fast_reads(jni, agent.jvmti);
+    agent.objects.find_fast_reads(jni, agent.jvmti);
     agent.learn_version(jni);
     if let Err(error) = socket::listen(agent) {
         warn(format!("the command line cannot reach this JVM: {error}"));

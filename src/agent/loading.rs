@@ -3,16 +3,16 @@
 use std::sync::Mutex;
 
 use super::guard::{exit, print, warn};
-use super::state::{self, AGENT, Job, LOADED, Loaded, START, Start};
+use super::state::{self, Job, LOADED, Loaded, START, Start};
 use super::{events, exit_report, hook, live};
 use crate::hash::strategy::Strategy;
-use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti, Result};
+use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti};
 use crate::model::tables::Tables;
 use crate::native::library::Library;
 use crate::native::memory::OwnMemory;
 use crate::native::{boot, generator};
 use crate::protocol::options::{HELP, Options};
-use crate::service::{Agent, lock};
+use crate::service::{Agent, Result, lock};
 
 fn load(vm: JavaVm) -> Result<&'static Loaded> {
     LOADED.get_or_try_init(|| {
@@ -79,18 +79,17 @@ fn prepare(loaded: &Loaded, options: &Options) -> Result<()> {
     }
     jvmti.add(&[Capability::NativeMethodBindEvents])?;
     jvmti.set_enabled(Event::NativeMethodBind, true)?;
-    jvmti.set_enabled(Event::VmInit, true)
+    Ok(jvmti.set_enabled(Event::VmInit, true)?)
 }
 
 /// The agent of a running JVM, started now if it was not loaded before.
 pub fn running(vm: JavaVm, jni: Jni) -> Result<&'static Agent> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = lock(&STARTING);
-    if let Some(agent) = AGENT.get() {
+    if let Some(agent) = state::agent() {
         return Ok(agent);
     }
-    let learned = load(vm).and_then(|loaded| loaded.learn(jni)).map_err(|reason| state::not_understood(&reason))?;
-    let agent = AGENT.get_or_init(|| learned);
+    let agent = load(vm).and_then(|loaded| loaded.learn(jni)).map_err(|reason| state::not_understood(&reason))?;
     live::open(agent, jni);
     Ok(agent)
 }

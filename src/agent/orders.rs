@@ -4,7 +4,7 @@
 use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
-use super::state::{AGENT, LOADED, Loaded, START};
+use super::state::{self, LOADED, Loaded, START};
 use crate::jvmti::{Jni, Method, Object};
 use crate::memory::Symbols;
 use crate::service::control::{hidden, orders};
@@ -89,7 +89,7 @@ extern "system" fn nano_time(jni: Jni, class: Object) -> i64 {
 extern "system" fn list_methods<'a>(jni: Jni<'a>, class: Object, only_public: u8) -> Maybe<'a> {
     // Null comes with an exception, which must stay pending.
     let methods = LIST_METHODS.wait()(jni, class, only_public)?;
-    guarded(|| jni.frame(16, |jni| orders::shuffle_methods(AGENT.get()?, jni, class, methods)));
+    guarded(|| jni.frame(16, |jni| orders::shuffle_methods(state::agent()?, jni, class, methods)));
     Some(methods)
 }
 
@@ -125,11 +125,11 @@ extern "system" fn define_hidden<'a>(
 /// The VM hashes a hidden class before it announces it, so the generator is set before the class is defined.
 fn with_seeded_hash<'a>(jni: Jni<'a>, bytes: Maybe, offset: i32, define: impl FnOnce() -> Maybe<'a>) -> Maybe<'a> {
     let choose = || {
-        let (agent, bytes) = (AGENT.get()?, jni.bytes_of(bytes?)?);
+        let (agent, bytes) = (state::agent()?, jni.bytes_of(bytes?)?);
         Some((agent, hidden::choose(agent, jni, bytes.get(usize::try_from(offset).ok()?..)?)?))
     };
     let Some((agent, chosen)) = guarded(choose).flatten() else { return define() };
-    let class = agent.hotspot.generators.steered(jni, chosen.hash, define).0?;
+    let class = agent.generators.steered(jni, chosen.hash, define).0?;
     guarded(|| chosen.check(agent, jni, class));
     Some(class)
 }

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use super::guard::guarded;
 use super::hook;
 use crate::inspect::layout::of_loaded;
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::protocol::wire::{self, MAX_REQUEST_BYTES, PROTOCOL, Reply, Request, SOCKET_PREFIX, Stacks, Wanted};
 use crate::report::{Body, CensusReport, Origin, Report, Via};
 use crate::service::run::Window;
-use crate::service::{Agent, Progress, census, find, locks};
+use crate::service::{Agent, Progress, Result, census, find, locks};
 
 const MAX_CLIENTS: usize = 16;
 const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
@@ -124,7 +124,7 @@ fn answer(agent: &'static Agent, client: &UnixStream, request: Request) -> Resul
             in_jvm(agent, |jni| find::find(agent, jni, &wanted, path, snapshot, progress)).map(Box::new).map(Body::Find)
         }
         Request::Layout(question) => {
-            let layout = of_loaded(&agent.hotspot.jvm, &question, agent.describe(), Origin::now(Via::Agent));
+            let layout = of_loaded(agent.jvm, &question, agent.describe(), Origin::now(Via::Agent));
             Ok(Body::Layout(Box::new(layout)))
         }
         Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),
@@ -136,18 +136,18 @@ fn in_jvm<T>(agent: &Agent, work: impl FnOnce(Jni) -> Result<T>) -> Result<T> {
         return Err("the JVM is exiting".to_owned());
     }
     // The references end with the thread's attachment.
-    agent.vm.attached(c"idhash", |jni| jni.push_frame(64).and_then(|()| work(jni)))?
+    agent.vm.attached(c"idhash", |jni| jni.push_frame(64).map(|()| work(jni))?)?
 }
 
-fn watch(agent: &Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
+fn watch(agent: &'static Agent, mut client: &UnixStream, stacks: Stacks, progress: Progress) -> Result<Body> {
     // JVMTI tells the JVM's properties only to a thread that is attached to it.
     let vm = in_jvm(agent, |jni| hook::install(jni).map(|()| agent.describe()))?;
-    let window = Window::open(stacks);
+    let window = Window::open(agent, stacks);
     progress("watching", false)?;
     client.set_read_timeout(Some(POLL)).map_err(|error| error.to_string())?;
     let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
     while client.read(&mut [0]).is_err_and(is_silence) && !EXITING.load(Ordering::SeqCst) {}
-    Ok(Body::Run(Box::new(window.close(agent, vm))))
+    Ok(Body::Run(Box::new(window.close(vm))))
 }
 
 /// Gives the open watches a moment to send their reports before the process ends.

@@ -1,25 +1,32 @@
 //! What the JVM's callbacks share, since JVMTI passes them nothing of ours. It is filled in steps as the JVM starts.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
 
 use super::exit_report::Plan;
 use super::guard::{exit, warn};
-use crate::jvmti::{JavaVm, Jni, Jvmti, Result};
+use crate::jvmti::{JavaVm, Jni, Jvmti};
 use crate::model::tables::Tables;
-use crate::native::HotSpot;
 use crate::native::generator::HashFunction;
 use crate::native::library::Library;
 use crate::protocol::options::Options;
 use crate::service::control::Rules;
-use crate::service::{Agent, lock};
+use crate::service::{Agent, Result, lock};
 
 /// Set if the JVM was started with the agent.
 pub static START: OnceCell<Start> = OnceCell::new();
 pub static LOADED: OnceCell<Loaded> = OnceCell::new();
 /// Set once the JVM has passed the proof.
-pub static AGENT: OnceCell<Agent> = OnceCell::new();
+static AGENT: (OnceCell<Agent>, AtomicBool) = (OnceCell::new(), AtomicBool::new(false));
+
+/// With a flag of its own, since the hook cannot afford the call that `OnceCell::get` is compiled to.
+#[inline(always)]
+pub fn agent() -> Option<&'static Agent> {
+    // SAFETY: the flag is set after the cell.
+    if AGENT.1.load(Ordering::Acquire) { Some(unsafe { AGENT.0.get_unchecked() }) } else { None }
+}
 
 pub struct Start {
     pub options: Options,
@@ -46,17 +53,19 @@ impl Job {
         Ok(Job { rules: Rules::read(options)?, plan: Plan::of(options)? })
     }
 
-    pub fn begin(self, agent: &Agent) -> Result<()> {
+    pub fn begin(self, agent: &'static Agent) -> Result<()> {
         self.rules.apply(agent)?;
-        self.plan.into_iter().for_each(Plan::begin);
+        self.plan.into_iter().for_each(|plan| plan.begin(agent));
         Ok(())
     }
 }
 
 impl Loaded {
-    pub fn learn(&'static self, jni: Jni) -> Result<Agent> {
-        let hotspot = HotSpot::learn(jni, &self.library, &self.tables)?;
-        Ok(Agent::new(self.vm, self.jvmti, hotspot))
+    pub fn learn(&'static self, jni: Jni) -> Result<&'static Agent> {
+        let learned = Agent::learn(self.vm, self.jvmti, jni, &self.library, &self.tables)?;
+        let agent = AGENT.0.get_or_init(|| learned);
+        AGENT.1.store(true, Ordering::Release);
+        Ok(agent)
     }
 }
 
@@ -64,11 +73,11 @@ impl Loaded {
 pub fn begin(jni: Jni) -> Option<&'static Agent> {
     let job = START.get().and_then(|start| lock(&start.job).take());
     if let Some((job, loaded)) = job.zip(LOADED.get())
-        && let Err(reason) = loaded.learn(jni).and_then(|agent| job.begin(AGENT.get_or_init(|| agent)))
+        && let Err(reason) = loaded.learn(jni).and_then(|agent| job.begin(agent))
     {
         give_up(&reason);
     }
-    AGENT.get()
+    agent()
 }
 
 pub fn not_understood(reason: &str) -> String {

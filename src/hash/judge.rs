@@ -76,18 +76,6 @@ impl Inputs {
         }
     }
 
-    /// The usual outcome of [`Inputs::matches`], in fewer instructions. It leaves the rule for 0 to that.
-    #[inline(always)]
-    pub fn only_xorshift_predicts(&self, hash: u32, mask: u32) -> bool {
-        let is_hash = |strategy| (self.next(strategy) ^ hash) & mask == 0;
-        is_hash(Strategy::Xorshift)
-            && !is_hash(Strategy::ParkMiller)
-            && !is_hash(Strategy::MixedAddress)
-            && !is_hash(Strategy::Constant)
-            && !is_hash(Strategy::Sequence)
-            && !is_hash(Strategy::Address)
-    }
-
     #[inline(always)]
     pub fn matches(&self, hash: u32, mask: u32) -> Matches {
         let predicts = |strategy| strategy::finish(self.next(strategy), mask) == hash;

@@ -29,7 +29,7 @@ pub struct References {
 }
 
 impl References {
-    pub(super) fn read(jvm: &Jvm) -> Result<References> {
+    pub fn read(jvm: &Jvm) -> Result<References> {
         let tables = jvm.tables;
         let oops = |name: &str| {
             format!("CompressedOops::{name}|CompressedOops::_narrow_oop.{name}|Universe::_narrow_oop.{name}")

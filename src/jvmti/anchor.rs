@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use jni::sys::jvalue;
 
-use super::{Class, GlobalClass, Jni, Result};
+use super::{Class, Error, GlobalClass, Jni, Result};
 
 const NAME: &CStr = c"idhash/agent/Anchor";
 const METHOD: &CStr = c"enter";
@@ -32,7 +32,7 @@ fn class_file() -> Vec<u8> {
 impl<'a> Jni<'a> {
     pub fn anchor_class(self) -> Result<Class<'a>> {
         static CLASS: Mutex<Option<GlobalClass>> = Mutex::new(None);
-        let mut kept = CLASS.lock().map_err(|poisoned| poisoned.to_string())?;
+        let mut kept = CLASS.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some(class) = *kept {
             return Ok(self.local(class));
         }
@@ -45,7 +45,7 @@ impl<'a> Jni<'a> {
 
     /// Runs `work` in a native method of the anchor class, called by another, since the JVM looks at the caller.
     pub fn as_boot_code(self, mut work: impl FnMut(Jni) -> Result<()> + Send) -> Result<()> {
-        let mut result = Err("the JVM could not call the agent back".to_owned());
+        let mut result = Err(Error::NotCalledBack);
         let mut work: Work = &mut |jni| result = work(jni);
         call_enter(self, self.anchor_class()?, &mut work, 1);
         result

@@ -3,21 +3,17 @@
 use jni::sys::jsize;
 
 use super::references::ByteArray;
-use super::{JavaString, Jni, Local, LongArray, Object, ObjectArray, Result};
-
-fn out_of_heap() -> String {
-    "the JVM is out of heap".to_owned()
-}
+use super::{Error, JavaString, Jni, Local, LongArray, Object, ObjectArray, Result};
 
 fn java_length(length: usize) -> Result<jsize> {
-    length.try_into().map_err(|_| out_of_heap())
+    length.try_into().map_err(|_| Error::OutOfHeap)
 }
 
 impl<'a> Jni<'a> {
     pub fn new_longs(self, values: &[i64]) -> Result<LongArray<'a>> {
         // SAFETY: takes no reference.
         let array = unsafe { self.returned(jni_call!(self, NewLongArray, java_length(values.len())?)) };
-        array.inspect(|&array| self.set_longs(array, values)).ok_or_else(out_of_heap)
+        array.inspect(|&array| self.set_longs(array, values)).ok_or(Error::OutOfHeap)
     }
 
     /// Fills the start of the array, unless that is too short.
@@ -40,10 +36,10 @@ impl<'a> Jni<'a> {
     }
 
     /// An `Object[]` of one element.
-    pub fn new_array_of(self, element: Object) -> Result<Object<'a>> {
+    pub fn new_array_of(self, element: Object) -> Result<ObjectArray<'a>> {
         let class = self.find_class(c"java/lang/Object")?;
         // SAFETY: live references, and any object fits an Object[].
-        unsafe { self.returned(jni_call!(self, NewObjectArray, 1, class.raw(), element.raw())) }.ok_or_else(out_of_heap)
+        unsafe { self.returned(jni_call!(self, NewObjectArray, 1, class.raw(), element.raw())) }.ok_or(Error::OutOfHeap)
     }
 
     pub fn new_strings(self, texts: &[String]) -> Result<ObjectArray<'a>> {
@@ -51,7 +47,7 @@ impl<'a> Jni<'a> {
         // SAFETY: a class, and no initial element.
         let array =
             unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) };
-        let array = array.ok_or_else(out_of_heap)?;
+        let array = array.ok_or(Error::OutOfHeap)?;
         for (index, text) in (0..).zip(texts) {
             let string = self.new_string(text)?;
             self.set_element(array, index, string.object());
@@ -78,8 +74,15 @@ impl<'a> Jni<'a> {
     /// `None` for null, and past the end.
     #[inline]
     pub fn element(self, array: ObjectArray, index: u32) -> Option<Object<'a>> {
+        self.try_element(array, index).ok()?
+    }
+
+    /// An element of a flat array is given as a new object, so this can fail inside the array too.
+    #[inline]
+    pub fn try_element(self, array: ObjectArray, index: u32) -> Result<Option<Object<'a>>> {
         // SAFETY: the JVM checks the index.
-        unsafe { self.returned(jni_call!(self, GetObjectArrayElement, array.raw(), index as jsize)) }
+        let element = unsafe { Local::from_raw(jni_call!(self, GetObjectArrayElement, array.raw(), index as jsize)) };
+        if self.threw() { Err(Error::OutOfHeap) } else { Ok(element) }
     }
 
     fn set_element(self, array: ObjectArray, index: u32, element: Object) {
@@ -129,7 +132,7 @@ impl<'a> Jni<'a> {
         let units: Vec<u16> = text.encode_utf16().collect();
         let length = java_length(units.len())?;
         // SAFETY: the length is the vector's.
-        unsafe { self.returned(jni_call!(self, NewString, units.as_ptr(), length)) }.ok_or_else(out_of_heap)
+        unsafe { self.returned(jni_call!(self, NewString, units.as_ptr(), length)) }.ok_or(Error::OutOfHeap)
     }
 
     pub fn text(self, string: JavaString) -> String {

@@ -5,21 +5,21 @@ use std::ptr;
 
 use jni::sys::{self, JNI_OK, jvalue};
 
-use super::{Class, Jni, Jvmti, Local, Object, Result};
+use super::{Class, Error, Jni, Jvmti, Local, Object, Result};
 
 impl<'a> Jni<'a> {
     /// Loads and initializes the class.
     pub fn find_class(self, name: &CStr) -> Result<Class<'a>> {
         // SAFETY: the name is terminated.
         let class = unsafe { self.returned(jni_call!(self, FindClass, name.as_ptr())) };
-        class.ok_or_else(|| format!("the JVM has no class {}", name.to_string_lossy()))
+        class.ok_or_else(|| Error::Missing(format!("class {}", name.to_string_lossy())))
     }
 
-    /// Loads a class from the class path without linking or initializing it. An error is the exception's text.
+    /// Loads a class from the class path without linking or initializing it.
     pub fn load_class(self, name: &str) -> Result<Class<'a>> {
         let (class, loaders) = (self.find_class(c"java/lang/Class")?, self.find_class(c"java/lang/ClassLoader")?);
         let loader = self.call_static(loaders, c"getSystemClassLoader", c"()Ljava/lang/ClassLoader;");
-        let loader = loader.ok_or("the JVM has no system class loader")?;
+        let loader = loader.ok_or_else(|| Error::Missing("system class loader".to_owned()))?;
         let arguments = [jvalue { l: self.new_string(name)?.raw() }, jvalue { z: false }, jvalue { l: loader.raw() }];
         let descriptor = c"(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;";
         // SAFETY: every JVM has this method, and the arguments and the result are as its descriptor says.
@@ -30,7 +30,7 @@ impl<'a> Jni<'a> {
             (self.returned(loaded), thrown)
         };
         let text = |thrown| self.cast(self.call(thrown, c"toString", c"()Ljava/lang/String;")?);
-        loaded.ok_or_else(|| thrown.and_then(text).map(|text| self.text(text)).unwrap_or_default())
+        loaded.ok_or_else(|| Error::Thrown(thrown.and_then(text).map(|text| self.text(text)).unwrap_or_default()))
     }
 
     /// Defines a class in the boot loader.
@@ -39,7 +39,7 @@ impl<'a> Jni<'a> {
         // SAFETY: the name is terminated and the length is within the slice. The JVM checks the format.
         let class =
             unsafe { self.returned(jni_call!(self, DefineClass, name.as_ptr(), ptr::null_mut(), start, length)) };
-        class.ok_or_else(|| format!("the JVM refused to define {}", name.to_string_lossy()))
+        class.ok_or_else(|| Error::Missing(format!("room for the class {}", name.to_string_lossy())))
     }
 
     pub fn class_of(self, object: Object) -> Class<'a> {
@@ -57,7 +57,7 @@ impl<'a> Jni<'a> {
     pub fn allocate(self, class: Class) -> Result<Object<'a>> {
         // SAFETY: the JVM throws for a class that can have no instances.
         let instance = unsafe { self.returned(jni_call!(self, AllocObject, class.raw())) };
-        instance.ok_or_else(|| "the JVM is out of heap".to_owned())
+        instance.ok_or(Error::OutOfHeap)
     }
 
     /// # Safety
@@ -71,7 +71,7 @@ impl<'a> Jni<'a> {
         // SAFETY: one method, with terminated names.
         let code = unsafe { jni_call!(self, RegisterNatives, class.raw(), &method, 1) };
         if self.threw() || code != JNI_OK {
-            return Err(format!("the JVM has no native method {}", name.to_string_lossy()));
+            return Err(Error::Missing(format!("native method {}", name.to_string_lossy())));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use jni::sys::{self, JNI_OK, JNI_VERSION_1_6, JNIEnv, jobject};
 
 use super::references::raw_or_null;
-use super::{Local, Object, Result};
+use super::{Error, Local, Object, Result};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -52,7 +52,7 @@ impl JavaVm {
             ((**self.raw()).v1_4.AttachCurrentThreadAsDaemon)(self.raw(), &mut env, (&raw mut arguments).cast())
         };
         let env = NonNull::new(env.cast()).filter(|_| code == JNI_OK);
-        let env = env.ok_or("the JVM accepts no new thread: it is out of heap, or exiting")?;
+        let env = env.ok_or(Error::NoNewThread)?;
         let _detach = Detach(self);
         Ok(work(Jni(env, PhantomData)))
     }
@@ -130,7 +130,7 @@ impl<'a> Jni<'a> {
             return Ok(());
         }
         self.threw();
-        Err("the JVM has no room for a reference".to_owned())
+        Err(Error::OutOfReferences)
     }
 
     /// # Safety

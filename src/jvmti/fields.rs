@@ -5,7 +5,7 @@ use std::ptr;
 
 use jni::sys::jfieldID;
 
-use super::{Class, GlobalClass, JavaString, Jni, Jvmti, Local, Object, Result};
+use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, Result};
 
 /// An instance field whose class is kept for the life of the JVM.
 #[derive(Clone, Copy)]
@@ -17,6 +17,7 @@ pub struct Field {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
+    Int,
     Long,
     String,
     OtherReference,
@@ -97,9 +98,10 @@ impl Jvmti {
 impl<'a> Jni<'a> {
     pub fn field(self, class: &CStr, name: &CStr, descriptor: &CStr) -> Result<Field> {
         let holder = self.find_class(class)?;
-        let missing = || format!("{} has no field {}", class.to_string_lossy(), name.to_string_lossy());
+        let missing = || Error::Missing(format!("field {}.{}", class.to_string_lossy(), name.to_string_lossy()));
         let id = self.field_id(holder, name, descriptor).ok_or_else(missing)?;
         let kind = match descriptor.to_bytes() {
+            b"I" => Kind::Int,
             b"J" => Kind::Long,
             b"Ljava/lang/String;" => Kind::String,
             [b'L' | b'[', ..] => Kind::OtherReference,
@@ -140,6 +142,12 @@ impl<'a> Jni<'a> {
         Some(unsafe { jni_call!(self, GetLongField, object.raw(), id) })
     }
 
+    pub fn int_field(self, object: Object, field: Field) -> Option<i32> {
+        let id = self.id_in(object, field, &[Kind::Int])?;
+        // SAFETY: as in `long_field`.
+        Some(unsafe { jni_call!(self, GetIntField, object.raw(), id) })
+    }
+
     pub fn object_field(self, object: Object, field: Field) -> Option<Object<'a>> {
         let id = self.id_in(object, field, &[Kind::String, Kind::OtherReference])?;
         // SAFETY: as in `long_field`.
@@ -157,7 +165,7 @@ impl<'a> Jni<'a> {
     pub fn value(self, object: Object, member: Member) -> Option<Value<'a>> {
         let (raw, id) = (object.raw(), member.id as jfieldID);
         // SAFETY: the object has the field, and each is read as its descriptor says.
-        self.is_instance(object, member.holder).then(|| unsafe {
+        let value = self.is_instance(object, member.holder).then(|| unsafe {
             match member.kind {
                 b'Z' => Value::Boolean(jni_call!(self, GetBooleanField, raw, id)),
                 b'C' => Value::Char(jni_call!(self, GetCharField, raw, id)),
@@ -169,9 +177,12 @@ impl<'a> Jni<'a> {
                 b'D' => Value::Double(jni_call!(self, GetDoubleField, raw, id)),
                 _ => Value::Reference(self.reference(object, member)),
             }
-        })
+        });
+        value.filter(|_| !self.threw())
     }
 
+    /// A flattened field is given as a new object, and if there is no room for that, an exception is left pending.
+    ///
     /// # Safety
     /// The object has the field, which holds a reference.
     #[inline]

@@ -32,6 +32,7 @@ mod arrays;
 mod calls;
 mod classes;
 mod env;
+mod error;
 mod fields;
 mod locals;
 mod pause;
@@ -42,16 +43,14 @@ mod tool;
 
 pub use calls::Exception;
 pub use env::{JavaVm, Jni};
+pub use error::{Error, Result};
 pub use fields::{Field, Member, Value};
 pub use references::{Class, Global, GlobalClass, JavaString, Local, LongArray, Object, ObjectArray};
 pub use stack::{Method, RawFrame};
 pub use tool::{Capability, Event, Jvmti};
 
-/// A failure is a sentence for the user.
-pub type Result<T> = std::result::Result<T, String>;
-
-fn checked(function: &str, code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(format!("the JVM refused {function} (JVMTI error {code})")) }
+fn checked(function: &'static str, code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error::Refused { function, code }) }
 }
 
 /// Text in the JVM's modified UTF-8.

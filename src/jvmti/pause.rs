@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use super::{Class, Jni, Jvmti, Object, Result};
+use super::{Class, Error, Jni, Jvmti, Object, Result};
 
 const VISIT_ABORT: i32 = 0x8000;
 const SKIP_UNTAGGED: i32 = 0x8;
@@ -78,7 +78,7 @@ impl Jni<'_> {
             let weak = jni_call!(self, NewWeakGlobalRef, garbage.raw());
             self.delete(garbage);
             if self.threw() || weak.is_null() {
-                return Err("the JVM has no room for a weak reference".to_owned());
+                return Err(Error::OutOfReferences);
             }
             let freed = work().map(|()| jni_call!(self, IsSameObject, weak, ptr::null_mut()));
             jni_call!(self, DeleteWeakGlobalRef, weak);

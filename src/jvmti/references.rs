@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use jni::objects::{JByteArray, JClass, JLongArray, JObject, JObjectArray, JString, Reference};
 use jni::sys::{self, jobject};
 
-use super::{Jni, Result};
+use super::{Error, Jni, Result};
 
 /// A local reference, valid for the native call or the frame that made it. An `Option` of one is a `jobject`.
 #[repr(transparent)]
@@ -106,7 +106,7 @@ impl<'a> Jni<'a> {
     pub fn keep<T>(self, object: Local<T>) -> Result<Global<T>> {
         // SAFETY: a live reference.
         let global = NonNull::new(unsafe { jni_call!(self, NewGlobalRef, object.raw()) });
-        global.map(|global| Global(global, PhantomData)).ok_or_else(|| "the JVM has no room for a reference".to_owned())
+        global.map(|global| Global(global, PhantomData)).ok_or(Error::OutOfReferences)
     }
 
     pub fn local<T>(self, global: Global<T>) -> Local<'a, T> {

@@ -40,7 +40,7 @@ impl Jvmti {
     /// Stops the JVM for as short a time as it can be stopped.
     pub fn reach_safepoint(self, jni: Jni) -> super::Result<()> {
         // The stack of a single thread would be taken without a safepoint.
-        let threads = [self.current_thread(jni).ok_or("there is no current thread")?; 2];
+        let threads = [self.current_thread(jni).ok_or(super::Error::NoNewThread)?; 2];
         let mut stacks = ptr::null_mut::<u8>();
         // SAFETY: two threads, and none of their frames; the result is one allocation of the JVM's.
         unsafe {
@@ -55,10 +55,13 @@ impl Jvmti {
     pub fn is_running(self, thread: Object) -> bool {
         const RUNNABLE: u32 = 0x4;
         const IN_NATIVE: u32 = 0x40_0000;
+        self.thread_state(thread).is_none_or(|state| state & (RUNNABLE | IN_NATIVE) == RUNNABLE)
+    }
+
+    pub fn thread_state(self, thread: Object) -> Option<u32> {
         let mut state = 0;
         // SAFETY: JVMTI checks that it is a thread, and writes one integer.
-        let asked = unsafe { jvmti_call!(self, GetThreadState, thread => Object, &mut state => *mut u32) };
-        asked.is_err() || state & (RUNNABLE | IN_NATIVE) == RUNNABLE
+        unsafe { jvmti_call!(self, GetThreadState, thread => Object, &mut state => *mut u32) }.ok().map(|()| state)
     }
 
     /// How often the owner has entered the object's lock, by its frames. This can pause the JVM, and **revokes a bias**.

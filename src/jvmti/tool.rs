@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use jni::sys::jobject;
 use jvmti_sys::{JVMTI_VERSION_1_2, jvmtiEnv, jvmtiEventCallbacks};
 
-use super::{JavaVm, Jni, Object, Result, decode_text};
+use super::{Error, JavaVm, Jni, Object, Result, decode_text};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -50,7 +50,7 @@ fn bits_of(capabilities: &[Capability]) -> u128 {
 
 impl Jvmti {
     pub fn new(vm: JavaVm) -> Result<Jvmti> {
-        vm.env(JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast())).ok_or_else(|| "the JVM has no JVMTI".to_owned())
+        vm.env(JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast())).ok_or(Error::NoJvmti)
     }
 
     pub fn raw(self) -> *mut jvmtiEnv {

@@ -32,6 +32,7 @@ pub enum Refusal {
     NotReproduced(String),
     /// The size depends on details of `@Contended` that the VM did not keep.
     ContentionForgotten,
+    FlattenedValues,
 }
 
 impl fmt::Display for Refusal {
@@ -41,6 +42,7 @@ impl fmt::Display for Refusal {
                 write!(out, "this JVM packs {class} in a way that the model does not know")
             }
             Refusal::ContentionForgotten => write!(out, "it depends on @Contended details that this JVM does not keep"),
+            Refusal::FlattenedValues => write!(out, "it holds flattened values, whose sizes this JVM does not export"),
         }
     }
 }
@@ -57,6 +59,9 @@ pub struct Shape {
 impl Shape {
     /// Finds the declarations that give the offsets and sizes of `hierarchy` under `format`, the VM's own settings.
     pub fn prove(hierarchy: &[Class], format: &ObjectFormat) -> Result<Shape, Refusal> {
+        if hierarchy.iter().flat_map(Class::instance_fields).any(|field| field.is_flat) {
+            return Err(Refusal::FlattenedValues);
+        }
         let mut shape = Shape { classes: Vec::new(), unordered_groups: false };
         let mut instance = Instance::empty(format);
         for (depth, class) in hierarchy.iter().enumerate() {

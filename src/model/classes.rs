@@ -208,6 +208,11 @@ impl<'m> Classes<'m> {
         }
     }
 
+    /// The class of the elements of an array of objects.
+    pub fn element(&self, klass: Klass) -> Option<Klass> {
+        self.link(klass.0, "ObjArrayKlass::_element_klass").map(Klass)
+    }
+
     /// Whether this is an array that holds value objects themselves, and not references to them.
     pub fn is_flat_array(&self, klass: Klass) -> bool {
         let flat = self.tables.constant("Klass::KlassKind::FlatArrayKlassKind");

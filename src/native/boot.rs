@@ -3,15 +3,14 @@
 use std::ffi::{CStr, CString, c_char};
 use std::iter::successors;
 
-use super::HotSpot;
 use super::library::Library;
-use super::memory::{self, read_pointer};
-use super::object::address_of;
+use super::moves::address_of;
+use super::objects::Objects;
 use crate::header::State;
 use crate::jvmti::{Jni, Object};
 use crate::memory::Symbols;
-use crate::model::Klass;
 use crate::model::tables::Tables;
+use crate::model::{Jvm, Klass};
 
 /// More than are loaded before any Java code runs.
 const MAX_CLASSES: usize = 10_000;
@@ -33,7 +32,7 @@ pub fn show_every_read(tables: &Tables) {
         // SAFETY: the flag is a writable pointer to terminated text, or null. The compilers read it later, and the VM
         // frees its value only when the command line, which has been read by now, sets it again.
         unsafe {
-            let given = read_pointer(flag).map(|text| CStr::from_ptr(text as *const c_char).to_bytes());
+            let given = tables.memory.pointer(flag).map(|text| CStr::from_ptr(text as *const c_char).to_bytes());
             let given = given.filter(|text| !text.is_empty()).map(|text| [text, b"\n"].concat()).unwrap_or_default();
             if let Ok(all) = CString::new([&given, lines.as_bytes()].concat()) {
                 (flag as *mut *mut c_char).write_volatile(all.into_raw());
@@ -56,41 +55,38 @@ fn sharing_switch(library: &Library, tables: &Tables) -> Option<u64> {
     tables.flag_address("UseSharedSpaces").or_else(|| library.exported("UseSharedSpaces"))
 }
 
-impl HotSpot {
-    /// Clears the hash that linking gave one of the JVM's first dozen classes, `Object` among them, so that the VM can
-    /// draw another. With an archive mapped, tables may already depend on it, and it stays.
-    ///
-    /// # Safety
-    /// No Java code has run yet, so nothing has seen the hash, no other thread can touch the header, and the collector
-    /// is not yet allowed to run.
-    pub unsafe fn forget_hash(&self, jni: Jni, class: Object) {
-        let hash = self.settings.mark.hash;
-        let is_unshared = sharing_switch(self.library, self.tables).and_then(memory::read::<u8>) == Some(0);
-        let mark = self.read_header(jni, class).map(|header| header.mark).ok();
-        if let Some(mark) = mark.filter(|mark| is_unshared && mark.state == State::Unlocked) {
-            // SAFETY: by the contract above; the probe has proved where the hash is.
-            unsafe { (address_of(class) as *mut u64).write_volatile(mark.word & !(hash.mask() << hash.shift)) };
-        }
+/// Clears the hash that linking gave one of the JVM's first dozen classes, `Object` among them, so that the VM can draw
+/// another. With an archive mapped, tables may already depend on it, and it stays.
+///
+/// # Safety
+/// No Java code has run yet, so nothing has seen the hash, no other thread can touch the header, and the collector is
+/// not yet allowed to run.
+pub unsafe fn forget_hash(objects: &Objects, library: &Library, jni: Jni, class: Object) {
+    let (jvm, hash) = (objects.jvm, objects.jvm.settings.mark.hash);
+    let is_unshared = sharing_switch(library, jvm.tables).and_then(|switch| jvm.memory.get::<u8>(switch)) == Some(0);
+    let mark = objects.read_header(jni, class).map(|header| header.mark).ok();
+    if let Some(mark) = mark.filter(|mark| is_unshared && mark.state == State::Unlocked) {
+        // SAFETY: by the contract above; the probe has proved where the hash is.
+        unsafe { (address_of(class) as *mut u64).write_volatile(mark.word & !(hash.mask() << hash.shift)) };
     }
+}
 
-    /// Calls `visit` with each class that was loaded before JVMTI could announce it, and initializes none.
-    pub fn each_primordial_class(&self, jni: Jni, mut visit: impl FnMut(Jni, Object) + Send) {
-        type Find = for<'a> unsafe extern "system" fn(Jni<'a>, *const c_char) -> Option<Object<'a>>;
-        let Some(find) = self.library.exported("JVM_FindClassFromBootLoader") else { return };
-        let follow = |holder: u64, member| read_pointer(holder + self.tables.offset(member).ok()?);
-        let loader = self.tables.address("ClassLoaderDataGraph::_head").ok().and_then(read_pointer);
-        let first = loader.and_then(|loader| follow(loader, "ClassLoaderData::_klasses"));
-        let names = successors(first, |&klass| follow(klass, "Klass::_next_link"))
-            .take(MAX_CLASSES)
-            .filter_map(|klass| CString::new(self.classes.internal_name(Klass(klass))?).ok());
-        for name in names.collect::<Vec<_>>() {
-            let _ = jni.frame(8, |jni| {
-                // SAFETY: jvm.h declares it as jclass (JNIEnv*, const char*), and the name is terminated.
-                let class = unsafe { std::mem::transmute::<usize, Find>(find as usize)(jni, name.as_ptr()) };
-                if let (false, Some(class)) = (jni.threw(), class) {
-                    visit(jni, class);
-                }
-            });
-        }
+/// Calls `visit` with each class that was loaded before JVMTI could announce it, and initializes none.
+pub fn each_primordial_class(jvm: &Jvm, library: &Library, jni: Jni, mut visit: impl FnMut(Jni, Object) + Send) {
+    type Find = for<'a> unsafe extern "system" fn(Jni<'a>, *const c_char) -> Option<Object<'a>>;
+    let Some(find) = library.exported("JVM_FindClassFromBootLoader") else { return };
+    let loader = jvm.tables.pointer("ClassLoaderDataGraph::_head").ok();
+    let first = loader.and_then(|loader| jvm.classes.link(loader, "ClassLoaderData::_klasses"));
+    let names = successors(first, |&klass| jvm.classes.link(klass, "Klass::_next_link"))
+        .take(MAX_CLASSES)
+        .filter_map(|klass| CString::new(jvm.classes.internal_name(Klass(klass))?).ok());
+    for name in names.collect::<Vec<_>>() {
+        let _ = jni.frame(8, |jni| {
+            // SAFETY: jvm.h declares it as jclass (JNIEnv*, const char*), and the name is terminated.
+            let class = unsafe { std::mem::transmute::<usize, Find>(find as usize)(jni, name.as_ptr()) };
+            if let (false, Some(class)) = (jni.threw(), class) {
+                visit(jni, class);
+            }
+        });
     }
 }

@@ -2,20 +2,20 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::error::{Error, Result};
 use super::library::{Kind, Library};
-use super::memory::{self, load};
-use crate::hash::judge::Shared;
+use super::memory::load;
+use super::moves::address_of;
+use crate::hash::judge::{Inputs, Shared};
 use crate::hash::strategy::{Strategy, Xorshift};
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Jni, Object};
 use crate::memory::Symbols;
 use crate::model::tables::Tables;
+use crate::model::{self, Jvm};
 
 /// The bytes around a thread's `JNIEnv` that are searched for its xorshift. Both are members of one `JavaThread`.
 const SEARCH_BEFORE: u64 = 384;
 const SEARCH_WORDS: usize = 160;
-
-/// Stands in for the shared state where libjvm has no symbols: seed, random word and counter.
-static RECOVERED: [AtomicU32; 3] = [const { AtomicU32::new(0) }; 3];
 
 /// `JVM_IHashCode`.
 pub type HashFunction = for<'a> extern "system" fn(Jni<'a>, Option<Object<'a>>) -> u32;
@@ -26,34 +26,48 @@ pub struct Generators {
     flag: u64,
     /// The addresses of the seed, the random word and the counter.
     shared: [u64; 3],
+    /// Stands in for those three where libjvm has no symbols.
+    recovered: &'static [AtomicU32; 3],
     pub shared_is_exact: bool,
     pub stripped: bool,
     /// From a thread's `JNIEnv` to its xorshift; 0 if that was not found.
-    thread: i64,
+    pub(super) xorshift_offset: i64,
     /// A prediction from that offset has come true, so it may be written through.
     pub thread_is_proved: bool,
 }
 
+fn missing(name: &str) -> Error {
+    model::Error::Missing(name.to_owned()).into()
+}
+
+/// # Safety
+/// `offset` is the `xorshift_offset` of this JVM's generators.
+#[inline(always)]
+pub(super) unsafe fn xorshift_at(jni: Jni, offset: i64) -> Xorshift {
+    // SAFETY: inside the thread's `JavaThread`, as the `JNIEnv` itself is. Only that thread writes its xorshift.
+    unsafe { jni.raw().byte_offset(offset as isize).cast::<Xorshift>().read() }
+}
+
 /// Sets `-XX:hashCode`.
 pub fn set_strategy(tables: &Tables, value: i32) -> Result<()> {
-    let flag = tables.flag_address("hashCode").ok_or("this JVM has no flag hashCode")?;
+    let flag = tables.flag_address("hashCode").ok_or_else(|| missing("hashCode"))?;
     match tables.int_flag("hashCode") {
         Some(present) if present == value => {}
         // SAFETY: a flag is a writable variable of libjvm, at least this wide. Neither value sets a bit of its upper half.
         Some(0..) if value >= 0 => unsafe { (flag as *mut i32).write_volatile(value) },
-        _ => return Err("a negative -XX:hashCode cannot be changed; remove that flag".to_owned()),
+        _ => return Err(Error::NegativeStrategy),
     }
     Ok(())
 }
 
 pub fn hash_function(library: &Library) -> Result<HashFunction> {
-    let address = library.exported("JVM_IHashCode").ok_or("it does not export JVM_IHashCode")?;
+    let address = library.exported("JVM_IHashCode").ok_or_else(|| missing("JVM_IHashCode"))?;
     // SAFETY: jvm.h declares it as jint (JNIEnv*, jobject), and it accepts null.
     Ok(unsafe { std::mem::transmute::<usize, HashFunction>(address as usize) })
 }
 
 impl Generators {
-    pub(super) fn read(library: &Library, tables: &Tables) -> Result<Generators> {
+    pub fn read(library: &Library, tables: &Tables) -> Result<Generators> {
         let symbols = library.symbols(Kind::Variable, ["_ZN2os10_rand_seedE", "_ZL5GVars"]);
         let shared = symbols.and_then(|[seed, globals]| {
             let (seed, globals) = (seed?, globals?);
@@ -67,14 +81,15 @@ impl Generators {
         });
         let mut generators = Generators {
             hash: hash_function(library)?,
-            flag: tables.flag_address("hashCode").ok_or("it has no flag hashCode")?,
+            flag: tables.flag_address("hashCode").ok_or_else(|| missing("hashCode"))?,
             shared: shared.unwrap_or_default(),
+            recovered: Box::leak(Box::default()),
             shared_is_exact: true,
             stripped: symbols.is_none(),
-            thread: 0,
+            xorshift_offset: 0,
             thread_is_proved: false,
         };
-        if shared.is_none_or(|addresses| addresses.iter().any(|&address| memory::read::<u32>(address).is_none())) {
+        if shared.is_none_or(|addresses| addresses.iter().any(|&address| tables.memory.get::<u32>(address).is_none())) {
             generators.distrust_shared();
         }
         Ok(generators)
@@ -82,13 +97,14 @@ impl Generators {
 
     /// From now on the shared state is recovered from observed values.
     pub(super) fn distrust_shared(&mut self) {
-        self.shared = RECOVERED.each_ref().map(|word| word.as_ptr() as u64);
+        self.shared = self.recovered.each_ref().map(|word| word.as_ptr() as u64);
         self.shared_is_exact = false;
     }
 
     /// Hashes `probe`, and finds the thread's xorshift from what that does to its memory.
-    pub(super) fn hash_and_locate(&mut self, jni: Jni, probe: Object, mask: u32) -> u32 {
-        let window = || memory::read::<[u32; SEARCH_WORDS]>(jni.raw() as u64 - SEARCH_BEFORE);
+    pub(super) fn hash_and_locate(&mut self, jni: Jni, probe: Object, jvm: &Jvm) -> u32 {
+        let mask = jvm.settings.hash_mask;
+        let window = || jvm.memory.array::<u32>(jni.raw() as u64 - SEARCH_BEFORE, SEARCH_WORDS as u64);
         let (before, hash, after) = (window(), (self.hash)(jni, Some(probe)), window());
         let (Some(before), Some(after)) = (before, after) else { return hash };
         let state =
@@ -99,12 +115,12 @@ impl Generators {
         };
 
         if let Some((offset, untouched)) = locate(&|old, new| old != new && old.step() == new && new.w & mask == hash) {
-            (self.thread, self.thread_is_proved) = (offset, true);
+            (self.xorshift_offset, self.thread_is_proved) = (offset, true);
             // The application gets the hashes that it would get without the agent.
             self.set_thread(jni, untouched);
         } else {
             // Under another strategy the state never leaves its start.
-            self.thread = locate(&|old, _| old == Xorshift::starting(old.x)).map_or(0, |(offset, _)| offset);
+            self.xorshift_offset = locate(&|old, _| old == Xorshift::starting(old.x)).map_or(0, |(offset, _)| offset);
         }
         hash
     }
@@ -130,34 +146,32 @@ impl Generators {
     }
 
     pub(super) fn recover(&self, state: Shared) {
-        for (word, value) in RECOVERED.iter().zip([state.seed, state.random_word, state.counter]) {
+        for (word, value) in self.recovered.iter().zip([state.seed, state.random_word, state.counter]) {
             word.store(value, Ordering::Relaxed);
         }
     }
 
     pub fn knows_threads(&self) -> bool {
-        self.thread != 0
+        self.xorshift_offset != 0
     }
 
     /// The current thread's xorshift.
     #[inline(always)]
     pub fn thread(&self, jni: Jni) -> Option<Xorshift> {
         // SAFETY: the offset was found.
-        self.knows_threads().then(|| unsafe { self.proved_thread(jni) })
+        self.knows_threads().then(|| unsafe { xorshift_at(jni, self.xorshift_offset) })
     }
 
-    /// # Safety
-    /// [`Generators::knows_threads`] holds.
     #[inline(always)]
-    pub(super) unsafe fn proved_thread(&self, jni: Jni) -> Xorshift {
-        // SAFETY: every JavaThread has its xorshift at this offset from its JNIEnv, and only that thread writes it.
-        unsafe { jni.raw().byte_offset(self.thread as isize).cast::<Xorshift>().read() }
+    pub(super) fn inputs(&self, jni: Jni, object: Object) -> Inputs {
+        let thread = self.thread(jni).unwrap_or(Xorshift { w: 0, x: 0, y: 0, z: 0 });
+        Inputs { address: address_of(object) as i64, thread, shared: self.shared() }
     }
 
     fn set_thread(&self, jni: Jni, state: Xorshift) {
         if self.thread_is_proved {
-            // SAFETY: as in `proved_thread`; a prediction has proved the offset.
-            unsafe { jni.raw().byte_offset(self.thread as isize).cast::<Xorshift>().write(state) };
+            // SAFETY: as in `xorshift_at`; a prediction has proved the offset.
+            unsafe { jni.raw().byte_offset(self.xorshift_offset as isize).cast::<Xorshift>().write(state) };
         }
     }
 
@@ -165,8 +179,8 @@ impl Generators {
     pub fn check_steerable(&self) -> Result<()> {
         match self.strategy() {
             Strategy::Xorshift if self.thread_is_proved => Ok(()),
-            Strategy::Xorshift => Err("the state of this JVM's hash generator could not be proved".to_owned()),
-            _ => Err(format!("hashes can be chosen only under the default strategy, not -XX:hashCode={}", self.flag())),
+            Strategy::Xorshift => Err(Error::GeneratorNotProved),
+            _ => Err(Error::NotSteerable(self.flag())),
         }
     }
 

@@ -1,22 +1,23 @@
 //! libjvm as a file: the names that it exports, and those in its symbol table.
 
 use std::ffi::{CStr, CString, OsStr};
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::ptr;
+use std::path::Path;
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, elf};
 
-use super::memory;
-use crate::jvmti::{JavaVm, Result};
-use crate::memory::Symbols;
+use super::debug_file::{DebugFile, Mapped};
+use super::error::{Error, Result};
+use super::memory::OwnMemory;
+use crate::jvmti::JavaVm;
+use crate::memory::{Memory, Symbols};
 
 pub struct Library {
     handle: usize,
     base: u64,
     path: CString,
+    debug_file: DebugFile,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ impl Library {
     pub fn of(vm: JavaVm) -> Result<Library> {
         // SAFETY: the JVM's function table is valid for its whole life.
         let get_env = unsafe { (**vm.raw()).v1_2.GetEnv };
-        Library::holding(get_env as *const () as u64).ok_or_else(|| "the JVM's library cannot be found".to_owned())
+        Library::holding(get_env as *const () as u64).ok_or(Error::NoLibrary)
     }
 
     /// The loaded library that `address` is in. Code that the JVM has generated is in none.
@@ -55,22 +56,28 @@ impl Library {
     pub fn loaded(name: &CStr) -> Option<Library> {
         // SAFETY: a terminated name; with RTLD_NOLOAD nothing is loaded, so no initializer runs.
         let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) } as usize;
-        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned() })
+        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned(), debug_file: DebugFile::default() })
     }
 
-    /// Looks names up in the file's symbol table. `None` if it has none, or is no longer the file that was loaded.
+    /// Looks names up in the file's symbol table, or else in that of its debug file. `None` if there is neither, or
+    /// the file is no longer the one that was loaded.
     pub fn symbols<const N: usize>(&self, kind: Kind, names: [&str; N]) -> Option<[Option<Symbol>; N]> {
-        let file = Mapped::open(OsStr::from_bytes(self.path.to_bytes()))?;
-        let bytes = file.bytes();
+        let path = Path::new(OsStr::from_bytes(self.path.to_bytes()));
+        let file = Mapped::open(path)?;
         // The first page holds the segment sizes and the build id; an upgrade in place changes them.
-        if bytes.get(..4096)? != memory::read_vec::<u8>(self.base, 4096)? {
+        if file.bytes().get(..4096)? != (&OwnMemory as &dyn Memory).bytes(self.base, 4096)? {
             return None;
         }
+        let found = self.look_up(file.bytes(), kind, &names);
+        found.or_else(|| self.look_up(self.debug_file.open(path, file.bytes())?.bytes(), kind, &names))?.try_into().ok()
+    }
+
+    fn look_up(&self, bytes: &[u8], kind: Kind, names: &[&str]) -> Option<Vec<Option<Symbol>>> {
         let sections = elf::FileHeader64::<NativeEndian>::parse(bytes).ok()?.sections(NativeEndian, bytes).ok()?;
         let table = sections.symbols(NativeEndian, bytes, elf::SHT_SYMTAB).ok().filter(|table| !table.is_empty())?;
         let strings = sections.section(table.string_section()).ok()?.data(NativeEndian, bytes).ok()?;
 
-        let mut found = [None; N];
+        let mut found = vec![None; names.len()];
         for symbol in table.iter().filter(|symbol| symbol.st_type() == kind as u8 && !symbol.is_undefined(NativeEndian))
         {
             let text = strings.get(symbol.st_name(NativeEndian) as usize..)?;
@@ -90,30 +97,5 @@ impl Symbols for Library {
         // SAFETY: the handle is never closed, and the name is terminated.
         let address = unsafe { libc::dlsym(self.handle as *mut _, name.as_ptr()) } as u64;
         (address != 0).then_some(address)
-    }
-}
-
-struct Mapped(*mut libc::c_void, usize);
-
-impl Mapped {
-    fn open(path: &OsStr) -> Option<Mapped> {
-        let file = File::open(path).ok()?;
-        let length = file.metadata().ok()?.len() as usize;
-        // SAFETY: a new read-only mapping, at an address of the kernel's choice.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
-        (start != libc::MAP_FAILED).then(|| Mapped(start, length))
-    }
-
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: mapped until `self` is dropped. Whoever truncated this file would bring down the JVM that runs from it.
-        unsafe { std::slice::from_raw_parts(self.0.cast(), self.1) }
-    }
-}
-
-impl Drop for Mapped {
-    fn drop(&mut self) {
-        // SAFETY: our own mapping, which nothing borrows any more.
-        unsafe { libc::munmap(self.0, self.1) };
     }
 }

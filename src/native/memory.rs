@@ -4,14 +4,24 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::memory::{Activity, Memory};
+use crate::memory::{Activity, Integer, Memory};
 
 /// The memory of the JVM that the agent is in.
 pub struct OwnMemory;
 
+/// As many ranges as Linux takes in one call.
+const MAX_RANGES: usize = 1024;
+
 impl Memory for OwnMemory {
     fn read(&self, address: u64, into: &mut [u8]) -> bool {
-        gather(&[(address, into.len())], into)
+        gather(&[range(address, into.len())], into)
+    }
+
+    fn read_each(&self, addresses: &[u64], into: &mut [u8]) -> bool {
+        let part = (into.len() / addresses.len().max(1)).max(1);
+        addresses.chunks(MAX_RANGES).zip(into.chunks_mut(part * MAX_RANGES)).all(|(addresses, into)| {
+            gather(&Vec::from_iter(addresses.iter().map(|&address| range(address, part))), into)
+        })
     }
 
     fn activity(&self) -> Activity {
@@ -19,62 +29,31 @@ impl Memory for OwnMemory {
     }
 }
 
-/// A type for which any bytes are a value.
-///
-/// # Safety
-/// It has no padding and no invalid bit patterns.
-pub unsafe trait Plain: Copy {}
-
-macro_rules! plain {
-    ($($type:ty),*) => {$(
-        // SAFETY: an integer.
-        unsafe impl Plain for $type {}
-    )*};
-}
-plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize);
-
-// SAFETY: an array has no padding between its elements.
-unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
-
-pub fn read<T: Plain>(address: u64) -> Option<T> {
-    // SAFETY: zeros are a value of a `Plain` type.
-    let mut value: [T; 1] = unsafe { std::mem::zeroed() };
-    gather(&[(address, size_of::<T>())], &mut value).then_some(value[0])
+fn range(address: u64, length: usize) -> libc::iovec {
+    libc::iovec { iov_base: address as *mut _, iov_len: length }
 }
 
-pub fn read_vec<T: Plain + Default>(address: u64, count: usize) -> Option<Vec<T>> {
-    let mut values = vec![T::default(); count];
-    gather(&[(address, count * size_of::<T>())], &mut values).then_some(values)
-}
-
-/// A pointer that is not null.
-pub fn read_pointer(address: u64) -> Option<u64> {
-    read::<u64>(address).filter(|&pointer| pointer != 0)
-}
-
-/// Reads each range of (address, bytes), in order, into the next part of `into`.
-pub fn gather<T: Plain, const N: usize>(ranges: &[(u64, usize); N], into: &mut [T]) -> bool {
-    // SAFETY: any bytes are a value of a `Plain` type.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(into.as_mut_ptr().cast::<u8>(), size_of_val(into)) };
-    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    let remote = ranges.map(|(address, length)| libc::iovec { iov_base: address as *mut _, iov_len: length });
-    // SAFETY: the kernel writes only to `bytes`, and checks the other addresses itself. An old C library's `getpid`
+/// Reads each range, in order, into the next part of `into`.
+fn gather(ranges: &[libc::iovec], into: &mut [u8]) -> bool {
+    let local = range(into.as_mut_ptr() as u64, into.len());
+    // SAFETY: the kernel writes only to `into`, and checks the other addresses itself. An old C library's `getpid`
     // would give the JVM's pid in the child of a snapshot.
-    let copied =
-        unsafe { libc::process_vm_readv(libc::syscall(libc::SYS_getpid) as _, &local, 1, remote.as_ptr(), N as _, 0) };
+    let copied = unsafe {
+        libc::process_vm_readv(libc::syscall(libc::SYS_getpid) as _, &local, 1, ranges.as_ptr(), ranges.len() as _, 0)
+    };
     if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
-        return gather_from_proc(ranges, bytes).is_ok();
+        return gather_from_proc(ranges, into).is_ok();
     }
-    copied == bytes.len() as isize
+    copied == into.len() as isize
 }
 
 /// For containers whose seccomp profile denies `process_vm_readv`.
 #[cold]
-fn gather_from_proc(ranges: &[(u64, usize)], mut into: &mut [u8]) -> io::Result<()> {
+fn gather_from_proc(ranges: &[libc::iovec], mut into: &mut [u8]) -> io::Result<()> {
     let memory = File::open("/proc/self/mem")?;
-    for &(address, length) in ranges {
-        let (part, rest) = into.split_at_mut(length);
-        memory.read_exact_at(part, address)?;
+    for range in ranges {
+        let (part, rest) = into.split_at_mut_checked(range.iov_len).ok_or(io::ErrorKind::InvalidInput)?;
+        memory.read_exact_at(part, range.iov_base as u64)?;
         into = rest;
     }
     Ok(())
@@ -85,7 +64,7 @@ fn gather_from_proc(ranges: &[(u64, usize)], mut into: &mut [u8]) -> io::Result<
 /// # Safety
 /// `address` is mapped, and aligned for `T`.
 #[inline(always)]
-pub(super) unsafe fn load<T: Plain>(address: u64) -> T {
+pub(super) unsafe fn load<T: Integer>(address: u64) -> T {
     // SAFETY: by the contract above. Volatile, since the JVM writes there too.
     unsafe { (address as *const T).read_volatile() }
 }
@@ -98,13 +77,18 @@ mod tests {
     fn reads_what_is_mapped_and_fails_elsewhere() {
         let words = [7_u64, 9];
         let address = words.as_ptr() as u64;
-        assert_eq!(read::<[u64; 2]>(address), Some(words));
-        assert_eq!(read::<u64>(8), None);
-        assert_eq!(read::<u64>(u64::MAX - 3), None);
+        let memory: &dyn Memory = &OwnMemory;
+        assert_eq!(memory.array::<u64>(address, 2), Some(words.to_vec()));
+        assert_eq!([memory.get::<u64>(8), memory.get(u64::MAX - 3)], [None; 2]);
+
+        let mut bytes = [0; 3000];
+        assert!(memory.read_each(&[address + 8, address].repeat(1500), &mut bytes));
+        assert_eq!(bytes[..], [9, 7].repeat(1500));
+        assert!(!memory.read_each(&[address, 8], &mut bytes[..2]));
 
         let mut bytes = [0; 2];
-        gather_from_proc(&[(address + 8, 1), (address, 1)], &mut bytes).unwrap();
+        gather_from_proc(&[range(address + 8, 1), range(address, 1)], &mut bytes).unwrap();
         assert_eq!(bytes, [9, 7]);
-        assert!(gather_from_proc(&[(8, 2)], &mut bytes).is_err());
+        assert!(gather_from_proc(&[range(8, 2)], &mut bytes).is_err());
     }
 }

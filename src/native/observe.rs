@@ -2,16 +2,16 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::object::{address_of, pauses};
-use super::{HotSpot, memory};
+use super::generator::Generators;
+use super::moves::{address_of, pauses};
+use super::objects::Objects;
 use crate::hash::judge::{Inputs, Matches, Shared, Surprise, Verdict};
-use crate::hash::strategy::{CONSTANT, Strategy, Xorshift};
+use crate::hash::strategy::{CONSTANT, Strategy};
 use crate::header::State;
 use crate::header::mark::{Hash, Mark};
 use crate::jvmti::{Jni, Object};
+use crate::model::settings::Settings;
 use crate::report::Event;
-
-static LAST_MISS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -27,29 +27,32 @@ pub struct Call {
 
 /// What was seen before the VM's function ran.
 #[derive(Clone, Copy)]
-pub(super) struct Before {
-    pub word: u64,
-    pub class_word: u64,
-    pub pauses: u32,
-    pub inputs: Inputs,
+struct Before {
+    word: u64,
+    class_word: u64,
+    pauses: u32,
+    inputs: Inputs,
 }
 
-impl HotSpot {
-    #[inline(always)]
-    pub(super) fn inputs(&self, jni: Jni, object: Object) -> Inputs {
-        Inputs {
-            address: address_of(object) as i64,
-            thread: self.generators.thread(jni).unwrap_or(Xorshift { w: 0, x: 0, y: 0, z: 0 }),
-            shared: self.generators.shared(),
-        }
+pub struct Observer {
+    objects: &'static Objects,
+    generators: &'static Generators,
+    settings: Settings,
+    /// The last hash that no model explained.
+    last_miss: AtomicU32,
+}
+
+impl Observer {
+    pub fn new(objects: &'static Objects, generators: &'static Generators) -> Observer {
+        Observer { objects, generators, settings: objects.jvm.settings, last_miss: AtomicU32::new(0) }
     }
 
     /// Takes the object's identity hash. `alone` tells whether no other thread can have been hashing at the same time.
     #[inline(always)]
     pub fn observe(&self, jni: Jni, object: Object, alone: impl Fn() -> bool) -> Call {
         let epoch = pauses();
-        let (word, class_word) = self.fetch_words(jni, object);
-        let before = Before { word, class_word, pauses: epoch, inputs: self.inputs(jni, object) };
+        let (word, class_word) = self.objects.words(jni, object);
+        let before = Before { word, class_word, pauses: epoch, inputs: self.generators.inputs(jni, object) };
         if word & self.settings.unhashed_mask != 1 {
             return self.observe_unusual(jni, object, before, &alone);
         }
@@ -115,22 +118,24 @@ impl HotSpot {
     /// The hash behind a lock. One read will do for a lock that has a hash and stays as it is, which is the hot case.
     fn hidden_hash(&self, jni: Jni, object: Object, mark: Mark) -> Hash {
         let quickly = || {
-            let header = memory::read(self.displaced_header_address(&mark, mark.displaced_to()?))?;
+            let header =
+                self.objects.jvm.memory.get(self.objects.displaced_header_address(&mark, mark.displaced_to()?))?;
             let hash = mark.with_displaced(header, &self.settings.mark)?.hash.value()?;
-            (self.fetch_words(jni, object).0 == mark.word).then_some(Hash::Present(hash))
+            (self.objects.words(jni, object).0 == mark.word).then_some(Hash::Present(hash))
         };
-        quickly().unwrap_or_else(|| self.read_header(jni, object).map_or(Hash::Unknown, |header| header.mark.hash))
+        quickly()
+            .unwrap_or_else(|| self.objects.read_header(jni, object).map_or(Hash::Unknown, |header| header.mark.hash))
     }
 
     fn state_now(&self, jni: Jni, object: Object) -> State {
-        Mark::decode(self.fetch_words(jni, object).0, &self.settings.mark).state
+        Mark::decode(self.objects.words(jni, object).0, &self.settings.mark).state
     }
 
     #[inline(always)]
-    pub(super) fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
+    fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
         let (class_word, pauses) = match self.held_still(object, before) {
             true => (before.class_word, before.pauses),
-            false => (self.read_header(jni, object).map_or(0, |header| header.class_word), pauses()),
+            false => (self.objects.read_header(jni, object).map_or(0, |header| header.class_word), pauses()),
         };
         Call { hash, event: Event::Reread, class_word, pauses, matches: Matches::default(), verdict: Verdict::Matched }
     }
@@ -138,16 +143,16 @@ impl HotSpot {
     /// The object had no hash when the call began, but something may have happened during it.
     #[cold]
     #[inline(never)]
-    pub(super) fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
+    fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
         let strategy = self.generators.strategy();
         let surprise = Surprise {
             hash,
             mask: self.settings.hash_mask,
             before: before.inputs,
-            after: self.inputs(jni, object),
+            after: self.generators.inputs(jni, object),
             shared_is_exact: self.generators.shared_is_exact,
             collected: pauses() != before.pauses,
-            last_miss: LAST_MISS.load(Ordering::Relaxed),
+            last_miss: self.last_miss.load(Ordering::Relaxed),
         };
         let direct = self.matches(&before, hash);
         let matches = if direct.has(strategy) { direct } else { surprise.matches() };
@@ -158,7 +163,7 @@ impl HotSpot {
             return assigned(Verdict::Matched);
         }
 
-        LAST_MISS.store(hash, Ordering::Relaxed);
+        self.last_miss.store(hash, Ordering::Relaxed);
 
         // Another thread may have hashed this same object first: in the hook, or by inflating its lock for a table.
         let inflated_meanwhile = self.settings.mark.monitor_table && self.state_now(jni, object) == State::Inflated;

@@ -1,61 +1,129 @@
-//! The usual call, in few instructions: the default strategy, a fresh object, a class that the thread has met since the
-//! last pause. It makes the same six comparisons as `observe`, and hands over to it on any doubt.
+//! The usual call, in few instructions: the default strategy, and a class that the thread has hashed since the last
+//! pause. A hash that the thread's xorshift predicts is not compared with the other five models, each of which could
+//! match it only by chance, once in 2^31 times.
 
-use super::HotSpot;
-use super::object::{address_of, pauses};
-use super::observe::{Before, Call};
-use crate::hash::judge::Inputs;
-use crate::hash::strategy::{Strategy, Xorshift};
+use super::generator::{Generators, HashFunction, xorshift_at};
+use super::moves::{address_of, note_pause, pauses};
+use super::objects::Objects;
+use super::observe::Call;
+use super::safe_fetch::SafeFetch;
+use crate::hash::judge::{Matches, Verdict};
+use crate::hash::strategy::{self, Strategy};
 use crate::jvmti::{Jni, Object};
-use crate::profile::tally::Likeness;
+use crate::profile::tally::ClassKey;
+use crate::report::Event;
+use crate::vm::Locking;
 
-/// A call that did not go the usual way.
-pub struct Doubt {
-    hash: u32,
-    address: u64,
-    w: u32,
-    x: u32,
+/// Copies of what the hook needs, so that it follows no pointer to them.
+pub struct Shortcut {
+    objects: &'static Objects,
+    generators: &'static Generators,
+    safe_fetch: Option<SafeFetch>,
+    /// Of the four bytes of a header that hold its class. A wider read would wait for the allocation's stores.
+    class_offset: u64,
+    /// Whether a first hash can inflate a lock or revoke a bias, which is counted apart.
+    affects_locks: bool,
+    xorshift_offset: i64,
+    hash: HashFunction,
+    hash_mask: u32,
 }
 
-impl HotSpot {
-    /// What fresh objects of this class look like to [`HotSpot::glimpse`].
-    pub fn likeness(&self, call: &Call) -> Likeness {
-        let bits = self.settings.mark.class.map_or(call.class_word << 32, |class| call.class_word << class.shift | 1);
-        Likeness { bits, pauses: call.pauses }
-    }
+/// A hash that is not the one predicted.
+pub struct Unexpected {
+    hash: u32,
+    /// Before it was cut to a hash.
+    predicted: u32,
+}
 
-    /// One read that shows the class, and whether the object can be fresh. `None` where the shortcut is closed.
-    #[inline(always)]
-    pub fn glimpse(&self, jni: Jni, object: Object) -> Option<Likeness> {
-        let is_default = self.generators.flag() == Strategy::Xorshift as i64;
-        // If the count of pauses is then still that of a known likeness, the bits were not stale.
-        is_default.then(|| self.fetch_glimpse(jni, object))?.map(|bits| Likeness { bits, pauses: pauses() })
-    }
-
-    /// Hashes an object that has passed a glimpse. `Ok` if the xorshift predicted the hash and no other model did.
-    #[inline(always)]
-    pub fn observe_fresh(&self, jni: Jni, object: Object) -> Result<u32, Doubt> {
-        // SAFETY: a glimpse succeeds only once the thread's state has been proved.
-        let (address, thread) = (address_of(object), unsafe { self.generators.proved_thread(jni) });
-        let hash = (self.generators.hash)(jni, Some(object));
-        // A draw from the thread's generator leaves the shared ones alone, so they can be read afterwards.
-        let inputs = Inputs { address: address as i64, thread, shared: self.generators.shared() };
-        if inputs.only_xorshift_predicts(hash, self.settings.hash_mask) {
-            return Ok(hash);
+impl Shortcut {
+    pub fn new(objects: &'static Objects, generators: &'static Generators) -> Shortcut {
+        let settings = &objects.jvm.settings;
+        Shortcut {
+            objects,
+            generators,
+            safe_fetch: objects.safe_fetch,
+            class_offset: if settings.mark.class.is_some() { 4 } else { 8 },
+            affects_locks: settings.mark.locking == Locking::Stack || settings.biased_locking,
+            xorshift_offset: generators.xorshift_offset,
+            hash: generators.hash,
+            hash_mask: settings.hash_mask,
         }
-        Err(Doubt { hash, address, w: thread.w, x: thread.x })
     }
 
+    /// What [`Shortcut::key`] will give for other fresh objects of this call's class, if they may take the shortcut.
+    pub fn key_after(&self, call: &Call) -> Option<ClassKey> {
+        let is_usual =
+            (call.event, call.verdict, call.matches) == (Event::Assign, Verdict::Matched, Matches::ONLY_XORSHIFT);
+        let bits = match self.objects.jvm.settings.mark.class {
+            Some(class) => call.class_word << class.shift.checked_sub(32)?,
+            None => call.class_word,
+        };
+        (is_usual && bits as u32 != 0 && self.generators.thread_is_proved)
+            .then(|| ClassKey::new(bits as u32, call.pauses))
+    }
+
+    /// If the count of pauses is still that of a known key, the bits of the class were not stale.
+    #[inline(always)]
+    pub fn key(&self, jni: Jni, object: Object) -> Option<ClassKey> {
+        // The upper half of a mark word is 0 in a fresh object, and not where the word holds a pointer.
+        let bits = match self.safe_fetch {
+            Some(fetch) if self.affects_locks && fetch.int(address_of(object) + 4) != 0 => return None,
+            Some(fetch) => fetch.int(address_of(object) + self.class_offset),
+            None => self.class_bits_by_stub(jni, object),
+        };
+        Some(ClassKey::new(bits, pauses()))
+    }
+
+    /// 0 for an object that must go the long way.
     #[cold]
-    pub fn resolve(&self, jni: Jni, object: Object, glimpse: Likeness, doubt: Doubt, alone: &dyn Fn() -> bool) -> Call {
-        let ((word, class_word), now) = (self.fetch_words(jni, object), self.inputs(jni, object));
-        let thread = Xorshift { w: doubt.w, x: doubt.x, ..now.thread };
-        let inputs = Inputs { address: doubt.address as i64, thread, ..now };
-        let before = Before { word, class_word, pauses: glimpse.pauses, inputs };
-        if thread == now.thread {
-            self.reread(jni, object, &before, doubt.hash)
-        } else {
-            self.settle(jni, object, before, doubt.hash, alone)
+    #[inline(never)]
+    fn class_bits_by_stub(&self, jni: Jni, object: Object) -> u32 {
+        let Some(stub) = self.objects.field_stub.get() else { return 0 };
+        let upper_half = || (stub.mark_word(jni, object) >> 32) as u32;
+        match self.class_offset {
+            4 => upper_half(),
+            _ if self.affects_locks && upper_half() != 0 => 0,
+            // SAFETY: the class is not in the mark word.
+            _ => unsafe { stub.second_word(jni, object) as u32 },
         }
+    }
+
+    /// Hashes an object whose key is known.
+    #[inline(always)]
+    pub fn hash(&self, jni: Jni, object: Object) -> Result<u32, Unexpected> {
+        // SAFETY: the offset is that of the generators.
+        let predicted = unsafe { xorshift_at(jni, self.xorshift_offset) }.step().w;
+        let hash = (self.hash)(jni, Some(object));
+        if hash == predicted & self.hash_mask { Ok(hash) } else { Err(Unexpected { hash, predicted }) }
+    }
+
+    /// `alone` tells whether no other thread can have been hashing at the same time.
+    #[cold]
+    pub fn explain(
+        &self,
+        jni: Jni,
+        object: Object,
+        Unexpected { hash, predicted }: Unexpected,
+        alone: impl Fn() -> bool,
+    ) -> Call {
+        let now = self.generators.inputs(jni, object).thread;
+        let (event, matches, verdict) = if self.generators.strategy() != Strategy::Xorshift {
+            // The flag was changed, and the state of the shared generators was not read in time. This ends all keys.
+            note_pause();
+            (Event::Assign, Matches::default(), Verdict::Unverifiable)
+        } else if now.step().w == predicted {
+            (Event::Reread, Matches::default(), Verdict::Matched)
+        } else if hash == strategy::finish(now.w, self.hash_mask) {
+            // The VM draws again if the lock bits change while it installs a hash.
+            (Event::Assign, Matches::ONLY_XORSHIFT, Verdict::Matched)
+        } else if alone() {
+            (Event::Assign, Matches::default(), Verdict::Unverifiable)
+        } else {
+            // Another thread's value was installed first, and that thread has counted it.
+            (Event::Reread, Matches::default(), Verdict::Matched)
+        };
+        let before = pauses();
+        let class_word = self.objects.read_header(jni, object).map_or(0, |header| header.class_word);
+        Call { hash, event, class_word, pauses: before, matches, verdict }
     }
 }

@@ -5,31 +5,40 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 const CAPACITY: usize = 1 << 16;
 
-static RING: [AtomicU32; CAPACITY] = [const { AtomicU32::new(0) }; CAPACITY];
-static RECORDED: AtomicUsize = AtomicUsize::new(0);
-static WANTED: AtomicUsize = AtomicUsize::new(0);
-
-/// Asks for the next hashes, and gives the position of the first.
-pub fn begin() -> usize {
-    let position = RECORDED.load(Relaxed);
-    WANTED.fetch_max(position + CAPACITY, Relaxed);
-    position
+pub struct Recent {
+    ring: Box<[AtomicU32]>,
+    recorded: AtomicUsize,
+    wanted: AtomicUsize,
 }
 
-/// Tells whether more are wanted.
-#[inline]
-pub fn record(hash: u32) -> bool {
-    let position = RECORDED.fetch_add(1, Relaxed);
-    let wanted = WANTED.load(Relaxed);
-    if position < wanted {
-        RING[position % CAPACITY].store(hash, Relaxed);
+impl Recent {
+    pub fn new() -> Recent {
+        let ring = (0..CAPACITY).map(|_| AtomicU32::new(0)).collect();
+        Recent { ring, recorded: AtomicUsize::new(0), wanted: AtomicUsize::new(0) }
     }
-    position + 1 < wanted
-}
 
-pub fn since(position: usize) -> Vec<u32> {
-    let end = RECORDED.load(Relaxed).min(WANTED.load(Relaxed));
-    let kept = position.max(end.saturating_sub(CAPACITY))..end;
-    // A slot that is claimed but not yet written can still be 0, which is no hash.
-    kept.map(|position| RING[position % CAPACITY].load(Relaxed)).filter(|&hash| hash != 0).collect()
+    /// Asks for the next hashes, and gives the position of the first.
+    pub fn begin(&self) -> usize {
+        let position = self.recorded.load(Relaxed);
+        self.wanted.fetch_max(position + CAPACITY, Relaxed);
+        position
+    }
+
+    /// Tells whether more are wanted.
+    #[inline]
+    pub fn record(&self, hash: u32) -> bool {
+        let position = self.recorded.fetch_add(1, Relaxed);
+        let wanted = self.wanted.load(Relaxed);
+        if position < wanted {
+            self.ring[position % CAPACITY].store(hash, Relaxed);
+        }
+        position + 1 < wanted
+    }
+
+    pub fn since(&self, position: usize) -> Vec<u32> {
+        let end = self.recorded.load(Relaxed).min(self.wanted.load(Relaxed));
+        let kept = position.max(end.saturating_sub(CAPACITY))..end;
+        // A slot that is claimed but not yet written can still be 0, which is no hash.
+        kept.map(|position| self.ring[position % CAPACITY].load(Relaxed)).filter(|&hash| hash != 0).collect()
+    }
 }

@@ -14,7 +14,7 @@ const MAX_FRAMES: usize = 1 << 19;
 
 /// For keys that the JVM chooses, a word at a time.
 #[derive(Default)]
-struct WordHasher(u64);
+pub struct WordHasher(u64);
 
 impl Hasher for WordHasher {
     fn write(&mut self, bytes: &[u8]) {

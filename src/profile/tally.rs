@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::iter::successors;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64};
 
@@ -21,23 +22,25 @@ const PAGES: usize = (ClassId::MAX as usize + 1) / CLASSES_PER_PAGE;
 const STACKS_BEFORE_SAMPLING: u32 = 256;
 const LOG2_LONGEST_PERIOD: u32 = 10;
 
-const SHORTCUT_BITS: u32 = 6;
+const KNOWN_CLASS_BITS: u32 = 6;
 
-/// After a class's count of each event comes that of its first hashes by a shortcut.
-type Page = [[AtomicU64; EVENTS + 1]; CLASSES_PER_PAGE];
+type Page = [[AtomicU64; EVENTS]; CLASSES_PER_PAGE];
 
 /// What the fresh objects of a class have in common, until the collector's next pause.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Likeness {
-    pub bits: u64,
-    pub pauses: u32,
+#[derive(Clone, Copy)]
+pub struct ClassKey {
+    bits: u32,
+    pauses: u32,
 }
 
-/// From a likeness straight to its class. Only the tally's thread uses it.
-struct Shortcut {
-    bits: AtomicU64,
+/// A class whose first hashes take the shortcut, and their count. Only the tally's thread writes to it.
+#[repr(align(32))]
+#[derive(Default)]
+pub struct KnownClass {
+    bits: AtomicU32,
     pauses: AtomicU32,
-    class: AtomicU16,
+    first_hashes: AtomicU64,
+    id: AtomicU16,
 }
 
 #[repr(align(128))]
@@ -54,7 +57,9 @@ pub struct Tally {
     others_steps: AtomicU64,
     /// Events since stacks were asked for, by class and kind, several to a counter.
     sampling: [AtomicU32; 1024],
-    shortcuts: [Shortcut; 1 << SHORTCUT_BITS],
+    known_classes: [KnownClass; 1 << KNOWN_CLASS_BITS],
+    /// Held while a known class gives way to another, whose count then moves, and while the counts are added up.
+    moving: Mutex<()>,
     taken: AtomicBool,
     next: OnceRef<'static, Tally>,
 }
@@ -79,10 +84,29 @@ fn bump(counter: &AtomicU64) {
     counter.store(counter.load(Relaxed) + 1, Release);
 }
 
-impl Likeness {
+impl ClassKey {
+    /// `bits` are those of a header that hold its class.
+    #[inline(always)]
+    pub fn new(bits: u32, pauses: u32) -> ClassKey {
+        ClassKey { bits, pauses }
+    }
+
     #[inline(always)]
     fn slot(self) -> usize {
-        (self.bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SHORTCUT_BITS)) as usize
+        (self.bits.wrapping_mul(0x9e37_79b9) >> (32 - KNOWN_CLASS_BITS)) as usize
+    }
+}
+
+impl KnownClass {
+    #[inline(always)]
+    pub fn id(&self) -> ClassId {
+        self.id.load(Relaxed)
+    }
+
+    /// Counts one that the xorshift predicted.
+    #[inline(always)]
+    pub fn count_first_hash(&self) {
+        bump(&self.first_hashes);
     }
 }
 
@@ -105,10 +129,12 @@ impl Tally {
             pages: [const { OnceBox::new() }; PAGES],
             others_steps: AtomicU64::new(0),
             sampling: std::array::from_fn(|_| AtomicU32::new(0)),
-            // No object has these bits.
-            shortcuts: [const {
-                Shortcut { bits: AtomicU64::new(u64::MAX), pauses: AtomicU32::new(0), class: AtomicU16::new(0) }
-            }; 1 << SHORTCUT_BITS],
+            // Each starts with bits that belong in another slot, so that no key fits it.
+            known_classes: std::array::from_fn(|slot| KnownClass {
+                bits: u32::from(slot == 0).into(),
+                ..KnownClass::default()
+            }),
+            moving: Mutex::new(()),
             taken: AtomicBool::new(true),
             next: OnceRef::new(),
         }));
@@ -143,29 +169,31 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn counters(&self, class: ClassId) -> &[AtomicU64; EVENTS + 1] {
+    fn counters(&self, class: ClassId) -> &[AtomicU64; EVENTS] {
         let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
         &self.pages[page].get().unwrap_or_else(|| self.new_page(page))[line]
     }
 
-    pub fn add_shortcut(&self, likeness: Likeness, class: ClassId) {
-        let shortcut = &self.shortcuts[likeness.slot()];
-        shortcut.bits.store(likeness.bits, Relaxed);
-        shortcut.pauses.store(likeness.pauses, Relaxed);
-        shortcut.class.store(class, Relaxed);
+    pub fn remember_class(&self, key: ClassKey, id: ClassId) {
+        let known = &self.known_classes[key.slot()];
+        if known.id() != id {
+            // The hook does not wait for a report, and can do without the shortcut meanwhile.
+            let Ok(_moving) = self.moving.try_lock() else { return };
+            let count = known.first_hashes.swap(0, Relaxed);
+            if count > 0 {
+                self.counters(known.id())[Event::Assign as usize].fetch_add(count, Relaxed);
+                self.matches[usize::from(Matches::ONLY_XORSHIFT.0)].fetch_add(count, Relaxed);
+            }
+            known.id.store(id, Relaxed);
+        }
+        known.bits.store(key.bits, Relaxed);
+        known.pauses.store(key.pauses, Relaxed);
     }
 
-    /// The class of objects like this, if the thread has met one.
     #[inline(always)]
-    pub fn shortcut(&self, likeness: Likeness) -> Option<ClassId> {
-        let Shortcut { bits, pauses, class } = &self.shortcuts[likeness.slot()];
-        (bits.load(Relaxed) == likeness.bits && pauses.load(Relaxed) == likeness.pauses).then(|| class.load(Relaxed))
-    }
-
-    /// Counts a first hash that only the xorshift predicted.
-    #[inline(always)]
-    pub fn count_usual(&self, class: ClassId) {
-        bump(&self.counters(class)[EVENTS]);
+    pub fn known_class(&self, key: ClassKey) -> Option<&KnownClass> {
+        let known = &self.known_classes[key.slot()];
+        (known.bits.load(Relaxed) == key.bits && known.pauses.load(Relaxed) == key.pauses).then_some(known)
     }
 
     pub fn count_value_object(&self) {
@@ -174,8 +202,7 @@ impl Tally {
 
     #[cold]
     fn new_page(&self, page: usize) -> &Page {
-        self.pages[page]
-            .get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS + 1] }; CLASSES_PER_PAGE]))
+        self.pages[page].get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE]))
     }
 
     /// Whether to walk this event's stack, and for how many events that stack then stands.
@@ -217,6 +244,7 @@ impl Totals {
             sums.iter_mut().zip(counters).for_each(|(sum, counter)| *sum += counter.load(Acquire));
         };
         for tally in all() {
+            let _moving = tally.moving.lock();
             totals.mismatched += tally.mismatched.load(Acquire);
             totals.unverifiable += tally.unverifiable.load(Acquire);
             totals.value_objects += tally.value_objects.load(Acquire);
@@ -226,10 +254,13 @@ impl Totals {
                 totals.classes.resize(totals.classes.len().max(first + CLASSES_PER_PAGE), [0; EVENTS]);
                 for (sums, counters) in totals.classes[first..].iter_mut().zip(page) {
                     add(sums, counters);
-                    let usual = counters[EVENTS].load(Acquire);
-                    sums[Event::Assign as usize] += usual;
-                    totals.matches[usize::from(Matches::ONLY_XORSHIFT.0)] += usual;
                 }
+            }
+            for known in &tally.known_classes {
+                let (id, count) = (usize::from(known.id()), known.first_hashes.load(Acquire));
+                totals.classes.resize(totals.classes.len().max(id + 1), [0; EVENTS]);
+                totals.classes[id][Event::Assign as usize] += count;
+                totals.matches[usize::from(Matches::ONLY_XORSHIFT.0)] += count;
             }
         }
         totals
@@ -281,5 +312,25 @@ impl Totals {
             revocations: total(Event::Revoke),
             value_objects: self.value_objects,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_stays_with_its_class_when_another_takes_its_slot() {
+        let (tally, before) = (Tally::of_this_thread(), Totals::now());
+        assert!((0..1000).all(|bits| tally.known_class(ClassKey::new(bits, 0)).is_none()));
+        for id in 1..=200 {
+            let key = ClassKey::new(u32::from(id) * 512, 3);
+            tally.remember_class(key, id);
+            (0..id).for_each(|_| tally.known_class(key).unwrap().count_first_hash());
+            assert!(tally.known_class(ClassKey { pauses: 4, ..key }).is_none());
+        }
+        let totals = Totals::now().since(&before);
+        assert!((1..=200).all(|id| totals.of(id, Event::Assign) == u64::from(id)));
+        assert_eq!(totals.hashes().matched, 200 * 201 / 2);
     }
 }

@@ -1,9 +1,9 @@
 //! `census`: the headers of the whole heap, by class.
 
-use super::{Agent, Progress, pauses};
+use super::{Agent, Progress, Result, pauses};
 use crate::heap::collectors;
 use crate::inspect::{self, Counts, headroom};
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::model::Collector;
 use crate::native::pause::Pauser;
 use crate::report::Census;
@@ -21,7 +21,7 @@ pub fn take(agent: &'static Agent, jni: Jni, snapshot: bool, live: bool, progres
         uncollected = collect(agent, jni)?;
     }
     // ZGC and Shenandoah collect while the application runs.
-    let is_paused = live && !matches!(agent.hotspot.settings.collector, Some(Collector::Z | Collector::Shenandoah));
+    let is_paused = live && !matches!(agent.jvm.settings.collector, Some(Collector::Z | Collector::Shenandoah));
     let collection_ms = if is_paused { began.elapsed().as_secs_f64() * 1e3 } else { 0.0 };
     progress(if snapshot { "reading a snapshot of the heap" } else { "reading the heap" }, false)?;
     let mut census = count(agent, jni, &pauser, snapshot)?;
@@ -42,7 +42,7 @@ pub fn take_at_exit(agent: &'static Agent, jni: Jni) -> Result<Census> {
 }
 
 fn count(agent: &Agent, jni: Jni, pauser: &Pauser, snapshot: bool) -> Result<Census> {
-    let (jvm, budget) = (&agent.hotspot.jvm, headroom::spare_bytes() / 4);
+    let (jvm, budget) = (agent.jvm, headroom::spare_bytes() / 4);
     let (census, pause_ms) = match snapshot {
         true => pauser.read_snapshot(jni, |heap| inspect::census(heap, budget))?,
         false => {
@@ -61,7 +61,7 @@ fn count(agent: &Agent, jni: Jni, pauser: &Pauser, snapshot: bool) -> Result<Cen
 
 /// Gives the reason if no collection ran. The JVM reports success either way.
 fn collect(agent: &Agent, jni: Jni) -> Result<Option<&'static str>> {
-    if agent.hotspot.settings.collector == Some(Collector::Epsilon) {
+    if agent.jvm.settings.collector == Some(Collector::Epsilon) {
         return Ok(Some("Epsilon never collects"));
     }
     for _ in 0..COLLECTION_TRIES {

@@ -1,8 +1,8 @@
 //! `find`: the objects behind a hash, an address or a class.
 
-use super::{Agent, Progress, pauses};
+use super::{Agent, Progress, Result, pauses};
 use crate::inspect::{self, headroom};
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::protocol::wire::Wanted;
 use crate::report::{Find, Origin, Via};
 
@@ -22,7 +22,7 @@ pub fn find(
     if snapshot {
         pauses::check_snapshot(&pauser)?;
         progress("reading a snapshot of the heap", false)?;
-        return pauser.read_snapshot(jni, |heap| inspect::find(heap, wanted, free_bytes)).map(report);
+        return Ok(report(pauser.read_snapshot(jni, |heap| inspect::find(heap, wanted, free_bytes))?));
     }
     progress("reading the heap", false)?;
     let (mut found, mut pause_ms) = pauser.read(jni, |heap| inspect::find(heap, wanted, None))?;

@@ -1,8 +1,8 @@
 //! `locks`: deadlocks, waiting threads, and held objects with their owners.
 
-use super::{Agent, Progress, pauses};
+use super::{Agent, Progress, Result, pauses};
 use crate::inspect;
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::report::{Locks, Origin, Via};
 
 pub fn list(agent: &'static Agent, jni: Jni, progress: Progress) -> Result<Locks> {

@@ -14,21 +14,24 @@ pub enum Mode {
     Reads = 64,
 }
 
-static MODES: AtomicU32 = AtomicU32::new(0);
+#[derive(Default)]
+pub struct Modes(AtomicU32);
 
-#[inline(always)]
-pub fn current() -> u32 {
-    MODES.load(Ordering::Acquire)
+impl Modes {
+    #[inline(always)]
+    pub fn current(&self) -> u32 {
+        self.0.load(Ordering::Acquire)
+    }
+
+    pub fn set(&self, mode: Mode, on: bool) {
+        match on {
+            true => self.0.fetch_or(mode as u32, Ordering::AcqRel),
+            false => self.0.fetch_and(!(mode as u32), Ordering::AcqRel),
+        };
+    }
 }
 
 impl Mode {
-    pub fn set(self, on: bool) {
-        match on {
-            true => MODES.fetch_or(self as u32, Ordering::AcqRel),
-            false => MODES.fetch_and(!(self as u32), Ordering::AcqRel),
-        };
-    }
-
     #[inline(always)]
     pub fn is_in(self, modes: u32) -> bool {
         modes & self as u32 != 0

@@ -3,9 +3,9 @@
 use std::sync::{MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
-use super::{Agent, lock};
+use super::{Agent, Result, lock};
 use crate::inspect::headroom;
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::native::pause::Pauser;
 use crate::render::bytes;
 
@@ -23,7 +23,7 @@ impl std::ops::Deref for Turn<'_> {
 
 fn with_pauser<'t>(agent: &'static Agent, jni: Jni, mut pauser: MutexGuard<'t, Option<Pauser>>) -> Result<Turn<'t>> {
     if pauser.is_none() {
-        *pauser = Some(Pauser::new(&agent.hotspot, jni, agent.jvmti)?);
+        *pauser = Some(Pauser::new(agent.objects, agent.library, jni, agent.jvmti)?);
     }
     Ok(Turn(pauser))
 }

@@ -1,24 +1,24 @@
 //! A window of time in which hashes are checked: a JVM's whole life, or a `watch`.
 
 use std::cmp::Reverse;
-use std::sync::Mutex;
 use std::time::Instant;
 
 use super::modes::Mode;
 use super::stacks::Recording;
-use super::{Agent, classes, control, lock, walks};
+use super::{Agent, class_names, control, lock};
 use crate::hash::quality::Quality;
 use crate::hash::strategy::Strategy;
+use crate::jvmti::RawFrame;
+use crate::profile::ClassId;
+use crate::profile::stacks::StackTable;
 use crate::profile::tally::Totals;
-use crate::profile::{ClassId, recent};
 use crate::protocol::wire::Stacks;
 use crate::report::{Event, HashedClass, Run, Vm};
 
 const SAMPLES: usize = 4;
 
-static OPEN_WINDOWS: Mutex<usize> = Mutex::new(0);
-
 pub struct Window {
+    agent: &'static Agent,
     opened: Instant,
     before: Totals,
     first_recent: usize,
@@ -27,57 +27,63 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn open(stacks: Stacks) -> Window {
-        let (before, first_recent) = (Totals::now(), recent::begin());
-        let recording = (stacks != Stacks::Off).then(|| Recording::begin(stacks == Stacks::All));
-        let mut open = lock(&OPEN_WINDOWS);
+    pub fn open(agent: &'static Agent, stacks: Stacks) -> Window {
+        let (before, first_recent) = (Totals::now(), agent.recent.begin());
+        let recording = (stacks != Stacks::Off).then(|| agent.stacks.begin(&agent.modes, stacks == Stacks::All));
+        let mut open = lock(&agent.open_windows);
         *open += 1;
-        Mode::Count.set(true);
-        Mode::KeepRecent.set(true);
-        Window { opened: Instant::now(), before, first_recent, stacks, recording }
+        agent.modes.set(Mode::Count, true);
+        agent.modes.set(Mode::KeepRecent, true);
+        Window { agent, opened: Instant::now(), before, first_recent, stacks, recording }
     }
 
     /// Calls nothing in the JVM, so it works while that is exiting.
-    pub fn close(self, agent: &Agent, vm: Vm) -> Run {
-        let table = self.recording.as_ref().and_then(Recording::end);
+    pub fn close(mut self, vm: Vm) -> Run {
+        let (agent, table) = (self.agent, self.end_recording());
         let totals = Totals::now().since(&self.before);
         let exact = (self.stacks == Stacks::Sampled).then_some(|class, event| totals.of(class, event));
-        let (stacks, stack_recording) = table.map(|table| table.report(classes::name, exact)).unzip();
+        let (stacks, stack_recording) = table.map(|table| table.report(|id| agent.class_names.name(id), exact)).unzip();
 
-        let mut hashed: Vec<_> = totals.classes().map(|id| (id, hashed_class(&totals, id))).collect();
+        let mut hashed: Vec<_> = totals.classes().map(|id| (id, hashed_class(agent, &totals, id))).collect();
         hashed.sort_by_cached_key(|(_, class)| (Reverse((class.hashed, class.rereads)), class.name.clone()));
         Run {
-            vm: Vm { strategy: Some(agent.hotspot.generators.flag()), ..vm },
+            vm: Vm { strategy: Some(agent.generators.flag()), ..vm },
             watched: false,
             seconds: self.opened.elapsed().as_secs_f64(),
             hashes: totals.hashes(),
-            quality: Quality::of(&recent::since(self.first_recent), agent.hotspot.settings.mark.hash.width),
-            samples: hashed.iter().filter_map(|&(id, _)| classes::sample(id)).take(SAMPLES).collect(),
+            quality: Quality::of(&agent.recent.since(self.first_recent), agent.jvm.settings.mark.hash.width),
+            samples: hashed.iter().filter_map(|&(id, _)| agent.class_names.sample(id)).take(SAMPLES).collect(),
             notes: notes(agent, hashed.iter().any(|&(id, _)| id == 0)),
             classes: hashed.into_iter().map(|(_, class)| class).collect(),
             stacks: stacks.unwrap_or_default(),
             stack_recording,
-            control: control::report(),
+            control: control::report(agent),
             census: None,
         }
+    }
+
+    fn end_recording(&mut self) -> Option<StackTable<RawFrame>> {
+        self.agent.stacks.end(&self.agent.modes, self.recording.take()?)
     }
 }
 
 impl Drop for Window {
     fn drop(&mut self) {
-        let mut open = lock(&OPEN_WINDOWS);
+        self.end_recording();
+        let agent = self.agent;
+        let mut open = lock(&agent.open_windows);
         *open -= 1;
         if *open == 0 {
-            Mode::Count.set(false);
-            Mode::KeepRecent.set(false);
+            agent.modes.set(Mode::Count, false);
+            agent.modes.set(Mode::KeepRecent, false);
         }
     }
 }
 
-fn hashed_class(totals: &Totals, id: ClassId) -> HashedClass {
+fn hashed_class(agent: &Agent, totals: &Totals, id: ClassId) -> HashedClass {
     let (inflations, revocations) = (totals.of(id, Event::Inflate), totals.of(id, Event::Revoke));
     HashedClass {
-        name: classes::name(id),
+        name: agent.class_names.name(id),
         hashed: totals.of(id, Event::Assign) + inflations + revocations,
         rereads: totals.of(id, Event::Reread),
         inflations,
@@ -86,7 +92,7 @@ fn hashed_class(totals: &Totals, id: ClassId) -> HashedClass {
 }
 
 fn notes(agent: &Agent, has_unnamed: bool) -> Vec<String> {
-    let generators = &agent.hotspot.generators;
+    let generators = agent.generators;
     let strategy = generators.strategy();
     let mut notes = control::notes();
     if strategy.is_shared() && !generators.shared_is_exact {
@@ -99,17 +105,22 @@ fn notes(agent: &Agent, has_unnamed: bool) -> Vec<String> {
     if strategy == Strategy::Xorshift && !generators.knows_threads() {
         notes.push("the threads' xorshift state was not found, so its values cannot be verified".to_owned());
     }
-    if !agent.hotspot.has_fast_reads() {
+    if !agent.objects.has_fast_reads() {
         notes
-            .push("headers were read by system call, which makes each hash slower; a debugger, another native agent or -Xcheck:jni causes this".to_owned());
+            .push("headers were read by system call, which makes each hash slower: libjvm is stripped, and the JVM runs with a \
+             debugger, another native agent or -Xcheck:jni".to_owned());
     }
-    if walks::were_misremembered() {
+    if agent.stacks.cache.was_wrong() {
         notes.push(
             "a remembered stack differed from the JVM's own walk, so some counts may be on the wrong stack".to_owned(),
         );
     }
     if has_unnamed {
-        notes.push(format!("classes beyond the first {} are counted together as {}", ClassId::MAX, classes::UNNAMED));
+        notes.push(format!(
+            "classes beyond the first {} are counted together as {}",
+            ClassId::MAX,
+            class_names::UNNAMED
+        ));
     }
     notes
 }

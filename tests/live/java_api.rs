@@ -38,6 +38,10 @@ fn layouts_sizes_and_footprints_are_the_jvms_own() {
     for jdk in jdks() {
         passes(jdk.java_with_api(None).args(["-Xcheck:jni", "Graphs"]));
         passes(jdk.java_with_api(None).args(jdk.header_modes().pop().unwrap()).arg("Graphs"));
+        if jdk.release == newest_jdk().release && jdk.has_flag("UseZGC") {
+            // This collector takes the walk by handles.
+            passes(jdk.java_with_api(None).args(["-XX:+UseZGC", "-Xcheck:jni", "Graphs"]));
+        }
         if jdk.release >= 21 {
             passes(jdk.java_with_api(Some(("api21", ""))).arg("Records"));
         }

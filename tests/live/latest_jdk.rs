@@ -37,3 +37,13 @@ fn value_objects_are_counted_apart_and_are_no_mismatch() {
         assert!(all_with(&report["classes"], "name", "ValueHashes$Point").is_empty());
     }
 }
+
+#[test]
+fn flattened_values_are_part_of_their_holder_and_what_they_refer_to_is_followed() {
+    let Some(jdk) = latest_jdk() else { return };
+    for fixture in ["FlatGraphs", "Graphs"] {
+        let finished =
+            run(jdk.java_with_api(Some(("previewapi28", ""))).args(["--enable-preview", "-Xcheck:jni", fixture]));
+        assert_eq!(finished.success().stdout, "ok\n");
+    }
+}

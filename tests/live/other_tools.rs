@@ -1,6 +1,7 @@
-//! Beside a debugger, and in JVMs that write a class archive.
+//! Beside a debugger, with its separate file of symbols, and in JVMs that write a class archive.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
@@ -25,7 +26,7 @@ fn debugged(jdk: &Jdk, flags: &[&str], arguments: &[&str]) -> (Running, Debugger
     (jvm, debugger)
 }
 
-fn check_from_the_start(jdk: &Jdk, is_ours_first: bool) {
+fn check_from_the_start(jdk: &Jdk, is_ours_first: bool) -> Value {
     let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
     let ours = agent(&format!("strategy=3,file={}", file.path().display()));
     let (mut jvm, debugger) = debugged(jdk, &if is_ours_first { [&ours, JDWP] } else { [JDWP, &ours] }, &["headers"]);
@@ -35,6 +36,7 @@ fn check_from_the_start(jdk: &Jdk, is_ours_first: bool) {
     let report = read_json(file.path());
     assert_both_arrays(&report);
     assert_eq!(report["hashes"]["identified"], 3);
+    report
 }
 
 #[test]
@@ -48,7 +50,7 @@ fn hashes_and_headers_are_right_under_a_debugger() {
 fn a_debugger_is_noticed_in_a_stripped_jvm_too() {
     let folder = tempfile::tempdir().unwrap();
     let stripped = newest_jdk().stripped(folder.path());
-    check_from_the_start(&stripped, true);
+    assert!(check_from_the_start(&stripped, true)["notes"].to_string().contains("system call"));
     let (alone, _) = run_with_agent(&mut stripped.java("hashes"), "", &["Hashes", "10"]);
     assert!(!alone["notes"].to_string().contains("system call"), "{}", alone["notes"]);
 }
@@ -105,5 +107,36 @@ fn a_jvm_that_is_told_to_write_a_class_archive_runs() {
     if jdk.has_flag("AOTCacheOutput") && is_full_run() {
         let trained = under(&["run"], &format!("{java} -XX:AOTCacheOutput=a.aot -cp app.jar Target"));
         assert!(trained.stderr.contains("idhash run: Target") && folder.path().join("a.aot").exists(), "{trained:#?}");
+    }
+}
+
+#[test]
+fn a_stripped_jvm_gets_its_symbols_from_its_own_debug_file_alone() {
+    let (jdk, folder) = (newest_jdk(), tempfile::tempdir().unwrap());
+    let (copy, libjvm) = jdk.copied(folder.path());
+    let [plain, ours, other] = ["plain.so", "ours.so", "other.so"].map(|name| folder.path().join(name));
+    let objcopy =
+        |flags: &[&str], from: &Path, to: &Path| run(Command::new("objcopy").args(flags).args([from, to])).success();
+    objcopy(&["--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink"], &libjvm, &plain);
+    for (id, file) in [(7, &ours), (9, &other)] {
+        let note = folder.path().join("note");
+        fs::write(&note, [&[4, 0, 0, 0, 20, 0, 0, 0, 3, 0, 0, 0], &b"GNU\0"[..], &[id; 20]].concat()).unwrap();
+        objcopy(&[&format!("--add-section=.note.gnu.build-id={}", note.display())], &plain, file);
+    }
+
+    // A library without a build id is matched by a checksum.
+    for whole in [&ours, &plain] {
+        let debug = libjvm.with_file_name("symbols.debug");
+        objcopy(&["--only-keep-debug"], whole, &debug);
+        objcopy(&["--strip-all", &format!("--add-gnu-debuglink={}", debug.display())], whole, &libjvm);
+        objcopy(&["--only-keep-debug"], &other, &debug);
+        let jvm = copy.target(&["-XX:+UseZGC", "-Xmx64m"]);
+        let census = || run(idhash().args(["census", &jvm.pid(), "--format=json"]));
+        assert!(census().exits(3).stderr.contains("debug symbols"), "{whole:?}");
+
+        // The remedy works without a restart.
+        objcopy(&["--only-keep-debug"], whole, &debug);
+        assert_eq!(one_with(&census().success().json()["classes"], "name", "java.io.BufferedReader")["instances"], 1);
+        jvm.ends_undisturbed();
     }
 }

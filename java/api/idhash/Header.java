@@ -74,12 +74,12 @@ public final class Header {
         return known(recursions);
     }
 
-    /** @return the number of threads in {@code wait()} */
+    /** @return the number of threads in {@code wait()} that have not been notified, interrupted or timed out */
     public OptionalInt waiters() {
         return known(waiters);
     }
 
-    /** @return the number of threads that are blocked on entering */
+    /** @return the number of threads that are {@code BLOCKED} on this lock, on entering or on coming back from {@code wait()} */
     public OptionalInt blocked() {
         return known(blocked);
     }
@@ -110,7 +110,7 @@ public final class Header {
         }
         if (owner instanceof Thread) {
             Thread thread = (Thread) owner;
-            text.append(", owner \"").append(printable(thread.getName())).append("\" #").append(id(thread));
+            text.append(", owner \"").append(Text.printable(thread.getName())).append("\" #").append(id(thread));
         }
         appendCount(text, "recursions", recursions);
         appendCount(text, "blocked", blocked);
@@ -123,14 +123,6 @@ public final class Header {
         if (count > 0) {
             text.append(", ").append(label).append(' ').append(count);
         }
-    }
-
-    private static String printable(String name) {
-        StringBuilder text = new StringBuilder();
-        for (char unit : name.toCharArray()) {
-            text.append(Character.isISOControl(unit) ? String.format("\\u%04x", (int) unit) : String.valueOf(unit));
-        }
-        return text.toString();
     }
 
     @SuppressWarnings("deprecation") // Its successor needs JDK 19.

@@ -1,6 +1,7 @@
 package idhash;
 
 import java.lang.reflect.Modifier;
+import java.util.Collection;
 import java.util.Objects;
 import java.util.OptionalInt;
 
@@ -57,9 +58,7 @@ public final class IdHash {
      * @return its bytes in the heap, header and padding included
      */
     public static long sizeOf(Object object) {
-        Objects.requireNonNull(object, "object");
-        Native.require();
-        return Native.sizeOf(object, object instanceof Class);
+        return Sizes.of(Objects.requireNonNull(object, "object"));
     }
 
     /**
@@ -67,13 +66,49 @@ public final class IdHash {
      * referents of weak, soft and phantom references. It does not pause the JVM, so it can see a graph that other
      * threads are changing partly before and partly after a change.
      *
-     * @param root any object
+     * @param root any object; an array or a collection is one root, and is counted itself
      * @return the objects and bytes, in total and by class
      */
     public static Footprint footprint(Object root) {
-        Objects.requireNonNull(root, "root");
+        return footprint(root, Reachability.STRONG);
+    }
+
+    /**
+     * As {@link #footprint(Object)}, but it can follow soft and weak references.
+     *
+     * @param root any object
+     * @param weakest the weakest kind of reference to follow
+     * @return the objects and bytes, in total and by class
+     */
+    public static Footprint footprint(Object root, Reachability weakest) {
+        return walk(new Object[] {Objects.requireNonNull(root, "root")}, weakest);
+    }
+
+    /**
+     * As {@link #footprint(Object)}, for several roots. An object that they share is counted once.
+     *
+     * @param roots any objects; the collection itself is not counted, and a null in it counts as nothing
+     * @return the objects and bytes, in total and by class
+     */
+    public static Footprint footprintOfAll(Collection<?> roots) {
+        return footprintOfAll(roots, Reachability.STRONG);
+    }
+
+    /**
+     * As {@link #footprintOfAll(Collection)}, but it can follow soft and weak references.
+     *
+     * @param roots any objects
+     * @param weakest the weakest kind of reference to follow
+     * @return the objects and bytes, in total and by class
+     */
+    public static Footprint footprintOfAll(Collection<?> roots, Reachability weakest) {
+        return walk(Objects.requireNonNull(roots, "roots").toArray(new Object[0]), weakest);
+    }
+
+    private static Footprint walk(Object[] roots, Reachability weakest) {
+        Objects.requireNonNull(weakest, "weakest");
         Native.require();
-        return new Footprint(Native.footprint(root));
+        return new Footprint(Native.footprintOfAll(Objects.requireNonNull(roots), weakest.ordinal()));
     }
 
     /**

@@ -10,7 +10,7 @@ import java.nio.file.Paths;
 /** The agent's methods; src/agent/java.rs is the other side. */
 final class Native {
     /** Rises whenever a native method changes. */
-    private static final int VERSION = 1;
+    private static final int VERSION = 2;
 
     /** Why the agent cannot be used, or null. */
     private static final String PROBLEM = start();
@@ -81,7 +81,10 @@ final class Native {
 
     static native long sizeOf(Object object, boolean isClass);
 
-    static native String[] footprint(Object root);
+    /** The size of each instance; negative for an array, as {@link Sizes} reads it; 0 if instances differ otherwise. */
+    static native long sizeRule(Class<?> type);
+
+    static native String[] footprintOfAll(Object[] roots, int weakest);
 
     static native int predict();
 

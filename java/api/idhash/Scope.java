@@ -48,12 +48,7 @@ public final class Scope implements AutoCloseable {
     }
 
     private String[] seen() {
-        String[] seen;
-        try {
-            seen = Native.seen(id);
-        } catch (UnsatisfiedLinkError olderAgent) {
-            throw new UnsupportedOperationException("idhash: this JVM has loaded an older agent than this jar's");
-        }
+        String[] seen = Native.seen(id);
         return seen.length > 0 ? seen : new String[] {"0", "0"};
     }
 

@@ -1,10 +1,14 @@
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 
 /** The layout command and the Java API, beside JOL. */
 final class AgainstJol {
     private static final String CLASS = "java.util.HashMap";
+    /** JOL at its best: attached to its own JVM, and free to read the JDK's fields. */
+    private static final String FLAGS = "-Xms512m -Xmx512m -Djdk.attach.allowAttachSelf -Djol.skipHotspotSAAttach=true ";
+    private static final String OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED --add-opens=java.base/java.util=ALL-UNNAMED ";
 
     private final Lab lab;
 
@@ -24,23 +28,30 @@ final class AgainstJol {
     }
 
     String api() throws Exception {
-        int objects = lab.tiny ? 1000 : 1_000_000;
         Table table = Table.comparing("One call on JDK " + lab.release(), "idhash", "JOL 0.17");
-        compare(table, "header", "`header(o).toString()` against `parseInstance(o).toPrintable()`, ns", objects, 1, true);
-        compare(table, "sizeOf", "`sizeOf(o)` against `VM.current().sizeOf(o)`, ns", objects, 1, false);
-        compare(table, "sizeOf", "the same, with JOL attached to its own JVM, ns", objects, 1, true);
-        compare(table, "footprint", "`footprint` of %,d objects against `GraphStats`, ms".formatted(objects), objects, 1e6, true);
+        compare(table, "`header(o).toString()` against `parseInstance(o).toPrintable()`, ns", "Header", "", 1, 1);
+        compare(table, "`sizeOf(o)` against `VM.current().sizeOf(o)`, ns", "SizeOf", "", 1, 3);
+        compareWalks(table, "list", "G1", 0.2);
+        compareWalks(table, "map", "G1", 0.2);
+        compareWalks(table, "list", "Z", 1);
         return table.toString();
     }
 
-    private void compare(Table table, String call, String work, int objects, double unit, boolean attach) throws Exception {
-        String libraries = Lab.BUILD.resolve("idhash.jar") + ":" + lab.jars("org.openjdk.jol:jol-core:0.17");
-        String classes = lab.classes("api", lab.workloads() + ":" + libraries);
-        List<Callable<Double>> calls = List.of("idhash", "jol").stream()
-                .<Callable<Double>>map(library -> () -> lab.figure(Lab.tool(lab.release(), "java"), "-Djdk.attach.allowAttachSelf",
-                        "-Djol.skipDynamicAttach=" + !attach, "-Djol.skipHotspotSAAttach=true", "-cp", classes, "Inspecting", library, call, objects, lab.millis) / unit)
-                .toList();
-        List<Series> both = Series.interleaved(lab.rounds(3), calls);
-        table.compare(work, both.get(0), both.get(1), 1);
+    private void compareWalks(Table table, String shape, String collector, double target) throws Exception {
+        int objects = lab.tiny ? 1000 : 1_000_000;
+        String work = "`footprint` against `GraphStats`: a %s of %,d objects, %s, ms"
+                .formatted(shape, objects, collector.equals("Z") ? "ZGC" : collector);
+        compare(table, work, "Footprint", "-XX:+Use" + collector + "GC", 1e6, target, "-p", "shape=" + shape, "-p", "count=" + objects);
+    }
+
+    private void compare(Table table, String work, String call, String flags, double unit, double target, Object... options)
+            throws Exception {
+        Jmh jmh = new Jmh(lab, "api", Lab.BUILD.resolve("idhash.jar").toString(), lab.jars("org.openjdk.jol:jol-core:0.17"));
+        String all = FLAGS + (lab.release() > 8 ? OPENS : "") + flags;
+        List<Series> both = Series.interleaved(lab.rounds(3), Stream.of("idhash", "jol").<Callable<Double>>map(library -> {
+            Object[] arguments = Stream.concat(Stream.of(options), Stream.of(library + call)).toArray();
+            return () -> jmh.bestNanos(lab.release(), all, arguments) / unit;
+        }).toList());
+        table.compare(work, both.get(0), both.get(1), target);
     }
 }

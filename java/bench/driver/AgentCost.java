@@ -7,8 +7,6 @@ import java.util.concurrent.Callable;
 final class AgentCost {
     private static final String COMMONS_MATH = "org.apache.commons:commons-math3:3.6.1:sources";
     private static final String ASYNC_PROFILER = "tools.profiler:async-profiler:4.1:linux-x64";
-    /** A heap of one size, touched beforehand, keeps page faults out of a short measurement. */
-    private static final List<String> STEADY = List.of("-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch");
 
     private final Lab lab;
 
@@ -20,7 +18,7 @@ final class AgentCost {
         Table table = Table.comparing("A first hash, ns", "Agent", "No agent");
         for (int release : lab.releases(17, Lab.NEWEST)) {
             for (int threads = 1; threads <= 2; threads++) {
-                List<Series> both = Series.interleaved(lab.rounds(7),
+                List<Series> both = Series.interleaved(lab.rounds(5),
                         List.of(hashing(release, "first", threads, Lab.agent("")), hashing(release, "first", threads)));
                 table.compare("JDK " + release + (threads == 1 ? ", 1 thread" : ", 2 threads"), both.get(0), both.get(1), 1.3);
             }
@@ -31,7 +29,7 @@ final class AgentCost {
     String laterReads() throws Exception {
         Table table = Table.comparing("Reading a hash, ns", "Agent", "No agent");
         for (int release : lab.releases(17, Lab.NEWEST)) {
-            List<Series> both = Series.interleaved(lab.rounds(7),
+            List<Series> both = Series.interleaved(lab.rounds(5),
                     List.of(hashing(release, "again", 1, Lab.agent("")), hashing(release, "again", 1)));
             table.compare("JDK " + release, both.get(0), both.get(1), 1.01);
         }
@@ -70,7 +68,7 @@ final class AgentCost {
         Path profiler = lab.unpack(lab.jars(ASYNC_PROFILER), ".so").get(0);
         Path profile = lab.scratch.resolve("async-profiler.collapsed");
         int release = lab.release();
-        List<Series> all = Series.interleaved(lab.rounds(7), List.of(
+        List<Series> all = Series.interleaved(lab.rounds(5), List.of(
                 hashing(release, "first", 1, Lab.agent("stacks")),
                 hashing(release, "first", 1),
                 hashing(release, "first", 1, Lab.agent("stacks=all")),
@@ -84,8 +82,21 @@ final class AgentCost {
                 .toString();
     }
 
+    String virtualThreads() throws Exception {
+        Table table = new Table("A switch of virtual threads, ns", "Idle agent", "No agent", "Ratio");
+        Jmh jmh = new Jmh(lab, "agent");
+        String oneCarrier = "-Djdk.virtualThreadScheduler.parallelism=1 ";
+        for (int release : lab.releases(21, Lab.NEWEST).stream().filter(release -> release >= 21).toList()) {
+            List<Series> both = Series.interleaved(lab.rounds(3), List.of(
+                    () -> jmh.bestNanos(release, oneCarrier + Lab.agent("quiet"), "Yielding"),
+                    () -> jmh.bestNanos(release, oneCarrier, "Yielding")));
+            table.row("JDK " + release, both.get(0), both.get(1), both.get(0).over(both.get(1)));
+        }
+        return table.toString();
+    }
+
     private Callable<Double> hashing(int release, String which, int threads, String... flags) throws Exception {
-        String classes = lab.workloads();
-        return () -> lab.figure(Lab.tool(release, "java"), STEADY, List.of(flags), "-cp", classes, "Hashing", which, threads, lab.millis);
+        Jmh jmh = new Jmh(lab, "agent");
+        return () -> jmh.bestNanos(release, String.join(" ", flags), "-t", threads, "Hashing." + which);
     }
 }

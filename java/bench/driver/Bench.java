@@ -51,6 +51,7 @@ public final class Bench {
         rows.put("start-up", new Row("performance.md", agent::startUp));
         rows.put("javac", new Row("performance.md", agent::javac));
         rows.put("stacks", new Row("performance.md", agent::stacks));
+        rows.put("virtual-threads", new Row("performance.md", agent::virtualThreads));
         rows.put("census", new Row("performance.md", census::collectors));
         rows.put("census-scale", new Row("performance.md", census::scale));
         rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));

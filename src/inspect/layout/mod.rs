@@ -43,11 +43,8 @@ pub fn of_klass(
     let model = match jvm.classes.shape(klass).ok_or(UNKNOWN_FORM)? {
         Shape::Instance { bytes } => {
             let hierarchy = jvm.classes.hierarchy(klass).ok_or(UNKNOWN_FORM)?;
-            let has_flat_fields = add_fields(&mut layout, &hierarchy, bytes, &format);
-            let proof = match has_flat_fields {
-                true => Err(Refusal::NotReproduced(layout.name.clone())),
-                false => estimate::Shape::prove(&hierarchy, &format),
-            };
+            add_fields(&mut layout, &hierarchy, bytes, &format);
+            let proof = estimate::Shape::prove(&hierarchy, &format);
             is_padded = proof.as_ref().is_ok_and(estimate::Shape::is_padded)
                 || hierarchy.iter().flat_map(Class::instance_fields).any(|field| field.contended.is_some());
             Model::Instance(proof)
@@ -88,8 +85,7 @@ fn header_regions(format: &ObjectFormat) -> Vec<Region> {
     vec![region(RegionKind::Mark, 0_u32, word), region(RegionKind::ClassPointer, word, header - word)]
 }
 
-/// Tells whether some field holds a value object itself, and not a reference to it.
-fn add_fields(layout: &mut ClassLayout, hierarchy: &[Class], instance_size: u32, format: &ObjectFormat) -> bool {
+fn add_fields(layout: &mut ClassLayout, hierarchy: &[Class], instance_size: u32, format: &ObjectFormat) {
     let mut fields: Vec<_> =
         hierarchy.iter().flat_map(|class| class.instance_fields().map(move |field| (class, field))).collect();
     fields.sort_by_key(|(_, field)| field.offset);
@@ -113,7 +109,6 @@ fn add_fields(layout: &mut ClassLayout, hierarchy: &[Class], instance_size: u32,
             value: None,
         });
     }
-    fields.iter().any(|(_, field)| field.is_flat)
 }
 
 fn add_elements(layout: &mut ClassLayout, base: u64, length: u32, log2_element: u32, format: &ObjectFormat) {

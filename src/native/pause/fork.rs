@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::arena;
-use crate::jvmti::Result;
+use crate::native::error::{Error, Result};
 
 /// The child ends itself after this long, so that its parent's wait is bounded too.
 const LIFETIME_SECONDS: u32 = 900;
@@ -21,7 +21,7 @@ pub struct Child {
 
 /// `work` must start no thread.
 pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
-    let refused = |error: io::Error| format!("no snapshot: the JVM could not fork ({error}); leave out --snapshot");
+    let refused = |error: io::Error| Error::NoSnapshot(format!("the JVM could not fork ({error})"));
     let (output, writer) = io::pipe().map_err(refused)?;
     // Not `fork`, which would run the application's `pthread_atfork` handlers here, in the pause. With no flags, the
     // child's end sends the application no signal either.
@@ -71,10 +71,7 @@ impl Child {
     pub fn result<T: DeserializeOwned>(self) -> Result<T> {
         // One value, not all up to the end: a process that the application starts may hold the pipe for a moment.
         let mut values = serde_json::Deserializer::from_reader(BufReader::new(&self.output)).into_iter();
-        values.next().and_then(std::result::Result::ok).ok_or_else(|| {
-            "the snapshot's process died, perhaps for lack of memory; the JVM is unharmed; leave out --snapshot"
-                .to_owned()
-        })
+        values.next().and_then(std::result::Result::ok).ok_or(Error::SnapshotDied)
     }
 }
 

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::heap::{ObjectIterator, collectors};
-use crate::jvmti::Result;
 use crate::memory::PAGE_BYTES;
 use crate::model::{Collector, Jvm};
+use crate::native::error::{Error, Result};
 use crate::native::library::{Kind, Library};
 use crate::native::memory::load;
 
@@ -62,12 +62,7 @@ impl HeapFunctions {
         let is_enough =
             iterate.is_some() && (ensure_parsability.is_some() || jvm.settings.collector != Some(Collector::Cms));
         if !is_walkable && !is_enough {
-            return Err(format!(
-                "the heap of {} can be read without hashing its objects only by the JVM's own iterator, and this libjvm \
-                 is stripped of its symbol; install the JDK's debug symbols (on Debian, openjdk-N-dbg), or use Serial, \
-                 Parallel or G1",
-                jvm.settings.collector.map_or("this collector", Collector::name)
-            ));
+            return Err(Error::NoIterator(jvm.settings.collector));
         }
         Ok(HeapFunctions { heap, iterate, ensure_parsability })
     }

@@ -17,10 +17,12 @@ use serde::de::DeserializeOwned;
 use self::helpers::Helpers;
 use self::iterator::HeapFunctions;
 use self::memory::PausedMemory;
-use super::HotSpot;
+use super::error::{Error, Result};
+use super::library::Library;
+use super::objects::Objects;
 use crate::header::mark::Hash;
 use crate::heap::{self, Heap, Means, ObjectIterator, OneWorker, Workers, collectors};
-use crate::jvmti::{Capability, Global, GlobalClass, Jni, Jvmti, Result};
+use crate::jvmti::{Capability, Global, GlobalClass, Jni, Jvmti};
 use crate::model::Jvm;
 
 const MAX_WORKERS: usize = 16;
@@ -41,21 +43,21 @@ pub struct Pauser {
 
 impl Pauser {
     /// An error says why this heap cannot be read without changing it.
-    pub fn new(hotspot: &'static HotSpot, jni: Jni, jvmti: Jvmti) -> Result<Pauser> {
+    pub fn new(objects: &Objects, library: &Library, jni: Jni, jvmti: Jvmti) -> Result<Pauser> {
         // A debug build passes objects to its closures in another way.
         let is_debug = jvmti.property(c"java.vm.version").is_some_and(|version| version.contains("debug"));
-        let functions = HeapFunctions::find(&hotspot.jvm, (!is_debug).then_some(hotspot.library))?;
+        let functions = HeapFunctions::find(objects.jvm, (!is_debug).then_some(library))?;
         jvmti.add(&[Capability::TagObjects])?;
         let class = jni.anchor_class()?;
         let anchor = jni.allocate(class)?;
-        let holder = jni.new_array_of(anchor)?;
+        let holder = jni.new_array_of(anchor)?.object();
         // Whatever the first pause would hash is hashed now, so that every census sees the same.
         jvmti.set_tag(anchor, 0).and_then(|()| jvmti.set_tag(holder, 0))?;
         Ok(Pauser {
-            jvm: &hotspot.jvm,
+            jvm: objects.jvm,
             jvmti,
             functions,
-            reports_hash: hotspot.read_header(jni, anchor)?.mark.hash != Hash::Absent,
+            reports_hash: objects.read_header(jni, anchor)?.mark.hash != Hash::Absent,
             anchor: jni.keep(anchor)?,
             anchor_class: jni.keep(class)?,
             holder: jni.keep(holder)?,
@@ -75,8 +77,9 @@ impl Pauser {
     where
         T: Serialize + DeserializeOwned,
     {
-        let (child, pause_ms) = self.pause(jni, || fork::spawn(|| self.open(&OneWorker, work)))?;
-        Ok((child.result::<Result<T>>()??, pause_ms))
+        let (child, pause_ms) =
+            self.pause(jni, || fork::spawn(|| self.open(&OneWorker, work).map_err(String::from)))?;
+        Ok((child.result::<std::result::Result<T, String>>()?.map_err(Error::InSnapshot)?, pause_ms))
     }
 
     /// Why a forked child could not read this heap, if it could not.
@@ -91,7 +94,7 @@ impl Pauser {
         } else {
             return Ok(());
         };
-        Err(format!("no snapshot: {reason}; leave out --snapshot"))
+        Err(Error::NoSnapshot(reason.to_owned()))
     }
 
     /// Only in a pause, or in a child that was forked in one.
@@ -122,6 +125,6 @@ impl Pauser {
             )?;
         }
         let milliseconds = began.elapsed().as_secs_f64() * 1e3;
-        Ok((result.ok_or("the walk of the heap did not finish; see the JVM's stderr")??, milliseconds))
+        Ok((result.ok_or(Error::PauseFailed)??, milliseconds))
     }
 }

@@ -8,7 +8,7 @@ use once_cell::sync::Lazy;
 
 use crate::hash::seed::{Asker, Key};
 use crate::jvmti::{Jni, Method, RawFrame};
-use crate::service::{Agent, lock, stacks};
+use crate::service::{Agent, lock};
 use crate::vm::{class_name, roles};
 
 /// How far out the application's frame is looked for.
@@ -31,7 +31,7 @@ impl Caller {
         if let Some(known) = lock(&KNOWN).get(&method) {
             return known.clone();
         }
-        let frame = stacks::name_method(agent, jni, method);
+        let frame = agent.stacks.name_method(jni, method);
         let asker = frame.as_ref().map_or(Asker::Jdk, |frame| Asker::of(&frame.class, &frame.method));
         let (class, name) = frame.map(|frame| (frame.class, frame.method)).unwrap_or_default();
         let caller = Caller {

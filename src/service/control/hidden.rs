@@ -25,13 +25,13 @@ pub fn choose(agent: &Agent, jni: Jni, bytes: &[u8]) -> Option<Chosen> {
         Some(tests) => tests.key(agent, jni, Key::of(&group), class_name::is_of_jdk(&class)),
         None => rules.thread_counts.key_in_passing(agent, jni, Key::of(&group)),
     });
-    Some(Chosen { hash: key.ok()?.hash(seed, agent.hotspot.settings.hash_mask), class })
+    Some(Chosen { hash: key.ok()?.hash(seed, agent.jvm.settings.hash_mask), class })
 }
 
 impl Chosen {
     /// The VM can have drawn the value for some other object.
     pub fn check(self, agent: &Agent, jni: Jni, class: Object) {
-        if agent.hotspot.read_header(jni, class).is_ok_and(|header| header.mark.hash.value() == Some(self.hash)) {
+        if agent.objects.read_header(jni, class).is_ok_and(|header| header.mark.hash.value() == Some(self.hash)) {
             CHOSEN.fetch_add(1, Ordering::Relaxed);
         } else if let Some(rules) = RULES.get() {
             lock(&rules.uncontrolled).insert(self.class);

@@ -10,7 +10,8 @@ use super::callers::{self, ASKER_DEPTH};
 use crate::hash::group::Group;
 use crate::hash::seed::{Asker, Key};
 use crate::jvmti::{Field, Jni, Object};
-use crate::native::{Header, pauses};
+use crate::native::moves::pauses;
+use crate::native::objects::Header;
 use crate::service::{Agent, lock};
 use crate::vm::{class_name, roles};
 
@@ -41,7 +42,7 @@ impl Subject {
                 let signature = agent.jvmti.class_signature(object)?;
                 Some(class_name::from_internal(&format!("[{signature}")).replace("[]", ""))
             };
-            let name = agent.hotspot.name_of_mirror(jni, object).or_else(primitive)?;
+            let name = agent.objects.name_of_mirror(jni, object).or_else(primitive)?;
             let stable = class_name::stable(&name);
             // Generated classes have no name of their own, and are counted like other objects.
             let key = (stable == name && !name.contains("$$Lambda")).then(|| class.key.text(&name));
@@ -86,7 +87,7 @@ fn class_of(agent: &Agent, header: &Header) -> Option<Arc<Class>> {
     if let Some(class) = known.1.get(&header.class_word) {
         return Some(class.clone());
     }
-    let classes = &agent.hotspot.classes;
+    let classes = &agent.jvm.classes;
     let lineage = std::iter::successors(Some(header.klass), |&klass| classes.parent(klass)).take(3);
     let names: Vec<String> = lineage.map_while(|klass| classes.name(klass)).collect();
     let enum_at = names.iter().skip(1).position(|name| name == "java.lang.Enum");
@@ -179,7 +180,7 @@ pub fn method_fields(jni: Jni) -> Option<[Field; 3]> {
 
 /// The group of the order of this class's methods.
 pub fn methods_of(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
-    Some(Group::Methods(&class_name::stable(&agent.hotspot.name_of_mirror(jni, class)?)).to_string())
+    Some(Group::Methods(&class_name::stable(&agent.objects.name_of_mirror(jni, class)?)).to_string())
 }
 
 const STRING: &CStr = c"Ljava/lang/String;";

@@ -16,16 +16,16 @@ use std::sync::atomic::Ordering;
 
 use self::keys::Subject;
 use self::rules::{CHOSEN, RULES};
-use super::{Agent, lock};
+use super::{Agent, Result, lock};
 use crate::hash::judge::Inputs;
 use crate::hash::strategy::{self, Strategy};
 use crate::header::mark::Hash;
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Jni, Object};
 use crate::report;
 
 /// The hash that an object without one should get, if any rule or scope covers it.
 pub(super) fn choose(agent: &Agent, jni: Jni, object: Object) -> Option<u32> {
-    let header = agent.hotspot.read_header(jni, object).ok()?;
+    let header = agent.objects.read_header(jni, object).ok()?;
     if header.mark.hash.value().is_some() {
         scopes::note_reread(agent, jni, object, &header);
         return None;
@@ -40,7 +40,7 @@ pub(super) fn choose(agent: &Agent, jni: Jni, object: Object) -> Option<u32> {
 /// Runs `hash_it` so that the VM draws `value`.
 #[inline(always)]
 pub(super) fn install<T>(agent: &Agent, jni: Jni, value: u32, hash_it: impl FnOnce() -> T) -> T {
-    let (result, drawn) = agent.hotspot.generators.steered(jni, value, hash_it);
+    let (result, drawn) = agent.generators.steered(jni, value, hash_it);
     CHOSEN.fetch_add(drawn.into(), Ordering::Relaxed);
     result
 }
@@ -48,7 +48,7 @@ pub(super) fn install<T>(agent: &Agent, jni: Jni, value: u32, hash_it: impl FnOn
 /// Gives a `Class` object its hash as it is loaded, since linking would hash it without passing the hook.
 pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
     if let Some(value) = choose(agent, jni, class) {
-        install(agent, jni, value, || (agent.hotspot.generators.hash)(jni, Some(class)));
+        install(agent, jni, value, || (agent.generators.hash)(jni, Some(class)));
     }
     // The class can have come before the agent, or another thread can have linked it before this event.
     let _ = jni.frame(8, |jni| {
@@ -65,7 +65,7 @@ pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
 }
 
 fn named_class(agent: &Agent, jni: Jni, class: Object) -> Option<(Subject, Hash)> {
-    let header = agent.hotspot.read_header(jni, class).ok()?;
+    let header = agent.objects.read_header(jni, class).ok()?;
     Some((Subject::of(agent, jni, class, &header).filter(Subject::is_named)?, header.mark.hash))
 }
 
@@ -74,21 +74,22 @@ pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
     if RULES.get().is_none_or(|rules| rules.seed.is_none()) {
         return Ok(());
     }
-    agent.jvmti.each_class(jni, |jni, class| {
+    let visited = agent.jvmti.each_class(jni, |jni, class| {
         let class = class.object();
         // An array class is never linked, so the hook will see its first hash.
         let is_linked = |jni: Jni| Some(!named_class(agent, jni, class)?.0.group().ends_with("[]"));
         if jni.frame(8, is_linked) == Ok(Some(true)) {
             on_class_load(agent, jni, class);
         }
-    })
+    });
+    Ok(visited?)
 }
 
 /// Gives an object that has no hash this one.
 pub fn assign_hash(agent: &Agent, jni: Jni, object: Object, hash: i32) -> Result<()> {
-    let (hotspot, generators) = (&agent.hotspot, &agent.hotspot.generators);
-    let hash = u32::try_from(hash).ok().filter(|hash| (1..=hotspot.settings.hash_mask).contains(hash));
-    let hash = hash.ok_or_else(|| format!("an identity hash is between 1 and {}", hotspot.settings.hash_mask))?;
+    let (generators, largest) = (agent.generators, agent.jvm.settings.hash_mask);
+    let hash = u32::try_from(hash).ok().filter(|hash| (1..=largest).contains(hash));
+    let hash = hash.ok_or_else(|| format!("an identity hash is between 1 and {largest}"))?;
     generators.check_steerable()?;
     match generators.steered(jni, hash, || (generators.hash)(jni, Some(object))) {
         (installed, true) if installed == hash => Ok(()),
@@ -98,7 +99,7 @@ pub fn assign_hash(agent: &Agent, jni: Jni, object: Object, hash: i32) -> Result
 
 /// The next identity hash of this thread, unless that depends on the object or on state that is not known.
 pub fn predict(agent: &Agent, jni: Jni) -> Option<u32> {
-    let generators = &agent.hotspot.generators;
+    let generators = agent.generators;
     let strategy = generators.strategy();
     let is_chosen = RULES.get().is_some_and(Rules::chooses) || scopes::cover_this_thread(agent, jni);
     let is_known = match strategy {
@@ -107,10 +108,10 @@ pub fn predict(agent: &Agent, jni: Jni) -> Option<u32> {
         Strategy::Constant | Strategy::Xorshift => true,
     };
     let inputs = Inputs { address: 0, thread: generators.thread(jni)?, shared: generators.shared() };
-    (is_known && !is_chosen).then(|| strategy::finish(inputs.next(strategy), agent.hotspot.settings.hash_mask))
+    (is_known && !is_chosen).then(|| strategy::finish(inputs.next(strategy), agent.jvm.settings.hash_mask))
 }
 
-pub(super) fn report() -> Option<report::Control> {
+pub(super) fn report(agent: &Agent) -> Option<report::Control> {
     let rules = RULES.get().filter(|rules| rules.chooses())?;
     Some(report::Control {
         seed: rules.seed,
@@ -118,7 +119,7 @@ pub(super) fn report() -> Option<report::Control> {
         chosen: CHOSEN.load(Ordering::Relaxed),
         groups: lock(&rules.seeded_groups).iter().cloned().collect(),
         uncontrolled: lock(&rules.uncontrolled).iter().cloned().collect(),
-        iterations: trace::iterations(),
+        iterations: trace::iterations(agent),
     })
 }
 

@@ -75,7 +75,7 @@ fn test_of(agent: &Agent, jni: Jni, caller: &Caller, depth: usize) -> Option<Key
         (_, "runChild") => Some(Key::of(&text(jvmti.local_at(jni, depth, 3)?, "fDisplayName")?)),
         ("TestCase", "runBare") => {
             let test = jvmti.receiver_at(jni, depth)?;
-            Some(Key::of(&agent.hotspot.name_of_mirror(jni, jni.class_of(test))?).text(&text(test, "fName")?))
+            Some(Key::of(&agent.objects.name_of_mirror(jni, jni.class_of(test))?).text(&text(test, "fName")?))
         }
         ("TestInvoker", "invokeMethod") => {
             Some(Key::of(&text(field(jvmti.local_at(jni, depth, 1)?, "tm")?, "m_methodName")?))

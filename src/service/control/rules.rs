@@ -11,10 +11,10 @@ use once_cell::sync::OnceCell;
 use super::keys::{Subject, ThreadCounts};
 use super::per_test::PerTest;
 use crate::hash::seed::{COLLISION, Key};
-use crate::jvmti::{Jni, Result};
+use crate::jvmti::Jni;
 use crate::protocol::options::Options;
 use crate::service::modes::Mode;
-use crate::service::{Agent, lock};
+use crate::service::{Agent, Result, lock};
 use crate::vm::class_name;
 
 const MAX_GROUPS_BYTES: u64 = 64 << 20;
@@ -66,11 +66,11 @@ impl Rules {
     pub fn apply(self, agent: &Agent) -> Result<()> {
         let (chooses, reads) = (self.chooses(), !self.reads.is_empty());
         if chooses {
-            agent.hotspot.generators.check_steerable()?;
+            agent.generators.check_steerable()?;
         }
         if (chooses || reads) && RULES.set(self).is_ok() {
-            Mode::Reads.set(reads);
-            Mode::ChooseByRules.set(chooses);
+            agent.modes.set(Mode::Reads, reads);
+            agent.modes.set(Mode::ChooseByRules, chooses);
         }
         Ok(())
     }
@@ -102,7 +102,7 @@ impl Rules {
             Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
             None => self.thread_counts.key(agent, jni, subject),
         };
-        Some(key.hash(seed, agent.hotspot.settings.hash_mask))
+        Some(key.hash(seed, agent.jvm.settings.hash_mask))
     }
 }
 

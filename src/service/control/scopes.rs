@@ -9,10 +9,10 @@ use super::keys::{Counts, Subject, current_thread};
 use super::rules::RULES;
 use crate::hash::group::Group;
 use crate::hash::seed::COLLISION;
-use crate::jvmti::{Class, Jni, Object, Result};
-use crate::native::Header;
+use crate::jvmti::{Class, Jni, Object};
+use crate::native::objects::Header;
 use crate::service::modes::Mode;
-use crate::service::{Agent, lock};
+use crate::service::{Agent, Result, lock};
 
 enum Rule {
     /// Counts afresh and ignores the thread's name, so a test replays on any worker.
@@ -42,24 +42,24 @@ pub fn open_seed_scope(agent: &Agent, jni: Jni, seed: i64) -> Result<i64> {
 
 /// Covers the instances of exactly this class, and for an enum all its constants.
 pub fn open_collide_scope(agent: &Agent, jni: Jni, class: Class) -> Result<i64> {
-    let name = agent.hotspot.name_of_mirror(jni, class).ok_or("a primitive type has no instances")?;
+    let name = agent.objects.name_of_mirror(jni, class).ok_or("a primitive type has no instances")?;
     open(agent, jni, Rule::Collide(name))
 }
 
 fn open(agent: &Agent, jni: Jni, rule: Rule) -> Result<i64> {
     static IDS: AtomicI64 = AtomicI64::new(1);
-    agent.hotspot.generators.check_steerable()?;
+    agent.generators.check_steerable()?;
     let (_, thread) = current_thread(agent, jni).ok_or("the current thread has no id")?;
     let id = IDS.fetch_add(1, Ordering::Relaxed);
     lock(&OPEN).push(Scope { id, thread, rule, chosen: 0, missed: 0, lasting: BTreeSet::new() });
-    update_mode();
+    update_mode(agent);
     Ok(id)
 }
 
 /// From any thread, and any number of times.
-pub fn close_scope(id: i64) {
+pub fn close_scope(agent: &Agent, id: i64) {
     lock(&OPEN).retain(|scope| scope.id != id);
-    update_mode();
+    update_mode(agent);
 }
 
 /// The counts of objects that an open scope has covered and missed, and then the names of its lasting hashes.
@@ -69,9 +69,9 @@ pub fn seen_in_scope(id: i64) -> Vec<String> {
     open.iter().filter(|scope| scope.id == id).flat_map(seen).collect()
 }
 
-fn update_mode() {
+fn update_mode(agent: &Agent) {
     let open = lock(&OPEN);
-    Mode::ChooseInScopes.set(!open.is_empty());
+    agent.modes.set(Mode::ChooseInScopes, !open.is_empty());
 }
 
 /// The current thread's id, if it has a scope.
@@ -116,7 +116,7 @@ pub(super) fn choose(agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> 
     }
     // Otherwise a test's first seed would fix an enum's hashes alike in every run of `bisect`.
     let (seed, counts) = seeded.filter(|_| !(subject.is_named() && run_has_key_by_test()))?;
-    Some(key.unwrap_or_else(|series| counts.next(series)).hash(seed, agent.hotspot.settings.hash_mask))
+    Some(key.unwrap_or_else(|series| counts.next(series)).hash(seed, agent.jvm.settings.hash_mask))
 }
 
 fn run_has_key_by_test() -> bool {

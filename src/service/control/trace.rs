@@ -11,11 +11,11 @@ use super::keys::{Subject, methods_of};
 use super::rules::RULES;
 use crate::hash::group::{EVERY_GROUP, Group};
 use crate::header::mark::Hash;
-use crate::jvmti::{self, Capability, Field, Jni, Jvmti, Method, Object, RawFrame, Result, Value};
+use crate::jvmti::{self, Capability, Field, Jni, Jvmti, Method, Object, RawFrame, Value};
 use crate::profile::ClassId;
 use crate::profile::stacks::MAX_DEPTH;
 use crate::report::{Event, Frame, Iteration};
-use crate::service::{Agent, classes, lock, stacks};
+use crate::service::{Agent, Result, lock};
 use crate::vm::roles;
 
 // Finding the table in a frame stops the world, so both sides are rationed.
@@ -155,11 +155,11 @@ fn wants(group: &str) -> bool {
 /// After the object's hash has been read.
 pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
     let _ = jni.frame(8, |jni| {
-        let header = agent.hotspot.read_header(jni, object).ok().filter(|header| header.mark.hash != Hash::Absent)?;
+        let header = agent.objects.read_header(jni, object).ok().filter(|header| header.mark.hash != Hash::Absent)?;
         let subject = Subject::of(agent, jni, object, &header)?;
         let frames = wanted_stack(agent, jni, subject.group())?;
-        let group = classes::id_of_name(subject.group());
-        stacks::record(agent, jni, group, event, 1);
+        let group = agent.class_names.id_of_name(subject.group());
+        agent.stacks.record(jni, group, event, 1);
         let (depth, _) = callers::table(agent, jni, &frames).filter(|(_, is_lookup)| !is_lookup)?;
         TRACER.get()?.note_fill(agent, jni, group, &frames, depth)
     });
@@ -168,7 +168,7 @@ pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
 /// When reflection lists the methods of this group.
 pub(super) fn note_listing(agent: &Agent, jni: Jni, group: &str) {
     if wanted_stack(agent, jni, group).is_some() {
-        stacks::record(agent, jni, classes::id_of_name(group), Event::Reread, 1);
+        agent.stacks.record(jni, agent.class_names.id_of_name(group), Event::Reread, 1);
     }
 }
 
@@ -190,8 +190,8 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
             let frames = callers::frames(agent, MAX_DEPTH);
             // The JDK makes thousands for itself.
             callers::asker(agent, jni, &frames).filter(|asker| asker.is_application)?;
-            let group = classes::id_of_name(&Group::Salt.to_string());
-            stacks::record(agent, jni, group, Event::Reread, 1);
+            let group = agent.class_names.id_of_name(&Group::Salt.to_string());
+            agent.stacks.record(jni, group, Event::Reread, 1);
             tracer.note_fill(agent, jni, group, &frames, 0);
         }
         Breakpoint::Walks(field) => tracer.note_walk(agent, jni, field)?,
@@ -207,7 +207,7 @@ impl Tracer {
         }
         // What called the test is the same for all tests.
         let own = frames.iter().take_while(|frame| !Caller::of(agent, jni, frame.method).is_runner);
-        let named = own.map_while(|&frame| stacks::name(agent, jni, frame)).collect();
+        let named = own.map_while(|&frame| agent.stacks.name(jni, frame)).collect();
         let mut found = lock(&self.found);
         let id = found.stacks.len();
         found.stacks.push(named);
@@ -268,11 +268,11 @@ fn has_an_order(agent: &Agent, jni: Jni, table: Object) -> bool {
     jni.frame(64, ask).unwrap_or(true)
 }
 
-pub(super) fn iterations() -> Vec<Iteration> {
+pub(super) fn iterations(agent: &Agent) -> Vec<Iteration> {
     let Some(tracer) = TRACER.get() else { return Vec::new() };
     let found = lock(&tracer.found);
     let iteration = |&(group, fill, walk): &(ClassId, usize, usize)| Iteration {
-        group: classes::name(group),
+        group: agent.class_names.name(group),
         filled_at: found.stacks[fill].clone(),
         iterated_at: found.stacks[walk].clone(),
     };

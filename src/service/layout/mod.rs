@@ -4,9 +4,10 @@ mod hidden;
 pub mod question;
 mod values;
 
-use super::Agent;
+use super::{Agent, Result};
 use crate::inspect::layout::{UNKNOWN_FORM, is_interface, of_klass};
-use crate::jvmti::{Class, Jni, Object, Result};
+use crate::jvmti::{Class, Jni, Object};
+use crate::native::sizes::{ReadableField, readable_fields};
 use crate::report::ClassLayout;
 
 /// What is to be laid out.
@@ -19,24 +20,27 @@ pub enum Subject<'a> {
 
 /// Neither links nor initializes a class.
 pub fn describe(agent: &Agent, jni: Jni, subject: Subject, estimates: bool) -> Result<ClassLayout> {
-    let hotspot = &agent.hotspot;
     let (class, instance) = match subject {
         Subject::Class(class, _) => (class, None),
         Subject::Instance(object) => (jni.class_of(object), Some(object)),
     };
-    let klass = hotspot.klass_of_mirror(jni, class)?.ok_or("a primitive type has no instances")?;
-    let name = hotspot.classes.internal_name(klass).ok_or(UNKNOWN_FORM)?;
+    // A flat array has a class of its own in the VM, which its `Class` object does not tell.
+    let klass = match instance {
+        Some(object) => agent.objects.read_header(jni, object)?.klass,
+        None => agent.objects.klass_of_mirror(jni, class)?.ok_or("a primitive type has no instances")?,
+    };
+    let name = agent.jvm.classes.internal_name(klass).ok_or(UNKNOWN_FORM)?;
     let length = match subject {
         Subject::Class(_, length) => length,
-        Subject::Instance(array) if name.starts_with('[') => hotspot.array_length(jni, array)?,
+        Subject::Instance(array) if name.starts_with('[') => agent.objects.array_length(jni, array)?,
         Subject::Instance(_) => 0,
     };
-    let mut layout = of_klass(&hotspot.jvm, klass, &name, length, estimates)?;
+    let mut layout = of_klass(agent.jvm, klass, &name, length, estimates)?;
     if agent.jvmti.is_interface(class) {
         return Err(is_interface(&layout.name));
     }
     if layout.length.is_none() {
-        let references = hotspot.classes.ancestry(klass).count() as i32 + 16;
+        let references = agent.jvm.classes.ancestry(klass).count() as i32 + 16;
         jni.frame(references, |jni| complete_fields(agent, jni, class, instance, &mut layout))??;
     }
     if let Some(object) = instance {
@@ -53,14 +57,14 @@ fn complete_fields(
     instance: Option<Object>,
     layout: &mut ClassLayout,
 ) -> Result<()> {
-    let format = agent.hotspot.object_format()?;
+    let format = agent.jvm.object_format()?;
     for class in std::iter::successors(jni.copy(class), |&class| jni.superclass(class)) {
-        let declared_in = agent.hotspot.name_of_mirror(jni, class).ok_or(UNKNOWN_FORM)?;
+        let declared_in = agent.objects.name_of_mirror(jni, class).ok_or(UNKNOWN_FORM)?;
         let filter = hidden::Filter::of(jni, class, &declared_in);
-        for (field, member, unlisted) in agent.hotspot.readable_fields(jni, agent.jvmti, class)? {
+        for ReadableField { field, member, is_unlisted } in readable_fields(agent.objects, jni, agent.jvmti, class)? {
             let row = layout.fields.binary_search_by_key(&field.offset.into(), |row| row.offset);
             let row = &mut layout.fields[row.map_err(|_| UNKNOWN_FORM)?];
-            row.hidden = !field.injected && (unlisted || filter.hides(&field.name));
+            row.hidden = !field.injected && (is_unlisted || filter.hides(&field.name));
             row.value =
                 instance.and_then(|object| values::of_field(agent, jni, object, &declared_in, &field, member, &format));
         }

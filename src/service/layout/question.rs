@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::{Subject, describe};
-use crate::jvmti::{Class, Jni, Result};
+use crate::jvmti::{Class, Jni};
 use crate::layout::request::Request;
 use crate::protocol::layout::Question;
 use crate::protocol::wire::{self, Reply};
 use crate::report::{Body, ClassLayout, Layout, Report};
-use crate::service::Agent;
+use crate::service::{Agent, Result};
 
 /// Replaces the question in `file` with its reply.
 pub fn answer(agent: &Agent, jni: Jni, file: &Path) -> Result<()> {
@@ -36,7 +36,8 @@ fn one(agent: &Agent, jni: Jni, text: &str, estimates: bool) -> Result<ClassLayo
 fn load<'a>(jni: Jni<'a>, text: &str, names: &[String]) -> Result<Class<'a>> {
     for name in names {
         let mut problem = String::new();
-        let loaded = jni.frame_keeping(16, |jni| jni.load_class(name).map_err(|thrown| problem = thrown).ok())?;
+        let loaded =
+            jni.frame_keeping(16, |jni| jni.load_class(name).map_err(|thrown| problem = thrown.to_string()).ok())?;
         match loaded {
             Some(class) => return Ok(class),
             None if problem.starts_with("java.lang.ClassNotFoundException") => {}

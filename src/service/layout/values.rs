@@ -1,16 +1,16 @@
 //! What an instance holds, as text. No method of the instance or of its fields is called.
 
-use crate::jvmti::{Jni, Member, Object, Result, Value};
+use crate::jvmti::{Jni, Member, Object, Value};
 use crate::layout::{Field, Kind};
 use crate::render::safe;
 use crate::report::{ClassLayout, RegionKind, Word};
-use crate::service::Agent;
+use crate::service::{Agent, Result};
 use crate::vm::ObjectFormat;
 
 const LONGEST_STRING: usize = 40;
 
 pub fn add_header(agent: &Agent, jni: Jni, object: Object, layout: &mut ClassLayout) -> Result<()> {
-    let header = agent.hotspot.read_header(jni, object)?;
+    let header = agent.objects.read_header(jni, object)?;
     let mark = header.mark;
     let facts = [
         Some(mark.state.name().to_owned()),
@@ -38,15 +38,15 @@ pub fn of_field(
     member: Option<Member>,
     format: &ObjectFormat,
 ) -> Option<String> {
-    if field.is_flat {
-        return Some("(a flattened value object)".to_owned());
-    }
     // JNI cannot reach an injected field, and reading a referent through it would keep that alive.
     let is_referent = holder == "java.lang.ref.Reference" && field.name == "referent";
     if let Some(member) = member.filter(|_| !is_referent) {
         return jni.frame(8, |jni| text(agent, jni, jni.value(object, member)?)).ok()?;
     }
-    let bits = agent.hotspot.bits_at(jni, object, field.offset, field.kind().bytes(format)).ok()?;
+    if field.is_flat {
+        return Some("(a flattened value object)".to_owned());
+    }
+    let bits = agent.objects.bits_at(jni, object, field.offset, field.kind().bytes(format)).ok()?;
     Some(match field.kind() {
         Kind::Reference if bits == 0 => "null".to_owned(),
         Kind::Reference => "(not followed)".to_owned(),
@@ -68,7 +68,7 @@ fn text(agent: &Agent, jni: Jni, value: Value) -> Option<String> {
         Value::Reference(None) => "null".to_owned(),
         Value::Reference(Some(object)) => match jni.text_start(object, LONGEST_STRING) {
             Some((start, is_whole)) => format!("\"{}\"{}", safe(&start), if is_whole { "" } else { "..." }),
-            None => format!("<{}>", agent.hotspot.name_of_mirror(jni, jni.class_of(object))?),
+            None => format!("<{}>", agent.objects.name_of_mirror(jni, jni.class_of(object))?),
         },
     })
 }

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-use super::object::{address_of, pauses};
-use crate::jvmti::{Jni, Object, Result};
+use crate::jvmti::{Jni, Object};
+use crate::native::error::{Error, Result};
+use crate::native::moves::{address_of, pauses};
 
 /// `-Xcheck:jni` counts the newest frame's references at every call, so frames are kept small.
 const FRAME: usize = 256;
@@ -66,8 +67,8 @@ impl<'a, T> Visited<'a, T> {
 
     /// Gives the position of the new entry.
     pub fn insert(&mut self, object: Object<'a>, value: T) -> Result<u32> {
-        let position = u32::try_from(self.entries.len()).map_err(|_| "the graph has too many objects")?;
-        let no_memory = |_| format!("there is no native memory for more than {position} objects");
+        let position = u32::try_from(self.entries.len()).map_err(|_| Error::OutOfMemory(u32::MAX.into()))?;
+        let no_memory = |_| Error::OutOfMemory(position.into());
         self.entries.try_reserve(1).and_then(|()| self.index.try_reserve(1)).map_err(no_memory)?;
         self.entries.push(Entry { object: Some(object), address: address_of(object), value });
         self.index_entry(position);
@@ -86,7 +87,7 @@ impl<'a, T> Visited<'a, T> {
     /// The value of each object, once.
     pub fn values(&mut self) -> Result<impl Iterator<Item = &T>> {
         if !(0..MAX_FINAL_RECHECKS).any(|_| pauses() == self.exact_at || !self.recheck()) {
-            return Err("the collector kept moving the objects while they were counted".to_owned());
+            return Err(Error::KeptMoving);
         }
         Ok(self.entries.iter().filter(|entry| entry.object.is_some()).map(|entry| &entry.value))
     }

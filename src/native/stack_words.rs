@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-use super::memory::{self, load};
-use super::{HotSpot, pauses};
+use super::memory::load;
+use super::moves::pauses;
 use crate::jvmti::Jni;
+use crate::model;
 use crate::model::tables::Tables;
 
 /// More than lie between the start of a `JavaThread` and its `JNIEnv`.
@@ -17,7 +18,7 @@ const SEARCH_BYTES: u64 = 4096;
 const INTERPRETED_WORDS: u64 = 9;
 
 const MAX_STACK_BYTES: u64 = 64 << 10;
-const MAX_LANDMARKS: usize = 1024;
+const MAX_WORDS: usize = 1024;
 
 /// Where a thread's `JNIEnv` leads to its stack, and where the VM keeps the code that it generates.
 pub struct StackMap {
@@ -38,22 +39,30 @@ pub struct Extent {
     pauses: u32,
 }
 
-pub struct Landmarks {
+/// The places in a stack that decide its trace, and what they held.
+pub struct StackWords {
     extent: Extent,
     words: Vec<(u64, u64)>,
 }
 
-impl HotSpot {
+pub(super) fn code_cache(tables: &Tables) -> model::Result<Range<u64>> {
+    if tables.has("CodeCache::_low_bound") {
+        return Ok(tables.value("CodeCache::_low_bound")?..tables.value("CodeCache::_high_bound")?);
+    }
+    let space = tables.pointer("CodeCache::_heap")? + tables.offset("CodeHeap::_memory")?;
+    Ok(tables.get(space, "VirtualSpace::_low_boundary")?..tables.get(space, "VirtualSpace::_high_boundary")?)
+}
+
+impl StackMap {
     /// Only from a native method. `None` if its thread cannot be told from the stack that this call is on.
-    pub fn stack_map(&self, jni: Jni) -> Option<StackMap> {
-        let tables = self.tables;
+    pub fn find(tables: &Tables, jni: Jni) -> Option<StackMap> {
         let member = |name: &str| tables.offset(&format!("JavaThread::{name}|Thread::{name}")).ok();
         let anchored = |name: &str| Some(member("_anchor")? + tables.offset(&format!("JavaFrameAnchor::{name}")).ok()?);
         let (base, size) = (member("_stack_base")?, member("_stack_size")?);
         let (last_sp, last_fp) = (anchored("_last_Java_sp")?, anchored("_last_Java_fp")?);
         let (env, here) = (jni.raw() as u64, std::ptr::from_ref(&jni) as u64);
         let is_thread = |thread: &u64| {
-            let [base, size, sp] = [base, size, last_sp].map(|at| memory::read::<u64>(thread + at).unwrap_or(0));
+            let [base, size, sp] = [base, size, last_sp].map(|at| tables.memory.get::<u64>(thread + at).unwrap_or(0));
             here < sp && sp < base && base - here < size && size < 1 << 32 && (base | size) % 4096 == 0
         };
         let thread = (0..SEARCH_BYTES).step_by(8).map(|back| env - back).find(is_thread)?;
@@ -65,29 +74,15 @@ impl HotSpot {
             base,
             last_sp,
             last_fp,
-            code: code_cache(tables)?,
+            code: code_cache(tables).ok()?,
             interpreter,
         })
     }
-}
 
-pub(super) fn code_cache(tables: &Tables) -> Option<Range<u64>> {
-    let of_one_heap = || {
-        let space = tables.value::<u64>("CodeCache::_heap").ok()? + tables.offset("CodeHeap::_memory").ok()?;
-        tables
-            .get(space, "VirtualSpace::_low_boundary")
-            .ok()
-            .zip(tables.get(space, "VirtualSpace::_high_boundary").ok())
-    };
-    let bounds = tables.value("CodeCache::_low_bound").ok().zip(tables.value("CodeCache::_high_bound").ok());
-    bounds.or_else(of_one_heap).map(|(low, high)| low..high)
-}
-
-impl StackMap {
     /// `None` if the stack is too deep, or not where this call is.
     #[inline]
     pub fn extent(&self, jni: Jni) -> Option<Extent> {
-        // SAFETY: members of the current thread's `JavaThread`, as `stack_map` has proved.
+        // SAFETY: members of the current thread's `JavaThread`, as `find` has proved.
         let member = |offset: i64| unsafe { load::<u64>((jni.raw() as u64).wrapping_add_signed(offset)) };
         let extent =
             Extent { sp: member(self.last_sp), fp: member(self.last_fp), base: member(self.base), pauses: pauses() };
@@ -96,8 +91,8 @@ impl StackMap {
         (is_above && extent.base - here < MAX_STACK_BYTES).then_some(extent)
     }
 
-    /// Words that only look like landmarks are taken too, which can cost a match but never makes a wrong one.
-    pub fn landmarks(&self, jni: Jni) -> Option<Landmarks> {
+    /// Words that only look like return addresses are taken too, which can cost a match but never makes a wrong one.
+    pub fn words(&self, jni: Jni) -> Option<StackWords> {
         let extent = self.extent(jni)?;
         let stack = extent.sp - 8..extent.base;
         // SAFETY: an aligned place in the current thread's stack, above this frame.
@@ -118,14 +113,14 @@ impl StackMap {
         places.sort_unstable();
         places.dedup();
         let words = places.into_iter().map(|place| (place, word(place))).collect::<Vec<_>>();
-        (words.len() <= MAX_LANDMARKS).then_some(Landmarks { extent, words })
+        (words.len() <= MAX_WORDS).then_some(StackWords { extent, words })
     }
 }
 
-impl Landmarks {
+impl StackWords {
     /// `now` is the current thread's, from this same call of the native method.
     #[inline]
-    pub fn hold(&self, now: Extent) -> bool {
+    pub fn are_unchanged(&self, now: Extent) -> bool {
         // SAFETY: each place is within the extent, which is that of the current thread's stack.
         self.extent == now && self.words.iter().all(|&(place, word)| unsafe { load::<u64>(place) } == word)
     }
