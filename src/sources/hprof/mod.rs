@@ -93,7 +93,7 @@ impl Dump {
             sizes.lacks_loaders.then(|| "The class or the name of some class loaders could not be read.".to_owned()),
             (scan.tally.flattened > 0).then(|| {
                 let values = counted(scan.tally.flattened, "value object");
-                format!("{values} lie inside other objects. They are not counted, and each is sized as a reference.")
+                format!("The dump has {values} inside other objects or arrays. Each is sized as a reference, and not counted.")
             }),
         ];
         census.notes.splice(..0, own_notes.into_iter().flatten());
