@@ -136,9 +136,9 @@ impl Source {
         loop {
             let (uptime, patience) = (process.age(), self.target.given_timeout());
             let read = RunningJvm::open(process).map(|jvm| {
-                let origin = Origin::now(Via::Memory);
-                Outside { memory: &jvm, library: jvm.library, origin, pid: Some(process.pid), uptime, patience }
-                    .answer(request, &progress)
+                // As the agent reports it: in a container, the pid by which the JVM knows itself.
+                let (origin, pid) = (Origin::now(Via::Memory), process.status().map(|status| status.inner_pid));
+                Outside { memory: &jvm, library: jvm.library, origin, pid, uptime, patience }.answer(request, &progress)
             });
             let may_be_starting =
                 uptime.is_some_and(|uptime| uptime < STARTING) && patience.is_none_or(|it| began.elapsed() < it);

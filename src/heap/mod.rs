@@ -4,6 +4,8 @@ pub mod classes;
 pub mod collections;
 pub mod collectors;
 mod error;
+#[cfg(test)]
+mod fake;
 pub mod graph;
 pub mod loaders;
 pub mod objects;
@@ -11,6 +13,8 @@ mod piece;
 pub mod references;
 pub mod stacks;
 mod survey;
+#[cfg(test)]
+mod tests;
 pub mod values;
 mod walk;
 

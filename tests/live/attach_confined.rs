@@ -46,6 +46,22 @@ fn owners_jvm(jdk: &Jdk, copies: &TempDir) -> Option<Running> {
 }
 
 #[test]
+fn memory_needs_the_right_to_ptrace_and_names_the_remedy() {
+    let copies = public_copies();
+    let Some(jvm) = owners_jvm(newest_jdk(), &copies) else { return };
+    let census =
+        |user, way| run(as_user(user, copies.path().join("idhash")).args(["census", &jvm.pid(), way, "--format=json"]));
+    for way in ["--via=memory", "--via=auto"] {
+        let refusal = census(STRANGER, way).exits(3).stderr;
+        assert!([OWNER, "root", "Yama", "SYS_PTRACE"].iter().all(|part| refusal.contains(part)), "{refusal}");
+    }
+    assert_eq!(jvm.ask("census", &[]).success().json()["via"], "memory");
+    // Where Yama keeps even its owner from a process's memory, the agent answers.
+    let is_open = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok().is_none_or(|scope| scope.trim() == "0");
+    assert_eq!(census(OWNER, "--via=auto").success().json()["via"], if is_open { "memory" } else { "agent" });
+}
+
+#[test]
 fn root_and_the_owner_reach_a_jvm_and_anyone_else_gets_both_ids() {
     let copies = public_copies();
     let program = copies.path().join("idhash");
@@ -109,6 +125,12 @@ fn a_jvm_with_its_own_pids_network_and_tmp_is_reached() {
         let Some(mut java) = unshared(&namespaces, &setup, jdk.java("attach").arg("Target")) else { return };
         let container = Running::ready(&mut java);
         let pid = run(Command::new("ps").args(["-o", "pid=", "--ppid", &container.pid()])).success().stdout;
+        let census = run(idhash().args(["census", pid.trim(), "--via=memory", "--format=json"])).success().json();
+        assert!(
+            census["vm"]["pid"] == 1
+                && census["vm"]["main"] == "Target"
+                && number(&census["totals"]["instances"]) > 1000
+        );
         assert_eq!(reach(pid.trim())["vm"]["pid"], 1);
         let listed = run(idhash().args(["ps", "--format", "json"])).success().json();
         let listed = row_of(&listed, pid.trim());

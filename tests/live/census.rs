@@ -1,4 +1,4 @@
-//! `census`, against jcmd's histogram and a heap whose content is known.
+//! `census` by the agent, against jcmd's histogram and a heap whose content is known.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -29,7 +29,7 @@ fn counted(census: &Value, part: &str, bytes: &str) -> Histogram {
 }
 
 fn census(jvm: &Running, flags: &[&str]) -> Value {
-    run(idhash().args(["census", &jvm.pid(), "--format", "json"]).args(flags)).success().json()
+    jvm.ask("census", &[flags, &["--via=agent"]].concat()).success().json()
 }
 
 fn zoo(jdk: &Jdk, flags: &[&str]) -> Running {
@@ -147,23 +147,5 @@ fn the_agent_adds_a_census_to_its_report() {
     for jdk in jdks() {
         let (report, _) = run_with_agent(&mut jdk.java("heap"), "census", &["Zoo"]);
         assert_eq!(one_with(&report["census"]["classes"], "name", "Zoo$Hashed")["hashed"], 1000);
-    }
-}
-
-#[test]
-fn dead_objects_of_an_unloaded_class_hide_no_live_one() {
-    // Later releases overwrite such objects.
-    for jdk in jdks().filter(|jdk| jdk.release == 11) {
-        let folder = tempfile::tempdir().unwrap();
-        let flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxTenuringThreshold=0", "Unloaded"];
-        let mut java = jdk.stripped(folder.path()).java("heap");
-        // What the JVM has freed is overwritten at once, as in time it would be anyway.
-        java.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
-        let mut jvm = Running::start(java.args(flags));
-        let last = jvm.wait_for("ready");
-        let census = census(&jvm, &[]);
-        assert_eq!(one_with(&census["classes"], "name", "Unloaded$Survivor")["instances"], 10_000);
-        assert!(number(&census["skipped_bytes"]) >= 20_000 * 24, "{}", census["skipped_bytes"]);
-        assert!(run(idhash().args(["find", &jvm.pid(), &last])).success().stdout.contains("could not be parsed"));
     }
 }

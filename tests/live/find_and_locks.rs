@@ -4,14 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn ask(jvm: &Running, command: &str, arguments: &[&str]) -> Finished {
-    run(idhash().args([command, &jvm.pid(), "--format", "json"]).args(arguments))
-}
-
 /// The object whose hash the fixture has printed after this label.
 fn find(jvm: &Running, label: &str, flags: &[&str]) -> Value {
     let text = jvm.printed().lines().find_map(|line| line.strip_prefix(label)).unwrap().trim();
-    ask(jvm, "find", &[&[text], flags].concat()).success().json()["matches"][0].take()
+    jvm.ask("find", &[&[text], flags].concat()).success().json()["matches"][0].take()
 }
 
 fn names(threads: &Value) -> Vec<&str> {
@@ -48,7 +44,7 @@ fn find_shows_fields_and_a_path_on_every_collector() {
 #[test]
 fn find_follows_long_chains_and_stacks_explains_a_miss_and_hashes_nothing() {
     let jvm = Running::ready(newest_jdk().java("heap").arg("Zoo"));
-    let hashed = || ask(&jvm, "census", &[]).success().json()["totals"]["hashed"].take();
+    let hashed = || jvm.ask("census", &["--via=agent"]).success().json()["totals"]["hashed"].take();
     let before = hashed();
     assert_eq!(find(&jvm, "end", &[])["path"], json!(["static Zoo.CHAIN", "Zoo$Link.next (50000 times)"]));
     let local = find(&jvm, "local", &[]);
@@ -56,9 +52,9 @@ fn find_follows_long_chains_and_stacks_explains_a_miss_and_hashes_nothing() {
     assert!(local["path"][0].as_str().unwrap().contains("stack of thread \"main\""), "{local}");
 
     let order = jvm.printed().lines().find_map(|line| line.strip_prefix("order ")).unwrap();
-    let text = run(idhash().args(["find", &jvm.pid(), order])).success();
+    let text = run(idhash().args(["find", &jvm.pid(), order, "--via=agent"])).success();
     assert!(!text.stdout.contains('\u{1b}') && text.stderr.contains("--no-path"), "{text:?}");
-    let miss = ask(&jvm, "find", &["Zoo$Order@1"]).exits(1).stdout;
+    let miss = jvm.ask("find", &["Zoo$Order@1"]).exits(1).stdout;
     assert!(miss.contains("collected") && miss.contains("overrides hashCode()"), "{miss}");
     assert_eq!(hashed(), before);
 }
@@ -77,16 +73,9 @@ fn locks_names_the_owners_that_jcmd_names_in_every_locking_mode() {
         let lazy = jdk.collectors().into_iter().filter(|(name, _)| matches!(*name, "ZGC" | "Shenandoah"));
         for flags in jdk.locking_modes().into_iter().chain(lazy.map(|(_, flags)| flags)) {
             let jvm = Running::ready(jdk.java("heap").args(&flags).args(["-Xmx200m", "Zoo", "10"]));
-            let mut answers = std::iter::repeat_with(|| ask(&jvm, "locks", &[]).success().json()).take(5);
-            let is_whole =
-                |locks: &Value| locks["vm"]["stripped"] == true || !locks["notes"].to_string().contains("intervened");
-            let locks = answers.find(is_whole).expect("an answer that no collection has got in the way of");
+            let locks = jvm.ask("locks", &[]).success().json();
             let dump = run(jdk.tool("jcmd").args([&jvm.pid(), "Thread.print"])).success().stdout;
             let context = format!("{} {flags:?}: {locks}", jdk.release);
-            if locks["vm"]["stripped"] == true && locks["vm"]["locking"] == "stack" {
-                assert!(locks["notes"].to_string().contains("stripped"), "{context}");
-                continue;
-            }
             let classes = ["Zoo$Held", "Zoo$Contended", "Zoo$Awaited"];
             let [held, contended, awaited] = classes.map(|class| one_with(&locks["objects"], "class", class));
             let owners = [held, contended, awaited].map(|object| object["header"]["owner"]["name"].as_str());
@@ -105,7 +94,7 @@ fn idle_monitors_are_counted_apart() {
     for jdk in jdks().filter(|jdk| jdk.has_flag("GuaranteedAsyncDeflationInterval")) {
         let keep = ["-XX:GuaranteedAsyncDeflationInterval=0", "-XX:MonitorUsedDeflationThreshold=0"];
         let jvm = Running::ready(jdk.java("heap").args(keep).args(["Zoo", "10"]));
-        let locks = ask(&jvm, "locks", &[]).success().json();
+        let locks = jvm.ask("locks", &[]).success().json();
         let idle = one_with(&locks["monitors"], "class", "Zoo$Idle");
         assert!(idle["idle"] == 20 && idle["busy"] == 0 && number(&idle["native_bytes"]) > 20 * 100, "{idle}");
     }
@@ -119,7 +108,7 @@ fn locks_names_virtual_threads_mounted_or_not() {
             let mut jvm =
                 Running::ready(java.args([collector, "-Djdk.virtualThreadScheduler.parallelism=4", "Parked"]));
             for _before_and_after_a_collection in 0..2 {
-                let locks = ask(&jvm, "locks", &[]).success().json();
+                let locks = jvm.ask("locks", &[]).success().json();
                 let owner = |class| &one_with(&locks["objects"], "class", class)["header"]["owner"]["name"];
                 assert_eq!(
                     [owner("Parked$Thin"), owner("Parked$Fat")],

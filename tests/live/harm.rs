@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::*;
 
 fn ask(jvm: &Running, command: &str, flags: &[&str]) -> Value {
-    run(idhash().args([command, &jvm.pid(), "--format=json", "--timeout=30"]).args(flags)).success().json()
+    jvm.ask(command, &[flags, &["--timeout=30"]].concat()).success().json()
 }
 
 #[test]

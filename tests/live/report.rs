@@ -22,6 +22,7 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let mut identify = Running::start(idhash().args(["identify", "--format", "json"]));
     identify.send("java.lang.Object@69663380");
     let zoo = Running::ready(jdk.java("heap").arg("Zoo"));
+    let bank = Running::ready(jdk.java("incidents").arg("Bank"));
     let order = zoo.printed().lines().find_map(|line| line.strip_prefix("order ")).unwrap();
     vec![
         observe("format=json,stacks=all"),
@@ -33,7 +34,9 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
         crate::diff::sample_report(),
         crate::heap_dumps::sample_report(),
         ask(idhash().args(["find", &zoo.pid(), order])),
+        ask(idhash().args(["find", &zoo.pid(), "--class", "java.lang.Thread"])),
         ask(idhash().args(["locks", &zoo.pid()])),
+        ask(idhash().args(["locks", &bank.pid()])),
         ask(idhash().args(["layout", "String", "int[100]", "--estimates", "--java"]).arg(&jdk.home)),
         ask(idhash().arg("ps")),
     ]
@@ -51,7 +54,8 @@ pub fn render(report: impl ToString, format: &str) -> Finished {
 
 /// The report with [`MARKUP`] in every string that is free text.
 pub fn with_markup(value: &Value) -> Value {
-    const FIXED: &[&str] = &["kind", "state", "event", "locking", "generator", "outcome", "purpose", "source", "via"];
+    const FIXED: &[&str] =
+        &["kind", "state", "event", "locking", "generator", "outcome", "purpose", "source", "via", "reachability"];
     match value {
         Value::String(text) if !text.starts_with("0x") => format!("{text}{MARKUP}").into(),
         Value::Array(items) => items.iter().map(with_markup).collect(),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::support::*;
 
-const TOMCAT: [&str; 2] =
+pub const TOMCAT: [&str; 2] =
     ["org.apache.tomcat.embed:tomcat-embed-core:9.0.108", "org.apache.tomcat:tomcat-annotations-api:9.0.108"];
 const MAX_REQUESTS: usize = 5000;
 const MAX_TIME: Duration = Duration::from_secs(120);
@@ -52,7 +52,7 @@ fn tomcat_serves_every_request_while_it_is_examined() {
             let receipts = number(&one_with(&watched["classes"], "name", "Shop$Receipt")["hashed"]);
             assert!(watched["hashes"]["mismatched"] == 0 && number(&watched["hashes"]["matched"]) >= receipts);
             assert!(one_with(&watched["stacks"], "class", "Shop$Receipt")["frames"].to_string().contains("doGet"));
-            for flags in [&[][..], &["--snapshot"], &["--live"]] {
+            for flags in [&[][..], &["--via=agent"], &["--snapshot"], &["--live"]] {
                 let census = ask(&[&["census", &pid], flags].concat());
                 assert_eq!(one_with(&census["classes"], "name", "Shop$Till")["hashed"], 1);
             }

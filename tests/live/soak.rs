@@ -32,7 +32,8 @@ impl Churn {
 /// Runs one command, chosen by `turn`, and checks its answer against what the fixture holds.
 fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
     let ask = |command: &str, flags: &[&str]| {
-        run(idhash().args([command, pid, "--format", "json"]).args(flags)).success().json()
+        let way = (command != "watch").then_some("--via=agent");
+        run(idhash().args([command, pid, "--format", "json"]).args(flags).args(way)).success().json()
     };
     match turn % 8 {
         kind @ (0 | 4 | 6) => {
@@ -45,8 +46,7 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
             let untouched = one_with(&census["classes"], "name", "Churn$Untouched");
             let counts = ["instances", "hashed", "inflated"].map(|key| number(&untouched[key]));
             assert_eq!(counts, [1000, 0, 0], "{}", census["vm"]);
-            // Without the JVM's iterator, dead objects of unloaded classes are in the way.
-            assert!(census["skipped_bytes"] == 0 || census["vm"]["stripped"] == true, "{}", census["vm"]);
+            assert_eq!(census["skipped_bytes"], 0, "{}", census["vm"]);
         }
         kind @ (1 | 5) => {
             let found = ask("find", &[&[needle][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
@@ -158,7 +158,7 @@ fn native_memory_stays_flat() {
 
 fn census(pid: &str) -> Command {
     let mut command = idhash();
-    command.args(["census", pid]);
+    command.args(["census", pid, "--via=agent"]);
     command
 }
 

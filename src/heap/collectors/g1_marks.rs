@@ -10,6 +10,8 @@ use crate::model::tables::Tables;
 
 /// The marker begins with a pointer to the heap, and its bitmaps lie within this many words.
 const MARKER_WORDS: u64 = 80;
+/// A bitmap has the start and the words of the heap and a shift, and within this many words its bits and their number.
+const BITMAP_WORDS: usize = 9;
 
 /// What the collector knows of the first part of a region: only the objects whose bit is set are alive.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +32,16 @@ pub struct MarkCopy {
 }
 
 impl Marks {
-    /// `start` is that of the region.
+    /// `start` is that of the region. `None` if no bit is set: G1 frees such a region, so this would be the wrong bitmap.
     pub fn copy(&self, memory: &dyn Memory, start: u64) -> Option<MarkCopy> {
         let [first, last] =
             [start, self.until].map(|address| address.saturating_sub(self.heap_start) >> self.log2_bytes);
-        let words = memory.array(self.bits + first / 8, last.checked_sub(first)?.div_ceil(64))?;
-        Some(MarkCopy { range: start..self.until, words, log2_bytes: self.log2_bytes })
+        let words = memory.array::<u64>(self.bits + first / 8, last.checked_sub(first)?.div_ceil(64))?;
+        words.iter().any(|&word| word != 0).then_some(MarkCopy {
+            range: start..self.until,
+            words,
+            log2_bytes: self.log2_bytes,
+        })
     }
 }
 
@@ -94,22 +100,21 @@ impl Bitmaps {
         let in_marker = |marker: u64| {
             let words = memory.array::<u64>(marker, MARKER_WORDS).filter(|words| words[..3].contains(&heap))?;
             let bitmap = |(place, words): (u64, &[u64])| {
-                let [start, heap_words, shift, bits, length] = words.try_into().ok()?;
-                let (shift, is_of_heap) =
-                    (shift as u32, start == reserved.start && heap_words == (reserved.end - start) / 8);
-                let marks = Marks { until: 0, bits, heap_start: start, log2_bytes: 3 + shift % 8 };
-                (is_of_heap && shift < 8 && length == heap_words >> shift && is_pointer(&bits))
-                    .then_some((place, marks))
+                let (&[start, heap_words, shift], rest) = words.split_first_chunk()?;
+                let is_of_heap = start == reserved.start && heap_words == (reserved.end - start) / 8;
+                let shift = Some(shift as u32).filter(|&shift| is_of_heap && shift < 8)?;
+                let bits = rest.windows(2).find(|it| is_pointer(&it[0]) && it[1] == heap_words >> shift)?[0];
+                Some((place, Marks { until: 0, bits, heap_start: start, log2_bytes: 3 + shift }))
             };
             let places = || (marker..).step_by(8);
-            match places().zip(words.windows(5)).filter_map(bitmap).collect::<Vec<_>>()[..] {
+            match places().zip(words.windows(BITMAP_WORDS)).filter_map(bitmap).collect::<Vec<_>>()[..] {
                 [(place, marks)] => Some(Bitmaps::One(Bitmap { place, marks, until_at: *limits.last()? })),
                 [first, second] => {
                     let until_at = *limits.first()?;
                     let both = [first, second].map(|(place, marks)| Bitmap { place, marks, until_at });
-                    // Each bitmap points at itself too, but only these two pointers stand side by side.
+                    // Each bitmap ends in a pointer to itself. The two that matter come after those.
                     let are_pointers = |pair: &[u64]| pair.iter().all(|&word| pointed_at(both, word).is_some());
-                    let (finished, _) = places().zip(words.windows(2)).find(|(_, pair)| are_pointers(pair))?;
+                    let (finished, _) = places().zip(words.windows(2)).filter(|(_, pair)| are_pointers(pair)).last()?;
                     Some(Bitmaps::Two(both, finished))
                 }
                 _ => None,

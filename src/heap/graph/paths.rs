@@ -127,6 +127,7 @@ fn follow(graph: &mut Graph, root: &Root, runs: &[Run]) -> Option<(Node, Vec<Str
         } else if position < SHOWN_STEPS || runs.len() - position <= SHOWN_STEPS + 1 {
             let step = steps::of_edge(objects, &holder, run.edge, true);
             steps.push(if run.times == 1 { step } else { format!("{step} ({} times)", run.times) });
+            steps.extend(steps::of_key(objects, &holder, run.edge).filter(|_| run.times == 1));
         } else if position == SHOWN_STEPS {
             steps.push(format!("({} more steps)", runs.len() - 2 * SHOWN_STEPS - 1));
         }

@@ -5,7 +5,7 @@ use super::roots::{Kind, Place, Root};
 use crate::heap::classes::{MIRROR, STACK_CHUNK};
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::values;
-use crate::layout::{self, Class};
+use crate::layout::{self, Class, Field};
 use crate::model::{Jvm, Klass};
 
 const MAX_KEY_CHARS: usize = 80;
@@ -44,7 +44,7 @@ fn of_static(jvm: &Jvm, klass: Klass, offset: u64) -> Option<String> {
     Some(format!("static {}.{}", class.name, field.name))
 }
 
-/// Without `is_exact`, what differs between like objects is left out: an index, and a map's key.
+/// Without `is_exact`, an array's index is left out.
 pub fn of_edge(objects: Objects, holder: &Instance, edge: Edge, is_exact: bool) -> String {
     let (jvm, class) = (objects.heap.jvm, &holder.class);
     match (edge, class.elements()) {
@@ -57,7 +57,9 @@ pub fn of_edge(objects: Objects, holder: &Instance, edge: Edge, is_exact: bool) 
             let of_class = || of_static(jvm, objects.mirrored(holder.address)?, offset);
             let of_class = (class.name == MIRROR).then(of_class).flatten();
             of_class
-                .or_else(|| of_field(objects, holder, offset, is_exact))
+                .or_else(|| {
+                    field_at(jvm, holder, offset).map(|(class, field)| format!("{}.{}", class.name, field.name))
+                })
                 .unwrap_or_else(|| format!("a field of {}", class.name))
         }
         (Edge::Class, _) => format!("its class {}", class.name),
@@ -74,17 +76,18 @@ pub fn of_edge(objects: Objects, holder: &Instance, edge: Edge, is_exact: bool) 
 }
 
 /// A reference inside a flattened field counts as that field.
-fn of_field(objects: Objects, holder: &Instance, offset: u64, is_exact: bool) -> Option<String> {
-    let fields = holder
-        .class
-        .hierarchy(objects.heap.jvm)
-        .iter()
-        .flat_map(|it| Class::instance_fields(it).map(move |field| (it, field)));
+fn field_at<'h>(jvm: &Jvm, holder: &'h Instance, offset: u64) -> Option<(&'h Class, &'h Field)> {
+    let fields = holder.class.hierarchy(jvm).iter().flat_map(|it| it.instance_fields().map(move |field| (it, field)));
     let before =
         fields.filter(|(_, field)| u64::from(field.offset) <= offset && field.kind() == layout::Kind::Reference);
-    let (declarer, field) = before.max_by_key(|(_, field)| field.offset)?;
-    let key = (is_exact && matches!(field.name.as_str(), "value" | "val")).then(|| key_of(objects, holder)).flatten();
-    Some(format!("{}.{}{}", declarer.name, field.name, key.map(|key| format!(" (key {key})")).unwrap_or_default()))
+    before.max_by_key(|(_, field)| field.offset)
+}
+
+/// What follows the step from a map's entry to its value.
+pub fn of_key(objects: Objects, holder: &Instance, edge: Edge) -> Option<String> {
+    let Edge::Slot(offset) = edge else { return None };
+    field_at(objects.heap.jvm, holder, offset).filter(|(_, field)| matches!(field.name.as_str(), "value" | "val"))?;
+    Some(format!("(the value for the key {})", key_of(objects, holder)?))
 }
 
 /// The key of a map's entry. That of a weak map is what the entry refers to.

@@ -138,6 +138,16 @@ impl Jdk {
         all
     }
 
+    /// Those whose heap can be read from outside.
+    pub fn walkable_collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
+        let mut all = ["Serial", "Parallel", "G1"]
+            .into_iter()
+            .zip(["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"].map(|it| vec![it]))
+            .collect::<Vec<_>>();
+        all.extend(self.has_flag("UseEpsilonGC").then(|| ("Epsilon", vec!["-XX:+UseEpsilonGC", "-Xlog:disable"])));
+        all
+    }
+
     /// The flags of each way of locking that this build has.
     pub fn locking_modes(&self) -> Vec<Vec<&'static str>> {
         let mut modes = Vec::new();
@@ -150,7 +160,8 @@ impl Jdk {
             modes.push(vec![]);
         }
         if self.has_flag("UseCompactObjectHeaders") {
-            modes.extend([vec!["-XX:+UseObjectMonitorTable"], vec!["-XX:+UseCompactObjectHeaders"]]);
+            modes.extend(self.has_flag("UseObjectMonitorTable").then(|| vec!["-XX:+UseObjectMonitorTable"]));
+            modes.push(vec!["-XX:+UseCompactObjectHeaders"]);
         }
         modes
     }

@@ -44,6 +44,11 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 }
 
 impl Running {
+    /// Aims `census`, `find` or `locks` at this JVM, for a report in JSON.
+    pub fn ask(&self, command: &str, arguments: &[&str]) -> Finished {
+        run(idhash().args([command, &self.pid(), "--format", "json"]).args(arguments))
+    }
+
     pub fn hash_a_batch(&mut self) {
         self.send("hash");
         self.wait_for("done");

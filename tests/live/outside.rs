@@ -1,0 +1,294 @@
+//! Reading a JVM from outside: what it counts, what it leaves alone, and the JVMs that no agent could help.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Instances and bytes by the name of the class, without what differs between jcmd's spelling and ours.
+pub fn by_class(census: &Value) -> BTreeMap<String, [u64; 2]> {
+    let row = |class: &Value| {
+        (class["name"].as_str().unwrap().to_owned(), ["instances", "bytes"].map(|key| number(&class[key])))
+    };
+    sums(census["classes"].as_array().unwrap().iter().map(row))
+}
+
+fn sums(rows: impl Iterator<Item = (String, [u64; 2])>) -> BTreeMap<String, [u64; 2]> {
+    let mut sums = BTreeMap::<String, [u64; 2]>::new();
+    for (name, [instances, bytes]) in rows {
+        let name = if name.contains("vm.Filler") { "a filler" } else { name.split('/').next().unwrap() };
+        let sum = sums.entry(name.to_owned()).or_default();
+        *sum = [sum[0] + instances, sum[1] + bytes];
+    }
+    sums
+}
+
+pub fn histogram(jdk: &Jdk, jvm: &Running) -> BTreeMap<String, [u64; 2]> {
+    let text = run(jdk.tool("jcmd").args([&jvm.pid(), "GC.class_histogram", "-all"])).success().stdout;
+    let row = |line: &str| {
+        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let element = name.trim_start_matches('[');
+        let primitives = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
+        let spelled = match "ZBCSIJFD".find(element) {
+            _ if element == name => name,
+            Some(index) => primitives[index],
+            None => &element[1..element.len() - 1],
+        };
+        Some((
+            spelled.to_owned() + &"[]".repeat(name.len() - element.len()),
+            [instances.parse().ok()?, bytes.parse().ok()?],
+        ))
+    };
+    sums(text.lines().filter_map(row))
+}
+
+#[track_caller]
+pub fn assert_same(ours: &BTreeMap<String, [u64; 2]>, theirs: &BTreeMap<String, [u64; 2]>, context: &str) {
+    let differing: Vec<_> = ours
+        .keys()
+        .chain(theirs.keys())
+        .map(|it| (it, ours.get(it), theirs.get(it)))
+        .filter(|it| it.1 != it.2)
+        .collect();
+    assert!(differing.is_empty() && ours.len() > 100, "{context}: {differing:?}");
+}
+
+fn from_memory(jvm: &Running, command: &str, flags: &[&str]) -> Value {
+    jvm.ask(command, &[flags, &["--via", "memory"]].concat()).success().json()
+}
+
+#[test]
+fn every_class_is_counted_as_jcmd_counts_it() {
+    for (position, jdk) in jdks_and_latest().enumerate() {
+        let mut formats = vec![vec![], vec!["-XX:-UseCompressedOops"], vec!["-XX:ObjectAlignmentInBytes=32", "-Xint"]];
+        formats.extend([vec!["-XX:TieredStopAtLevel=1"], vec!["-XX:-UseTLAB"]]);
+        formats.extend(
+            jdk.has_flag("UseCompressedClassPointers").then(|| vec!["-XX:-UseCompressedClassPointers", "-Xint"]),
+        );
+        formats.extend(jdk.has_flag("UseCompactObjectHeaders").then(|| vec!["-XX:+UseCompactObjectHeaders"]));
+        for (index, (name, collector)) in jdk.walkable_collectors().into_iter().enumerate() {
+            // The short form takes another format for each collector.
+            let chosen = |format: usize| is_full_run() || format == (2 * position + index + 3) % formats.len();
+            for (_, format) in formats.iter().enumerate().filter(|(format, _)| chosen(*format)) {
+                let jvm = Running::ready(jdk.java("heap").args(&collector).args(format).args(["-Xmx200m", "Zoo"]));
+                // The first use of jcmd starts a thread.
+                histogram(jdk, &jvm);
+                let (census, context) =
+                    (from_memory(&jvm, "census", &[]), format!("{} {name} {format:?}", jdk.release));
+                assert_same(&by_class(&census), &histogram(jdk, &jvm), &context);
+                let class = |name: &str| one_with(&census["classes"], "name", &format!("Zoo${name}"));
+                let states = |name| ["hashed", "locked", "inflated"].map(|key| number(&class(name)[key]));
+                assert_eq!(
+                    ["Plain", "Hashed", "Contended"].map(states),
+                    [[0, 0, 0], [1000, 0, 0], [1, 1, 1]],
+                    "{context}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn dead_objects_are_stepped_over_as_g1_does_it() {
+    for jdk in jdks() {
+        let flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxTenuringThreshold=0", "Unloaded"];
+        let mut java = jdk.java("heap");
+        // What the JVM has freed is overwritten at once, as in time it would be anyway.
+        java.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
+        let mut jvm = Running::start(java.args(flags));
+        let last = jvm.wait_for("ready");
+        histogram(jdk, &jvm);
+        let census = from_memory(&jvm, "census", &[]);
+        assert_same(&by_class(&census), &histogram(jdk, &jvm), &jdk.release.to_string());
+        assert_eq!(
+            [&one_with(&census["classes"], "name", "Unloaded$Survivor")["instances"], &census["skipped_bytes"]],
+            [10_000, 0]
+        );
+        assert_eq!(from_memory(&jvm, "find", &[&last])["matches"][0]["path"][0], "static Unloaded.MIXED");
+    }
+}
+
+#[test]
+fn nothing_is_loaded_signalled_or_paused() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("safepoints.log");
+    let flags =
+        ["-XX:+DisableAttachMechanism", "-Xrs", "-XX:-UsePerfData", &format!("-Xlog:safepoint:file={}", log.display())];
+    let mut jvm = Running::start(newest_jdk().stripped(folder.path()).java("incidents").args(flags).arg("Shop"));
+    let (order, logged) = (jvm.wait_for("ready"), fs::read(&log).unwrap());
+    for (command, flags) in
+        [("census", &[][..]), ("find", &[order.as_str()]), ("find", &["--class", "Order"]), ("locks", &[])]
+    {
+        let report = jvm.ask(command, flags).success().json();
+        assert!(report["via"] == "memory" && report["pause_ms"] == 0.0 && report["vm"]["main"] == "Shop", "{report}");
+        assert!(report["notes"].to_string().contains("no atomic snapshot") && number(&report["vm"]["uptime_ms"]) > 0);
+        humantime::parse_rfc3339(report["taken_at"].as_str().unwrap()).unwrap();
+    }
+    assert_eq!(fs::read(&log).unwrap(), logged);
+    assert!(!fs::read_to_string(format!("/proc/{}/maps", jvm.pid())).unwrap().contains("libidhash"));
+    assert_eq!(jvm.finish().success().stdout, format!("ready {order}\n"));
+}
+
+#[test]
+fn a_full_a_stopped_and_a_stalled_jvm_are_read() {
+    for jdk in [jdks().next().unwrap(), newest_jdk()] {
+        let jvm = Running::ready(jdk.java("incidents").args(["-Xmx32m", "FullHeap"]));
+        jvm.signal("STOP");
+        let links = number(
+            &one_with(&jvm.ask("census", &[]).success().json()["classes"], "name", "FullHeap$Link")["instances"],
+        );
+        assert!(links * 16 > 24 << 20, "{links}");
+        let holders = jvm.ask("find", &["--class", "FullHeap$Link"]).success().json();
+        assert_eq!(holders["holders"][0]["path"], serde_json::json!(["static FullHeap.head"]), "{holders}");
+        assert!(
+            number(&holders["holders"][0]["count"]).abs_diff(links) < links / 20 && number(&holders["sampled"]) > 1
+        );
+        assert!(fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap().contains("(stopped)"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (jdk, library) = (newest_jdk(), native_library("stall", folder.path()));
+    let jvm = Running::ready(jdk.java("harm").args(["-Xint", "-XX:+UseSerialGC", "Awkward", "stalled", &library]));
+    assert_eq!(jvm.ask("locks", &["--fail-on-deadlock"]).success().json()["via"], "memory");
+    assert_eq!(jvm.ask("census", &[]).success().json()["skipped_bytes"], 0);
+}
+
+#[test]
+fn auto_says_why_it_used_the_agent() {
+    let jvm = Running::ready(newest_jdk().java("incidents").args(["-XX:+UseZGC", "-Xmx64m", "Shop"]));
+    let refusal = jvm.ask("census", &["--via", "MEMORY"]).exits(3).stderr;
+    assert!(refusal.contains("ZGC") && jvm.agent_threads() == 0, "{refusal}");
+    assert!(jvm.ask("census", &["--via", "memory", "--live"]).exits(2).stderr.contains("--live needs the agent"));
+    let census = jvm.ask("census", &[]).success().json();
+    assert!(census["via"] == "agent" && census["reachable_only"] == true, "{census}");
+    assert!(
+        census["notes"][0].as_str().unwrap().contains("since the heap of ZGC")
+            && number(&census["vm"]["uptime_ms"]) > 0
+    );
+}
+
+/// A JVM that allocates and collects hard, and knows how many objects of two classes it has.
+struct Busy(Running, String);
+
+impl Busy {
+    fn start(jdk: &Jdk, flags: &[&str], rest: &str) -> Busy {
+        let mut java = jdk.java("incidents");
+        java.args([
+            "-Xmx64m",
+            "-Xms64m",
+            "-Xmn8m",
+            "-XX:MaxTenuringThreshold=2",
+            "-XX:InitiatingHeapOccupancyPercent=30",
+        ]);
+        let mut jvm = Running::start(java.args(flags).args(["Busy", rest]));
+        let needle = jvm.wait_for("ready");
+        Busy(jvm, needle)
+    }
+
+    fn newcomers(&mut self) -> u64 {
+        self.0.send("");
+        self.0.wait_for("newcomers").parse().unwrap()
+    }
+
+    /// `census` gives `None` if it has refused, which it may.
+    fn check_census(&mut self, census: impl FnOnce(&Running) -> Option<Value>) -> bool {
+        let before = self.newcomers();
+        let Some(census) = census(&self.0) else { return false };
+        let (settled, newcomers) = (
+            one_with(&census["classes"], "name", "Busy$Settled"),
+            all_with(&census["classes"], "name", "Busy$Newcomer"),
+        );
+        assert_eq!(
+            [&settled["instances"], &settled["hashed"], &census["skipped_bytes"]],
+            [50_000, 1000, 0],
+            "{}",
+            census["vm"]
+        );
+        // One may be made and not yet counted.
+        let (counted, known) =
+            (newcomers.first().map_or(0, |it| number(&it["instances"])), before..=self.newcomers() + 1);
+        assert!(known.contains(&counted), "{counted} is not in {known:?}: {}", census["vm"]);
+        true
+    }
+}
+
+#[test]
+fn soak_objects_that_live_through_a_read_are_counted_once() {
+    let (folder, mut reads) = (tempfile::tempdir().unwrap(), 0);
+    let jdks: Vec<&Jdk> = jdks_and_latest().collect();
+    for (position, jdk) in jdks.iter().enumerate() {
+        let collectors = ["-XX:+UseG1GC", "-XX:+UseSerialGC", "-XX:+UseG1GC", "-XX:+UseParallelGC"];
+        for (index, collector) in
+            collectors.into_iter().enumerate().filter(|it| is_full_run() || it.0 == (position + 2) % 4)
+        {
+            let log = folder.path().join(format!("{position}-{index}.log"));
+            let logging = match jdk.release {
+                8 => format!("-Xloggc:{}", log.display()),
+                _ => format!("-Xlog:gc,class+unload:file={}", log.display()),
+            };
+            let mut flags = vec![collector, &logging];
+            flags.extend(
+                (index >= 2 && jdk.has_flag("UseCompactObjectHeaders")).then_some("-XX:+UseCompactObjectHeaders"),
+            );
+            let mut busy = Busy::start(jdk, &flags, "300");
+            for turn in 0..if is_full_run() { 10_000_usize.div_ceil(4 * jdks.len()) } else { 12 } {
+                reads += 1;
+                match turn % 40 {
+                    5 => {
+                        let found = from_memory(&busy.0, "find", &[&busy.1]);
+                        assert_eq!(
+                            one_with(&found["matches"], "class", "Busy$Needle")["path"][0],
+                            "static Busy.NEEDLE",
+                            "{found}"
+                        );
+                    }
+                    9 => assert_eq!(from_memory(&busy.0, "locks", &[])["deadlocks"], serde_json::json!([])),
+                    _ => _ = busy.check_census(|jvm| Some(from_memory(jvm, "census", &["--class", "Busy$"]))),
+                }
+            }
+            busy.0.finish().success();
+            let log = fs::read_to_string(log).unwrap().to_lowercase();
+            let [all, mixed, full, unloaded] = ["m->|k->", "(mixed)", "full", "unloading class"]
+                .map(|it| it.split('|').map(|it| log.matches(it).count()).sum::<usize>());
+            println!(
+                "JDK {} {collector}: {all} collections, {mixed} mixed, {full} full; {unloaded} classes unloaded",
+                jdk.release
+            );
+            assert!(all > 0 && (!is_full_run() || full > 0 && (mixed > 0 || index % 2 == 1)));
+        }
+    }
+    println!("{reads} reads");
+}
+
+#[test]
+fn a_jvm_that_is_stopped_at_any_moment_is_counted_or_refused() {
+    for collector in ["-XX:+UseG1GC", "-XX:+UseSerialGC"] {
+        let (mut busy, mut counted, mut refused) = (Busy::start(newest_jdk(), &[collector], "0"), 0, 0);
+        while counted < 3 || refused == 0 {
+            let is_counted = busy.check_census(|jvm| {
+                jvm.signal("STOP");
+                let finished = jvm.ask("census", &["--via", "memory"]);
+                jvm.signal("CONT");
+                assert!(
+                    finished.code == Some(0) || finished.stderr.contains("in the middle of a collection"),
+                    "{finished:?}"
+                );
+                // A thread can be stopped between taking a part of the heap and noting that it has.
+                Some(finished).filter(|it| it.code == Some(0)).map(|it| it.json()).filter(|it| it["skipped_bytes"] == 0)
+            });
+            (counted, refused) = (counted + u32::from(is_counted), refused + u32::from(!is_counted));
+            assert!(counted + refused < 500);
+        }
+    }
+}
+
+#[test]
+fn collections_without_end_are_given_up_on() {
+    let mut java = newest_jdk().java("harm");
+    let jvm = Running::ready(java.args(["-XX:+UseSerialGC", "-Xmx300m", "Awkward", "collecting"]));
+    // A read succeeds only if the JVM happens to lose its processor between two collections.
+    let mut answers = std::iter::repeat_with(|| jvm.ask("census", &["--via", "memory", "--timeout", "0.2"])).take(20);
+    let refusal = answers.find(|it| it.code != Some(0)).unwrap().exits(3).stderr;
+    assert!(refusal.contains("no time for a consistent read") && refusal.contains("--timeout"), "{refusal}");
+}
