@@ -43,6 +43,7 @@ public final class Bench {
     private static Map<String, Row> rows(Lab lab) {
         AgentCost agent = new AgentCost(lab);
         CensusPause census = new CensusPause(lab);
+        Outside outside = new Outside(lab);
         AgainstJol jol = new AgainstJol(lab);
         Experiments experiments = new Experiments(lab);
         Map<String, Row> rows = new LinkedHashMap<>();
@@ -52,6 +53,9 @@ public final class Bench {
         rows.put("javac", new Row("performance.md", agent::javac));
         rows.put("stacks", new Row("performance.md", agent::stacks));
         rows.put("virtual-threads", new Row("performance.md", agent::virtualThreads));
+        rows.put("outside", new Row("performance.md", outside::census));
+        rows.put("outside-busy", new Row("performance.md", outside::busy));
+        rows.put("incidents", new Row("performance.md", outside::incidents));
         rows.put("census", new Row("performance.md", census::collectors));
         rows.put("census-scale", new Row("performance.md", census::scale));
         rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));

@@ -28,7 +28,7 @@ final class HeapDumps {
                 Series ours = Series.interleaved(lab.rounds(5), List.of(() -> lab.wallMillis(Lab.IDHASH, "census", dump))).get(0);
                 double gigabytes = Files.size(dump) / 1e9;
                 scale.row("%,.0f".formatted(1000 * gigabytes), "%,d".formatted(objects), ours, Series.digits(ours.median() / gigabytes),
-                        Series.digits(peakMebibytes(Lab.IDHASH, "census", dump)));
+                        Series.digits(lab.peakMebibytes(Lab.IDHASH, "census", dump)));
                 if (objects == OBJECTS) {
                     List<Series> all = Series.interleaved(lab.rounds(3), List.of(
                             () -> lab.wallMillis(Lab.IDHASH, "census", dump),
@@ -50,11 +50,5 @@ final class HeapDumps {
             jvm.dump(file);
         }
         return file;
-    }
-
-    private double peakMebibytes(Object... command) throws Exception {
-        Path kibibytes = lab.scratch.resolve("peak.txt");
-        lab.run("time", "--format=%M", "--output=" + kibibytes, List.of(command));
-        return Long.parseLong(Files.readString(kibibytes).trim()) / 1024.0;
     }
 }

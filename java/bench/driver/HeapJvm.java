@@ -15,7 +15,18 @@ final class HeapJvm implements AutoCloseable {
     private final Path log;
     private final Process process;
 
+    /** The hash of the object that the workload has made last. */
+    final String last;
+
+    interface Work {
+        void run() throws Exception;
+    }
+
     HeapJvm(Lab lab, int release, String collector, int objects, int hashed) throws Exception {
+        this(lab, release, collector, objects, "Heap", objects, hashed);
+    }
+
+    HeapJvm(Lab lab, int release, String collector, int objects, String workload, Object... arguments) throws Exception {
         this.lab = lab;
         this.release = release;
         log = lab.scratch.resolve("safepoints.log");
@@ -25,7 +36,7 @@ final class HeapJvm implements AutoCloseable {
                 : List.of("-Xlog:disable", "-Xlog:safepoint:file=" + log + "::filecount=0");
         String flag = "-XX:+Use" + (collector.equals("CMS") ? "ConcMarkSweep" : collector.replace("GC", "")) + "GC";
         process = Lab.command(Lab.tool(release, "java"), Lab.UNLOCK, flag, "-Xms" + mebibytes(objects) + "m",
-                        "-Xmx" + mebibytes(objects) + "m", logging, Lab.agent("quiet"), "-cp", lab.workloads(), "Heap", objects, hashed)
+                        "-Xmx" + mebibytes(objects) + "m", logging, Lab.agent("quiet"), "-cp", lab.workloads(), workload, List.of(arguments))
                 .redirectErrorStream(true)
                 .start();
         List<String> before = process.inputReader().lines().takeWhile(line -> !line.equals("ready")).toList();
@@ -33,6 +44,38 @@ final class HeapJvm implements AutoCloseable {
             close();
             throw new IOException("JDK " + release + " with " + collector + ": " + before);
         }
+        last = before.stream().filter(line -> line.startsWith("last ")).findFirst().orElse("last ").substring(5);
+    }
+
+    long pid() {
+        return process.pid();
+    }
+
+    long safepoints() throws IOException {
+        return PAUSE.matcher(Files.readString(log)).results().count();
+    }
+
+    double fullCollection() throws Exception {
+        return pause(Lab.tool(release, "jcmd"), process.pid(), "GC.run");
+    }
+
+    double usedMebibytes() throws Exception {
+        String[] total = lab.run(Lab.tool(release, "jcmd"), process.pid(), "GC.class_histogram", "-all").strip().split("\\s+");
+        return Double.parseDouble(total[total.length - 1]) / (1 << 20);
+    }
+
+    /** In millions a second, the allocations of the workload's busy threads. */
+    double rateDuring(Work work) throws Exception {
+        long before = allocations();
+        long start = System.nanoTime();
+        work.run();
+        return (allocations() - before) * 1e3 / (System.nanoTime() - start);
+    }
+
+    private long allocations() throws IOException {
+        process.getOutputStream().write('\n');
+        process.getOutputStream().flush();
+        return Long.parseLong(process.inputReader().readLine());
     }
 
     /** Room for the objects in the old generation of any collector, and for ZGC's wide references. */
@@ -49,7 +92,7 @@ final class HeapJvm implements AutoCloseable {
     }
 
     double census(String... options) throws Exception {
-        return pause(Lab.IDHASH, "census", process.pid(), List.of(options));
+        return pause(Lab.IDHASH, "census", process.pid(), "--via=agent", List.of(options));
     }
 
     /** By how many MiB the resident memory rises at most during a census. */

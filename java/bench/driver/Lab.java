@@ -140,6 +140,12 @@ final class Lab {
         return Long.parseLong(proc(file, key).replace(" kB", "")) / 1024.0;
     }
 
+    double peakMebibytes(Object... command) throws Exception {
+        Path kibibytes = scratch.resolve("peak.txt");
+        run("time", "--format=%M", "--output=" + kibibytes, List.of(command));
+        return Long.parseLong(Files.readString(kibibytes).trim()) / 1024.0;
+    }
+
     String machine() throws IOException {
         return "Measured by `make bench` on %d cores of %s with %.0f GiB, %s %s.%n".formatted(
                 Runtime.getRuntime().availableProcessors(), proc("cpuinfo", "model name"),

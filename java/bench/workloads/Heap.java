@@ -1,8 +1,13 @@
 import java.io.IOException;
+import java.util.concurrent.atomic.LongAdder;
 
-/** {@code Heap OBJECTS HASHED} fills the heap, prints {@code ready}, and keeps it until its input ends. */
+/**
+ * {@code Heap OBJECTS HASHED [THREADS]} fills the heap, prints {@code ready}, and keeps it until its input ends. The
+ * threads allocate as fast as they can, and a line of input is answered with their count.
+ */
 public final class Heap {
     private static final int CHUNK = 1000;
+    private static final LongAdder ALLOCATED = new LongAdder();
     private static Object[][] kept;
 
     private Heap() {}
@@ -32,10 +37,26 @@ public final class Heap {
             }
             kept[index / CHUNK][index % CHUNK] = object;
         }
+        System.out.println("last " + kept[kept.length - 1][CHUNK - 1].hashCode());
         System.gc();
+        for (int threads = arguments.length > 2 ? Integer.parseInt(arguments[2]) : 0; threads > 0; threads--) {
+            Thread thread = new Thread(Heap::allocate);
+            thread.setDaemon(true);
+            thread.start();
+        }
         System.out.println("ready");
         while (System.in.read() >= 0) {
-            Thread.yield();
+            System.out.println(ALLOCATED.sum());
+        }
+    }
+
+    private static void allocate() {
+        while (kept != null) {
+            Object[] chunk = new Object[CHUNK];
+            for (int index = 0; index < CHUNK; index++) {
+                chunk[index] = make(index);
+            }
+            ALLOCATED.add(CHUNK);
         }
     }
 
