@@ -2,4 +2,5 @@
 .PHONY: soak
 soak: all
 	scripts/install-jdks
-	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture --test-threads=1 soak:: server:: harm::
+	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture --test-threads=1 \
+		soak:: server:: harm:: outside:: core_files:: holders::

@@ -1,31 +1,19 @@
 //! `census` by the agent, against jcmd's histogram and a heap whose content is known.
 
-use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::Value;
 
 use crate::support::*;
 
-type Histogram = BTreeMap<String, (u64, u64)>;
-
-/// Instances and bytes of the classes whose name holds `part`, as jcmd counts them.
-fn histogram(jdk: &Jdk, jvm: &Running, part: &str) -> Histogram {
-    let text = run(jdk.tool("jcmd").args([&jvm.pid(), "GC.class_histogram", "-all"])).success().stdout;
-    let row = |line: &str| {
-        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let name = name.strip_prefix("[L").map_or(name.to_owned(), |array| array.replace(';', "[]"));
-        Some((name, (instances.parse().ok()?, bytes.parse().ok()?)))
-    };
-    text.lines().filter_map(row).filter(|(name, _)| name.contains(part) && !name.contains("Lambda")).collect()
+/// Only the classes whose name holds `part`.
+fn only(mut all: Histogram, part: &str) -> Histogram {
+    all.retain(|name, _| name.contains(part) && !name.contains("Lambda"));
+    all
 }
 
 fn counted(census: &Value, part: &str, bytes: &str) -> Histogram {
-    let classes = census["classes"].as_array().unwrap().iter();
-    let row = |class: &Value| {
-        (class["name"].as_str().unwrap().to_owned(), (number(&class["instances"]), number(&class[bytes])))
-    };
-    classes.map(row).filter(|(name, _)| name.contains(part) && !name.contains("Lambda")).collect()
+    only(by_class_with(census, bytes), part)
 }
 
 fn census(jvm: &Running, flags: &[&str]) -> Value {
@@ -39,7 +27,7 @@ fn zoo(jdk: &Jdk, flags: &[&str]) -> Running {
 #[track_caller]
 fn assert_right(jdk: &Jdk, jvm: &Running, context: &str) -> Value {
     let (first, second) = (census(jvm, &[]), census(jvm, &[]));
-    assert_eq!(counted(&first, "Zoo$", "bytes"), histogram(jdk, jvm, "Zoo$"), "{context}");
+    assert_eq!(counted(&first, "Zoo$", "bytes"), only(histogram(jdk, jvm), "Zoo$"), "{context}");
     assert_eq!(first["totals"]["hashed"], second["totals"]["hashed"], "{context}");
     assert_eq!(first["skipped_bytes"], 0, "{context}");
     let class = |name: &str| one_with(&second["classes"], "name", &format!("Zoo${name}"));
@@ -105,7 +93,7 @@ fn a_stripped_jvm_is_counted_or_refused_with_the_reason() {
 fn the_compact_estimate_is_what_a_restart_with_the_flag_gives() {
     for jdk in jdks().filter(|jdk| jdk.has_flag("UseCompactObjectHeaders")) {
         let before = census(&zoo(jdk, &["-XX:-UseCompactObjectHeaders"]), &[]);
-        let after = histogram(jdk, &zoo(jdk, &["-XX:+UseCompactObjectHeaders"]), "Zoo$");
+        let after = only(histogram(jdk, &zoo(jdk, &["-XX:+UseCompactObjectHeaders"])), "Zoo$");
         assert_eq!(counted(&before, "Zoo$", "compact_bytes"), after);
         let now = counted(&before, "Zoo$", "bytes");
         assert!(after["Zoo$Shrinking"] < now["Zoo$Shrinking"] && after["Zoo$Wide"] == now["Zoo$Wide"]);
@@ -136,7 +124,7 @@ fn the_stacks_of_virtual_threads_are_parsed() {
             jvm.wait_for("collected");
             let census = census(&jvm, &[]);
             let chunks = counted(&census, "StackChunk", "bytes");
-            assert!(chunks == histogram(jdk, &jvm, "StackChunk") && !chunks.is_empty(), "{chunks:?}");
+            assert!(chunks == only(histogram(jdk, &jvm), "StackChunk") && !chunks.is_empty(), "{chunks:?}");
             assert_eq!(census["skipped_bytes"], 0);
         }
     }

@@ -9,7 +9,6 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
 
-use crate::outside::{assert_same, by_class, histogram};
 use crate::support::*;
 
 /// `java`, with all that would make its core file large turned down.

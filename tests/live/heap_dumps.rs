@@ -1,6 +1,5 @@
 //! `census` of a heap dump, against jcmd's histogram of the same heap.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,36 +9,6 @@ use serde_json::{Value, json};
 
 use crate::diff::with_saved;
 use crate::support::*;
-
-/// Instances and bytes by class.
-pub type Histogram = HashMap<String, [u64; 2]>;
-
-/// Of the live objects, as the JVM itself counts them.
-pub fn histogram(jdk: &Jdk, jvm: &Running) -> Histogram {
-    let mut histogram = Histogram::new();
-    for line in run(jdk.tool("jcmd").args([&jvm.pid(), "GC.class_histogram"])).success().stdout.lines() {
-        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        let (Ok(instances), Ok(bytes)) = (instances.parse::<u64>(), bytes.parse::<u64>()) else { continue };
-        let name = match name {
-            "[S" => "short[]".to_owned(),
-            "[D" => "double[]".to_owned(),
-            "[F" => "float[]".to_owned(),
-            _ => name.strip_prefix("[L").map_or(name.to_owned(), |array| array.replace(';', "[]")),
-        };
-        let sums = histogram.entry(name).or_default();
-        *sums = [sums[0] + instances, sums[1] + bytes];
-    }
-    histogram
-}
-
-fn by_name(census: &Value) -> Histogram {
-    let mut histogram = Histogram::new();
-    for class in census["classes"].as_array().unwrap() {
-        let sums = histogram.entry(class["name"].as_str().unwrap().to_owned()).or_default();
-        *sums = [sums[0] + number(&class["instances"]), sums[1] + number(&class["bytes"])];
-    }
-    histogram
-}
 
 fn dump(jdk: &Jdk, jvm: &Running, file: &Path, options: &[&str]) {
     run(jdk.tool("jcmd").args([&jvm.pid(), "GC.heap_dump"]).args(options).arg(file)).success();
@@ -70,13 +39,13 @@ fn assert_equals_the_jvms_count(jdk: &Jdk, flags: &[&str], dump_options: &[&str]
     let (folder, jvm) = (tempfile::tempdir().unwrap(), store(jdk, flags));
     let (file, context) = (folder.path().join("heap"), format!("JDK {} {flags:?}", jdk.release));
     dump(jdk, &jvm, &file, dump_options);
-    let (report, real) = (census(&file, &[]).success().json(), histogram(jdk, &jvm));
-    let counted = by_name(&report);
+    let (report, real) = (census(&file, &[]).success().json(), live_histogram(jdk, &jvm));
+    let counted = by_class(&report);
     let mut compared = 0;
     for (name, &[instances, bytes]) in &real {
         if name.starts_with("Store$") || ["double[]", "float[]"].contains(&name.as_str()) {
             assert_eq!(counted.get(name), Some(&[instances, bytes]), "{name} on {context}: {}", report["notes"]);
-        } else if let Some(ours) = counted.get(name).filter(|_| !name.ends_with("[]")) {
+        } else if let Some(ours) = counted.get(name).filter(|_| !name.ends_with("[]") && !name.contains("Lambda")) {
             // The JDK's objects come and go, and a dump omits archived ones that are not in use.
             let is_named = report["approximate"].as_array().unwrap().contains(&json!(name));
             let is_excused = is_named && (jdk.release > 28 || name == "java.lang.Class");
@@ -163,7 +132,7 @@ fn each_estimate_is_what_a_restart_with_its_flags_takes() {
             assert!(estimates.len() >= 3);
             for row in estimates.iter().filter(|row| number(&row["jdk"]) <= jdk.release.into()) {
                 let flags: Vec<&str> = flags.iter().copied().chain(row["flags"].as_str().unwrap().split(' ')).collect();
-                let real: u64 = histogram(jdk, &store(jdk, &flags)).values().map(|[_, bytes]| bytes).sum();
+                let real: u64 = live_histogram(jdk, &store(jdk, &flags)).values().map(|[_, bytes]| bytes).sum();
                 for row in [row, one_with(&live["estimates"], "name", row["name"].as_str().unwrap())] {
                     let error = number(&row["bytes"]) as f64 / real as f64 - 1.0;
                     println!("JDK {} {mode:?} {}: {:+.3}%", jdk.release, row["name"], 100.0 * error);
@@ -190,10 +159,10 @@ fn the_collectors_filler_arrays_hold_no_references_to_widen() {
 #[test]
 fn flags_override_what_the_addresses_show() {
     let flag = "-XX:-UseCompressedOops";
-    let real = histogram(newest_jdk(), &store(newest_jdk(), &[flag]));
+    let real = live_histogram(newest_jdk(), &store(newest_jdk(), &[flag]));
     for flag in [flag, "-Xmx40G"] {
         let report = census(&SAMPLE.0, &["--flags", flag]).success().json();
-        let counted = by_name(&report);
+        let counted = by_class(&report);
         assert!(["Store$Shelf", "Store$Item[]"].iter().all(|name| counted[*name] == real[*name]));
         assert!(report["notes"][0].as_str().unwrap().contains("4-byte references"), "{}", report["notes"]);
     }
@@ -213,7 +182,7 @@ fn the_dump_of_an_out_of_memory_error_and_one_from_a_pipe_are_read() {
 
     let piped = "gzip -1 <\"$1\" | \"$0\" census - --format json";
     let piped = run(Command::new("sh").args(["-c", piped]).arg(built("idhash")).arg(&file)).success().json();
-    assert_eq!(by_name(&piped), by_name(&report));
+    assert_eq!(by_class(&piped), by_class(&report));
 }
 
 #[test]
@@ -225,7 +194,7 @@ fn the_frames_of_virtual_threads_count_in_their_stack_chunks() {
         jvm.wait_for("collected");
         dump(jdk, &jvm, &folder.path().join("heap"), &[]);
         let (counted, real) =
-            (by_name(&census(&folder.path().join("heap"), &[]).success().json()), histogram(jdk, &jvm));
+            (by_class(&census(&folder.path().join("heap"), &[]).success().json()), live_histogram(jdk, &jvm));
         for name in ["jdk.internal.vm.StackChunk", "java.lang.VirtualThread"] {
             assert_eq!(counted[name], real[name], "{name} on JDK {}", jdk.release);
         }

@@ -1,59 +1,10 @@
 //! Reading a JVM from outside: what it counts, what it leaves alone, and the JVMs that no agent could help.
 
-use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::Value;
 
 use crate::support::*;
-
-/// Instances and bytes by the name of the class, without what differs between jcmd's spelling and ours.
-pub fn by_class(census: &Value) -> BTreeMap<String, [u64; 2]> {
-    let row = |class: &Value| {
-        (class["name"].as_str().unwrap().to_owned(), ["instances", "bytes"].map(|key| number(&class[key])))
-    };
-    sums(census["classes"].as_array().unwrap().iter().map(row))
-}
-
-fn sums(rows: impl Iterator<Item = (String, [u64; 2])>) -> BTreeMap<String, [u64; 2]> {
-    let mut sums = BTreeMap::<String, [u64; 2]>::new();
-    for (name, [instances, bytes]) in rows {
-        let name = if name.contains("vm.Filler") { "a filler" } else { name.split('/').next().unwrap() };
-        let sum = sums.entry(name.to_owned()).or_default();
-        *sum = [sum[0] + instances, sum[1] + bytes];
-    }
-    sums
-}
-
-pub fn histogram(jdk: &Jdk, jvm: &Running) -> BTreeMap<String, [u64; 2]> {
-    let text = run(jdk.tool("jcmd").args([&jvm.pid(), "GC.class_histogram", "-all"])).success().stdout;
-    let row = |line: &str| {
-        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let element = name.trim_start_matches('[');
-        let primitives = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
-        let spelled = match "ZBCSIJFD".find(element) {
-            _ if element == name => name,
-            Some(index) => primitives[index],
-            None => &element[1..element.len() - 1],
-        };
-        Some((
-            spelled.to_owned() + &"[]".repeat(name.len() - element.len()),
-            [instances.parse().ok()?, bytes.parse().ok()?],
-        ))
-    };
-    sums(text.lines().filter_map(row))
-}
-
-#[track_caller]
-pub fn assert_same(ours: &BTreeMap<String, [u64; 2]>, theirs: &BTreeMap<String, [u64; 2]>, context: &str) {
-    let differing: Vec<_> = ours
-        .keys()
-        .chain(theirs.keys())
-        .map(|it| (it, ours.get(it), theirs.get(it)))
-        .filter(|it| it.1 != it.2)
-        .collect();
-    assert!(differing.is_empty() && ours.len() > 100, "{context}: {differing:?}");
-}
 
 fn from_memory(jvm: &Running, command: &str, flags: &[&str]) -> Value {
     jvm.ask(command, &[flags, &["--via", "memory"]].concat()).success().json()
@@ -73,11 +24,9 @@ fn every_class_is_counted_as_jcmd_counts_it() {
             let chosen = |format: usize| is_full_run() || format == (2 * position + index + 3) % formats.len();
             for (_, format) in formats.iter().enumerate().filter(|(format, _)| chosen(*format)) {
                 let jvm = Running::ready(jdk.java("heap").args(&collector).args(format).args(["-Xmx200m", "Zoo"]));
-                // The first use of jcmd starts a thread.
-                histogram(jdk, &jvm);
-                let (census, context) =
-                    (from_memory(&jvm, "census", &[]), format!("{} {name} {format:?}", jdk.release));
-                assert_same(&by_class(&census), &histogram(jdk, &jvm), &context);
+                let (census, theirs) = beside_histogram(jdk, &jvm, || from_memory(&jvm, "census", &[]));
+                let context = format!("{} {name} {format:?}", jdk.release);
+                assert_same(&by_class(&census), &theirs, &context);
                 let class = |name: &str| one_with(&census["classes"], "name", &format!("Zoo${name}"));
                 let states = |name| ["hashed", "locked", "inflated"].map(|key| number(&class(name)[key]));
                 assert_eq!(
@@ -99,9 +48,8 @@ fn dead_objects_are_stepped_over_as_g1_does_it() {
         java.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
         let mut jvm = Running::start(java.args(flags));
         let last = jvm.wait_for("ready");
-        histogram(jdk, &jvm);
-        let census = from_memory(&jvm, "census", &[]);
-        assert_same(&by_class(&census), &histogram(jdk, &jvm), &jdk.release.to_string());
+        let (census, theirs) = beside_histogram(jdk, &jvm, || from_memory(&jvm, "census", &[]));
+        assert_same(&by_class(&census), &theirs, &jdk.release.to_string());
         assert_eq!(
             [&one_with(&census["classes"], "name", "Unloaded$Survivor")["instances"], &census["skipped_bytes"]],
             [10_000, 0]

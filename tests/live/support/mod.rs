@@ -1,6 +1,7 @@
 //! What the live tests share: the built files, the JDK matrix, fixtures and child processes.
 
 mod debugger;
+mod histogram;
 mod jar;
 mod jdk;
 mod process;
@@ -8,6 +9,7 @@ mod report;
 mod target;
 
 pub use debugger::*;
+pub use histogram::*;
 pub use jar::*;
 pub use jdk::*;
 pub use process::*;
