@@ -22,7 +22,10 @@ pub fn pauses() -> u32 {
     fence(Ordering::Acquire);
     // SAFETY: one of our statics, or a member of the heap, which is never freed.
     let collections = unsafe { load(COLLECTIONS.load(Ordering::Relaxed) as u64) };
-    EVENTS.load(Ordering::Acquire).wrapping_add(collections)
+    let count = EVENTS.load(Ordering::Relaxed).wrapping_add(collections);
+    // Nor may what is read after this be read before either count, as arm64 would allow.
+    fence(Ordering::Acquire);
+    count
 }
 
 /// Waits for the end of the last pause that has begun. A thread in native code runs on during a pause, in which the

@@ -54,6 +54,13 @@ fn a_million_nodes_are_counted_in_a_small_heap_without_being_hashed() {
 }
 
 #[test]
+fn a_call_from_the_last_frame_that_fits_on_the_stack_crashes_nothing() {
+    for jdk in [jdks().next().unwrap(), newest_jdk()] {
+        passes(jdk.java_with_api(None).args([&agent("stacks=all,file=/dev/null"), "-Xss512k", "Overflow"]));
+    }
+}
+
+#[test]
 fn a_footprint_is_exact_while_the_collector_moves_the_graph() {
     for jdk in [jdks().next().unwrap(), newest_jdk()] {
         for (_, flags) in jdk.collectors().into_iter().filter(|(name, _)| *name != "Epsilon") {

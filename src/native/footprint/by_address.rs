@@ -38,12 +38,14 @@ type Result<T> = std::result::Result<T, Failure>;
 /// Numbers for keys, from 0 up, with a cache in front that is fast enough for every object.
 struct Numbers {
     all: WordMap<u32>,
-    cache: [(u64, u32); 1 << CACHE_BITS],
+    /// Not on the stack, of which a native method is sure to have only 80 KiB.
+    cache: Box<[(u64, u32); 1 << CACHE_BITS]>,
 }
 
 impl Numbers {
     fn new() -> Numbers {
-        Numbers { all: WordMap::default(), cache: [(u64::MAX, 0); 1 << CACHE_BITS] }
+        let cache = vec![(u64::MAX, 0); 1 << CACHE_BITS].try_into().expect("the lengths are equal");
+        Numbers { all: WordMap::default(), cache }
     }
 
     /// `add` is called for a new key.

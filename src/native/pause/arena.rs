@@ -67,6 +67,21 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    // Without this, a large block of zeros would be written to, and so take memory before it is used.
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract is the same, and a new block has this size.
+        unsafe {
+            if START.load(Relaxed) == 0 {
+                return System.alloc_zeroed(layout);
+            }
+            let (untouched, block) = (NEXT.load(Relaxed), self.alloc(layout));
+            if !block.is_null() && (block as usize) < untouched {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block is the caller's to give up. One from before the fork is left alone in the child.
         unsafe {

@@ -1,6 +1,7 @@
 //! Work in a copy of this process, which sees the heap as it was at the fork and can harm nothing.
 
-use std::io::{self, BufReader, BufWriter, PipeReader, Write};
+use std::hash::RandomState;
+use std::io::{self, BufReader, PipeReader};
 use std::os::fd::{AsRawFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::arena;
 use crate::native::error::{Error, Result};
+use crate::protocol::wire;
 
 /// The child ends itself after this long, so that its parent's wait is bounded too.
 const LIFETIME_SECONDS: u32 = 900;
@@ -23,6 +25,8 @@ pub struct Child {
 pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
     let refused = |error: io::Error| Error::NoSnapshot(format!("the JVM could not fork ({error})"));
     let (output, writer) = io::pipe().map_err(refused)?;
+    // A hash map reads a thread-local, and a thread's first use of one calls `malloc`, which the child must not.
+    std::hint::black_box(RandomState::new());
     // Not `fork`, which would run the application's `pthread_atfork` handlers here, in the pause. With no flags, the
     // child's end sends the application no signal either.
     // SAFETY: the child takes no lock of the JVM's or the C library's, and never returns into either.
@@ -35,8 +39,7 @@ pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
                     return Err(io::ErrorKind::OutOfMemory.into());
                 }
                 isolate(writer.as_raw_fd());
-                let mut writer = BufWriter::new(&writer);
-                serde_json::to_writer(&mut writer, &work()).map_err(io::Error::from).and_then(|()| writer.flush())
+                wire::send(&writer, &work())
             }));
             // SAFETY: ends the child without running the JVM's exit handlers.
             unsafe { libc::_exit(i32::from(!matches!(written, Ok(Ok(()))))) }
@@ -69,9 +72,8 @@ fn isolate(kept: RawFd) {
 
 impl Child {
     pub fn result<T: DeserializeOwned>(self) -> Result<T> {
-        // One value, not all up to the end: a process that the application starts may hold the pipe for a moment.
-        let mut values = serde_json::Deserializer::from_reader(BufReader::new(&self.output)).into_iter();
-        values.next().and_then(std::result::Result::ok).ok_or(Error::SnapshotDied)
+        // One line, not all up to the end: a process that the application starts may hold the pipe for a moment.
+        wire::receive(BufReader::new(&self.output), wire::MAX_REPLY_BYTES).map_err(|_| Error::SnapshotDied)
     }
 }
 

@@ -77,6 +77,7 @@ impl Pauser {
     where
         T: Serialize + DeserializeOwned,
     {
+        self.check_snapshot()?;
         let (child, pause_ms) =
             self.pause(jni, || fork::spawn(|| self.open(&OneWorker, work).map_err(String::from)))?;
         Ok((child.result::<std::result::Result<T, String>>()?.map_err(Error::InSnapshot)?, pause_ms))
