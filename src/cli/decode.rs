@@ -77,7 +77,7 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
             "With --enable-preview, bits 7 to 10 mark a value object, or an array that holds such objects.".to_owned(),
         );
     }
-    notes.extend(doubts(&header, strays.first().copied(), &format));
+    notes.extend(contradiction(&header, strays.first().copied(), &format));
     if header.state == State::Biased {
         let meaning = "It points at the thread that it is biased to, which a thread dump shows as tid=. \
                        The word does not say whether that thread holds the lock now.";
@@ -97,15 +97,15 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
 }
 
 /// Signs that the word came from another JVM than the one described.
-fn doubts(header: &Header, stray: Option<&BitField>, format: &MarkFormat) -> Option<String> {
-    let doubt = match (stray, header.state) {
+fn contradiction(header: &Header, stray: Option<&BitField>, format: &MarkFormat) -> Option<String> {
+    let found = match (stray, header.state) {
         (Some(field), _) if field.width == 1 => format!("Bit {} is set, but unused here", field.shift),
         (Some(field), _) => format!("Bits {} to {} are unused here, but not zero", field.shift, field.top()),
         (None, State::StackLocked) if format.locking == Locking::Monitor => "This JVM has no stack locks".to_owned(),
         _ if header.class_word == Some(Word(0)) => "A compact header holds a class, but this word has none".to_owned(),
         _ => return None,
     };
-    Some(format!("{doubt}: check --jdk, --flags and --bits."))
+    Some(format!("{found}: check --jdk, --flags and --bits."))
 }
 
 fn art(arguments: &Arguments) -> Result<Decode, String> {

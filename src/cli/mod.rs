@@ -33,10 +33,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use outcome::Outcome;
 
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 a finding of bisect, or nothing found by find or identify;
-2 bad usage or input; 3 the JVM could not be reached or was refused. run exits as its command did.";
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 a finding of bisect or of locks --fail-on-deadlock, or nothing found by
+find or identify; 2 bad usage or input; 3 the JVM could not be reached or read. run exits as its command did.";
 
-/// Identity hashes, layout and lock bits of HotSpot object headers.
+/// Check a HotSpot JVM's identity hashes, find the tests that depend on them, and read its heap and locks.
 #[derive(Parser)]
 #[command(name = "idhash", version, after_help = EXIT_STATUS)]
 struct Arguments {
@@ -54,13 +54,13 @@ enum Command {
     Ps(ps::Arguments),
     /// Check the identity hashes that a running JVM assigns during a window
     Watch(watch::Arguments),
-    /// Count the objects of a running JVM or a heap dump, by class
+    /// Count the objects of a running JVM, a core file or a heap dump, by class
     Census(census::Arguments),
     /// Show what grew between two saved censuses or heap dumps
     Diff(diff::Arguments),
-    /// Find the objects behind an identity hash from a log
+    /// Find what keeps objects alive, by their class or by an identity hash from a log
     Find(find::Arguments),
-    /// List locked objects and monitors, with their owners
+    /// Show deadlocks, the threads that wait, and the locks with their owners
     Locks(locks::Arguments),
     /// Show where a JVM puts the fields of a class, and estimate its size under other settings
     Layout(layout::Arguments),
