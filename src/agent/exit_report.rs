@@ -8,7 +8,6 @@ use crate::protocol::destination::Destination;
 use crate::protocol::options::Options;
 use crate::protocol::wire::Stacks;
 use crate::render::{self, AgentFormat};
-use crate::report::{Body, Report};
 use crate::service::run::Window;
 use crate::service::{Agent, Result, census, lock};
 
@@ -64,7 +63,7 @@ pub fn finish(agent: &'static Agent, jni: Jni) {
         Ok(census) => run.census = census,
         Err(reason) => run.notes.push(format!("no census: {reason}")),
     }
-    let text = render::render(&Report::new(Body::Run(Box::new(run))), plan.format);
+    let text = render::render_run(run, plan.format);
     match plan.file.map(|file| file.write(text.as_bytes())) {
         Some(Ok(())) => {}
         Some(Err(error)) => {

@@ -46,19 +46,25 @@ pub struct Report {
     pub body: Body,
 }
 
+// The agent is built without the kinds that it never makes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Body {
     Run(Box<Run>),
+    #[cfg(feature = "cli")]
     Bisect(Box<Bisect>),
     Census(Box<CensusReport>),
+    #[cfg(feature = "cli")]
     Diff(Box<Diff>),
     Find(Box<Find>),
     Locks(Box<Locks>),
+    #[cfg(feature = "cli")]
     Ps(Ps),
     Layout(Box<Layout>),
+    #[cfg(feature = "cli")]
     Decode(Box<Decode>),
+    #[cfg(feature = "cli")]
     Identify(Box<Identify>),
 }
 

@@ -1,22 +1,32 @@
 //! Reports for a terminal, one file per kind.
 
+#[cfg(feature = "cli")]
 mod bisect;
 mod census;
+#[cfg(feature = "cli")]
 mod decode;
+#[cfg(feature = "cli")]
 mod diff;
+#[cfg(feature = "cli")]
 mod find;
+#[cfg(feature = "cli")]
 mod identify;
 mod layout;
+#[cfg(feature = "cli")]
 mod locks;
 mod page;
+#[cfg(feature = "cli")]
 mod ps;
 mod run;
+#[cfg(feature = "cli")]
 mod suite;
 
 pub use layout::render_class;
+pub use run::render as render_run;
 
 use crate::report::{Body, Report};
 
+#[cfg(feature = "cli")]
 pub fn render(report: &Report) -> String {
     match &report.body {
         Body::Run(body) => run::render(body),
