@@ -62,13 +62,20 @@ impl Launcher {
     }
 
     /// Whether the process runs, and has the options of this launcher. Its pid alone could be another's by now.
-    pub fn has_started(&self, process: Process) -> bool {
+    fn has_started(&self, process: Process) -> bool {
         let ours = Launcher::option("file", self.folder());
         let options = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| process.variable(name));
         process.is_alive() && options.iter().flatten().any(|options| options.contains(&ours))
     }
 
-    /// Ends those of these JVMs that it has started, and waits for that.
+    /// The JVMs that have started since the last [`Self::collect`], and still run.
+    pub fn running(&self) -> Vec<Process> {
+        let files = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        let jvms = files.filter_map(|file| Some(Process { pid: pid_of(&file.path())? }));
+        jvms.filter(|&jvm| self.has_started(jvm)).collect()
+    }
+
+    /// Ends those of these JVMs that it has started, and waits until they have written their reports.
     pub fn stop(&self, jvms: &[Process]) {
         let mut ours = Vec::from_iter(jvms.iter().copied().filter(|&jvm| self.has_started(jvm)));
         for signal in [libc::SIGTERM, libc::SIGKILL] {
@@ -142,8 +149,7 @@ impl Launcher {
         let mut found = Vec::new();
         for entry in fs::read_dir(self.folder())? {
             let path = entry?.path();
-            let pid = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")?.parse().ok());
-            if let Some(pid) = pid {
+            if let Some(pid) = pid_of(&path) {
                 let report = serde_json::from_slice(&fs::read(&path)?).ok();
                 found.push((fs::metadata(&path)?.modified()?, Left { pid, report }));
                 fs::remove_file(path)?;
@@ -152,6 +158,10 @@ impl Launcher {
         found.sort_by_key(|(ended, left)| (*ended, left.pid));
         Ok(found.into_iter().map(|(_, left)| left).collect())
     }
+}
+
+fn pid_of(report: &Path) -> Option<u32> {
+    report.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()
 }
 
 /// A variable of options, with ours before and after the user's own.

@@ -1,7 +1,6 @@
 //! The JUnit XML that Surefire, Failsafe, Gradle, TestNG and the console launcher write.
 
-use std::io::BufRead;
-
+use encoding_rs::UTF_8;
 use quick_xml::escape::{resolve_predefined_entity, unescape};
 use quick_xml::events::{BytesStart, Event};
 
@@ -27,7 +26,8 @@ pub struct Thrown {
 
 /// Whether a file that starts so is a report of tests.
 pub fn is_report(start: &[u8]) -> bool {
-    let mut reader = quick_xml::Reader::from_reader(start);
+    let text = UTF_8.decode(start).0;
+    let mut reader = quick_xml::Reader::from_str(&text);
     loop {
         match reader.read_event() {
             Ok(Event::Start(root) | Event::Empty(root)) => return ["testsuite", "testsuites"].contains(&name(&root)),
@@ -37,18 +37,20 @@ pub fn is_report(start: &[u8]) -> bool {
     }
 }
 
-/// The cases that are whole: a JVM that dies leaves its report cut off.
-pub fn cases(report: impl BufRead) -> Vec<Case> {
-    let mut reader = quick_xml::Reader::from_reader(report);
+/// The cases that are whole, and whether the report is: a JVM that dies leaves it cut off.
+pub fn cases(report: &[u8]) -> (Vec<Case>, bool) {
+    // What a test printed can be any bytes.
+    let report = UTF_8.decode(report).0;
+    let mut reader = quick_xml::Reader::from_str(&report);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let (mut cases, mut buffer, mut suites) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut cases, mut suites) = (Vec::new(), Vec::new());
     let (mut case, mut text) = (None::<Case>, String::new());
     loop {
-        buffer.clear();
         let mut add = |more: &str| text.extend((text.len() < MAX_TEXT_BYTES).then_some(more));
-        match (reader.read_event_into(&mut buffer), &mut case) {
-            (Ok(Event::Eof) | Err(_), _) => return cases,
+        match (reader.read_event(), &mut case) {
+            (Ok(Event::Eof), None) => return (cases, suites.is_empty()),
+            (Ok(Event::Eof) | Err(_), _) => return (cases, false),
             (Ok(Event::Start(tag)), None) if name(&tag) == "testsuite" => suites.push(attribute(&tag, "name")),
             (Ok(Event::End(tag)), None) if tag.local_name().as_ref() == "testsuite" => drop(suites.pop()),
             (Ok(Event::Start(tag)), None) if name(&tag) == "testcase" => {
@@ -129,17 +131,21 @@ unique-id: [engine:junit-jupiter]/[class:a.B]/[method:passes()]
             case("a.Suite", "rerun", Some(("a.Oops", "first"))),
             Case { is_skipped: true, ..case("a.B", "off", None) },
         ];
-        for report in [REPORT.to_owned(), format!("\u{feff}{}", REPORT.replace('\n', "\r\n"))] {
-            assert!(is_report(report.as_bytes()));
-            assert_eq!(cases(report.as_bytes()), expected);
+        let with_binary_output =
+            REPORT.replace("<failure/>", "\0").bytes().map(|it| if it == 0 { 0xff } else { it }).collect();
+        let from_windows = format!("\u{feff}{}", REPORT.replace('\n', "\r\n")).into_bytes();
+        for report in [REPORT.into(), from_windows, with_binary_output] {
+            assert!(is_report(&report));
+            assert_eq!(cases(&report), (expected.to_vec(), true));
         }
     }
 
     #[test]
     fn a_report_that_is_cut_off_passes_no_test_that_did_not_pass() {
-        let whole = cases(REPORT.as_bytes());
+        let (all, _) = cases(REPORT.as_bytes());
         for length in 0..REPORT.len() {
-            assert!(whole.starts_with(&cases(&REPORT.as_bytes()[..length])), "{length}");
+            let (some, is_whole) = cases(&REPORT.as_bytes()[..length]);
+            assert!(all.starts_with(&some) && (!is_whole || some.is_empty() || some == all), "{length}");
         }
     }
 

@@ -17,6 +17,7 @@ pub struct TestReport {
     /// The name of the folder that holds it, which tells the Gradle task or the Maven plugin.
     pub folder: String,
     pub cases: Vec<Case>,
+    pub is_whole: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -226,7 +227,12 @@ mod tests {
             failure: trace.map(|trace| Thrown { message: "no".into(), trace: trace.into() }),
             ..Case::default()
         };
-        TestReport { module: module.into(), folder: "test".into(), cases: cases.iter().map(case).collect() }
+        TestReport {
+            module: module.into(),
+            folder: "test".into(),
+            cases: cases.iter().map(case).collect(),
+            is_whole: true,
+        }
     }
 
     fn failures(roster: &mut Roster, reports: &[TestReport]) -> Vec<(Test, bool)> {

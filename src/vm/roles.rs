@@ -40,7 +40,9 @@ pub fn is_tooling(class: &str) -> bool {
 /// Whether a JVM with this main class or jar is a build tool's own, and not one that the tool started for tests.
 pub fn is_build_tool(main: &str) -> bool {
     let file = main.rsplit('/').next().unwrap_or(main);
-    begins(file, &["org.codehaus.plexus.classworlds.", "org.apache.maven.wrapper.", "org.gradle.", "gradle-"])
+    // Gradle starts the probe to learn about a JDK.
+    file == "JavaProbe"
+        || begins(file, &["org.codehaus.plexus.classworlds.", "org.apache.maven.wrapper.", "org.gradle.", "gradle-"])
 }
 
 /// Whether the class is a hash table, or a set around one.

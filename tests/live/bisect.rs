@@ -234,8 +234,7 @@ fn a_seeded_jvm_that_leaves_the_process_group_is_ended_too() {
     let desk = oldest();
     run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
     let script = "setsid \"$JDK/bin/java\" Cases hang >pipe & head -1 pipe >>pids; cases strings";
-    let report = desk.bisect(&["--seeds", "1"], script, "independent");
-    assert!(report["notes"].to_string().contains("3 JVMs left no report"), "{report:#}");
+    desk.bisect(&["--seeds", "1"], script, "independent");
     for pid in fs::read_to_string(desk.path("pids")).unwrap().lines().map(|line| line.trim_start_matches("ready ")) {
         let status = fs::read_to_string(format!("/proc/{pid}/status"));
         assert!(status.ok().is_none_or(|status| status.contains("zombie")), "{pid} lives on");

@@ -1,6 +1,8 @@
 //! build/idhash-junit.jar, under JUnit's parallel execution.
 
-use crate::support::{Finished, JUNIT, Jdk, built, jdks, maven_jars, newest_jdk, run};
+use std::collections::BTreeSet;
+
+use crate::support::{Finished, JUNIT, Jdk, agent, built, jdks, maven_jars, newest_jdk, run};
 
 fn launch(jdk: &Jdk, class: &str, flags: &[&str]) -> Finished {
     let jars = format!("{}:{}", built("idhash-junit.jar").display(), maven_jars(&[JUNIT]));
@@ -75,4 +77,26 @@ fn tests_are_skipped_with_the_reason_on_a_platform_without_an_agent() {
     let finished = launch(newest_jdk(), "WrappedTest", &["-Dos.name=Plan9"]).success();
     assert_eq!((tests(&finished, "skipped"), tests(&finished, "started")), (2, 0), "{}", finished.stdout);
     assert_eq!(finished.stdout.matches("this jar has no agent for Plan9").count(), 3, "{}", finished.stdout);
+}
+
+#[test]
+fn keyed_by_test_a_test_gets_the_same_hashes_alone_as_in_a_parallel_suite() {
+    for jdk in [jdks().next().unwrap(), newest_jdk()] {
+        let hashes = |is_parallel: bool, selector: &str| {
+            let jars = format!("{}:{}", built("idhash-junit.jar").display(), maven_jars(&[JUNIT]));
+            let mut java = jdk.java_with_api(Some(("junit", &jars)));
+            java.args([&agent("seed=3,key=test,quiet"), "-XX:TieredStopAtLevel=1"]);
+            java.arg(format!("-Djunit.jupiter.execution.parallel.enabled={is_parallel}"));
+            java.args(["-Djunit.jupiter.execution.parallel.mode.default=concurrent"]);
+            java.args(["org.junit.platform.console.ConsoleLauncher", "execute", selector]);
+            let printed = run(&mut java).success().stdout;
+            BTreeSet::from_iter(printed.lines().filter(|line| line.starts_with("hashes of ")).map(str::to_owned))
+        };
+        let all = hashes(true, "--select-class=KeyedTest");
+        assert_eq!(BTreeSet::from_iter(all.iter().map(|line| line.split(": ").nth(1))).len(), 4, "{all:?}");
+        for alone in ["--select-method=KeyedTest#second", "--select-iteration=method:KeyedTest#each(int)[1]"] {
+            let alone = hashes(false, alone);
+            assert!(alone.len() == 1 && alone.is_subset(&all), "{alone:?} {all:?}");
+        }
+    }
 }

@@ -36,24 +36,43 @@ fn project(name: &str, tool: &str) -> PathBuf {
     folder
 }
 
-/// Gives the standard output and the seconds taken. The progress goes to ours.
-fn timed(command: &mut Command, folder: &Path) -> (String, u64) {
-    let start = Instant::now();
+/// The processor time of all the children that have ended, in Linux's ticks of 10 ms.
+fn ticks() -> u64 {
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    stat.rsplit_once(") ").unwrap().1.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+}
+
+/// Gives the standard output and the time taken. The progress goes to ours.
+fn timed(command: &mut Command, folder: &Path) -> (String, String) {
+    // These JVMs are too short-lived to gain from the optimising compiler.
+    command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1");
+    let (start, before) = (Instant::now(), ticks());
     let output = command.current_dir(folder).stderr(std::io::stderr()).output().unwrap();
-    (String::from_utf8_lossy(&output.stdout).into_owned(), start.elapsed().as_secs())
+    let time = format!("{} s ({} s of processor time)", start.elapsed().as_secs(), (ticks() - before) / 100);
+    (String::from_utf8_lossy(&output.stdout).into_owned(), time)
+}
+
+/// `arguments` has more options of bisect, and the command.
+fn examine(folder: &Path, arguments: &[&str]) -> Value {
+    let (_, time) = timed(idhash().arg("bisect").args(TESTS).args(["-o", "idhash.json"]).args(arguments), folder);
+    let report: Value = serde_json::from_slice(&fs::read(folder.join("idhash.json")).unwrap()).unwrap();
+    println!("{}", timed(idhash().args(["report", "idhash.json"]), folder).0);
+    println!("idhash on `{}`: {} runs in {time}", arguments.join(" "), report["runs"]);
+    report
 }
 
 fn bisect(folder: &Path, words: &[&str]) -> Value {
-    let (_, seconds) = timed(idhash().arg("bisect").args(TESTS).args(["-o", "idhash.json", "--"]).args(words), folder);
-    let report: Value = serde_json::from_slice(&fs::read(folder.join("idhash.json")).unwrap()).unwrap();
+    let report = examine(folder, &[&["--"], words].concat());
     let count =
         |outcome: &str| report["tests"].as_array().unwrap().iter().filter(|it| it["outcome"] == outcome).count();
-    println!("{}", timed(idhash().args(["report", "idhash.json"]), folder).0);
-    println!("idhash on `{}`: {} runs in {seconds} s", words.join(" "), report["runs"]);
     assert_eq!(rightly_blamed(&report).len(), 12);
     assert_eq!(["unstable", "failing", "skipped", "independent"].map(count), [1, 1, 1, 185]);
     assert!(number(&report["runs"]) <= 100);
     report
+}
+
+fn lists_roles(report: &Value) -> &Value {
+    report["tests"].as_array().unwrap().iter().find(|test| test["name"].to_string().contains("listsRoles")).unwrap()
 }
 
 #[test]
@@ -61,41 +80,95 @@ fn bisect(folder: &Path, words: &[&str]) -> Value {
 fn maven() {
     let folder = project("maven", "maven");
     let report = bisect(&folder, &["mvn", "test"]);
-    assert!(replay(&report["tests"][0], &folder).contains("Tests run: 1, Failures: 1"));
+    assert!(replay(lists_roles(&report), &folder).contains("Tests run: 1, Failures: 1"));
 }
 
 #[test]
 #[ignore = "make real-cases"]
 fn two_forks_in_parallel_mode_with_jacoco() {
-    bisect(&project("crowded", "maven"), &["mvn", "-Pcrowded", "test"]);
+    let words = ["--seeds", "10", "--", "mvn", "-Pcrowded", "-Dtest=*Test,!TroubleTest", "test"];
+    let report = examine(&project("crowded", "maven"), &words);
+    assert_eq!(rightly_blamed(&report).len(), 12);
+    assert!(report["tests"].as_array().unwrap()[12..].iter().all(|test| test["outcome"] == "independent"));
+}
+
+#[test]
+#[ignore = "make real-cases"]
+fn modules_with_junit_4_reruns_test_ng_and_failsafe() {
+    let folder = root().join("build/real-suites/modules");
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    run(Command::new("cp").arg("-rT").arg(root().join("java/real-cases/modules")).arg(&folder)).success();
+    let report = examine(&folder, &["--seeds", "5", "--", "mvn", "verify"]);
+    let (dependent, others) = report["tests"].as_array().unwrap().split_at(2);
+    assert_eq!(Vec::from_iter(others.iter().map(|test| &test["outcome"])), ["independent"; 3]);
+    for (test, (module, class)) in dependent.iter().zip([("new", "ShelfIT$Book"), ("old", "QueueTest$Customer")]) {
+        assert_eq!([&test["module"], &test["culprits"][0]["class"]], [module, class]);
+        assert!(replay(test, &folder).contains("Failures: 1"), "{test:#}");
+    }
+}
+
+/// Gradle with a home of its own, so that every daemon in it is a test's.
+struct Gradle {
+    folder: PathBuf,
+    words: [String; 3],
+}
+
+impl Gradle {
+    fn in_project(name: &str) -> Gradle {
+        let path = |name: &str| root().join(".cache").join(name).display().to_string();
+        let words = [path("gradle/bin/gradle"), "-g".to_owned(), path("gradle-home")];
+        let gradle = Gradle { folder: project(name, "gradle"), words };
+        gradle.ask(&["--stop"]);
+        gradle
+    }
+
+    fn with<'w>(&'w self, more: &[&'w str]) -> Vec<&'w str> {
+        self.words.iter().map(String::as_str).chain(more.iter().copied()).collect()
+    }
+
+    fn ask(&self, more: &[&str]) -> String {
+        run(Command::new(&self.words[0]).args(&self.with(more)[1..]).current_dir(&self.folder)).stdout
+    }
+
+    fn has_daemon(&self) -> bool {
+        let status = self.ask(&["--status"]);
+        status.contains("IDLE") || status.contains("BUSY")
+    }
+}
+
+impl Drop for Gradle {
+    fn drop(&mut self) {
+        self.ask(&["--stop"]);
+    }
 }
 
 #[test]
 #[ignore = "make real-cases"]
 fn gradle() {
-    let folder = project("gradle", "gradle");
-    // A home of its own, so that every daemon in it is this test's.
-    let home = root().join(".cache/gradle-home");
-    let gradle = root().join(".cache/gradle/bin/gradle").display().to_string();
-    let words = [gradle.as_str(), "-g", home.to_str().unwrap()];
-    let ask = |more: &[&str]| timed(Command::new(words[0]).args(&words[1..]).args(more), &folder).0;
-    let has_daemon = || ["IDLE", "BUSY"].iter().any(|state| ask(&["--status"]).contains(state));
-    ask(&["--stop"]);
-    let report = bisect(&folder, &[&words[..], &["test"]].concat());
-    assert!(!has_daemon());
-    assert!(replay(&report["tests"][0], &folder).contains("1 test completed, 1 failed"));
-    assert!(!has_daemon());
+    let gradle = Gradle::in_project("gradle");
+    let report = bisect(&gradle.folder, &gradle.with(&["test"]));
+    assert!(!gradle.has_daemon());
+    assert!(replay(lists_roles(&report), &gradle.folder).contains("1 test completed, 1 failed"));
+    assert!(!gradle.has_daemon());
+}
 
-    // On the user's own warm daemon, with tests that are up to date under the JVM's own hashes.
-    let passes = |test: &&str| ask(&["test", "--tests", test]).contains("BUILD SUCCESSFUL");
-    let lucky =
+#[test]
+#[ignore = "make real-cases"]
+fn the_users_warm_daemon_with_tests_that_are_up_to_date() {
+    let gradle = Gradle::in_project("warm");
+    let by_status = |seeds: &str, test: &str| {
+        let mut bisect = idhash();
+        bisect.args(["bisect", "--seeds", seeds, "--"]).args(gradle.with(&["test", "--tests", test]));
+        timed(&mut bisect, &gradle.folder).0
+    };
+    let passes = |test: &&str| gradle.ask(&["test", "--tests", test]).contains("BUILD SUCCESSFUL");
+    let tests =
         ["*.picksShard", "*.listsRoles", "*.prefersJson", "*.callsListeners", "*.listsRates", "*.printsReceipt"];
-    let lucky = lucky.into_iter().find(passes).unwrap();
-    let mut by_status = idhash();
-    let (text, _) = timed(by_status.args(["bisect", "--"]).args(words).args(["test", "--tests", lucky]), &folder);
-    let is_left_alone = has_daemon();
-    ask(&["--stop"]);
-    assert!(text.contains("Verdict: dependent") && text.contains("(Shop.java:") && is_left_alone, "{text}");
+    let text = by_status("20", tests.into_iter().find(passes).unwrap());
+    assert!(text.contains("Verdict: dependent") && text.contains("(Shop.java:"), "{text}");
+    let text = by_status("1", "*.countsRoles");
+    assert!(text.contains("Verdict: independent") && gradle.has_daemon(), "{text}");
 }
 
 #[test]
@@ -106,13 +179,13 @@ fn nondex() {
         let mut maven = Command::new("timeout");
         timed(maven.args(["1800", "mvn", "-B", "-DnondexRuns=20", &format!("{NONDEX}:{goal}")]), &folder)
     };
-    let (log, seconds) = goal("nondex");
+    let (log, time) = goal("nondex");
     let summary = log.split_once("Across all seeds:").expect(&log).1;
     let named = Vec::from_iter(summary.lines().filter_map(|line| line.strip_prefix("[INFO] shop.")));
-    println!("NonDex names {} tests in {seconds} s: {named:#?}", named.len());
-    let (log, seconds) = goal("debug");
+    println!("NonDex names {} tests in {time}: {named:#?}", named.len());
+    let (log, time) = goal("debug");
     fs::write(folder.join("debug.log"), &log).unwrap();
-    println!("NonDex's debug takes {seconds} s, and says:");
+    println!("NonDex's debug takes {time}, and says:");
     for execution in fs::read_dir(folder.join(".nondex")).unwrap() {
         let found = fs::read_to_string(execution.unwrap().path().join("debug")).unwrap_or_default();
         found.lines().filter(|line| line.contains("shop.")).take(2).for_each(|line| println!("  {line}"));

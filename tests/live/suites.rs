@@ -95,7 +95,7 @@ fn each_dependent_test_gets_its_line_and_a_replay_that_fails_alone() {
     let others =
         ["broken()", "disabled()", "looksUpRate()", "receiptHasEachItem()"].map(|name| outcomes(&report)[name]);
     assert_eq!(others, ["failing", "skipped", "independent", "independent"]);
-    let printed = replay(&tests(&report)[0], folder.path());
+    let printed = replay(&tests(&report)[1], folder.path());
     assert!(printed.contains(" 1 tests found") && printed.contains(" 1 tests failed"), "{printed}");
 }
 
@@ -111,7 +111,8 @@ fn old_reports_never_count_and_come_back_after_a_clean() {
         fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
         fs::write(desk.path(name), stale(name)).unwrap();
     }
-    let script = "rm -rf a/target; mkdir -p b/target/test-classes; cp src/test/resources/* b/target/test-classes &&
+    let script = "mv a/target/reports/TEST-Old.xml .; rm -rf a/target
+        mkdir -p b/target/test-classes; cp src/test/resources/* b/target/test-classes
         reports a/target/reports/TEST-Reports.xml order broken; reports b/target/reports/TEST-Reports.xml broken fine";
     let report = desk.bisect(&[&TESTS[..], &["--seeds", "4"]].concat(), script, "dependent");
     let found =
@@ -140,6 +141,8 @@ fn reports_that_prove_nothing_give_no_all_clear() {
     let no_reports = run(&mut desk.command(&options, "cases key")).exits(2);
     assert!(no_reports.stderr.contains("wrote no JUnit XML"), "{no_reports:#?}");
     assert_eq!(desk.bisect(&options, "reports out/a.xml broken", "undecided")["reason"], "no test passed in any run");
+    let stops_early = desk.bisect(&options, "reports out/a.xml fine; exit 1", "undecided");
+    assert!(stops_early["reason"].as_str().unwrap().contains("tests that have no result"));
     let report = desk.bisect(&options, "test -e once || reports out/a.xml fine; touch once", "unstable");
     assert!(tests(&report)[0]["note"].as_str().unwrap().contains("1 seed had no result"));
 }

@@ -4,11 +4,12 @@
 //! stops with the question. After the next run it starts again, and comes one answer further.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::schedule::{Pins, Question, Run};
 use super::{Finding, Test, evidence};
 use crate::bisect::minimal::minimal;
+use crate::hash::group::Group;
 use crate::hash::seed::Key;
 
 /// How many of the seeds that failed are tried again. Each can have been a random failure.
@@ -29,6 +30,8 @@ pub struct Shared {
     pub own_groups: usize,
     /// How many of the varying tests each seed failed. Tests that choose the same seeds can share more runs.
     pub failures_by_seed: Vec<usize>,
+    /// The groups that are suspects of several tests.
+    pub contested: HashSet<usize>,
     pub runs: Vec<Run>,
 }
 
@@ -214,9 +217,17 @@ impl Steps<'_> {
             return Ok(None);
         }
         let Some(culprits) = minimal(candidates, fails)? else { return Ok(None) };
-        // The fewer groups a question holds, the more tests can share its run.
-        let is_worth_loosening = culprits.len() == 1 && candidates.len() > 4;
-        let is_confirmed = is_worth_loosening && self.confirm(Scope::Only(&culprits), &culprits, bad)?
+        // The fewer groups a question holds that other tests ask about, the more of them can share its run. But the
+        // `Class` objects in one table decide its order together.
+        let is_class_object = |group: usize| matches!(Group::parse(&self.shared.groups[group]), Group::ClassObject(_));
+        let is_held = |group: &usize| match scope {
+            _ if culprits.contains(group) => true,
+            Scope::Only(_) => is_class_object(*group) || !self.shared.contested.contains(group),
+            Scope::All { .. } => false,
+        };
+        let held = Vec::from_iter(candidates.iter().copied().filter(is_held));
+        let is_worth_loosening = culprits.len() == 1 && held.len() < candidates.len();
+        let is_confirmed = is_worth_loosening && self.confirm(Scope::Only(&held), &culprits, bad)?
             || self.confirm(scope, &culprits, bad)?;
         Ok(is_confirmed.then_some(culprits))
     }

@@ -224,7 +224,9 @@ impl Search {
 
     fn shared<'s>(&self, varying: &[Test], suspects: impl Iterator<Item = &'s String>) -> Shared {
         let mut groups = self.groups.clone();
-        groups.extend(suspects.map(|group| (group.clone(), true)));
+        let mut askers: BTreeMap<&String, usize> = BTreeMap::new();
+        suspects.for_each(|group| *askers.entry(group).or_default() += 1);
+        groups.extend(askers.keys().map(|&group| (group.clone(), true)));
         let mut groups = Vec::from_iter(groups);
         let rank = |(group, is_near_tests): &(String, bool)| (!is_near_tests, unlikeliness(group));
         groups.sort_by_cached_key(rank);
@@ -233,6 +235,7 @@ impl Search {
         };
         Shared {
             own_groups: groups.iter().take_while(|group| matches!(rank(group), (false, (false, _)))).count(),
+            contested: (0..groups.len()).filter(|&it| askers.get(&groups[it].0) > Some(&1)).collect(),
             groups: groups.into_iter().map(|(group, _)| group).collect(),
             failures_by_seed: self.sweep.iter().map(fails).collect(),
             runs: Vec::new(),

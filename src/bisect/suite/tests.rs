@@ -104,6 +104,12 @@ fn twelve_culprits_take_hardly_more_runs_than_one() {
 }
 
 #[test]
+fn a_suspect_that_all_tests_have_does_not_keep_them_from_sharing_runs() {
+    let runs = all_are_named(&Vec::from_iter((0..12).map(|test| depending_on(&[test], &[test, 50]))), 60, 10);
+    assert!(runs <= 60, "{runs} runs");
+}
+
+#[test]
 fn tests_with_one_culprit_share_their_runs() {
     let runs = all_are_named(&vec![depending_on(&[7], &[7]); 12], 100, 10);
     assert!(runs <= 70, "{runs} runs");

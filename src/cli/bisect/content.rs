@@ -95,3 +95,12 @@ pub fn last_words(run: &Path, count: usize) -> io::Result<(String, bool)> {
         [File::open(run.join("stdout"))?, File::open(run.join("stderr"))?].map(|it| excerpt::tail(lines(it), count));
     Ok((out.0 + &err.0, out.1 && err.1))
 }
+
+/// Whether a line of a run's standard output or error holds one of these texts.
+pub fn says(run: &Path, texts: &[&str]) -> io::Result<bool> {
+    let mut all = lines(File::open(run.join("stdout"))?.chain(File::open(run.join("stderr"))?));
+    Ok(all.any(|line| {
+        let line = String::from_utf8_lossy(&line);
+        texts.iter().any(|text| line.contains(text))
+    }))
+}

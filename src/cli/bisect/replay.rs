@@ -15,6 +15,11 @@ pub fn command(seed: i64, options: &[(&str, &str)], words: &[OsString]) -> Strin
 }
 
 fn quote(word: &OsStr) -> String {
+    // shlex quotes every word with `=` or `#` in it, though in an option neither means anything to a shell.
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_=#.,:/+".contains(byte);
+    if word.as_bytes().starts_with(b"-") && word.as_bytes().iter().all(is_plain) {
+        return word.to_string_lossy().into_owned();
+    }
     let printable = word.to_str().filter(|word| safe(word) == *word);
     if let Some(quoted) = printable.and_then(|word| shlex::try_quote(word).ok()) {
         return quoted.into_owned();
@@ -37,7 +42,8 @@ mod tests {
 
     #[test]
     fn a_shell_reads_back_every_word() {
-        let words: [&[u8]; 7] = [b"", b"a b", b"it's $HOME `x` \"*\" \\ !", b"-%s\t'\n\\n", b"a\n\n", b"\xff1", b"~"];
+        let words: [&[u8]; 8] =
+            [b"", b"-Da=B#c", b"a b", b"it's $HOME `x` \"*\" \\ !", b"-%s\t'\n\\n", b"a\n\n", b"\xff1", b"~"];
         for word in words {
             let script = format!("printf %s. {}", quote(OsStr::from_bytes(word)));
             assert_eq!(Command::new("sh").args(["-c", &script]).output().unwrap().stdout, [word, b"."].concat());

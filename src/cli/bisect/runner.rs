@@ -25,7 +25,7 @@ use crate::os::process::Process;
 use crate::os::signals::Interrupt;
 use crate::render::counted;
 use crate::report::{Body, Run};
-use crate::vm::roles;
+use crate::vm::{class_name, roles};
 
 /// The lines shown of the end of a run that went well, and of one that did not.
 const LAST_LINES: [usize; 2] = [8, 24];
@@ -54,6 +54,8 @@ pub struct Job<'a> {
     pub plan: Option<&'a Plan>,
     /// The groups whose reads are recorded.
     pub reads: &'a [String],
+    /// A build tool is told to go on after a failed test.
+    pub keeps_going: bool,
     pub purpose: String,
     /// About how many runs come after it.
     pub left: usize,
@@ -123,8 +125,8 @@ pub struct Runner<'a> {
     count: u64,
     seeds: HashSet<i64>,
     longest: Option<Duration>,
-    /// The seeded JVMs that have outlived their runs.
-    survivors: Vec<Process>,
+    /// The build daemons that runs have started, and later runs use.
+    daemons: Vec<Process>,
     silent_jvms: u64,
     uncontrolled: BTreeSet<String>,
 }
@@ -141,7 +143,7 @@ impl<'a> Runner<'a> {
             }
             found => found.iter().for_each(note),
         }
-        let (seeds, longest, survivors, uncontrolled) = Default::default();
+        let (seeds, longest, daemons, uncontrolled) = Default::default();
         let progress = Progress::start("");
         Ok(Runner {
             arguments,
@@ -151,7 +153,7 @@ impl<'a> Runner<'a> {
             count: 0,
             seeds,
             longest,
-            survivors,
+            daemons,
             silent_jvms: 0,
             uncontrolled,
         })
@@ -206,7 +208,7 @@ impl<'a> Runner<'a> {
         command.stdin(Stdio::null()).stdout(stdout?).stderr(stderr?);
         let (start, limit) = (Instant::now(), self.time_limit());
         let end = run_contained(&mut command, limit, &self.interrupt);
-        let (jvms, silent_jvms) = self.collect()?;
+        let (jvms, silent_jvms) = self.collect(job.words)?;
         let status = match end.map_err(|error| Failure::usage(cannot_start(job.words, &error).message))? {
             End::Exited(status) => Some(status),
             End::TimedOut => None,
@@ -230,7 +232,7 @@ impl<'a> Runner<'a> {
 
     fn command(&self, job: &Job) -> io::Result<Command> {
         let mut words = build_tool::with_fresh_tests(job.words, self.folder())?;
-        if self.compares_tests() {
+        if job.keeps_going {
             words = build_tool::with_gradle_options(&words, &["--continue".as_ref()]);
         }
         let mut command = Command::new(&words[0]);
@@ -246,7 +248,7 @@ impl<'a> Runner<'a> {
             command = self.launcher.command(&words, &[self.list("options", &options)?], &[]);
         }
         // These reach a build tool inside a script too.
-        if self.compares_tests() {
+        if job.keeps_going {
             build_tool::add_option(&mut command, "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true");
             build_tool::add_option(
                 &mut command,
@@ -270,22 +272,26 @@ impl<'a> Runner<'a> {
         Ok(Launcher::option(option, file))
     }
 
-    fn collect(&mut self) -> io::Result<(Vec<Run>, u64)> {
+    fn collect(&mut self, words: &[OsString]) -> io::Result<(Vec<Run>, u64)> {
+        // Tests run in JVMs of their own, but what a build prints or writes can come from its daemon.
+        let needs_daemon_seeded = matches!(self.arguments.compare, Compare::Stdout | Compare::File(_));
+        let keeps_daemons = !needs_daemon_seeded && !words.iter().any(|word| word == "--no-daemon");
+        let is_kept = |jvm: &Process| keeps_daemons && build_tool::is_daemon(&jvm.arguments());
+        let (kept, ended): (Vec<_>, Vec<_>) = self.launcher.running().into_iter().partition(is_kept);
+        self.daemons.extend(kept);
+        self.launcher.stop(&ended);
         let (mut jvms, mut silent) = (Vec::new(), 0);
         for Left { pid, report } in self.launcher.collect()? {
-            let process = Process { pid };
             match report.map(|report| report.body) {
                 Some(Body::Run(run)) => jvms.push(*run),
-                _ if self.launcher.has_started(process) => {
-                    silent += u64::from(!build_tool::is_daemon(&process.arguments()));
-                    self.survivors.push(process);
-                }
-                _ => silent += 1,
+                _ => silent += u64::from(!self.daemons.contains(&Process { pid })),
             }
         }
         let uncontrolled = jvms.iter().filter(|jvm| !is_build_tool(jvm)).flat_map(|jvm| &jvm.control);
-        // No application has these as keys.
-        let is_visible = |class: &&String| !class.starts_with("jdk.internal.");
+        // No application has these as keys, and the threads of a test runner race to load the others.
+        let is_runners = |class: &str| class_name::is_of_jdk(class) || roles::is_tooling(class);
+        let is_of_tests = self.compares_tests();
+        let is_visible = |class: &&String| !(class.starts_with("jdk.internal.") || is_of_tests && is_runners(class));
         self.uncontrolled.extend(uncontrolled.flat_map(|control| &control.uncontrolled).filter(is_visible).cloned());
         Ok((jvms, silent))
     }
@@ -294,11 +300,8 @@ impl<'a> Runner<'a> {
     pub fn gaps(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if self.silent_jvms > 0 {
-            notes.push(format!(
-                "{} left no report. A JVM that is killed does not name its classes, and one that outlives its run keeps \
-                 the seed that it started with",
-                counted(self.silent_jvms, "JVM")
-            ));
+            let jvms = counted(self.silent_jvms, "JVM");
+            notes.push(format!("{jvms} left no report; one that crashes or is killed does not name its classes"));
         }
         if let Some(first) = self.uncontrolled.first() {
             let objects = counted(self.uncontrolled.len() as u64, "Class object");
@@ -311,6 +314,6 @@ impl<'a> Runner<'a> {
 impl Drop for Runner<'_> {
     /// A daemon would take its seed into the user's next build.
     fn drop(&mut self) {
-        self.launcher.stop(&self.survivors);
+        self.launcher.stop(&self.daemons);
     }
 }

@@ -24,7 +24,15 @@ struct Wanted<'e> {
 
 impl Wanted<'_> {
     fn name(&self, separator: char) -> String {
-        self.method.map_or(self.class.to_owned(), |method| format!("{}{separator}{method}", self.class))
+        let Some(method) = self.method else { return self.class.to_owned() };
+        // JUnit 4 has a test's parameters in its name, where a filter sees them.
+        let parameters =
+            match self.entry.name.strip_prefix(method).filter(|it| it.starts_with('[') && it.ends_with(']')) {
+                Some(own) if self.grain == Grain::Invocation && !own.contains([',', '+', '#', '!', '.']) => own,
+                Some(_) => "[*]",
+                None => "",
+            };
+        format!("{}{separator}{method}{parameters}", self.class)
     }
 }
 

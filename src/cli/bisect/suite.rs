@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
+use std::io;
 use std::path::Path;
 
 use super::runner::{Ended, Halt, Job, Runner, is_build_tool};
 use super::selection::{self, Grain};
 use super::test_reports::TestReports;
 use super::verdicts::{self, Replay};
-use super::{Arguments, MISSING_READS};
+use super::{Arguments, MISSING_READS, content};
 use crate::bisect::Plan;
 use crate::bisect::readers::Trace;
 use crate::bisect::roster::{Entry, Roster};
 use crate::bisect::suite::{Ending, Finding, Ran, Search, Stage, Suite, Test, USUAL_SEARCH};
 use crate::hash::group::{EVERY_GROUP, Group};
 use crate::render::counted;
-use crate::report::Bisect;
+use crate::report::{Bisect, BisectOutcome};
 
 /// Of the groups that a test is seen to use, how many are tried before all others.
 const MAX_SUSPECTS: usize = 24;
@@ -38,6 +39,10 @@ struct Tests<'a> {
     replays: BTreeMap<Test, Replay>,
     /// The runs whose tests ran in a JVM that no seed reached.
     unseeded_runs: u64,
+    /// The seeds under which the command did not get to the end of its tests.
+    unfinished: Vec<i64>,
+    /// Of the last run.
+    had_whole_reports: bool,
 }
 
 /// The report, and the signal that cut the search short. The user's files are back in place by then.
@@ -54,6 +59,8 @@ pub fn investigate(arguments: &Arguments, root: &Path) -> Result<(Bisect, Option
         is_trace_complete: true,
         replays: BTreeMap::new(),
         unseeded_runs: 0,
+        unfinished: Vec::new(),
+        had_whole_reports: true,
     };
     let mut search = Search::default();
     let signal = match tests.search(&mut search) {
@@ -65,6 +72,18 @@ pub fn investigate(arguments: &Arguments, root: &Path) -> Result<(Bisect, Option
     (report.runs, report.seeds) = (tests.runner.count(), search.seeds() as u64);
     report.tests = verdicts::of_tests(&search, &tests.roster, &tests.trace, &tests.replays);
     verdicts::conclude(&mut report, signal.is_some());
+    if let Some(&seed) = tests.unfinished.first() {
+        let doubt = format!(
+            "under {}, a JVM died, a report was cut off or the build stopped early, so there may be tests that have no result. To see why, \
+             run: {}",
+            counted(tests.unfinished.len() as u64, "seed"),
+            tests.runner.replay(seed, &arguments.command)
+        );
+        match report.outcome {
+            BisectOutcome::Independent => (report.outcome, report.reason) = (BisectOutcome::Undecided, Some(doubt)),
+            _ => report.notes.push(doubt),
+        }
+    }
     if report.culprits.iter().any(|it| it.stacks.is_empty() || !tests.is_trace_complete) && signal.is_none() {
         report.notes.push(MISSING_READS.to_owned());
     }
@@ -78,6 +97,17 @@ pub fn investigate(arguments: &Arguments, root: &Path) -> Result<(Bisect, Option
 
 const NOT_SEEDED: &str = "the tests ran in no JVM that had a seed. That happens when JAVA_TOOL_OPTIONS does not reach \
                           them, as in a container or a daemon, or when a cache supplies their results";
+
+/// A test that never gets to run is in no report, so only the run as a whole can tell of it.
+fn is_unfinished(ended: &Ended, endings: &BTreeMap<Test, Ending>) -> io::Result<bool> {
+    // Surefire's and Gradle's words for a dead fork, and Maven's for modules that it did not reach.
+    const SIGNS: [&str; 4] = ["forked VM terminated", "finished with non-zero exit value", ". SKIPPED", " -rf :"];
+    let fails_by_itself = ended.badness() > 0 && !endings.values().any(|ending| ending.is_failure());
+    Ok(ended.status.is_none()
+        || ended.silent_jvms > 0
+        || fails_by_itself
+        || content::says(ended.folder.path(), &SIGNS)?)
+}
 
 impl Tests<'_> {
     fn search(&mut self, search: &mut Search) -> Result<(), Halt> {
@@ -118,7 +148,9 @@ impl Tests<'_> {
         let is_seeded = job.plan.is_some();
         self.reports.clear();
         let ended = self.runner.run(job)?;
-        let mut endings = self.roster.endings(&self.reports.read()?);
+        let reports = self.reports.read()?;
+        self.had_whole_reports = reports.iter().all(|report| report.is_whole);
+        let mut endings = self.roster.endings(&reports);
         let is_first = self.runner.count() == 1;
         if endings.is_empty() && is_first && ended.status.is_some() {
             let reason = format!(
@@ -166,7 +198,8 @@ impl Tests<'_> {
     fn record(&mut self, tests: &[Test], reads: &[String], left: usize) -> Result<(), Halt> {
         let (words, plan) = (self.narrowed(tests), Plan::of(self.busiest_seed));
         let purpose = format!("recording what {} read", counted(tests.len() as u64, "test"));
-        let (ended, endings) = self.execute(Job { words: &words, plan: Some(&plan), reads, purpose, left })?;
+        let (ended, endings) =
+            self.execute(Job { words: &words, plan: Some(&plan), reads, keeps_going: true, purpose, left })?;
         // A build's own settings can override a selection, and a report can name a test as no filter does.
         if words != self.arguments.command && tests.iter().any(|test| !endings.contains_key(test)) {
             self.can_narrow = false;
@@ -186,19 +219,24 @@ impl Tests<'_> {
         let mut commands = Vec::from_iter(grains.into_iter().filter_map(|grain| self.only(&[(&entry, grain)])));
         commands.dedup();
         for words in &commands {
+            let mut forgiven = None;
             for &seed in bad_seeds.iter().take(REPLAY_SEEDS) {
-                let purpose = format!("replaying {} under seed {seed}", verdicts::title(&entry));
-                let (_, endings) =
-                    self.execute(Job { words, plan: Some(&Plan::of(seed)), reads: &[], purpose, left })?;
+                let (plan, purpose) =
+                    (Plan::of(seed), format!("replaying {} under seed {seed}", verdicts::title(&entry)));
+                let job = Job { words, plan: Some(&plan), reads: &[], keeps_going: false, purpose, left };
+                let (ended, endings) = self.execute(job)?;
                 // Alone, a test is the first of its name.
                 let Some(ending) = endings.get(&test).or(endings.get(&self.roster.first_namesake(test))) else { break };
-                if ending.is_failure() {
-                    let ran = endings.keys().filter(|&&it| !self.roster.entries[it].is_set_up).count();
-                    return Ok(Replay::Narrowed {
-                        command: self.runner.replay(seed, words),
-                        others: ran.saturating_sub(1),
-                    });
+                let others = endings.keys().filter(|&&it| !self.roster.entries[it].is_set_up).count().saturating_sub(1);
+                let (command, succeeds) = (self.runner.replay(seed, words), ended.badness() == 0);
+                match (ending.is_failure(), succeeds) {
+                    (true, false) => return Ok(Replay::Narrowed { command, others, succeeds }),
+                    (true, true) => forgiven = forgiven.or(Some(Replay::Narrowed { command, others, succeeds })),
+                    (false, _) => {}
                 }
+            }
+            if let Some(replay) = forgiven {
+                return Ok(replay);
             }
         }
         // The sweep has seen this one fail.
@@ -220,7 +258,11 @@ impl Suite for Tests<'_> {
             }
         };
         let words = only.map_or_else(|| self.arguments.command.clone(), |tests| self.narrowed(tests));
-        let (ended, endings) = self.execute(Job { words: &words, plan: Some(plan), reads: &[], purpose, left })?;
+        let (ended, endings) =
+            self.execute(Job { words: &words, plan: Some(plan), reads: &[], keeps_going: true, purpose, left })?;
+        if matches!(stage, Stage::Sweep { .. }) && (!self.had_whole_reports || is_unfinished(&ended, &endings)?) {
+            self.unfinished.push(plan.seed);
+        }
         let has_forks = ended.jvms.iter().any(|jvm| !is_build_tool(jvm));
         let groups = ended.jvms.into_iter().flat_map(|jvm| {
             let is_near_tests = !has_forks || !is_build_tool(&jvm);
@@ -231,7 +273,14 @@ impl Suite for Tests<'_> {
 
     fn run_unseeded(&mut self) -> Result<Ran, Halt> {
         let purpose = "trying the tests that always failed without a seed".to_owned();
-        let job = Job { words: &self.arguments.command, plan: None, reads: &[], purpose, left: USUAL_SEARCH };
+        let job = Job {
+            words: &self.arguments.command,
+            plan: None,
+            reads: &[],
+            keeps_going: true,
+            purpose,
+            left: USUAL_SEARCH,
+        };
         Ok(Ran { endings: self.execute(job)?.1, groups: Vec::new() })
     }
 

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
@@ -15,11 +15,13 @@ use crate::bisect::roster::TestReport;
 use crate::cli::outcome::note;
 
 /// They hold no reports, or only those that some test reads.
-const SKIPPED: [&str; 9] = [
+const SKIPPED: [&str; 11] = [
     ".git",
     ".gradle",
     ".m2",
     "node_modules",
+    "src/main",
+    "src/test",
     "target/classes",
     "target/test-classes",
     "build/classes",
@@ -27,8 +29,20 @@ const SKIPPED: [&str; 9] = [
     "/proc",
 ];
 
-/// What changes when a file is written, even with the same content and date.
-type Stamp = (u64, u64, i64, i64);
+#[derive(PartialEq)]
+struct Stamp {
+    /// The length and the date, which a file keeps when it is moved.
+    content: (u64, i64, i64),
+    /// The inode and when it last changed, which differ after any write.
+    change: (u64, i64, i64),
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Stamp {
+        let content = (file.len(), file.mtime(), file.mtime_nsec());
+        Stamp { content, change: (file.ino(), file.ctime(), file.ctime_nsec()) }
+    }
+}
 
 /// Every XML file under a folder, at one moment.
 pub struct Listing(BTreeMap<PathBuf, Stamp>);
@@ -40,7 +54,7 @@ impl Listing {
         while let Some(path) = pending.pop().filter(|_| seen < most) {
             let Ok(entries) = fs::read_dir(&path) else {
                 let found = fs::metadata(&path).ok().filter(|found| found.is_file());
-                files.extend(found.map(|it| (path, (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))));
+                files.extend(found.map(|it| (path, Stamp::of(&it))));
                 continue;
             };
             for entry in entries.flatten().inspect(|_| seen += 1) {
@@ -59,7 +73,9 @@ impl Listing {
 
     /// The reports among the files that have been written since an earlier listing.
     pub fn reports_since(&self, earlier: &Listing) -> Vec<PathBuf> {
-        let written = self.0.iter().filter(|(path, stamp)| earlier.0.get(*path) != Some(stamp));
+        let old = BTreeSet::from_iter(earlier.0.values().map(|stamp| stamp.content));
+        let is_new = |path, stamp: &Stamp| earlier.0.get(path).map_or(!old.contains(&stamp.content), |it| it != stamp);
+        let written = self.0.iter().filter(|(path, stamp)| is_new(*path, stamp));
         written.map(|(path, _)| path.clone()).filter(|path| is_report(path)).collect()
     }
 }
@@ -113,8 +129,8 @@ impl TestReports {
         let written = self.note_written();
         let read = |path: &PathBuf| {
             let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-            let cases = junit_xml::cases(BufReader::new(File::open(path)?));
-            Ok(TestReport { module: self.module(path), folder, cases })
+            let (cases, is_whole) = junit_xml::cases(&fs::read(path)?);
+            Ok(TestReport { module: self.module(path), folder, cases, is_whole })
         };
         let folders = BTreeSet::from_iter(written.iter().filter_map(|path| path.parent()));
         written.iter().filter(|path| !is_repetition(path, &folders)).map(read).collect()

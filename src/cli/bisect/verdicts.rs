@@ -10,10 +10,11 @@ use crate::report::{Bisect, BisectOutcome, TestOutcome, TestVerdict};
 
 /// A command under which a test was seen to fail.
 pub enum Replay {
-    /// `others` tests run beside it.
+    /// `others` tests run beside it. The command `succeeds` if the build forgives the failure.
     Narrowed {
         command: String,
         others: usize,
+        succeeds: bool,
     },
     Whole {
         command: String,
@@ -125,6 +126,9 @@ fn explain(finding: &Finding, missing: u64) -> (TestOutcome, Option<String>) {
 fn qualify(replay: Option<&Replay>) -> Option<String> {
     Some(match replay {
         None => "the search was stopped before it had a replay".to_owned(),
+        Some(Replay::Narrowed { succeeds: true, .. }) => {
+            "the test fails in the replay, but the build reruns it or ignores that, and succeeds".to_owned()
+        }
         Some(Replay::Narrowed { others: 0, .. }) => return None,
         Some(Replay::Narrowed { others, .. }) => {
             format!("the replay also runs {}", counted(*others as u64, "other test"))

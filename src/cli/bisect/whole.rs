@@ -38,8 +38,10 @@ struct Signs {
     /// How many JVMs of each main class the first run started, and one that a later run started fewer of.
     first_jvms: Option<BTreeMap<String, usize>>,
     dropped_jvm: Option<String>,
-    /// Gradle's client ran, and any JVM that is not Gradle's own.
     has_gradle: bool,
+    /// A daemon of Gradle's ended with its run, and so had that run's seed.
+    has_fresh_daemon: bool,
+    /// Some JVM was not a build tool's own.
     has_other_jvm: bool,
     ends: BTreeSet<String>,
     /// The digest of each run's standard output.
@@ -139,11 +141,14 @@ impl Signs {
             let main = jvm.vm.main.as_deref().and_then(|main| main.rsplit('/').next()).unwrap_or("an unnamed JVM");
             let main =
                 if main.ends_with(".jar") { main.replace(|c: char| c.is_ascii_digit(), "") } else { main.into() };
-            let is_client = is_build_tool(jvm) && main.contains("gradle") && !main.ends_with("GradleDaemon");
-            self.has_gradle |= is_client;
-            self.has_other_jvm |= !is_client;
-            *jvms.entry(main).or_default() += 1;
+            self.has_gradle |= is_build_tool(jvm) && main.contains("gradle");
+            self.has_fresh_daemon |= main.ends_with("GradleDaemon");
+            // Whether a build tool starts a daemon or a probe depends on what it has from earlier builds.
+            if !is_build_tool(jvm) {
+                *jvms.entry(main).or_default() += 1;
+            }
         }
+        self.has_other_jvm |= !jvms.is_empty();
         let first = self.first_jvms.get_or_insert_with(|| jvms.clone());
         let dropped = first.iter().find(|(main, count)| jvms.get(*main).unwrap_or(&0) < count);
         self.dropped_jvm = self.dropped_jvm.take().or(dropped.map(|(main, _)| main.clone()));
@@ -157,7 +162,8 @@ impl Whole<'_> {
             purpose += &format!(", and seed {seed} for {}", counted(plan.others.len() as u64, "class"));
         }
         self.built.iter().try_for_each(Built::prepare)?;
-        let ended = self.runner.run(Job { words: &self.words, plan: Some(plan), reads, purpose, left });
+        let ended =
+            self.runner.run(Job { words: &self.words, plan: Some(plan), reads, keeps_going: false, purpose, left });
         let leftover = tempfile::tempdir()?;
         let folder = ended.as_ref().map_or(leftover.path(), |ended| ended.folder.path());
         self.built.iter().try_for_each(|built| built.take(&folder.join("built")))?;
@@ -229,6 +235,8 @@ impl Whole<'_> {
             }
             _ => {}
         }
+        let reruns_tasks = self.words.iter().any(|word| word.to_string_lossy().contains("--rerun-tasks"));
+        let covers_gradle = signs.has_fresh_daemon && reruns_tasks;
         report.reason = match &signs.dropped_jvm {
             _ if !signs.has_passed => Some(format!(
                 "no run passed (the last: {}). If one broken test hides the others, use --compare tests",
@@ -237,7 +245,7 @@ impl Whole<'_> {
             Some(main) => {
                 Some(format!("later runs did not start every JVM that the first did, such as {main}. {CLEAN}"))
             }
-            None if signs.has_gradle && !signs.has_other_jvm => Some(GRADLE_ALONE.to_owned()),
+            None if signs.has_gradle && !signs.has_other_jvm && !covers_gradle => Some(GRADLE_ALONE.to_owned()),
             None => None,
         };
         if report.reason.is_some() {
@@ -250,7 +258,7 @@ impl Whole<'_> {
         if printed[0] == printed[1] && printed.iter().any(|digest| *digest != printed[0]) {
             report.notes.push("the standard output changed with the seed; try --compare stdout".to_owned());
         }
-        if signs.has_gradle && report.reason.is_none() && !self.words.iter().any(|word| word == "--no-daemon") {
+        if signs.has_gradle && report.reason.is_none() && !covers_gradle {
             report.notes.push(DAEMON.to_owned());
         }
         Ok(())
@@ -264,8 +272,8 @@ const NEVER_BUILT: &str = "no run built the file or folder to compare. Check its
 
 const CLEAN: &str = "If the command skips work that is up to date, make it clean first";
 
-const GRADLE_ALONE: &str = "Gradle started no JVM, so no seed reached its work. Give it --no-daemon --rerun-tasks, or use \
+const GRADLE_ALONE: &str = "Gradle started no JVM for its work, so the seeds may not have reached it. Give it --no-daemon --rerun-tasks, or use \
                             --compare tests";
 
-const DAEMON: &str = "the seeds reach the JVMs that Gradle starts, but not a daemon that runs on. To cover the compiler \
+const DAEMON: &str = "the seeds reached the JVMs that Gradle started, not the work of its daemon. To cover the compiler \
                       and the plugins too, give Gradle --no-daemon --rerun-tasks";

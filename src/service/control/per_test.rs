@@ -12,8 +12,12 @@ use crate::service::{Agent, lock};
 
 const DEPTH: usize = 512;
 
-/// Asking a runner for its test stops the world. After so many equal answers under one method, the last one is kept.
-const MAX_REPEATS: u32 = 500;
+/// Asking a runner for its test stops the world. After so many equal answers under one method, the last one is kept
+/// until the runner itself takes a hash, which it does between tests.
+const MAX_REPEATS: u32 = 5_000;
+
+// The method that the runner last called on this thread, the test, and how often that answer has been repeated.
+thread_local!(static LAST: Cell<(Key, Key, u32)> = Cell::default());
 
 #[derive(Default)]
 pub struct PerTest(Mutex<Counts>);
@@ -23,6 +27,9 @@ impl PerTest {
     pub fn key(&self, agent: &Agent, jni: Jni, series: Key, is_foreign: bool) -> Key {
         let frames = callers::frames(agent, DEPTH);
         let asker = callers::asker(agent, jni, &frames);
+        if asker.as_ref().is_some_and(|asker| asker.is_runner) {
+            LAST.take();
+        }
         // With the method in the key, a cache that only the first test fills cannot shift that test's other objects.
         let series = series.key(asker.as_ref().map_or(Key::default(), |asker| asker.key));
         let owner = match is_foreign && !asker.is_some_and(|asker| asker.is_application) {
@@ -48,7 +55,6 @@ fn owner(agent: &Agent, jni: Jni, stack: &[Arc<Caller>]) -> Key {
         let (kind, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
         return entry.text(kind).text(rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     }
-    thread_local!(static LAST: Cell<(Key, Key, u32)> = Cell::default());
     let (last_entry, last_test, repeats) = LAST.get();
     if last_entry == entry && repeats >= MAX_REPEATS {
         return entry.key(last_test);
@@ -66,7 +72,8 @@ fn test_of(agent: &Agent, jni: Jni, caller: &Caller, depth: usize) -> Option<Key
     let field = |object: Object, name| jvmti.object_named(jni, object, name);
     let text = |object: Object, name| Some(jni.text_start(field(object, name)?, 1000)?.0);
     match (caller.class.rsplit('.').next()?, caller.method.as_str()) {
-        ("NodeTestTask", "executeRecursively") => {
+        // This method makes the test's instance too.
+        ("NodeTestTask", "execute") => {
             let test = field(jvmti.receiver_at(jni, depth)?, "testDescriptor");
             let lineage = std::iter::successors(test, |&descriptor| field(descriptor, "parent")).take(3);
             Some(lineage.filter_map(|it| text(it, "displayName")).fold(Key::default(), |key, name| key.text(&name)))
