@@ -33,7 +33,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use outcome::Outcome;
 
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 a finding of bisect or of locks --fail-on-deadlock, or nothing found by
+const EXIT_STATUS: &str =
+    "Exit status: 0 done; 1 a finding of bisect or of locks --fail-on-deadlock, or nothing found by
 find or identify; 2 bad usage or input; 3 the JVM could not be reached or read. run exits as its command did.";
 
 /// Check a HotSpot JVM's identity hashes, find the tests that depend on them, and read its heap and locks.

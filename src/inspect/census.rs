@@ -1,6 +1,7 @@
 //! The walk that counts every header.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -161,9 +162,9 @@ impl Counts {
         let mut known: HashMap<u64, Option<Loader>> = HashMap::new();
         for (class, (_, loader, _)) in self.classes.iter().zip(&mut self.counted.classes) {
             let data = class.loader_data();
-            if !known.contains_key(&data) {
+            if let Entry::Vacant(entry) = known.entry(data) {
                 let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.means.memory) }, data);
-                known.insert(data, heap.collections.between(describe)?);
+                entry.insert(heap.collections.between(describe)?);
             }
             loader.clone_from(&known[&data]);
         }

@@ -101,9 +101,10 @@ mod tests {
             let cycles = WaitGraph { holders: holders.clone(), queues: Vec::new(), unresolved: Vec::new() }.cycles();
             for thread in 0..12 {
                 let awaited: Vec<usize> = std::iter::successors(holders[thread], |&it| holders[it]).take(13).collect();
-                let times = |part: fn(&(Vec<usize>, Vec<usize>)) -> &Vec<usize>| cycles.iter().flat_map(part).filter(|&&it| it == thread).count();
+                let in_cycles = cycles.iter().flat_map(|it| &it.0).filter(|&&it| it == thread).count();
+                let behind = cycles.iter().flat_map(|it| &it.1).filter(|&&it| it == thread).count();
                 let is_in_cycle = awaited.contains(&thread);
-                prop_assert_eq!([times(|it| &it.0), times(|it| &it.1)], [is_in_cycle, !is_in_cycle && awaited.len() == 13].map(usize::from));
+                prop_assert_eq!([in_cycles, behind], [is_in_cycle, !is_in_cycle && awaited.len() == 13].map(usize::from));
             }
         }
     }

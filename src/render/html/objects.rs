@@ -32,7 +32,7 @@ pub fn find(find: &Find) -> Vec<Element> {
 fn thread(name: String, activity: &ThreadActivity, is_open: bool) -> Element {
     let details =
         tag("details").child(tag("summary").text(format!("{name}: {}", words::activity(activity).join("; "))));
-    let details = details.child(list("ul", &words::frames(activity, usize::MAX)).class("code"));
+    let details = details.child(list("ul", words::frames(activity, usize::MAX)).class("code"));
     if is_open { details.attribute("open", "") } else { details }
 }
 
