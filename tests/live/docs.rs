@@ -69,7 +69,10 @@ fn follow(page: &Path, steps: Vec<Step>) -> usize {
         match step {
             Step::Start(fixture) => {
                 let (fixtures, arguments) = fixture.split_once(' ').unwrap();
-                jvm = Some(Running::ready(newest_jdk().java(fixtures).args(arguments.split(' ')).current_dir(&folder)));
+                let mut java = newest_jdk().java(fixtures);
+                // Each arena adds 64 MiB to a core file.
+                java.env("MALLOC_ARENA_MAX", "1").current_dir(&folder);
+                jvm = Some(Running::ready(java.args(arguments.split(' '))));
             }
             Step::Send(line) => {
                 jvm.as_mut().unwrap().send(line);
