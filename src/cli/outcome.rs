@@ -48,8 +48,8 @@ impl Failure {
 /// Tells the user something on standard error.
 pub fn note(message: impl Display) {
     let lines: Vec<String> = message.to_string().lines().map(safe).collect();
-    // With standard error closed there is nobody to tell.
-    let _ = writeln!(io::stderr(), "idhash: {}", lines.join("\n"));
+    // One write, so that no other output lands inside it. With standard error closed there is nobody to tell.
+    let _ = io::stderr().write_all(format!("idhash: {}\n", lines.join("\n")).as_bytes());
 }
 
 pub fn conclude(outcome: Outcome) -> ExitCode {

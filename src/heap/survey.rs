@@ -100,8 +100,8 @@ fn reserve_bytes(jvm: &Jvm) -> u64 {
     let prefetch = "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch|Abstract_VM_Version::_reserve_for_allocation_prefetch";
     let filler = match tables.value::<u32>("CollectedHeap::_lab_alignment_reserve") {
         Ok(words) => u64::from(words) * 8,
-        // The releases that have virtual threads can fill with a plain object, and older ones need an array.
-        Err(_) if tables.has("JavaThread::_vthread") => 16 * u64::from(settings.alignment < 16),
+        // No table says that JDK 12 and later can fill with a plain object, where older ones need an array.
+        Err(_) if jvm.release().is_ok_and(|release| release >= 12) => 16 * u64::from(settings.alignment < 16),
         Err(_) => u64::from(settings.header_bytes) + 4,
     };
     (u64::from(tables.value::<u32>(prefetch).unwrap_or(0)) * 8).max(filler).next_multiple_of(settings.alignment.into())

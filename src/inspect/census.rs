@@ -18,6 +18,7 @@ use crate::model::classes::Classes;
 use crate::model::settings::Settings;
 use crate::model::{Jvm, Shape};
 use crate::report::{Census, Loader};
+use crate::vm::class_name;
 
 /// A hash and its class, once in its part and once when the parts are joined.
 const BYTES_PER_HASH: u64 = 16;
@@ -201,12 +202,12 @@ impl Counts {
     /// For a histogram, the VM fills the unused end of each allocation buffer with an array. So that the counts are the
     /// same, each such end is counted as that array.
     fn add_fillers(&mut self, jvm: &Jvm, classes: &Classes) {
-        let is_filler = |name: &str| name.contains("jdk.internal.vm.Filler") && !name.ends_with("FillerObject");
         let of_ints = |klass| matches!(classes.shape(klass), Some(Shape::Array { log2_element: 2, .. }));
-        let counted = self.classes.iter().find(|class| is_filler(&class.name) && of_ints(class.klass));
+        let counted =
+            self.classes.iter().find(|class| class_name::is_filler_array(&class.name) && of_ints(class.klass));
         let loaded = || {
             let mut arrays = classes.subclasses(classes.object_class().ok()?).filter(|&klass| of_ints(klass));
-            arrays.find_map(|klass| classes.name(klass).filter(|name| is_filler(name)))
+            arrays.find_map(|klass| classes.name(klass).filter(|name| class_name::is_filler_array(name)))
         };
         if self.unused.is_empty() {
             return;

@@ -40,13 +40,16 @@ impl<'m> Jvm<'m> {
         Ok(Jvm { memory: tables.memory, tables, settings, classes, monitors: Monitors::read(tables) })
     }
 
-    pub fn object_format(&self) -> Result<ObjectFormat> {
+    pub fn release(&self) -> Result<u32> {
         let version = self.tables.address("JDK_Version::_current");
         let release = version.and_then(|version| self.tables.get::<u8>(version, "JDK_Version::_major"));
         // Only a second choice, since the VM of JDK 8 calls itself 25.
-        let release = release.or_else(|_| self.tables.value("Abstract_VM_Version::_vm_major_version"))?;
+        Ok(release.or_else(|_| self.tables.value("Abstract_VM_Version::_vm_major_version"))?.into())
+    }
+
+    pub fn object_format(&self) -> Result<ObjectFormat> {
         Ok(ObjectFormat {
-            release: release.into(),
+            release: self.release()?,
             word_bytes: self.settings.mark.word_bits / 8,
             header_bytes: self.settings.header_bytes,
             reference_bytes: if self.settings.compressed_oops { 4 } else { 8 },

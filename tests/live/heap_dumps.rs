@@ -41,11 +41,12 @@ fn assert_equals_the_jvms_count(jdk: &Jdk, flags: &[&str], dump_options: &[&str]
     dump(jdk, &jvm, &file, dump_options);
     let (report, real) = (census(&file, &[]).success().json(), live_histogram(jdk, &jvm));
     let counted = by_class(&report);
+    let has_one_size = |name: &str| !name.ends_with("[]") && !name.contains("Lambda") && name != "a filler";
     let mut compared = 0;
     for (name, &[instances, bytes]) in &real {
         if name.starts_with("Store$") || ["double[]", "float[]"].contains(&name.as_str()) {
             assert_eq!(counted.get(name), Some(&[instances, bytes]), "{name} on {context}: {}", report["notes"]);
-        } else if let Some(ours) = counted.get(name).filter(|_| !name.ends_with("[]") && !name.contains("Lambda")) {
+        } else if let Some(ours) = counted.get(name).filter(|_| has_one_size(name)) {
             // The JDK's objects come and go, and a dump omits archived ones that are not in use.
             let is_named = report["approximate"].as_array().unwrap().contains(&json!(name));
             let is_excused = is_named && (jdk.release > 28 || name == "java.lang.Class");

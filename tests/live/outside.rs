@@ -42,7 +42,13 @@ fn every_class_is_counted_as_jcmd_counts_it() {
 #[test]
 fn dead_objects_are_stepped_over_as_g1_does_it() {
     for jdk in jdks() {
-        let flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxTenuringThreshold=0", "Unloaded"];
+        let flags = [
+            "-XX:+UseG1GC",
+            "-XX:G1HeapRegionSize=8m",
+            "-XX:+ExplicitGCInvokesConcurrent",
+            "-XX:MaxTenuringThreshold=0",
+            "Unloaded",
+        ];
         let mut java = jdk.java("heap");
         // What the JVM has freed is overwritten at once, as in time it would be anyway.
         java.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");

@@ -95,7 +95,10 @@ impl Bitmaps {
         let (memory, reserved) = (tables.memory, reserved(tables).ok()?);
         let is_in_region = |&offset: &u64| regions.clone().all(|(region, bounds)| bounds.contains(&region.get(offset)));
         let offsets = (tag.next_multiple_of(8)..regions.clone().next()?.0.0.len() as u64).step_by(8);
-        let limits: Vec<u64> = offsets.skip_while(|it| !is_in_region(it)).take_while(is_in_region).collect();
+        let limits: Vec<u64> = offsets.filter(is_in_region).collect();
+        let mut neighbours = limits.chunk_by(|one, next| next - one == 8);
+        // With two bitmaps there are two limits side by side. A lone address before them is the region's first end.
+        let (of_two, of_one) = (neighbours.clone().find(|run| run.len() > 1), neighbours.next()?);
 
         let in_marker = |marker: u64| {
             let words = memory.array::<u64>(marker, MARKER_WORDS).filter(|words| words[..3].contains(&heap))?;
@@ -108,9 +111,9 @@ impl Bitmaps {
             };
             let places = || (marker..).step_by(8);
             match places().zip(words.windows(BITMAP_WORDS)).filter_map(bitmap).collect::<Vec<_>>()[..] {
-                [(place, marks)] => Some(Bitmaps::One(Bitmap { place, marks, until_at: *limits.last()? })),
+                [(place, marks)] => Some(Bitmaps::One(Bitmap { place, marks, until_at: *of_one.last()? })),
                 [first, second] => {
-                    let until_at = *limits.first()?;
+                    let until_at = of_two?[0];
                     let both = [first, second].map(|(place, marks)| Bitmap { place, marks, until_at });
                     // Each bitmap ends in a pointer to itself. The two that matter come after those.
                     let are_pointers = |pair: &[u64]| pair.iter().all(|&word| pointed_at(both, word).is_some());
