@@ -85,11 +85,20 @@ fn nothing_is_loaded_signalled_or_paused() {
     assert_eq!(jvm.finish().success().stdout, format!("ready {order}\n"));
 }
 
+fn is_stopped(jvm: &Running) -> bool {
+    fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap().contains("(stopped)")
+}
+
 #[test]
 fn a_full_a_stopped_and_a_stalled_jvm_are_read() {
     for jdk in [jdks().next().unwrap(), newest_jdk()] {
         let jvm = Running::ready(jdk.java("incidents").args(["-Xmx32m", "FullHeap"]));
-        jvm.signal("STOP");
+        // In a full heap, whatever one of the JVM's own threads allocates sets off a collection.
+        eventually(|| {
+            ["CONT", "STOP"].into_iter().for_each(|signal| jvm.signal(signal));
+            eventually(|| is_stopped(&jvm));
+            !jvm.ask("census", &[]).stderr.contains("in the middle of a collection")
+        });
         let links = number(
             &one_with(&jvm.ask("census", &[]).success().json()["classes"], "name", "FullHeap$Link")["instances"],
         );
@@ -99,7 +108,7 @@ fn a_full_a_stopped_and_a_stalled_jvm_are_read() {
         assert!(
             number(&holders["holders"][0]["count"]).abs_diff(links) < links / 20 && number(&holders["sampled"]) > 1
         );
-        assert!(fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap().contains("(stopped)"));
+        assert!(is_stopped(&jvm));
     }
     let folder = tempfile::tempdir().unwrap();
     let (jdk, library) = (newest_jdk(), native_library("stall", folder.path()));
