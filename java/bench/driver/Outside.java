@@ -3,6 +3,9 @@ import java.util.concurrent.Callable;
 
 /** Reading a JVM from outside, beside the JDK's own tools on the same JVM. */
 final class Outside {
+    /** Debian's build. In conda-forge's, jhsdb does not find the types of the JVM's classes. */
+    private static final int JHSDB_RELEASE = 28;
+
     private final Lab lab;
     private final int million;
 
@@ -27,10 +30,10 @@ final class Outside {
                 peers.compare("%,d objects, %s, against `jcmd GC.class_histogram -all`".formatted(20 * million, collector), all.get(0), all.get(1), 0.333);
             }
         }
-        try (HeapJvm jvm = new HeapJvm(lab, lab.release(), "G1", 2 * million, million / 10)) {
-            Callable<Double> jhsdb = () -> lab.wallMillis(Lab.tool(lab.release(), "jhsdb"), "jmap", "--histo", "--pid", jvm.pid());
+        try (HeapJvm jvm = new HeapJvm(lab, JHSDB_RELEASE, "G1", 2 * million, million / 10)) {
+            Callable<Double> jhsdb = () -> lab.wallMillis(Lab.tool(JHSDB_RELEASE, "jhsdb"), "jmap", "--histo", "--pid", jvm.pid());
             List<Series> all = Series.interleaved(1, List.of(ours(jvm, "census"), jhsdb));
-            peers.compare("%,d objects, G1, against `jhsdb jmap --histo`".formatted(2 * million), all.get(0), all.get(1), 0.01);
+            peers.compare("%,d objects, G1, JDK %d, against `jhsdb jmap --histo`".formatted(2 * million, JHSDB_RELEASE), all.get(0), all.get(1), 0.01);
         }
 
         Table scale = new Table("Objects, G1", "`census`, ms", "ns per object", "Its peak memory, MiB", "Safepoints in the JVM's log");

@@ -196,7 +196,7 @@ pub fn search(heap: &Heap, class_words: &[u64], instances: u64, budget: u64) -> 
     let count = if one_in > 1 || heap.collections.can_change() { u64::MAX } else { instances };
     let is_of_jdk =
         class_words.iter().filter_map(|&word| heap.classes.get(word)).any(|it| may_be_the_vms_own(heap, &it));
-    let wanted = Wanted { class_words, is_wanted: &is_sampled, count, is_of_jdk };
+    let wanted = Wanted { class_words, is_wanted: &is_sampled, count, addresses: &[], is_of_jdk };
     settle(heap, &wanted, budget / 2, |graph, search| {
         let mut folder = Folder::default();
         trace(graph, search, &mut folder, |folder, index| {

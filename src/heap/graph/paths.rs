@@ -79,7 +79,8 @@ pub fn search(
 ) -> Result<Searched<Vec<Path>>> {
     let class_words: Vec<u64> = targets.iter().map(|target| target.class.class_word).collect();
     let is_of_jdk = targets.iter().any(|target| may_be_the_vms_own(heap, &target.class));
-    let wanted = Wanted { class_words: &class_words, is_wanted, count: targets.len() as u64, is_of_jdk };
+    let addresses: &[u64] = &Vec::from_iter(targets.iter().map(|target| target.address));
+    let wanted = Wanted { class_words: &class_words, is_wanted, count: targets.len() as u64, addresses, is_of_jdk };
     settle(heap, &wanted, budget, |graph, search| {
         let mut routes = Routes { runs: vec![Vec::new(); search.found.len()], ..Routes::default() };
         trace(graph, search, &mut routes, |_, index| vec![index]);

@@ -23,6 +23,8 @@ pub struct Wanted<'w> {
     pub is_wanted: &'w dyn Fn(u64, u64) -> bool,
     /// The search ends when it has found so many.
     pub count: u64,
+    /// Where they were last seen, if that is known.
+    pub addresses: &'w [u64],
     pub is_of_jdk: bool,
 }
 
@@ -101,6 +103,10 @@ impl Searcher<'_> {
         let (mut queued, bounds) = (Level::default(), graph.bounds.clone());
         let mut depth = Depth { stage, level: 0 };
         while self.marks.advance(&mut queued) {
+            if let Some(last_ones) = self.last_ones(graph) {
+                self.search.found.extend(last_ones.into_iter().map(|node| (node, depth)));
+                return false;
+            }
             while let Some(address) = self.marks.take(&mut queued) {
                 self.objects += 1;
                 if self.objects.is_multiple_of(OBJECTS_PER_CHECK) && !self.may_go_on(graph) {
@@ -137,6 +143,18 @@ impl Searcher<'_> {
             depth.level += 1;
         }
         true
+    }
+
+    /// The objects that are still missing, if all of them are in the level that comes next. It need not be read then.
+    fn last_ones(&mut self, graph: &mut Graph) -> Option<Vec<Node>> {
+        let Wanted { addresses, is_wanted, count, .. } = *self.wanted;
+        if addresses.is_empty() || !addresses.iter().all(|&address| self.marks.has(address)) {
+            return None;
+        }
+        let mut nodes: Vec<Node> = addresses.iter().filter_map(|&address| graph.node(address)).collect();
+        nodes.retain(|&node| self.is_candidate(graph, node) && is_wanted(node.address, node.word));
+        nodes.retain(|node| self.search.found.iter().all(|(found, _)| found.address != node.address));
+        ((nodes.len() + self.search.found.len()) as u64 == count).then_some(nodes)
     }
 
     #[inline(always)]

@@ -8,6 +8,10 @@ use super::edges::{Edge, Graph, Node};
 use super::roots::Root;
 use super::search::{Depth, Origin, Search};
 
+const NEAR_BYTES: u64 = 1 << 20;
+/// Finding a table's only key takes as long as the table is wide, and a list has a level for each element.
+const QUICK_CAPACITY: usize = 256;
+
 /// What is remembered of the ways from one object down to those that were found.
 pub trait Tracer {
     type Trail;
@@ -25,6 +29,16 @@ fn insert<T: Tracer>(tracer: &mut T, trails: &mut ByAddress<T::Trail>, address: 
         Entry::Occupied(mut known) => tracer.merge(known.get_mut(), trail),
         Entry::Vacant(place) => _ = place.insert(trail),
     }
+}
+
+/// The addresses up to the start of their level.
+fn one_level(mut visits: impl Iterator<Item = (u64, bool)>) -> impl Iterator<Item = u64> {
+    let mut has_ended = false;
+    std::iter::from_fn(move || {
+        let (address, is_first) = if has_ended { None } else { visits.next() }?;
+        has_ended = is_first;
+        Some(address)
+    })
 }
 
 /// `start` gives the trail of each object found. One whose holder has changed meanwhile is never finished.
@@ -54,24 +68,28 @@ pub fn trace<T: Tracer>(
                 break;
             }
             let mut taken = Vec::new();
-            for (address, is_first) in visits.by_ref() {
-                if let Some(holder) = (!held.is_empty()).then(|| graph.node(address)).flatten() {
-                    graph.each_edge(holder, |edge, target, strength| {
-                        if strength <= searched.strength
-                            && let Some(trail) = held.remove(&target)
-                        {
-                            taken.push((edge, trail));
-                        }
-                    });
-                    for (edge, mut trail) in taken.drain(..) {
-                        tracer.prepend(graph, &mut trail, holder, edge);
-                        insert(tracer, &mut holders, address, trail);
+            let mut ask = |address: u64, held: &mut ByAddress<T::Trail>| {
+                let Some(holder) = (!held.is_empty()).then(|| graph.node(address)).flatten() else { return };
+                graph.each_edge(holder, |edge, target, strength| {
+                    if strength <= searched.strength
+                        && let Some(trail) = held.remove(&target)
+                    {
+                        taken.push((edge, trail));
                     }
+                });
+                for (edge, mut trail) in taken.drain(..) {
+                    tracer.prepend(graph, &mut trail, holder, edge);
+                    insert(tracer, &mut holders, address, trail);
                 }
-                if is_first {
-                    break;
-                }
+            };
+            // A holder mostly lies close to what it holds, and then the rest of its level need not be read.
+            if let Some(&only) =
+                (held.len() == 1 && held.capacity() <= QUICK_CAPACITY).then(|| held.keys().next()).flatten()
+            {
+                let near = one_level(visits.clone()).filter(|address| address.abs_diff(only) < NEAR_BYTES);
+                near.for_each(|address| ask(address, &mut held));
             }
+            one_level(&mut visits).for_each(|address| ask(address, &mut held));
             held.clear();
             std::mem::swap(&mut held, &mut holders);
         }

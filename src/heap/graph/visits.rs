@@ -26,7 +26,7 @@ impl Visits {
     }
 
     /// Each address, and whether it is the first of its level.
-    pub fn backwards(&self) -> impl Iterator<Item = (u64, bool)> {
+    pub fn backwards(&self) -> impl Iterator<Item = (u64, bool)> + Clone {
         let (mut bytes, mut address) = (self.bytes.iter().rev(), self.last);
         std::iter::from_fn(move || {
             let (mut number, mut shift, mut byte) = (0, 0, 0);
