@@ -37,6 +37,7 @@ pub fn of_gap(gap: Gap) -> &'static str {
         Gap::RunningThreads => "a thread was running Java code, so its registers and newest frames could not be read",
         Gap::UnreadableHandles => "the JNI references, or those of the JVM itself, could not all be read",
         Gap::UnreadableObjects => "some objects on the way could not be read",
+        Gap::LostStack => "the stack of a thread is blank, as gcore leaves one that it could not read",
         Gap::UnexportedVmRoots => "this JDK does not tell which of its own objects the JVM holds",
         Gap::LazyCollector => "this collector updates references lazily, so some of them cannot be followed",
         Gap::UnsureWord => "the only path found begins at a word that may be a reference or a leftover",

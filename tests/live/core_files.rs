@@ -5,6 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSegment, ReadCache};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
@@ -41,7 +43,9 @@ fn ask(command: &str, core: &Path, flags: &[&str]) -> Finished {
 fn assert_has_the_banks_deadlock(core: &Path) {
     let locks = ask("locks", core, &["--fail-on-deadlock"]).exits(1).json();
     let transfer = one_with(&locks["deadlocks"][0]["threads"], "name", "transfer");
-    assert!(locks["via"] == "core" && transfer["frames"].to_string().contains("Bank.java"), "{locks}");
+    // Debian's latest JDK runs on a glibc whose guard pages make gcore lose some stacks.
+    let is_lost = locks["vm"]["version"].as_str().unwrap().contains("-ea") && transfer["no_frames"].is_string();
+    assert!(locks["via"] == "core" && (is_lost || transfer["frames"].to_string().contains("Bank.java")), "{locks}");
     let holders = ask("find", core, &["--class", "Bank$Account"]).success().json();
     assert_eq!(holders["holders"][0]["path"][0], "static Bank.ACCOUNT");
 }
@@ -107,6 +111,26 @@ fn a_crashed_jvm_is_read_with_its_own_jdk_and_no_other() {
         file.set_len(length).unwrap();
         assert!(ask("locks", &core, &java).exits(2).stderr.contains("truncated"), "{length}");
     }
+}
+
+#[test]
+fn nothing_is_called_garbage_when_a_stack_is_lost() {
+    if !has_tool("gdb") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let core = gcore(&Running::ready(small_java(newest_jdk()).args(["-XX:+UseSerialGC", "Bank"])), folder.path());
+    let untraced = || ask("find", &core, &["--class", "java.lang.StringBuilder"]).success().json()["untraced"].take();
+    assert_eq!(untraced()["reachability"], "none");
+
+    let file = File::options().read(true).write(true).open(&core).unwrap();
+    let data = ReadCache::new(&file);
+    let elf = ElfFile64::<LittleEndian, _>::parse(&data).unwrap();
+    // -Xss256k, less the JVM's own guard pages.
+    let stacks = Vec::from_iter(elf.segments().map(|it| it.file_range()).filter(|(_, bytes)| *bytes == 240 << 10));
+    stacks.iter().for_each(|&(offset, bytes)| file.write_all_at(&vec![0; bytes as usize], offset).unwrap());
+    let untraced = untraced();
+    assert!(untraced["reachability"] == "unknown" && untraced["reason"].to_string().contains("blank"), "{untraced}");
 }
 
 #[test]

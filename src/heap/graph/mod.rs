@@ -38,6 +38,7 @@ pub enum Gap {
     RunningThreads,
     UnreadableHandles,
     UnreadableObjects,
+    LostStack,
     /// Only the JDK's own objects can be held this way.
     UnexportedVmRoots,
     LazyCollector,

@@ -128,6 +128,9 @@ pub fn passing(graph: &mut Graph, threads: &Threads, add: Add) -> Result<Vec<Unm
             unmapped.push((name, used_part(graph, &thread)));
             continue;
         };
+        // gcore writes zeros for a mapping that holds a guard page of glibc 2.42 or later.
+        let is_blank = || objects.memory.bytes(thread.anchor.sp, 64).is_none_or(|it| it.iter().all(|&byte| byte == 0));
+        graph.gaps.extend((!stack.is_complete && is_blank()).then_some(Gap::LostStack));
         let in_frame = |frame: usize| Kind::Stack(name.clone(), stack.frames.get(frame).cloned());
         for slot in stack.references.iter().chain(&stack.monitors) {
             add_slots(&mut [Place::Frame(slot.address, slot.is_narrow)].into_iter(), &in_frame(slot.frame), objects);
