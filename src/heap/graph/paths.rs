@@ -5,7 +5,8 @@ use super::roots::Root;
 use super::search::Wanted;
 use super::trace::{Tracer, trace};
 use super::{Searched, may_be_the_vms_own, settle, steps};
-use crate::heap::classes::{STACK_CHUNK, VIRTUAL_THREAD};
+use crate::heap::classes::{STACK_CHUNK, Sizing, VIRTUAL_THREAD};
+use crate::heap::loaders::Keeper;
 use crate::heap::objects::Instance;
 use crate::heap::{Heap, Result};
 use crate::report::Reachability;
@@ -127,6 +128,10 @@ fn follow(graph: &mut Graph, root: &Root, runs: &[Run]) -> Option<(Node, Vec<Str
             steps = vec![steps::of_virtual_stack(virtual_thread.as_deref())];
         } else if position < SHOWN_STEPS || runs.len() - position <= SHOWN_STEPS + 1 {
             let step = steps::of_edge(objects, &holder, run.edge, true);
+            // A collection can hide a root from the search, which then comes to it by a detour.
+            if is_lasting_static(graph, &holder, run.edge) {
+                steps.clear();
+            }
             steps.push(if run.times == 1 { step } else { format!("{step} ({} times)", run.times) });
             steps.extend(steps::of_key(objects, &holder, run.edge).filter(|_| run.times == 1));
         } else if position == SHOWN_STEPS {
@@ -144,6 +149,14 @@ fn follow(graph: &mut Graph, root: &Root, runs: &[Run]) -> Option<(Node, Vec<Str
         }
     }
     Some((node, steps))
+}
+
+fn is_lasting_static(graph: &mut Graph, holder: &Instance, edge: Edge) -> bool {
+    let (Edge::Slot(offset), Sizing::Mirror { .. }) = (edge, holder.class.sizing) else { return false };
+    let (heap, is_static) =
+        (graph.heap, graph.static_offsets(holder).is_some_and(|mut all| all.any(|it| it == offset)));
+    let loader_data = heap.objects().mirrored(holder.address).and_then(|klass| heap.jvm.classes.loader_data(klass));
+    is_static && loader_data.is_some_and(|data| graph.keeper(data) == Keeper::Jvm)
 }
 
 /// An unsure word has several readings, of which the one of `next_class` is meant.
