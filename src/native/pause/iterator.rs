@@ -33,6 +33,7 @@ const ITERATORS: usize = 4;
 
 pub struct HeapFunctions {
     heap: u64,
+    header_bytes: u64,
     iterate: Option<Iterate>,
     ensure_parsability: Option<EnsureParsability>,
 }
@@ -64,7 +65,7 @@ impl HeapFunctions {
         if !is_walkable && !is_enough {
             return Err(Error::NoIterator(jvm.settings.collector));
         }
-        Ok(HeapFunctions { heap, iterate, ensure_parsability })
+        Ok(HeapFunctions { heap, header_bytes: jvm.settings.header_bytes.into(), iterate, ensure_parsability })
     }
 
     /// Fills the unused ends of the threads' allocation buffers with dummy objects.
@@ -81,12 +82,13 @@ impl HeapFunctions {
     /// # Safety
     /// The result is used only in the VM's own thread, at a safepoint, after [`HeapFunctions::make_parsable`].
     pub unsafe fn iterator(&self) -> Option<VmIterator> {
-        self.iterate.map(|iterate| VmIterator { heap: self.heap, iterate })
+        self.iterate.map(|iterate| VmIterator { heap: self.heap, header_bytes: self.header_bytes, iterate })
     }
 }
 
 pub struct VmIterator {
     heap: u64,
+    header_bytes: u64,
     iterate: Iterate,
 }
 
@@ -95,24 +97,25 @@ pub struct VmIterator {
 struct Closure<'c> {
     functions: *const [unsafe extern "C" fn(&mut Closure, u64); 1],
     members: [u64; 4],
+    header_bytes: u64,
     visit: &'c mut dyn FnMut(u64, &[u8]),
     has_panicked: bool,
 }
 
 unsafe extern "C" fn do_object(closure: &mut Closure, address: u64) {
-    let (mut bytes, words) =
-        ([0; 8 * FIRST_WORDS], FIRST_WORDS.min(((PAGE_BYTES - address % PAGE_BYTES) / 8) as usize));
-    for (word, address) in bytes.chunks_exact_mut(8).take(words).zip((address..).step_by(8)) {
-        // SAFETY: the VM passes real objects, and these words lie in the same page as the first.
-        word.copy_from_slice(&unsafe { load::<u64>(address) }.to_le_bytes());
-    }
-    closure.has_panicked |= catch_unwind(AssertUnwindSafe(|| (closure.visit)(address, &bytes[..8 * words]))).is_err();
+    let last = (address | (PAGE_BYTES - 1)).max(address + closure.header_bytes - 1) & !7;
+    // SAFETY: the VM passes real objects, and these words lie in the header or in the same page as its start.
+    let word = |index: u64| unsafe { load::<u64>(last.min(address + 8 * index)) }.to_le_bytes();
+    // Without a loop, since this runs for every object.
+    let words: [_; FIRST_WORDS] = [word(0), word(1), word(2), word(3)];
+    let bytes = words[..FIRST_WORDS.min((last - address) as usize / 8 + 1)].as_flattened();
+    closure.has_panicked |= catch_unwind(AssertUnwindSafe(|| (closure.visit)(address, bytes))).is_err();
 }
 
 impl ObjectIterator for VmIterator {
     fn each(&self, visit: &mut dyn FnMut(u64, &[u8])) -> bool {
-        let functions = [do_object as _];
-        let mut closure = Closure { functions: &functions, members: [0; 4], visit, has_panicked: false };
+        let (functions, header_bytes) = ([do_object as _], self.header_bytes);
+        let mut closure = Closure { functions: &functions, members: [0; 4], header_bytes, visit, has_panicked: false };
         // SAFETY: by the contract under which this was made; `do_object` is an ObjectClosure's only virtual function.
         unsafe { (self.iterate)(self.heap, &raw mut closure) };
         !closure.has_panicked
