@@ -166,16 +166,9 @@ impl<'g> Graph<'g> {
     #[inline(always)]
     pub fn each_edge(&mut self, node: Node, mut visit: impl FnMut(Edge, u64, Strength)) {
         let (heap, layout, pages) = (self.heap, &self.layouts[node.class], &mut self.pages);
-        let mut follow = |pages: &mut Pages, offset: u64, strength| {
-            let target = in_slot(heap, pages, node.address + offset)?;
-            if target != 0 {
-                visit(Edge::Slot(offset), target, strength);
-            }
-            Some(())
-        };
         let mut is_whole = true;
         for &offset in &layout.offsets {
-            is_whole &= follow(pages, offset.into(), Strength::Strong).is_some();
+            is_whole &= follow(heap, pages, node, offset.into(), Strength::Strong, &mut visit);
         }
         let (extra, mirror_slot) = (layout.extra, layout.mirror_slot);
         match extra {
@@ -184,13 +177,14 @@ impl<'g> Graph<'g> {
                 let length = pages.get::<u32>(node.address + u64::from(heap.jvm.settings.header_bytes));
                 let (width, is_lazy) = (heap.references.width(), heap.references.are_lazy());
                 for index in 0..length.unwrap_or(0) {
-                    is_whole &= follow(pages, base + u64::from(index) * width, Strength::Strong).is_some();
+                    is_whole &=
+                        follow(heap, pages, node, base + u64::from(index) * width, Strength::Strong, &mut visit);
                     if !is_whole && !is_lazy {
                         break;
                     }
                 }
             }
-            Extra::Referent { offset, strength } => is_whole &= follow(pages, offset, strength).is_some(),
+            Extra::Referent { offset, strength } => is_whole &= follow(heap, pages, node, offset, strength, &mut visit),
             _ => is_whole &= self.each_rare_edge(node, extra, &mut visit).is_some(),
         }
         if let Some(slot) = mirror_slot {
@@ -295,6 +289,23 @@ impl<'g> Graph<'g> {
         }
         Some(())
     }
+}
+
+/// Gives `visit` what a slot holds, and tells whether it could be read.
+#[inline(always)]
+fn follow(
+    heap: &Heap,
+    pages: &mut Pages,
+    node: Node,
+    offset: u64,
+    strength: Strength,
+    visit: &mut impl FnMut(Edge, u64, Strength),
+) -> bool {
+    let Some(target) = in_slot(heap, pages, node.address + offset) else { return false };
+    if target != 0 {
+        visit(Edge::Slot(offset), target, strength);
+    }
+    true
 }
 
 /// The object in the field or element at `place`, or 0.

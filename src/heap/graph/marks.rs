@@ -4,6 +4,8 @@ use super::ByAddress;
 
 /// A block has a bit for each 8 bytes of this many.
 const BLOCK_BYTES: u64 = 8 * 64 * 64;
+/// One for each block of a heap of 32 GiB. Those that are never written take no memory.
+const HINTS: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct Bits {
@@ -19,13 +21,12 @@ struct Block {
 }
 
 /// The heap can be sparse in a huge address space, so blocks are made as they are needed.
-#[derive(Default)]
 pub struct Marks {
     indexes: ByAddress<usize>,
-    #[expect(clippy::vec_box, reason = "a vector that doubles would need three times the room")]
-    blocks: Vec<Box<Block>>,
-    /// The number and index of the block that was used last.
-    last: Option<(u64, usize)>,
+    /// Each with its number, and in a box, since a vector that doubles would need three times the room.
+    blocks: Vec<(u64, Box<Block>)>,
+    /// By the low bits of a block's number, the index that it most likely has. That spares the look-up in `indexes`.
+    hints: Vec<u32>,
     /// The blocks that have objects in the next level, and which of their two queues that is.
     next: Vec<(u64, usize)>,
     turn: usize,
@@ -36,6 +37,15 @@ pub struct Marks {
 pub struct Level {
     /// The last one first.
     blocks: Vec<(u64, usize)>,
+    /// The queued bits of the word that is being used up, and the address of its first bit.
+    word: u64,
+    address: u64,
+}
+
+impl Default for Marks {
+    fn default() -> Marks {
+        Marks { indexes: ByAddress::default(), blocks: Vec::new(), hints: vec![0; HINTS], next: Vec::new(), turn: 0 }
+    }
 }
 
 impl Marks {
@@ -44,20 +54,27 @@ impl Marks {
     }
 
     pub fn has(&self, address: u64) -> bool {
+        self.is_set(address, |block| &block.reached)
+    }
+
+    pub fn is_in_next_level(&self, address: u64) -> bool {
+        self.is_set(address, |block| &block.queued[self.turn % 2].words)
+    }
+
+    fn is_set(&self, address: u64, words: impl FnOnce(&Block) -> &[u64; 64]) -> bool {
         let bit = address % BLOCK_BYTES / 8;
         let block = self.indexes.get(&(address / BLOCK_BYTES));
-        block.is_some_and(|&index| self.blocks[index].reached[bit as usize / 64] >> (bit % 64) & 1 == 1)
+        block.is_some_and(|&index| words(&self.blocks[index].1)[bit as usize / 64] >> (bit % 64) & 1 == 1)
     }
 
     /// Queues an object for the next level, and tells whether it is new.
     #[inline(always)]
     pub fn reach(&mut self, address: u64) -> bool {
         let number = address / BLOCK_BYTES;
-        let index = match self.last {
-            Some((last, index)) if last == number => index,
-            _ => self.find(number),
-        };
-        let (block, bit) = (&mut self.blocks[index], address % BLOCK_BYTES / 8);
+        let hint = self.hints[number as usize % HINTS] as usize;
+        let index =
+            if matches!(self.blocks.get(hint), Some((its, _)) if *its == number) { hint } else { self.find(number) };
+        let (block, bit) = (&mut self.blocks[index].1, address % BLOCK_BYTES / 8);
         let (word, mask) = (bit as usize / 64, 1 << (bit % 64));
         if block.reached[word] & mask != 0 {
             return false;
@@ -72,12 +89,15 @@ impl Marks {
         true
     }
 
+    #[cold]
+    #[inline(never)]
     fn find(&mut self, number: u64) -> usize {
         let index = *self.indexes.entry(number).or_insert_with(|| {
-            self.blocks.push(Box::new(Block { reached: [0; 64], queued: [Bits { summary: 0, words: [0; 64] }; 2] }));
+            let block = Block { reached: [0; 64], queued: [Bits { summary: 0, words: [0; 64] }; 2] };
+            self.blocks.push((number, Box::new(block)));
             self.blocks.len() - 1
         });
-        self.last = Some((number, index));
+        self.hints[number as usize % HINTS] = index as u32;
         index
     }
 
@@ -94,17 +114,19 @@ impl Marks {
 
     #[inline(always)]
     pub fn take(&mut self, level: &mut Level) -> Option<u64> {
-        let &(number, index) = level.blocks.last()?;
-        let queue = &mut self.blocks[index].queued[(self.turn + 1) % 2];
-        let word = queue.summary.trailing_zeros() as usize % 64;
-        let bit = queue.words[word].trailing_zeros();
-        queue.words[word] &= queue.words[word].wrapping_sub(1);
-        if queue.words[word] == 0 {
+        if level.word == 0 {
+            let &(number, index) = level.blocks.last()?;
+            let queue = &mut self.blocks[index].1.queued[(self.turn + 1) % 2];
+            let word = queue.summary.trailing_zeros() as usize % 64;
+            level.word = std::mem::take(&mut queue.words[word]);
+            level.address = number * BLOCK_BYTES + 8 * 64 * word as u64;
             queue.summary &= queue.summary.wrapping_sub(1);
             if queue.summary == 0 {
                 level.blocks.pop();
             }
         }
-        Some(number * BLOCK_BYTES + 8 * (64 * word as u64 + u64::from(bit)))
+        let bit = level.word.trailing_zeros();
+        level.word &= level.word.wrapping_sub(1);
+        Some(level.address + 8 * u64::from(bit))
     }
 }

@@ -101,15 +101,16 @@ impl Searcher<'_> {
     /// Goes on until nothing is queued, and tells whether the search should go on after that.
     fn exhaust(&mut self, graph: &mut Graph, stage: usize) -> bool {
         let (mut queued, bounds) = (Level::default(), graph.bounds.clone());
-        let mut depth = Depth { stage, level: 0 };
-        while self.marks.advance(&mut queued) {
-            if let Some(last_ones) = self.last_ones(graph) {
-                self.search.found.extend(last_ones.into_iter().map(|node| (node, depth)));
-                return false;
+        let (mut depth, weakest) = (Depth { stage, level: 0 }, STAGES[stage]);
+        while !self.finds_last_ones(graph, depth) {
+            if !self.marks.advance(&mut queued) {
+                return true;
             }
             while let Some(address) = self.marks.take(&mut queued) {
                 self.objects += 1;
-                if self.objects.is_multiple_of(OBJECTS_PER_CHECK) && !self.may_go_on(graph) {
+                if self.objects.is_multiple_of(OBJECTS_PER_CHECK)
+                    && (self.finds_last_ones(graph, Depth { stage, level: depth.level + 1 }) || !self.may_go_on(graph))
+                {
                     return false;
                 }
                 let Some(node) = graph.node(address) else {
@@ -126,15 +127,19 @@ impl Searcher<'_> {
                     }
                 }
                 let (marks, stages, mut has_led_on, mut edges) = (&mut self.marks, &mut self.search.stages, false, 0);
-                graph.each_edge(node, |edge, target, strength| {
-                    edges += 1;
-                    if !bounds.contains(&target) || !target.is_multiple_of(8) {
-                    } else if strength <= STAGES[stage] {
-                        has_led_on |= marks.reach(target);
-                    } else if !marks.has(target) {
-                        put_off(stages, strength, (target, Origin::Object(address, depth, edge)));
-                    }
-                });
+                graph.each_edge(
+                    node,
+                    #[inline(always)]
+                    |edge, target, strength| {
+                        edges += 1;
+                        if !bounds.contains(&target) || !target.is_multiple_of(8) {
+                        } else if strength <= weakest {
+                            has_led_on |= marks.reach(target);
+                        } else if !marks.has(target) {
+                            put_off(stages, strength, (target, Origin::Object(address, depth, edge)));
+                        }
+                    },
+                );
                 self.edges_left = self.edges_left.saturating_sub(edges);
                 if has_led_on {
                     stages[stage].visits.push(depth.level, address);
@@ -142,19 +147,24 @@ impl Searcher<'_> {
             }
             depth.level += 1;
         }
-        true
+        false
     }
 
-    /// The objects that are still missing, if all of them are in the level that comes next. It need not be read then.
-    fn last_ones(&mut self, graph: &mut Graph) -> Option<Vec<Node>> {
+    /// Whether all objects that are still missing are queued for the next level, which is at `depth`. Nothing more need
+    /// be read then.
+    fn finds_last_ones(&mut self, graph: &mut Graph, depth: Depth) -> bool {
         let Wanted { addresses, is_wanted, count, .. } = *self.wanted;
         if addresses.is_empty() || !addresses.iter().all(|&address| self.marks.has(address)) {
-            return None;
+            return false;
         }
-        let mut nodes: Vec<Node> = addresses.iter().filter_map(|&address| graph.node(address)).collect();
+        let queued = addresses.iter().filter(|&&address| self.marks.is_in_next_level(address));
+        let mut nodes: Vec<Node> = queued.filter_map(|&address| graph.node(address)).collect();
         nodes.retain(|&node| self.is_candidate(graph, node) && is_wanted(node.address, node.word));
-        nodes.retain(|node| self.search.found.iter().all(|(found, _)| found.address != node.address));
-        ((nodes.len() + self.search.found.len()) as u64 == count).then_some(nodes)
+        let are_last = (nodes.len() + self.search.found.len()) as u64 == count;
+        if are_last {
+            self.search.found.extend(nodes.into_iter().map(|node| (node, depth)));
+        }
+        are_last
     }
 
     #[inline(always)]

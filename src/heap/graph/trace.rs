@@ -68,24 +68,29 @@ pub fn trace<T: Tracer>(
                 break;
             }
             let mut taken = Vec::new();
+            let only =
+                (held.len() == 1 && held.capacity() <= QUICK_CAPACITY).then(|| held.keys().next().copied()).flatten();
             let mut ask = |address: u64, held: &mut ByAddress<T::Trail>| {
                 let Some(holder) = (!held.is_empty()).then(|| graph.node(address)).flatten() else { return };
-                graph.each_edge(holder, |edge, target, strength| {
-                    if strength <= searched.strength
-                        && let Some(trail) = held.remove(&target)
-                    {
-                        taken.push((edge, trail));
-                    }
-                });
+                graph.each_edge(
+                    holder,
+                    #[inline(always)]
+                    |edge, target, strength| {
+                        if only.is_none_or(|only| only == target)
+                            && strength <= searched.strength
+                            && let Some(trail) = held.remove(&target)
+                        {
+                            taken.push((edge, trail));
+                        }
+                    },
+                );
                 for (edge, mut trail) in taken.drain(..) {
                     tracer.prepend(graph, &mut trail, holder, edge);
                     insert(tracer, &mut holders, address, trail);
                 }
             };
             // A holder mostly lies close to what it holds, and then the rest of its level need not be read.
-            if let Some(&only) =
-                (held.len() == 1 && held.capacity() <= QUICK_CAPACITY).then(|| held.keys().next()).flatten()
-            {
+            if let Some(only) = only {
                 let near = one_level(visits.clone()).filter(|address| address.abs_diff(only) < NEAR_BYTES);
                 near.for_each(|address| ask(address, &mut held));
             }

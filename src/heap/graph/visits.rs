@@ -19,9 +19,13 @@ impl Visits {
     pub fn push(&mut self, level: u32, address: u64) {
         let is_first = level == self.levels;
         let number = (address.abs_diff(self.last) / 8) << 2 | u64::from(address < self.last) << 1 | u64::from(is_first);
-        let more = number.max(1).ilog2() / 7;
-        self.bytes.push((number >> (7 * more)) as u8 | 0x80);
-        (0..more).rev().for_each(|rest| self.bytes.push((number >> (7 * rest)) as u8 & 0x7f));
+        if number < 0x80 {
+            self.bytes.push(number as u8 | 0x80);
+        } else {
+            let more = number.ilog2() / 7;
+            self.bytes.push((number >> (7 * more)) as u8 | 0x80);
+            (0..more).rev().for_each(|rest| self.bytes.push((number >> (7 * rest)) as u8 & 0x7f));
+        }
         (self.last, self.levels) = (address, level + 1);
     }
 
