@@ -39,10 +39,10 @@ pub enum Sizing {
 impl Sizing {
     /// The bytes of an object, and its length if it is an array. `int_at` reads at an offset in it.
     #[inline(always)]
-    pub fn measure(self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<(u64, u32)> {
-        if let Sizing::Fixed(bytes) = self {
+    pub fn measure(&self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<(u64, u32)> {
+        if let Sizing::Fixed(bytes) = *self {
             Some((bytes.into(), 0))
-        } else if let Sizing::Array { base, log2_element } = self {
+        } else if let Sizing::Array { base, log2_element } = *self {
             let length = int_at(settings.header_bytes.into())?;
             Some((settings.array_bytes(base, log2_element, length), length))
         } else {
@@ -53,8 +53,8 @@ impl Sizing {
     /// Out of line, which spares every other object a jump through a table.
     #[cold]
     #[inline(never)]
-    fn measure_special(self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<u64> {
-        match self {
+    fn measure_special(&self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<u64> {
+        match *self {
             Sizing::Mirror { words_at } => Some(u64::from(int_at(words_at.into())?) * 8),
             Sizing::Chunk { fixed, words_at } => {
                 let words = int_at(words_at.into())?;
@@ -193,12 +193,12 @@ impl Default for MetClasses {
 impl MetClasses {
     /// The number of the class, and its sizing. A size of 0 is that of no object.
     #[inline(always)]
-    pub fn look_up(&mut self, classes: &HeapClasses, class_word: u64) -> Option<(usize, Sizing)> {
+    pub fn look_up(&mut self, classes: &HeapClasses, class_word: u64) -> Option<(usize, &Sizing)> {
         let slot = ((class_word as u32).wrapping_mul(0x9e37_79b9) >> (32 - CACHE_BITS)) as usize;
         if self.cache[slot].class_word != class_word {
             self.cache[slot] = self.entry(classes, class_word)?;
         }
-        Some((self.cache[slot].index as usize, self.cache[slot].sizing))
+        Some((self.cache[slot].index as usize, &self.cache[slot].sizing))
     }
 
     #[cold]

@@ -130,24 +130,20 @@ impl<'r, V: Visitor> Reader<'r, V> {
         epoch: Option<Epoch>,
     ) -> Result<u64, Setback> {
         let (heap, mut window_bytes) = (self.heap, PAGE_BYTES);
-        let settings = heap.jvm.settings;
-        let next_live = |address| marks.map_or(address, |marks| marks.next_live(address));
-        address = next_live(address);
+        address = marks.map_or(address, |marks| marks.next_live(address));
         while address < end {
             let start = address;
             let window = heap.means.memory.lend(start..readable.min(start + window_bytes), &mut self.window);
             if epoch.is_some_and(|epoch| heap.collections.now() != Ok(epoch)) {
                 return Err(Setback::Collected);
             }
-            let window = window.unwrap_or_default();
-            while let Some(bytes) = window.get((address - start) as usize..).filter(|_| address < end) {
-                let parsed = parse(heap, &settings, &mut self.classes, address, bytes, |_| None);
-                let is_whole =
-                    |it: &Object| it.size <= limit - address && (it.word & TAG_MASK != TAG_MASK || self.is_collecting);
-                let Some(object) = parsed.filter(is_whole) else { break };
-                self.part.visitor.visit(object, &self.classes.all, bytes);
-                address = next_live(address + object.size);
-            }
+            let window =
+                Window { start, bytes: window.unwrap_or_default(), end, limit, is_collecting: self.is_collecting };
+            let (classes, visitor) = (&mut self.classes, &mut self.part.visitor);
+            address = match marks {
+                Some(marks) => window.read(heap, classes, visitor, |address| marks.next_live(address)),
+                None => window.read(heap, classes, visitor, |address| address),
+            };
             // The copies grow while they are used up, and are small again after a long jump or a failure.
             window_bytes = match address - start {
                 0 if window_bytes <= PAGE_BYTES => return Err(Setback::Unparsable(address)),
@@ -204,6 +200,42 @@ impl<'r, V: Visitor> Reader<'r, V> {
     }
 }
 
+/// A copy of the heap from `start` on. Its objects begin before `end`, and none reaches past `limit`.
+struct Window<'w> {
+    start: u64,
+    bytes: &'w [u8],
+    end: u64,
+    limit: u64,
+    is_collecting: bool,
+}
+
+impl Window<'_> {
+    /// Gives the address of the first object that it could not visit. Out of line, so that the loop has the registers
+    /// to itself.
+    #[inline(never)]
+    fn read(
+        &self,
+        heap: &Heap,
+        classes: &mut MetClasses,
+        visitor: &mut impl Visitor,
+        next_live: impl Fn(u64) -> u64,
+    ) -> u64 {
+        let (settings, mut offset) = (heap.jvm.settings, 0);
+        let (last, room) =
+            ((self.end - self.start).min(self.bytes.len() as u64), self.limit.saturating_sub(self.start));
+        while offset < last {
+            let bytes = &self.bytes[offset as usize..];
+            let Some(object) = parse(heap, &settings, classes, self.start + offset, bytes, |_| None) else { break };
+            if offset + object.size > room || object.word & TAG_MASK == TAG_MASK && !self.is_collecting {
+                break;
+            }
+            visitor.visit(object, &classes.all, bytes);
+            offset = next_live(self.start + offset + object.size) - self.start;
+        }
+        self.start + offset
+    }
+}
+
 /// `beyond` reads at an offset that `bytes` do not reach.
 #[inline(always)]
 fn parse(
@@ -217,7 +249,8 @@ fn parse(
     let word = integer_at(bytes, 0)?;
     let second = if settings.mark.class.is_some() { 0 } else { integer_at(bytes, 8)? };
     let (class, sizing) = classes.look_up(&heap.classes, settings.class_word(word, || second))?;
-    let (size, length) = sizing.measure(settings, |offset| integer_at(bytes, offset).or_else(|| beyond(offset)))?;
+    let (size, length) =
+        sizing.measure(settings, move |offset| integer_at(bytes, offset).or_else(|| beyond(offset)))?;
     (size != 0).then_some(Object { address, word, class, size, length })
 }
 

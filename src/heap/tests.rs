@@ -145,3 +145,23 @@ fn a_search_that_runs_out_of_its_memory_says_so() {
         assert_eq!(enough.found[0].steps[1], "java.lang.Object[0] (9999 times)");
     });
 }
+
+#[test]
+fn a_search_that_stops_within_a_level_has_every_path() {
+    let mut fake = Fake::new(Format::Compressed, 8);
+    let root = fake.allocate(Space::Old, Class::Objects, 9000, 0).0;
+    let level: Vec<u64> = (0..9000).map(|_| fake.allocate(Space::Old, Class::Objects, 2, 0).0).collect();
+    let below = fake.allocate(Space::Old, Class::Objects, 1, 0).0;
+    (0..).zip(&level).for_each(|(index, &node)| fake.set_element(root, index, node));
+    fake.set_element(level[5], 1, below);
+    fake.set_static(root);
+    // The steps are the static field, and one for each array on the way.
+    for expected in [vec![(below, 3)], vec![(level[0], 2), (below, 3)], vec![(level[8999], 2), (below, 3)]] {
+        let paths = with_heap(&fake, &fake, |heap| {
+            let targets: Vec<_> = expected.iter().map(|&(node, _)| heap.objects().at(node).unwrap()).collect();
+            paths::search(heap, &targets, &|at, _| expected.iter().any(|&(node, _)| node == at), 1 << 20).unwrap().found
+        });
+        let found: BTreeSet<_> = paths.iter().map(|path| (path.address, path.steps.len())).collect();
+        assert_eq!(Vec::from_iter(found), expected);
+    }
+}

@@ -44,25 +44,26 @@ impl Drop for Counter<'_> {
 impl Visitor for Counter<'_> {
     #[inline(always)]
     fn visit(&mut self, object: Object, classes: &[Arc<HeapClass>], _: &[u8]) {
-        if object.class >= self.counts.len() {
+        let Object { address, word, class, size, length } = object;
+        if class >= self.counts.len() {
             self.make_room(classes);
         }
-        let is_biasable = || self.settings.biased_locking && object.word & 0b111 == 0b101;
-        if object.word & self.settings.unhashed_mask == 1 || is_biasable() {
-            let age = (object.word >> self.settings.mark.age.shift) as u8;
-            self.counts[object.class].add(object.size, object.length, Some(age), Hash::Absent);
+        let is_biasable = || self.settings.biased_locking && word & 0b111 == 0b101;
+        if word & self.settings.unhashed_mask == 1 || is_biasable() {
+            self.counts[class].add(size, length, Some((word >> self.settings.mark.age.shift) as u8), Hash::Absent);
         } else {
-            self.visit_marked(object);
+            self.visit_marked(address, word, class, size, length);
         }
     }
 }
 
 impl Counter<'_> {
+    /// Takes the object apart, in registers, since a whole one would be stored for every call of `visit`.
     #[cold]
     #[inline(never)]
-    fn visit_marked(&mut self, object: Object) {
-        let (mark, count) = (self.heap.objects().mark(object.address, object.word), &mut self.counts[object.class]);
-        count.add(object.size, object.length, mark.age, mark.hash);
+    fn visit_marked(&mut self, address: u64, word: u64, class: usize, size: u64, length: u32) {
+        let (mark, count) = (self.heap.objects().mark(address, word), &mut self.counts[class]);
+        count.add(size, length, mark.age, mark.hash);
         count.locked += u64::from(matches!(mark.state, State::StackLocked | State::FastLocked));
         count.inflated += u64::from(mark.state == State::Inflated);
         let Hash::Present(hash) = mark.hash else { return };
@@ -71,7 +72,7 @@ impl Counter<'_> {
             self.grants += 1;
         }
         if self.hashes.len() < self.grants * HASHES_PER_GRANT {
-            self.hashes.push((hash, object.class as u32));
+            self.hashes.push((hash, class as u32));
         }
     }
 
