@@ -40,11 +40,15 @@ fn ask(command: &str, core: &Path, flags: &[&str]) -> Finished {
     run(idhash().arg(command).arg(core).args(flags).args(["--format", "json"]))
 }
 
-fn assert_has_the_banks_deadlock(core: &Path) {
+/// Debian's new JDKs come with a glibc of their own, under which gcore writes zeros for some stacks.
+fn may_lose_stacks(jdk: &Jdk) -> bool {
+    jdk.home.join(".system/libc.so.6").exists()
+}
+
+fn assert_has_the_banks_deadlock(jdk: &Jdk, core: &Path) {
     let locks = ask("locks", core, &["--fail-on-deadlock"]).exits(1).json();
     let transfer = one_with(&locks["deadlocks"][0]["threads"], "name", "transfer");
-    // Debian's latest JDK runs on a glibc whose guard pages make gcore lose some stacks.
-    let is_lost = locks["vm"]["version"].as_str().unwrap().contains("-ea") && transfer["no_frames"].is_string();
+    let is_lost = may_lose_stacks(jdk) && transfer["no_frames"].is_string();
     assert!(locks["via"] == "core" && (is_lost || transfer["frames"].to_string().contains("Bank.java")), "{locks}");
     let holders = ask("find", core, &["--class", "Bank$Account"]).success().json();
     assert_eq!(holders["holders"][0]["path"][0], "static Bank.ACCOUNT");
@@ -72,7 +76,7 @@ fn a_core_file_and_the_agent_count_as_jcmd_does() {
                 && census["taken_at"].is_string()
         );
         drop(jvm);
-        assert_has_the_banks_deadlock(&core);
+        assert_has_the_banks_deadlock(jdk, &core);
     }
 }
 
@@ -88,7 +92,7 @@ fn a_crashed_jvm_is_read_with_its_own_jdk_and_no_other() {
     assert!(jvm.wait().stdout.contains("A fatal error"));
     let mut files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
     let core = files.find(|path| path.file_name().unwrap().to_str().unwrap().starts_with("core")).unwrap();
-    assert_has_the_banks_deadlock(&core);
+    assert_has_the_banks_deadlock(jdk, &core);
 
     let accounts = |census: Value| number(&one_with(&census["classes"], "name", "Bank$Account")["instances"]);
     fs::remove_dir_all(&copy.home).unwrap();
@@ -121,7 +125,9 @@ fn nothing_is_called_garbage_when_a_stack_is_lost() {
     let folder = tempfile::tempdir().unwrap();
     let core = gcore(&Running::ready(small_java(newest_jdk()).args(["-XX:+UseSerialGC", "Bank"])), folder.path());
     let untraced = || ask("find", &core, &["--class", "java.lang.StringBuilder"]).success().json()["untraced"].take();
-    assert_eq!(untraced()["reachability"], "none");
+    let is_lost = |found: &Value| found["reachability"] == "unknown" && found["reason"].to_string().contains("blank");
+    let whole = untraced();
+    assert!(whole["reachability"] == "none" || (may_lose_stacks(newest_jdk()) && is_lost(&whole)), "{whole}");
 
     let file = File::options().read(true).write(true).open(&core).unwrap();
     let data = ReadCache::new(&file);
@@ -129,8 +135,8 @@ fn nothing_is_called_garbage_when_a_stack_is_lost() {
     // -Xss256k, less the JVM's own guard pages.
     let stacks = Vec::from_iter(elf.segments().map(|it| it.file_range()).filter(|(_, bytes)| *bytes == 240 << 10));
     stacks.iter().for_each(|&(offset, bytes)| file.write_all_at(&vec![0; bytes as usize], offset).unwrap());
-    let untraced = untraced();
-    assert!(untraced["reachability"] == "unknown" && untraced["reason"].to_string().contains("blank"), "{untraced}");
+    let damaged = untraced();
+    assert!(is_lost(&damaged), "{damaged}");
 }
 
 #[test]
