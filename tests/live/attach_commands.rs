@@ -60,7 +60,7 @@ fn ps_lists_jvms_without_their_arguments_and_disturbs_none() {
 
 #[test]
 fn a_census_is_sorted_cut_and_filtered() {
-    let jvm = Running::ready(newest_jdk().java("heap").arg("Zoo"));
+    let jvm = Running::ready(newest_jdk().java("heap").args(newest_jdk().standard_headers()).arg("Zoo"));
     let census =
         |flags: &[&str]| run(idhash().args(["census", &jvm.pid(), "--format", "json"]).args(flags)).success().json();
     let column = |census: &Value, key: &str| -> Vec<Value> {

@@ -151,12 +151,14 @@ fn a_noexec_tmp_is_passed_over_and_a_read_only_one_is_named() {
     reach(&noexec.pid());
     noexec.ends_undisturbed();
 
-    let read_only = start("ro", &["-XX:-UsePerfData"]).unwrap();
+    // New JDKs warn of a read-only /tmp on their own.
+    let silent = if jdk.release > 8 { "-Xlog:os=off" } else { "-XX:-PrintWarnings" };
+    let read_only = start("ro", &["-XX:-UsePerfData", silent]).unwrap();
     let refusal = glance(idhash(), &read_only.pid()).exits(3).stderr;
     assert!(refusal.contains("Read-only") && refusal.contains("-agentpath"), "{refusal}");
     read_only.ends_undisturbed();
 
-    let prepared = start("ro", &["-XX:-UsePerfData", &agent("quiet")]).unwrap();
+    let prepared = start("ro", &["-XX:-UsePerfData", silent, &agent("quiet")]).unwrap();
     reach(&prepared.pid());
     prepared.ends_undisturbed();
 

@@ -93,10 +93,19 @@ fn idle_monitors_are_counted_apart() {
     // Up to JDK 11 any safepoint frees them, and later a thread does, unless it is told not to.
     for jdk in jdks().filter(|jdk| jdk.has_flag("GuaranteedAsyncDeflationInterval")) {
         let keep = ["-XX:GuaranteedAsyncDeflationInterval=0", "-XX:MonitorUsedDeflationThreshold=0"];
-        let jvm = Running::ready(jdk.java("heap").args(keep).args(["Zoo", "10"]));
-        let locks = jvm.ask("locks", &[]).success().json();
-        let idle = one_with(&locks["monitors"], "class", "Zoo$Idle");
-        assert!(idle["idle"] == 20 && idle["busy"] == 0 && number(&idle["native_bytes"]) > 20 * 100, "{idle}");
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let logging = format!("-Xlog:monitorinflation=trace:file={}::filecount=0", log.path().display());
+        let jvm = Running::ready(jdk.java("heap").args(keep).args([&logging, "Zoo", "10"]));
+        // A monitor table that grows has them freed all the same.
+        let is_freed = |line: &&str| line.contains("deflate_monitor") && line.contains("'Zoo$Idle'");
+        eventually(|| {
+            let locks = jvm.ask("locks", &[]).success().json();
+            let rows = all_with(&locks["monitors"], "class", "Zoo$Idle");
+            let [idle, busy, bytes] =
+                ["idle", "busy", "native_bytes"].map(|key| rows.iter().map(|row| number(&row[key])).sum::<u64>());
+            assert!(busy == 0 && bytes >= idle * 100, "{rows:?}");
+            idle + std::fs::read_to_string(&log).unwrap().lines().filter(is_freed).count() as u64 == 20
+        });
     }
 }
 

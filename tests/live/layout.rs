@@ -193,7 +193,9 @@ fn a_running_jvm_gives_the_layouts_that_a_new_one_with_its_flags_does() {
 
 #[test]
 fn a_running_jvm_names_a_classs_loaders_and_what_it_has_not_loaded() {
-    let mut jvm = Running::ready(newest_jdk().java("dumps").args(["-XX:+DisableAttachMechanism", "Store"]));
+    let mut jvm = Running::ready(
+        newest_jdk().java("dumps").args(newest_jdk().standard_headers()).args(["-XX:+DisableAttachMechanism", "Store"]),
+    );
     let layout = |jvm: &Running, class| run(idhash().args(["layout", class, "--pid", &jvm.pid()]));
     for (class, cause) in
         [("Store.Receipt", "has not loaded"), ("hashmap", "It has java.util.HashMap."), ("Runnable", "interface")]

@@ -7,7 +7,7 @@ use std::thread;
 use crate::support::*;
 
 const ASYNC_PROFILER: &str = "tools.profiler:async-profiler:4.1:linux-x64";
-const JACOCO: &str = "org.jacoco:org.jacoco.agent:0.8.13:runtime";
+const JACOCO: &str = "org.jacoco:org.jacoco.agent:0.8.16:runtime";
 
 struct Churn {
     jvm: Running,

@@ -75,6 +75,11 @@ impl Jdk {
         self.flags.iter().any(|flag| flag == name)
     }
 
+    /// The flag that turns compact headers off, where there is one. New JDKs have them on.
+    pub fn standard_headers(&self) -> Option<&'static str> {
+        self.has_flag("UseCompactObjectHeaders").then_some("-XX:-UseCompactObjectHeaders")
+    }
+
     /// `java`, `javac`, `jcmd` and so on.
     pub fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(self.home.join("bin").join(name));
