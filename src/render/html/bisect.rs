@@ -1,37 +1,41 @@
 //! The page of `bisect`.
 
-use super::element::{Element, tag};
-use super::parts::{aside, cell, code, facts, figure, list, notes, section, table, verdict};
+use maud::{Markup, html};
+
+use super::parts::{aside, cell, code, facts, figure, items, notes, pre, section, table, verdict, without_tabs};
 use crate::render::{bisect as phrases, count, counted};
 use crate::report::{Bisect, BisectOutcome, Culprit, Reader, RunOutput, TestOutcome, TestVerdict};
 
-pub fn sections(bisect: &Bisect) -> Vec<Element> {
-    let finding = verdict(
-        (bisect.outcome != BisectOutcome::Undecided).then_some(bisect.outcome == BisectOutcome::Independent),
-        phrases::verdict(bisect),
-    );
+pub fn sections(bisect: &Bisect) -> Markup {
+    let is_good = (bisect.outcome != BisectOutcome::Undecided).then_some(bisect.outcome == BisectOutcome::Independent);
     let figures = [("compared", bisect.compare.clone()), ("runs", count(bisect.runs)), ("seeds", count(bisect.seeds))];
-    let mut sections = vec![tag("section").child(finding).child(facts(&figures))];
-    if !bisect.outputs.is_empty() {
-        let pair = tag("div").class("pair").children(bisect.outputs.iter().map(|side| output(bisect, side)));
-        sections.push(section("The two runs").child(pair));
+    html! {
+        section { (verdict(is_good, phrases::verdict(bisect))) (facts(&figures)) }
+        @if !bisect.outputs.is_empty() {
+            (section("The two runs", html! { div.pair { @for side in &bisect.outputs { (output(bisect, side)) } } }))
+        }
+        @if bisect.tests.is_empty() {
+            @for it in &bisect.culprits { (section(phrases::heading(it), culprit(it))) }
+            @if let Some(replay) = &bisect.replay { (section("Replay", pre(replay))) }
+        } @else {
+            (tests(bisect))
+        }
+        (notes(&bisect.notes))
     }
-    if bisect.tests.is_empty() {
-        sections.extend(bisect.culprits.iter().map(|it| section(phrases::heading(it)).children(culprit(it))));
-        sections.extend(bisect.replay.iter().map(|replay| section("Replay").child(tag("pre").lines(replay))));
-    } else {
-        let headings = ["test", "outcome", ">seeds failed", "depends on", "first line"];
-        sections.push(
-            section("Tests").child(aside(phrases::tally(bisect))).child(table(&headings, bisect.tests.iter().map(row))),
-        );
-        let has_details = |test: &&TestVerdict| test.outcome == TestOutcome::Dependent || test.failure.is_some();
-        sections.extend(bisect.tests.iter().filter(has_details).map(details));
-    }
-    sections.extend(notes(&bisect.notes));
-    sections
 }
 
-fn row(test: &TestVerdict) -> Vec<Element> {
+fn tests(bisect: &Bisect) -> Markup {
+    let headings = ["test", "outcome", ">seeds failed", "depends on", "first line"];
+    let overview = html! { (aside(phrases::tally(bisect))) (table(&headings, bisect.tests.iter().map(row))) };
+    html! {
+        (section("Tests", overview))
+        @for test in &bisect.tests {
+            @if test.outcome == TestOutcome::Dependent || test.failure.is_some() { (details(test)) }
+        }
+    }
+}
+
+fn row(test: &TestVerdict) -> Vec<Markup> {
     let first = test.culprits.iter().flat_map(|culprit| &culprit.stacks).next();
     let cause =
         if test.culprits.is_empty() { test.note.clone().unwrap_or_default() } else { phrases::causes(&test.culprits) };
@@ -44,47 +48,50 @@ fn row(test: &TestVerdict) -> Vec<Element> {
     ]
 }
 
-fn details(test: &TestVerdict) -> Element {
-    let blame = |it: &Culprit| [tag("h3").text(phrases::heading(it))].into_iter().chain(culprit(it));
-    section(format!("{}: {}", phrases::title(test), phrases::outcome(test.outcome)))
-        .children(test.failure.iter().map(|failure| tag("pre").lines(failure)))
-        .children(test.culprits.iter().flat_map(blame))
-        .children(test.replay.iter().flat_map(|replay| [tag("h3").text("Replay"), tag("pre").lines(replay)]))
-        .children(test.note.iter().map(|note| aside(format!("Note: {note}"))))
+fn details(test: &TestVerdict) -> Markup {
+    let content = html! {
+        @if let Some(failure) = &test.failure { (pre(failure)) }
+        @for it in &test.culprits { h3 { (phrases::heading(it)) } (culprit(it)) }
+        @if let Some(replay) = &test.replay { h3 { "Replay" } (pre(replay)) }
+        @if let Some(note) = &test.note { (aside(format!("Note: {note}"))) }
+    };
+    section(format!("{}: {}", phrases::title(test), phrases::outcome(test.outcome)), content)
 }
 
-fn output(bisect: &Bisect, output: &RunOutput) -> Element {
+fn output(bisect: &Bisect, output: &RunOutput) -> Markup {
     let excerpt = match phrases::first_difference(bisect) {
-        None => tag("pre").lines(&output.excerpt),
+        None => pre(&output.excerpt),
         Some(offset) => {
             let (common, rest) = output.excerpt.split_at(offset);
-            let (above, lead) = common.split_at(common.rfind('\n').map_or(0, |end| end + 1));
             let (differing, below) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
-            let mark = tag("mark").text(if differing.is_empty() { " " } else { differing });
-            tag("pre").lines(above).text(lead.replace('\t', "    ")).child(mark).lines(below)
+            let marked = if differing.is_empty() { " " } else { differing };
+            html! { pre { (without_tabs(common)) mark { (marked) } (without_tabs(below)) } }
         }
     };
     let start = output.first_line.map(|line| format!("From line {}. ", count(line))).unwrap_or_default();
     let entry = output.entry.as_ref().map(|entry| format!("In the archive: {entry}. ")).unwrap_or_default();
     let kept = aside(format!("{entry}{start}Kept in {}", output.kept));
-    tag("div").children([tag("h3").text(phrases::run(bisect, output)), excerpt, kept])
+    html! { div { h3 { (phrases::run(bisect, output)) } (excerpt) (kept) } }
 }
 
-fn culprit(culprit: &Culprit) -> Vec<Element> {
-    let omitted = culprit.omitted_stacks;
-    let mut parts = vec![tag("p").text(format!("Remedy: {}", culprit.remedy))];
-    parts.extend((culprit.stacks.len() > 1).then(|| aside(phrases::UNCERTAIN)));
-    parts.extend(culprit.stacks.iter().map(reader));
-    parts.extend((omitted > 0).then(|| aside(format!("Left out: {}.", counted(omitted, "stack")))));
-    parts
-}
-
-fn reader(reader: &Reader) -> Element {
-    let mut summary =
-        tag("summary").child(tag("code").text(&reader.site)).text(format!(": {}", phrases::reading(reader)));
-    if let Some(site) = &reader.iteration_site {
-        summary = summary.text("; iterated at ").child(tag("code").text(site));
+fn culprit(culprit: &Culprit) -> Markup {
+    html! {
+        p { "Remedy: " (culprit.remedy) }
+        @if culprit.stacks.len() > 1 { (aside(phrases::UNCERTAIN)) }
+        @for stack in &culprit.stacks { (reader(stack)) }
+        @if culprit.omitted_stacks > 0 { (aside(format!("Left out: {}.", counted(culprit.omitted_stacks, "stack")))) }
     }
-    let walk = reader.iterated_at.iter().flat_map(|frames| [aside("Iterated at:"), list("ol", frames).class("code")]);
-    tag("details").child(summary).child(list("ol", &reader.frames).class("code")).children(walk)
+}
+
+fn reader(reader: &Reader) -> Markup {
+    html! {
+        details {
+            summary {
+                code { (reader.site) } ": " (phrases::reading(reader))
+                @if let Some(site) = &reader.iteration_site { "; iterated at " code { (site) } }
+            }
+            ol.code { (items(&reader.frames)) }
+            @if let Some(frames) = &reader.iterated_at { (aside("Iterated at:")) ol.code { (items(frames)) } }
+        }
+    }
 }

@@ -1,15 +1,22 @@
 //! The page of `diff`.
 
-use super::element::Element;
+use maud::{Markup, html};
+
 use super::parts::{aside, code, facts, figure, notes, section, table};
 use crate::render::diff as words;
 use crate::report::Diff;
 
-pub fn sections(diff: &Diff) -> Vec<Element> {
+pub fn sections(diff: &Diff) -> Markup {
     let headings = [vec!["class"], words::headings(diff)].concat();
     let row =
         |(numbers, label): (Vec<String>, _)| [code(label)].into_iter().chain(numbers.iter().map(figure)).collect();
-    let classes = section(words::title(diff)).children(words::next_step(diff).map(aside));
-    let heap = section("Heap").child(facts(&words::facts(diff)));
-    [heap, classes.child(table(&headings, words::rows(diff).map(row)))].into_iter().chain(notes(&diff.notes)).collect()
+    let classes = html! {
+        @if let Some(step) = words::next_step(diff) { (aside(step)) }
+        (table(&headings, words::rows(diff).map(row)))
+    };
+    html! {
+        (section("Heap", facts(&words::facts(diff))))
+        (section(words::title(diff), classes))
+        (notes(&diff.notes))
+    }
 }

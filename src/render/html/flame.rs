@@ -1,8 +1,8 @@
 //! Stacks as a flame graph, with the outermost frames on top.
 
-use super::element::{Element, tag};
-use crate::render::{count, folded, percent};
-use crate::report::Stack;
+use maud::{Markup, html};
+
+use crate::render::percent;
 use crate::vm::class_name;
 
 /// Frames narrower than this share of the whole are left out.
@@ -15,8 +15,8 @@ struct Span<'a> {
     is_class: bool,
 }
 
-pub fn graph(stacks: &[Stack]) -> Element {
-    let mut paths: Vec<(Vec<String>, u64)> = stacks.iter().map(|stack| (folded::path(stack), stack.count)).collect();
+/// Each path has its frames from the outside in, then a class, and a weight that `unit` spells.
+pub fn graph(mut paths: Vec<(Vec<String>, u64)>, unit: fn(u64) -> String) -> Markup {
     paths.sort();
     let total = paths.iter().fold(0u64, |total, (_, count)| total.saturating_add(*count));
 
@@ -25,7 +25,7 @@ pub fn graph(stacks: &[Stack]) -> Element {
     let mut close = |open: &mut Vec<Span>, keep: usize, end: u64| {
         for (depth, span) in (keep..).zip(open.drain(keep..)) {
             if (end - span.start) as f64 > NARROWEST * total as f64 {
-                frames.push(frame(&span, depth, end - span.start, total));
+                frames.push(frame(&span, depth, end - span.start, total, unit));
                 rows = rows.max(depth + 1);
             }
         }
@@ -38,23 +38,21 @@ pub fn graph(stacks: &[Stack]) -> Element {
         position = position.saturating_add(*count);
     }
     close(&mut open, 0, position);
-    tag("div").class("flame").attribute("style", format!("--rows:{rows}")).children(frames)
+    html! { div.flame style={ "--rows:" (rows) } { @for frame in frames { (frame) } } }
 }
 
-fn frame(span: &Span, depth: usize, hashes: u64, total: u64) -> Element {
+fn frame(span: &Span, depth: usize, weight: u64, total: u64, unit: fn(u64) -> String) -> Markup {
     let share = |part: u64| part as f64 / total as f64;
-    let is_jdk = depth == 0 || class_name::is_of_jdk(span.name);
-    tag("button")
-        .class(if span.is_class {
-            "c0"
-        } else if is_jdk {
-            "c5"
-        } else {
-            "c2"
-        })
-        .attribute("style", format!("--x:{:.6};--w:{:.6};--row:{depth}", share(span.start), share(hashes)))
-        .attribute("title", format!("{}: {} ({})", span.name, count(hashes), percent(hashes, total)))
-        .text(without_package(span.name))
+    let colour = if span.is_class {
+        "c0"
+    } else if depth == 0 || class_name::is_of_jdk(span.name) {
+        "c5"
+    } else {
+        "c2"
+    };
+    let place = format!("--x:{:.6};--w:{:.6};--row:{depth}", share(span.start), share(weight));
+    let title = format!("{}: {} ({})", span.name, unit(weight), percent(weight, total));
+    html! { button class=(colour) style=(place) title=(title) { (without_package(span.name)) } }
 }
 
 /// Most frames are too narrow for more than the start of a name.

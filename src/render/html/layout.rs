@@ -1,7 +1,8 @@
 //! The page of `layout`: each class as a map of its bytes, and as a table.
 
-use super::element::{Element, tag};
-use super::parts::{aside, cell, code, diagram, figure, list, notes, number, section, table};
+use maud::{Markup, html};
+
+use super::parts::{aside, cell, code, diagram, figure, items, notes, number, section, table};
 use crate::render::census::PROPOSAL;
 use crate::render::counted;
 use crate::report::{ClassLayout, Estimate, Layout, RegionKind};
@@ -29,34 +30,32 @@ struct Run<'a> {
     colour: &'static str,
 }
 
-pub fn sections(layout: &Layout) -> Vec<Element> {
-    let mark_word = section("Mark word").child(diagram(&layout.vm.mark_word, None));
-    let legend = tag("p").class("legend").children(LEGEND.map(|(colour, kind)| tag("span").class(colour).text(kind)));
-    [legend]
-        .into_iter()
-        .chain(layout.classes.iter().map(class))
-        .chain([mark_word])
-        .chain(notes(&layout.notes))
-        .collect()
+pub fn sections(layout: &Layout) -> Markup {
+    html! {
+        p.legend { @for (colour, kind) in LEGEND { span class=(colour) { (kind) } } }
+        @for it in &layout.classes { (class(it)) }
+        (section("Mark word", diagram(&layout.vm.mark_word, None)))
+        (notes(&layout.notes))
+    }
 }
 
-fn class(class: &ClassLayout) -> Element {
+fn class(class: &ClassLayout) -> Markup {
     let runs = runs(class);
     let row = |run: &Run| {
         vec![number(run.offset), number(run.size), code(&run.name), code(run.type_name), code(run.declared_in)]
     };
     let fields = table(&[">offset", ">bytes", "field", "type", "declared in"], runs.iter().map(row));
     let length = class.length.map_or(String::new(), |length| format!(" of length {length}"));
-    section(&class.name)
-        .child(aside(format!("An instance{length} takes {}.", counted(class.instance_size, "byte"))))
-        .child(
-            tag("div")
-                .class("pair mapped")
-                .children([tag("div").class("bytes").children(runs.iter().flat_map(boxes)), fields]),
-        )
-        .children((!class.estimates.is_empty()).then(|| tag("h3").text("Estimates, from a model of the same fields")))
-        .children((!class.estimates.is_empty()).then(|| estimates(&class.estimates)))
-        .children((!class.notes.is_empty()).then(|| list("ul", &class.notes)))
+    let content = html! {
+        (aside(format!("An instance{length} takes {}.", counted(class.instance_size, "byte"))))
+        div.pair.mapped { div.bytes { @for part in runs.iter().flat_map(boxes) { (part) } } (fields) }
+        @if !class.estimates.is_empty() {
+            h3 { "Estimates, from a model of the same fields" }
+            (estimates(&class.estimates))
+        }
+        @if !class.notes.is_empty() { ul { (items(&class.notes)) } }
+    };
+    section(&class.name, content)
 }
 
 fn runs(class: &ClassLayout) -> Vec<Run<'_>> {
@@ -91,7 +90,7 @@ fn runs(class: &ClassLayout) -> Vec<Run<'_>> {
 }
 
 /// A box for each row that the run has bytes in, after the offset of each row that it starts.
-fn boxes(run: &Run) -> Vec<Element> {
+fn boxes(run: &Run) -> Vec<Markup> {
     let mut boxes = Vec::new();
     let (mut offset, end) = (run.offset, run.offset.saturating_add(run.size));
     while offset < end {
@@ -99,23 +98,19 @@ fn boxes(run: &Run) -> Vec<Element> {
         let width = (BYTES_IN_A_ROW - column).min(end - offset);
         let elided = column == 0 && offset > run.offset && end - offset > LONGEST_RUN;
         let size = if elided { ((end - offset) / BYTES_IN_A_ROW - 1) * BYTES_IN_A_ROW } else { width };
-        boxes.extend((column == 0).then(|| tag("small").text(offset)));
-        boxes.push(
-            tag("div")
-                .class(run.colour)
-                .attribute("style", format!("grid-column:{}/span {width}", column + 2))
-                .attribute(
-                    "title",
-                    format!("{} {}: {} at {}", run.type_name, run.name, counted(run.size, "byte"), run.offset).trim(),
-                )
-                .text(if elided { format!("… {} …", counted(size, "byte")) } else { run.name.clone() }),
-        );
+        let title = format!("{} {}: {} at {}", run.type_name, run.name, counted(run.size, "byte"), run.offset);
+        boxes.push(html! {
+            @if column == 0 { small { (offset) } }
+            div class=(run.colour) style={ "grid-column:" (column + 2) "/span " (width) } title=(title.trim()) {
+                @if elided { "… " (counted(size, "byte")) " …" } @else { (run.name) }
+            }
+        });
         offset += size;
     }
     boxes
 }
 
-fn estimates(estimates: &[Estimate]) -> Element {
+fn estimates(estimates: &[Estimate]) -> Markup {
     let row = |estimate: &Estimate| {
         let projection = estimate.projection.then_some(PROPOSAL);
         vec![

@@ -4,17 +4,18 @@ mod bisect;
 mod census;
 mod chart;
 mod diff;
-mod element;
+mod find;
 mod flame;
 mod layout;
-mod objects;
+mod locks;
 mod offline;
 mod parts;
 mod ps;
 mod run;
 
-use self::element::tag;
-use super::phrases;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{phrases, safe};
 use crate::report::{Body, Report};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
@@ -25,29 +26,48 @@ pub fn render(report: &Report) -> String {
         Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
         Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
         Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),
-        Body::Find(body) => ("find", Some(&body.vm), objects::find(body)),
-        Body::Locks(body) => ("locks", Some(&body.vm), objects::locks(body)),
+        Body::Find(body) => ("find", Some(&body.vm), find::sections(body)),
+        Body::Locks(body) => ("locks", Some(&body.vm), locks::sections(body)),
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
         Body::Decode(body) => ("decode", None, offline::decode(body)),
         Body::Identify(body) => ("identify", None, offline::identify(body)),
-        Body::Ps(body) => ("ps", None, vec![ps::section(body)]),
+        Body::Ps(body) => ("ps", None, ps::section(body)),
     };
     let name = format!("idhash {command}");
-    let head = tag("head").children([
-        tag("meta").attribute("charset", "utf-8"),
-        tag("meta").attribute("http-equiv", "Content-Security-Policy").attribute("content", POLICY),
-        tag("meta").attribute("name", "viewport").attribute("content", "width=device-width, initial-scale=1"),
-        tag("title").text(vm.map_or(name.clone(), |vm| format!("{name}: {}", phrases::process(vm)))),
-        // Without an icon, a browser asks the server for one.
-        tag("link").attribute("rel", "icon").attribute("href", "data:,"),
-        tag("style").source(include_str!("page.css")),
-    ]);
-    let about =
-        vm.into_iter().flat_map(|vm| [tag("p").text(phrases::process(vm)), parts::aside(phrases::settings(vm))]);
-    let body = tag("body").children([
-        tag("header").child(tag("h1").text(name)).children(about),
-        tag("main").children(sections),
-        tag("script").source(include_str!("page.js")),
-    ]);
-    format!("<!DOCTYPE html>\n{}\n", tag("html").attribute("lang", "en").children([head, body]))
+    let title = vm.map_or(name.clone(), |vm| format!("{name}: {}", phrases::process(vm)));
+    let content = html! {
+        header {
+            h1 { (name) }
+            @if let Some(vm) = vm {
+                p { (phrases::process(vm)) }
+                (parts::aside(phrases::settings(vm)))
+            }
+        }
+        main { (sections) }
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (safe(&title)) }
+                // Without an icon, a browser asks the server for one.
+                link rel="icon" href="data:,";
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                (without_controls(content))
+                script { (PreEscaped(include_str!("page.js"))) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+/// `maud` escapes markup. This spells out what is left in users' text that could hide or reorder the text around it.
+fn without_controls(markup: Markup) -> Markup {
+    let lines: Vec<String> = markup.0.split('\n').map(safe).collect();
+    PreEscaped(lines.join("\n"))
 }

@@ -1,25 +1,28 @@
 //! The pages of `decode` and `identify`.
 
-use super::element::{Element, tag};
-use super::parts::{aside, diagram, facts, list, notes, section, verdict};
+use maud::{Markup, html};
+
+use super::parts::{aside, diagram, facts, items, notes, section, verdict};
 use crate::render::phrases;
 use crate::report::{Decode, Identify};
 
-pub fn decode(decode: &Decode) -> Vec<Element> {
-    let word = section(phrases::word(decode))
-        .child(aside(&decode.runtime))
-        .child(diagram(&decode.fields, Some(decode.header.word.0)))
-        .child(facts(&phrases::decoded(decode)));
-    [word].into_iter().chain(notes(&decode.notes)).collect()
+pub fn decode(decode: &Decode) -> Markup {
+    let word = html! {
+        (aside(&decode.runtime))
+        (diagram(&decode.fields, Some(decode.header.word.0)))
+        (facts(&phrases::decoded(decode)))
+    };
+    html! { (section(phrases::word(decode), word)) (notes(&decode.notes)) }
 }
 
-pub fn identify(identify: &Identify) -> Vec<Element> {
-    let finding = verdict(Some(identify.generator.is_some()), &identify.verdict);
-    let mut sections = vec![tag("section").child(finding).child(facts(&phrases::evidence(identify)))];
-    if !identify.next.is_empty() {
-        let next = identify.next.iter().map(|&hash| phrases::hash(hash));
-        sections.push(section(phrases::NEXT_HASHES).child(list("ol", next).class("code")));
+pub fn identify(identify: &Identify) -> Markup {
+    let next = identify.next.iter().map(|&hash| phrases::hash(hash));
+    html! {
+        section {
+            (verdict(Some(identify.generator.is_some()), &identify.verdict))
+            (facts(&phrases::evidence(identify)))
+        }
+        @if !identify.next.is_empty() { (section(phrases::NEXT_HASHES, html! { ol.code { (items(next)) } })) }
+        (notes(&identify.notes))
     }
-    sections.extend(notes(&identify.notes));
-    sections
 }

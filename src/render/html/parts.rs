@@ -1,6 +1,9 @@
 //! The parts that pages of every kind are made of.
 
-use super::element::{Element, tag};
+use std::fmt::Display;
+
+use maud::{Markup, html};
+
 use crate::render::{count, counted, phrases};
 use crate::report::{BitField, Header, Vm};
 
@@ -8,93 +11,118 @@ use crate::report::{BitField, Header, Vm};
 const FILTER_FROM: usize = 12;
 const SHORT_TEXT: usize = 26;
 
-pub fn section(title: impl AsRef<str>) -> Element {
-    tag("section").child(tag("h2").text(title.as_ref()))
+pub fn section(title: impl AsRef<str>, content: Markup) -> Markup {
+    html! { section { h2 { (title.as_ref()) } (content) } "\n" }
 }
 
-pub fn aside(text: impl AsRef<str>) -> Element {
-    tag("p").class("aside").text(text.as_ref())
+pub fn aside(text: impl AsRef<str>) -> Markup {
+    html! { p.aside { (text.as_ref()) } }
 }
 
 /// The finding of a page: good, bad, or neither.
-pub fn verdict(good: Option<bool>, text: impl AsRef<str>) -> Element {
-    let class = good.map_or("verdict", |good| if good { "verdict good" } else { "verdict bad" });
-    tag("p").class(class).text(text.as_ref())
+pub fn verdict(good: Option<bool>, text: impl AsRef<str>) -> Markup {
+    html! { p.verdict.good[good == Some(true)].bad[good == Some(false)] { (text.as_ref()) } }
 }
 
-pub fn facts(facts: &[(&str, String)]) -> Element {
-    tag("dl").children(facts.iter().flat_map(|(label, value)| [tag("dt").text(label), tag("dd").text(value)]))
+pub fn facts(facts: &[(&str, String)]) -> Markup {
+    html! { dl { @for (label, value) in facts { dt { (label) } dd { (value) } } } }
 }
 
-pub fn notes(notes: &[String]) -> Option<Element> {
-    (!notes.is_empty()).then(|| section("Notes").child(list("ul", notes)))
+/// Nothing, if there are none.
+pub fn notes(notes: &[String]) -> Markup {
+    html! { @if !notes.is_empty() { (section("Notes", html! { ul { (items(notes)) } })) } }
 }
 
-pub fn list(kind: &'static str, items: impl IntoIterator<Item = impl std::fmt::Display>) -> Element {
-    tag(kind).children(items.into_iter().map(|item| tag("li").text(item)))
+/// The content of a list.
+pub fn items(items: impl IntoIterator<Item = impl Display>) -> Markup {
+    html! { @for item in items { li { (item) } } }
 }
 
-pub fn cell(text: impl std::fmt::Display) -> Element {
-    tag("td").child(unbroken(text))
+/// Text whose line breaks are kept.
+pub fn pre(text: &str) -> Markup {
+    html! { pre { (without_tabs(text)) } }
+}
+
+pub fn without_tabs(text: &str) -> String {
+    text.replace('\t', "    ").replace("\r\n", "\n")
+}
+
+pub fn cell(text: impl Display) -> Markup {
+    html! { td { (unbroken(text)) } }
 }
 
 /// A short text stays on one line, so that a narrow table breaks long names and not words or hashes.
-pub fn unbroken(text: impl std::fmt::Display) -> Element {
+pub fn unbroken(text: impl Display) -> Markup {
     let text = text.to_string();
-    tag("span").class(if text.chars().count() <= SHORT_TEXT { "short" } else { "" }).text(text)
+    html! { span.short[text.chars().count() <= SHORT_TEXT] { (text) } }
 }
 
 /// A cell that holds a name from a program, or a raw word.
-pub fn code(text: impl std::fmt::Display) -> Element {
-    cell(text).class("code")
+pub fn code(text: impl Display) -> Markup {
+    html! { td.code { (unbroken(text)) } }
 }
 
-pub fn number(number: impl Into<Option<u64>>) -> Element {
+pub fn number(number: impl Into<Option<u64>>) -> Markup {
     figure(number.into().map_or("?".to_owned(), count))
 }
 
 /// A cell that is sorted by the number that it shows.
-pub fn figure(text: impl std::fmt::Display) -> Element {
-    tag("td").class("n").text(text)
+pub fn figure(text: impl Display) -> Markup {
+    html! { td.n { (text) } }
 }
 
 /// A table that sorts by any column. As in text, a heading that starts with `>` marks a column of numbers.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Element>>) -> Element {
-    let heading = |heading: &&str| {
-        let button = tag("button").text(heading.trim_start_matches('>'));
-        tag("th").class(if heading.starts_with('>') { "n" } else { "" }).child(button)
-    };
-    let rows: Vec<Element> = rows.into_iter().map(|cells| tag("tr").children(cells)).collect();
-    let filter = (rows.len() > FILTER_FROM || headings.contains(&">instances")).then(|| {
-        tag("input").attribute("type", "search").attribute("placeholder", "Filter").attribute("aria-label", "Filter")
-    });
-    let head = tag("thead").child(tag("tr").children(headings.iter().map(heading)));
-    let table = tag("table").child(head).child(tag("tbody").children(rows));
-    tag("div").class("table").children(filter).child(tag("div").class("scroll").child(table))
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Markup>>) -> Markup {
+    let rows = Vec::from_iter(rows);
+    html! {
+        div.table {
+            @if rows.len() > FILTER_FROM || headings.contains(&">instances") {
+                input type="search" placeholder="Filter" aria-label="Filter";
+            }
+            div.scroll {
+                table {
+                    thead {
+                        tr {
+                            @for heading in headings {
+                                th.n[heading.starts_with('>')] { button { (heading.trim_start_matches('>')) } }
+                            }
+                        }
+                    }
+                    tbody { @for row in rows { tr { @for cell in row { (cell) } } "\n" } }
+                }
+            }
+        }
+    }
 }
 
 /// A labelled box for each field, with the bits of `word` in it if one is given.
-pub fn diagram(fields: &[BitField], word: Option<u64>) -> Element {
-    let field = |field: &BitField| {
-        let colour = match field.name.as_str() {
-            "unused" | "zero" => "empty",
-            "hash" => "c0",
-            "class" => "c1",
-            "age" => "c2",
-            "lock" | "state" => "c3",
-            _ if field.width == 1 => "c4",
-            _ => "c5",
-        };
-        let content = word.map_or_else(|| counted(field.width.into(), "bit"), |word| phrases::binary(field, word));
-        tag("div")
-            .attribute("style", format!("flex-grow:{}", field.width))
-            .child(tag("small").text(phrases::bit_range(field)))
-            .child(tag("div").class(colour).child(tag("b").text(&field.name)).child(tag("code").text(content)))
+pub fn diagram(fields: &[BitField], word: Option<u64>) -> Markup {
+    let colour = |field: &BitField| match field.name.as_str() {
+        "unused" | "zero" => "empty",
+        "hash" => "c0",
+        "class" => "c1",
+        "age" => "c2",
+        "lock" | "state" => "c3",
+        _ if field.width == 1 => "c4",
+        _ => "c5",
     };
-    tag("div").class("bits").children(fields.iter().map(field))
+    let content = |field: &BitField| match word {
+        Some(word) => phrases::binary(field, word),
+        None => counted(field.width.into(), "bit"),
+    };
+    html! {
+        div.bits {
+            @for field in fields {
+                div style={ "flex-grow:" (field.width) } {
+                    small { (phrases::bit_range(field)) }
+                    div class=(colour(field)) { b { (field.name) } code { (content(field)) } }
+                }
+            }
+        }
+    }
 }
 
 /// A real object's mark word, bit by bit.
-pub fn header_diagram(header: &Header, vm: &Vm) -> Element {
+pub fn header_diagram(header: &Header, vm: &Vm) -> Markup {
     diagram(&header.fields(&vm.mark_word), Some(header.word.0))
 }

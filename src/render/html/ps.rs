@@ -1,10 +1,11 @@
 //! The page of `ps`.
 
-use super::element::Element;
+use maud::Markup;
+
 use super::parts::{cell, code, figure, table, verdict};
 use crate::report::{ListedJvm, Ps};
 
-pub fn section(ps: &Ps) -> Element {
+pub fn section(ps: &Ps) -> Markup {
     if ps.jvms.is_empty() {
         return verdict(None, "No HotSpot JVM is running.");
     }

@@ -1,49 +1,62 @@
 //! The page of the agent, of `run` and of `watch`.
 
+use maud::{Markup, html};
+
 use super::chart::{Bar, Chart};
-use super::element::{Element, tag};
 use super::parts::{
-    aside, cell, code, diagram, facts, figure, header_diagram, list, notes, number, section, table, verdict,
+    aside, cell, code, diagram, facts, figure, header_diagram, items, notes, number, section, table, verdict,
 };
 use super::{census, flame};
 use crate::hash::quality::Quality;
-use crate::render::{chosen, count, counted, percent, phrases};
-use crate::report::{Control, HashedClass, Run, Sample};
+use crate::render::{chosen, count, counted, folded, percent, phrases};
+use crate::report::{Control, HashedClass, Run, Sample, StackRecording};
 
-pub fn sections(run: &Run) -> Vec<Element> {
-    let mut sections = Vec::from_iter(run.control.as_ref().map(|control| chosen_hashes(run, control)));
+pub fn sections(run: &Run) -> Markup {
+    let checks = html! { (models(run)) (mark_word(run)) (quality(run)) };
     // What was asked for comes first.
-    let mut checks = vec![models(run), mark_word(run), quality(run)];
-    if !run.watched && run.stack_recording.is_none() {
-        sections.append(&mut checks);
+    let checks_come_first = !run.watched && run.stack_recording.is_none();
+    html! {
+        @if let Some(control) = &run.control { (chosen_hashes(run, control)) }
+        @if checks_come_first { (checks) }
+        @if let Some(recording) = &run.stack_recording { (stacks(run, recording)) }
+        @if !run.classes.is_empty() { (classes(&run.classes)) }
+        @if !checks_come_first { (checks) }
+        @if let Some(heap) = &run.census { (census::sections(heap, &run.vm)) }
+        (notes(&run.notes))
     }
-    if let Some(recording) = &run.stack_recording {
-        let legend = "Callers are on top, and each stack ends in the class that it hashed. Click a frame to zoom.";
-        let stacks = section("Stacks").child(aside(format!("{}. {legend}", phrases::recording(recording))));
-        sections.push(stacks.child(flame::graph(&run.stacks)));
-    }
-    if !run.classes.is_empty() {
-        let row = |class: &HashedClass| {
-            let counts = [class.hashed, class.rereads, class.inflations, class.revocations].map(number);
-            [code(&class.name)].into_iter().chain(counts).collect()
-        };
-        let headings = ["class", ">hashed", ">slow re-reads", ">locks inflated", ">biases revoked"];
-        sections.push(section("Classes").child(table(&headings, run.classes.iter().map(row))));
-    }
-    sections.append(&mut checks);
-    sections.extend(run.census.iter().flat_map(|heap| census::sections(heap, &run.vm)));
-    sections.extend(notes(&run.notes));
-    sections
 }
 
-fn chosen_hashes(run: &Run, control: &Control) -> Element {
-    let missed = (!control.uncontrolled.is_empty())
-        .then(|| [aside("Hashed before idhash could choose:"), list("ul", &control.uncontrolled)]);
-    let said = [chosen::total(control)].into_iter().chain(chosen::collisions(run)).map(aside);
-    section("Chosen hashes").children(said).children(missed.into_iter().flatten())
+fn stacks(run: &Run, recording: &StackRecording) -> Markup {
+    let legend = "Callers are on top, and each stack ends in the class that it hashed. Click a frame to zoom.";
+    let paths = run.stacks.iter().map(|stack| (folded::path(stack), stack.count)).collect();
+    let content = html! {
+        (aside(format!("{}. {legend}", phrases::recording(recording))))
+        (flame::graph(paths, count))
+    };
+    section("Stacks", content)
 }
 
-fn models(run: &Run) -> Element {
+fn classes(classes: &[HashedClass]) -> Markup {
+    let row = |class: &HashedClass| {
+        let counts = [class.hashed, class.rereads, class.inflations, class.revocations].map(number);
+        [code(&class.name)].into_iter().chain(counts).collect()
+    };
+    let headings = ["class", ">hashed", ">slow re-reads", ">locks inflated", ">biases revoked"];
+    section("Classes", table(&headings, classes.iter().map(row)))
+}
+
+fn chosen_hashes(run: &Run, control: &Control) -> Markup {
+    let content = html! {
+        @for sentence in [chosen::total(control)].into_iter().chain(chosen::collisions(run)) { (aside(sentence)) }
+        @if !control.uncontrolled.is_empty() {
+            (aside("Hashed before idhash could choose:"))
+            ul { (items(&control.uncontrolled)) }
+        }
+    };
+    section("Chosen hashes", content)
+}
+
+fn models(run: &Run) -> Markup {
     let hashes = &run.hashes;
     let good = if hashes.mismatched > 0 { Some(false) } else { (hashes.matched > 0).then_some(true) };
     let summary = phrases::known([
@@ -52,17 +65,22 @@ fn models(run: &Run) -> Element {
         ("value objects", phrases::value_objects(run)),
     ]);
     let rows = hashes.models.iter().map(|model| {
-        let meter = tag("meter").attribute("max", hashes.assigned.max(1)).attribute("value", model.matched);
+        let meter = html! { td { meter max=(hashes.assigned.max(1)) value=(model.matched) {} } };
         let name = cell(format!("{} {}", model.strategy, model.name));
-        vec![name, number(model.matched), figure(percent(model.matched, hashes.assigned)), tag("td").child(meter)]
+        vec![name, number(model.matched), figure(percent(model.matched, hashes.assigned)), meter]
     });
-    let models = run.control.is_none().then(|| table(&["model", ">matched", ">share", ""], rows));
-    tag("section").child(verdict(good, phrases::verdict(run))).child(facts(&summary)).children(models)
+    html! {
+        section {
+            (verdict(good, phrases::verdict(run)))
+            (facts(&summary))
+            @if run.control.is_none() { (table(&["model", ">matched", ">share", ""], rows)) }
+        }
+    }
 }
 
-fn mark_word(run: &Run) -> Element {
+fn mark_word(run: &Run) -> Markup {
     let Some(first) = run.samples.first() else {
-        return section("Mark word").child(diagram(&run.vm.mark_word, None));
+        return section("Mark word", diagram(&run.vm.mark_word, None));
     };
     let row = |Sample { class, header, header_size, instance_size }: &Sample| {
         vec![
@@ -77,19 +95,24 @@ fn mark_word(run: &Run) -> Element {
         ]
     };
     let headings = ["class", "mark word", "lock bits", "hash", ">age", "class word", ">header bytes", ">bytes"];
-    section("Headers")
-        .child(aside(format!("The mark word of one {}, just after it was hashed.", first.class)))
-        .child(header_diagram(&first.header, &run.vm))
-        .children(
-            (first.header.pointer.is_some()).then(|| diagram(&run.vm.mark_word, first.header.displaced.map(|it| it.0))),
-        )
-        .child(table(&headings, run.samples.iter().map(row)))
+    let content = html! {
+        (aside(format!("The mark word of one {}, just after it was hashed.", first.class)))
+        (header_diagram(&first.header, &run.vm))
+        @if first.header.pointer.is_some() { (diagram(&run.vm.mark_word, first.header.displaced.map(|it| it.0))) }
+        (table(&headings, run.samples.iter().map(row)))
+    };
+    section("Headers", content)
 }
 
-fn quality(run: &Run) -> Element {
-    let section =
-        section("Hash quality").child(verdict(run.quality.as_ref().map(|it| it.passed), phrases::quality(run)));
-    let Some(Quality { sampled, buckets, bits, duplicates, .. }) = &run.quality else { return section };
+fn quality(run: &Run) -> Markup {
+    let content = html! {
+        (verdict(run.quality.as_ref().map(|it| it.passed), phrases::quality(run)))
+        @if let Some(quality) = &run.quality { (plots(quality)) }
+    };
+    section("Hash quality", content)
+}
+
+fn plots(Quality { sampled, buckets, bits, duplicates, .. }: &Quality) -> Markup {
     let bucket = |(index, &hashes): (usize, &u64)| Bar {
         label: index.to_string(),
         value: hashes as f64,
@@ -124,5 +147,5 @@ fn quality(run: &Run) -> Element {
         counted(duplicates.pairs, "pair"),
         duplicates.expected_pairs
     );
-    section.child(tag("div").class("pair").children([by_bucket.draw(), by_bit.draw()])).child(aside(pairs))
+    html! { div.pair { (by_bucket.draw()) (by_bit.draw()) } (aside(pairs)) }
 }
