@@ -7,7 +7,7 @@ use crate::report::{Bisect, BisectOutcome, Culprit, Frame, Reader, RunOutput};
 const SITES: usize = 6;
 const CALLERS: usize = 3;
 
-pub fn render(bisect: &Bisect) -> String {
+pub fn verdict(bisect: &Bisect) -> Page {
     let mut page = Page::default();
     let (runs, verdict) = (counted(bisect.runs, "run"), phrases::verdict(bisect));
     // Nobody should have to read on to learn that the runs prove nothing.
@@ -17,11 +17,11 @@ pub fn render(bisect: &Bisect) -> String {
         page.line(format!("idhash bisect: {runs}"));
         page.section(format!("Verdict: {verdict}"));
     }
-    if !bisect.tests.is_empty() {
-        super::suite::tests(&mut page, bisect);
-        page.notes(&bisect.notes);
-        return page.finish();
-    }
+    page
+}
+
+pub fn render(bisect: &Bisect) -> String {
+    let mut page = verdict(bisect);
     for output in &bisect.outputs {
         page.section(phrases::run(bisect, output));
         output.entry.iter().for_each(|entry| page.line(format!("  in the archive: {entry}")));

@@ -30,7 +30,8 @@ use crate::report::{Body, Report};
 pub fn render(report: &Report) -> String {
     match &report.body {
         Body::Run(body) => run::render(body),
-        Body::Bisect(body) => bisect::render(body),
+        Body::Bisect(body) if body.tests.is_empty() => bisect::render(body),
+        Body::Bisect(body) => suite::render(body),
         Body::Census(body) => census::render(body),
         Body::Diff(body) => diff::render(body),
         Body::Find(body) => find::render(body),

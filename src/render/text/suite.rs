@@ -1,6 +1,6 @@
 //! The tests in the report of `bisect --compare tests`.
 
-use super::bisect::{deciding_lines, replay};
+use super::bisect::{deciding_lines, replay, verdict};
 use super::page::Page;
 use crate::render::{bisect as phrases, counted};
 use crate::report::{Bisect, TestOutcome, TestVerdict};
@@ -9,7 +9,14 @@ use crate::report::{Bisect, TestOutcome, TestVerdict};
 const LISTED: usize = 20;
 const MESSAGE_CHARACTERS: usize = 160;
 
-pub fn tests(page: &mut Page, bisect: &Bisect) {
+pub fn render(bisect: &Bisect) -> String {
+    let mut page = verdict(bisect);
+    tests(&mut page, bisect);
+    page.notes(&bisect.notes);
+    page.finish()
+}
+
+fn tests(page: &mut Page, bisect: &Bisect) {
     let of = |outcome| Vec::from_iter(bisect.tests.iter().filter(|test| test.outcome == outcome));
     for test in of(TestOutcome::Dependent) {
         dependent(page, test);
