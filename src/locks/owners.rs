@@ -8,7 +8,7 @@ use super::threads::{Entered, SeenThread, StackState};
 use crate::header::State;
 use crate::header::mark::Mark;
 use crate::model::Jvm;
-use crate::model::monitors::ANONYMOUS_OWNER;
+use crate::model::monitors::Claim;
 use crate::vm::Locking;
 
 /// A lock's owner, as an index into the threads, and how often it has entered again if that is known.
@@ -77,19 +77,14 @@ impl<'s> Owners<'s> {
             let key = key(mark, class.class_word);
             let mut entries =
                 inflated.get(&key).into_iter().flatten().filter(|(_, it)| sharers[&key] == 1 || it.address == *address);
-            let (owner, own_count) = match monitor.owner {
-                _ if !monitor.is_held() => return None,
-                ANONYMOUS_OWNER => match by_stack(monitor.stack_locker) {
-                    Some(owner) => (owner, None),
-                    None => entries
-                        .clone()
-                        .find(|(_, it)| it.in_lock_stack > 0)
-                        .map(|(owner, it)| (*owner, Some(it.in_lock_stack - 1)))?,
-                },
-                id if jvm.monitors.owner_is_thread_id => {
-                    (*by_id.get(&(id as i64)).or(by_owner_id.get(&id))?, Some(monitor.recursions))
-                }
-                place => by_address
+            let (owner, own_count) = match monitor.claim {
+                Claim::Nobody => return None,
+                Claim::Listed => entries
+                    .clone()
+                    .find(|(_, it)| it.in_lock_stack > 0)
+                    .map(|(owner, it)| (*owner, Some(it.in_lock_stack - 1)))?,
+                Claim::Id(id) => (*by_id.get(&id).or(by_owner_id.get(&(id as u64)))?, Some(monitor.recursions)),
+                Claim::Address(place) => by_address
                     .get(&place)
                     .map(|&it| (it, Some(monitor.recursions)))
                     .or_else(|| Some((by_stack(place)?, None)))?,

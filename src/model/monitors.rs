@@ -5,13 +5,37 @@ use std::iter::successors;
 
 use super::tables::Tables;
 use super::{Error, Result};
+use crate::header::State;
+use crate::header::mark::Mark;
 use crate::memory::Memory;
 
 /// More monitors than fit in memory, so that a list that changes under us cannot hang us.
 const MAX_MONITORS: usize = 1 << 26;
 
 /// The owner that a contender leaves when it inflates a lock without knowing who holds it.
-pub const ANONYMOUS_OWNER: u64 = 1;
+const ANONYMOUS_OWNER: u64 = 1;
+
+/// What a header or a monitor says about the owner of a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    Nobody,
+    /// Of its `JavaThread`, or inside its stack.
+    Address(u64),
+    Id(i64),
+    /// Only its own lock stack tells.
+    Listed,
+}
+
+impl Claim {
+    /// `None` unless the object is locked without a monitor, or biased.
+    pub fn in_header(mark: &Mark) -> Option<Claim> {
+        match mark.state {
+            State::Biased | State::StackLocked => mark.pointer.map(Claim::Address),
+            State::FastLocked => Some(Claim::Listed),
+            _ => None,
+        }
+    }
+}
 
 /// One monitor, as it was read.
 #[derive(Clone, Copy, Debug)]
@@ -21,10 +45,7 @@ pub struct Monitor {
     pub header: u64,
     /// The object, or a slot that holds it; see [`Monitors::object_is_handle`].
     pub object: u64,
-    /// 0, a `JavaThread*`, a stack address, a thread id, or a small marker; see [`Monitors::owner_is_thread_id`].
-    pub owner: u64,
-    /// The stack address of the lock that an anonymous owner holds, where the VM records one.
-    pub stack_locker: u64,
+    pub claim: Claim,
     pub recursions: u64,
     /// Threads that want to enter.
     pub contentions: u32,
@@ -34,9 +55,8 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// A monitor that is being deflated has the owner 2 or -1.
     pub fn is_held(&self) -> bool {
-        !matches!(self.owner, 0 | 2 | u64::MAX)
+        self.claim != Claim::Nobody
     }
 }
 
@@ -100,12 +120,20 @@ impl<'m> Monitors<'m> {
         let (offsets, record) = (self.offsets?, self.memory.record(address, self.bytes?)?);
         // These counts are 32 bits wide in some releases, and go negative while a monitor is deflated.
         let count = |offset: u64| record.get::<i32>(offset).max(0) as u32;
+        let stack_locker = offsets.stack_locker.map_or(0, |offset| record.pointer(offset));
+        let claim = match record.get(offsets.owner) {
+            // A monitor that is being deflated has the owner 2 or -1.
+            0 | 2 | u64::MAX => Claim::Nobody,
+            ANONYMOUS_OWNER if stack_locker != 0 => Claim::Address(stack_locker),
+            ANONYMOUS_OWNER => Claim::Listed,
+            id if self.owner_is_thread_id => Claim::Id(id as i64),
+            address => Claim::Address(address),
+        };
         Some(Monitor {
             address,
             header: record.get(self.header),
             object: record.pointer(offsets.object),
-            owner: record.get(offsets.owner),
-            stack_locker: offsets.stack_locker.map_or(0, |offset| record.pointer(offset)),
+            claim,
             recursions: count(offsets.recursions).into(),
             contentions: count(offsets.contentions),
             waiters: count(offsets.waiters),

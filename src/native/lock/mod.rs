@@ -6,14 +6,14 @@ mod threads;
 use once_cell::sync::OnceCell;
 
 use self::queued::Queued;
-use self::threads::{ThreadReader, is_reference_to};
+use self::threads::{ThreadFields, is_reference_to};
 use super::error::Result;
 use super::moves::{address_of, pauses};
 use super::objects::{Header, Objects};
 use crate::header::State;
 use crate::jvmti::{Jni, Jvmti, Object};
 use crate::model::Jvm;
-use crate::model::monitors::{ANONYMOUS_OWNER, Monitor};
+use crate::model::monitors::{Claim, Monitor};
 use crate::vm::Locking;
 
 /// Tries before a lock that keeps changing hands is reported without an owner.
@@ -39,22 +39,11 @@ pub enum NoOwner {
     NotFound,
 }
 
-/// What a header or a monitor says about the owner.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Claim {
-    Nobody,
-    /// Of its `JavaThread`, or inside its stack.
-    Address(u64),
-    Id(i64),
-    /// Only its own lock stack tells.
-    Listed,
-}
-
 pub struct LockReader {
     objects: &'static Objects,
     jvm: &'static Jvm<'static>,
     jvmti: Jvmti,
-    threads: OnceCell<ThreadReader>,
+    threads: OnceCell<ThreadFields>,
 }
 
 impl LockReader {
@@ -62,12 +51,12 @@ impl LockReader {
         LockReader { objects, jvm: objects.jvm, jvmti, threads: OnceCell::new() }
     }
 
-    fn threads(&self, jni: Jni) -> Result<&ThreadReader> {
+    fn threads(&self, jni: Jni) -> Result<&ThreadFields> {
         if let Some(threads) = self.threads.get() {
             return Ok(threads);
         }
         // Made outside the cell's lock, since that takes calls into the JVM.
-        let threads = jni.frame(32, |jni| ThreadReader::new(self.objects, jni))??;
+        let threads = jni.frame(32, |jni| ThreadFields::new(self.objects, jni))??;
         Ok(self.threads.get_or_init(|| threads))
     }
 
@@ -96,12 +85,10 @@ impl LockReader {
             (State::Inflated, None) => self.monitor_in_table(jni, object, &header),
             _ => None,
         };
-        let claim = match (mark.state, mark.pointer, &monitor) {
-            (_, _, Some(monitor)) => self.claim_in(monitor),
-            (State::Biased | State::StackLocked, Some(address), _) => Claim::Address(address),
-            (State::FastLocked, ..) => Claim::Listed,
+        let claim = match (monitor.map(|monitor| monitor.claim).or_else(|| Claim::in_header(&mark)), mark.state) {
+            (Some(claim), _) => claim,
             _ if pauses() != began_at => return Ok(None),
-            (State::Inflated, ..) => return Ok(Some(Lock::unknown(header, NoOwner::NoMonitor))),
+            (_, State::Inflated) => return Ok(Some(Lock::unknown(header, NoOwner::NoMonitor))),
             _ => return Ok(Some(Lock::unknown(header, NoOwner::WordInUse))),
         };
         let mut lock = Lock::free(header);
@@ -128,20 +115,9 @@ impl LockReader {
             State::Biased => NoOwner::BiasOfEndedThread,
             _ => NoOwner::NotFound,
         });
-        let is_same =
-            |before: Monitor| self.jvm.monitors.at(before.address).is_some_and(|now| self.claim_in(&now) == claim);
+        let is_same = |before: Monitor| self.jvm.monitors.at(before.address).is_some_and(|now| now.claim == claim);
         let is_settled = lock.owner.is_some() || pauses() == began_at;
         Ok((is_settled && monitor.is_none_or(is_same)).then_some(lock))
-    }
-
-    fn claim_in(&self, monitor: &Monitor) -> Claim {
-        match monitor.owner {
-            _ if !monitor.is_held() => Claim::Nobody,
-            ANONYMOUS_OWNER if monitor.stack_locker != 0 => Claim::Address(monitor.stack_locker),
-            ANONYMOUS_OWNER => Claim::Listed,
-            id if self.jvm.monitors.owner_is_thread_id => Claim::Id(id as i64),
-            address => Claim::Address(address),
-        }
     }
 
     /// The table is not exported, so the list of monitors is searched. A monitor keeps its object's hash, which finds
@@ -167,7 +143,7 @@ impl LockReader {
     fn find_owner<'f>(
         &self,
         jni: Jni<'f>,
-        threads: &ThreadReader,
+        threads: &ThreadFields,
         object: Object,
         claim: Claim,
         listed: &mut u64,

@@ -3,7 +3,7 @@
 //! The monitor's own counts differ from that. A thread is one of its waiters until it has the lock again, and whether
 //! it is a contender meanwhile depends on how its wait ended, and on the release.
 
-use super::threads::ThreadReader;
+use super::threads::ThreadFields;
 use crate::jvmti::{Jni, Jvmti};
 use crate::model::monitors::{Monitor, Monitors};
 
@@ -23,7 +23,7 @@ impl Queued {
 }
 
 /// `None` if some of the threads were not found.
-pub fn count(threads: &ThreadReader, monitors: &Monitors, jni: Jni, jvmti: Jvmti, monitor: &Monitor) -> Option<Queued> {
+pub fn count(threads: &ThreadFields, monitors: &Monitors, jni: Jni, jvmti: Jvmti, monitor: &Monitor) -> Option<Queued> {
     let (mut queued, mut waiters, mut contenders) = (Queued::default(), 0, 0);
     jvmti.find_thread(jni, |jni, thread| {
         let Some(record) = threads.record(jni, thread) else { return false };

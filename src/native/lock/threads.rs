@@ -13,7 +13,7 @@ use crate::native::objects::Objects;
 /// The words of an `ObjectWaiter`, one of which is the address of its monitor.
 const WAITER_WORDS: u64 = 8;
 
-pub struct ThreadReader {
+pub struct ThreadFields {
     objects: &'static Objects,
     records: Threads<'static>,
     id: Field,
@@ -52,11 +52,11 @@ impl VirtualFields {
     }
 }
 
-impl ThreadReader {
-    pub fn new(objects: &'static Objects, jni: Jni) -> Result<ThreadReader> {
+impl ThreadFields {
+    pub fn new(objects: &'static Objects, jni: Jni) -> Result<ThreadFields> {
         let thread = c"java/lang/Thread";
         let holder = jni.field(thread, c"holder", c"Ljava/lang/Thread$FieldHolder;").ok();
-        Ok(ThreadReader {
+        Ok(ThreadFields {
             objects,
             records: Threads::read(objects.jvm.tables)?,
             id: jni.field(thread, c"tid", c"J")?,
