@@ -29,11 +29,11 @@ cli: agent
 # `make test ONLY=census` runs the Rust tests whose name holds that word.
 test: all
 	scripts/install-jdks
-	$(CARGO) test --locked --no-fail-fast -- $(ONLY)
+	$(CARGO) test --locked --workspace --no-fail-fast -- $(ONLY)
 
 lint: agent
-	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
 	tsc --noEmit --allowJs --checkJs --strict --target es2020 src/render/html/page.js
 	shellcheck .ci/run tests/arm64/check $$(grep -l '^#!.*sh' scripts/*)
@@ -41,7 +41,7 @@ lint: agent
 # Rewrites the JSON Schema from the types in src/report.
 .PHONY: schema
 schema: agent
-	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --lib the_published_schema
+	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --workspace --lib the_published_schema
 
 include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/compatibility.mk mk/machines.mk
 

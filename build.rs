@@ -21,6 +21,7 @@ fn main() {
 
 fn build_agent() -> PathBuf {
     println!("cargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-changed=crates");
     println!("cargo::rerun-if-changed=Cargo.toml");
     let target = env::var("TARGET").expect("cargo sets TARGET");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("agent");

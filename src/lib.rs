@@ -1,62 +1,21 @@
-//! idhash is an agent, a command line and a Java API. Its Rust modules are private: ARCHITECTURE.md describes them.
+//! The entry points of the agent, `libidhash.so`. ARCHITECTURE.md describes the crates behind them.
 
-#![deny(unsafe_code)]
-// The pure modules serve both builds, and the agent uses only a part of them.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+use std::ffi::{c_char, c_void};
 
-// A module uses only those above it, and tests/architecture.rs reads the order from this file.
+use idhash_agent::{JavaVm, Loading, enter};
 
-mod vm;
+/// # Safety
+/// Only the JVM calls this, with null or terminated options.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
+    // SAFETY: by the contract above.
+    unsafe { enter(Loading::AtStart, vm, options) }
+}
 
-mod header;
-
-mod hash;
-
-mod layout;
-
-mod report;
-
-mod census;
-
-mod profile;
-
-#[cfg(feature = "cli")]
-mod bisect;
-
-mod render;
-
-mod protocol;
-
-mod memory;
-
-mod model;
-
-mod heap;
-
-mod locks;
-
-mod inspect;
-
-mod jvmti;
-
-mod native;
-
-mod service;
-
-mod agent;
-
-#[cfg(feature = "cli")]
-mod os;
-
-#[cfg(feature = "cli")]
-mod sources;
-
-#[cfg(feature = "cli")]
-mod attach;
-
-#[cfg(feature = "cli")]
-mod cli;
-
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use cli::main;
+/// # Safety
+/// As for [`Agent_OnLoad`].
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnAttach(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
+    // SAFETY: by the contract above.
+    unsafe { enter(Loading::Attached, vm, options) }
+}

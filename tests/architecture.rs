@@ -1,24 +1,25 @@
-//! Modules depend one way, in the order that src/lib.rs declares them, and `unsafe` stays where it belongs.
+//! What Cargo does not enforce: `unsafe` stays in its modules, and the files of a crate form no circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// These need no JVM at all.
-const PURE: [&str; 10] =
-    ["vm", "header", "hash", "layout", "census", "profile", "bisect", "report", "render", "protocol"];
-/// These read a JVM through `Memory`, from inside it or from outside.
-const READING: [&str; 5] = ["memory", "model", "heap", "locks", "inspect"];
-const INSIDE_THE_JVM: [&str; 4] = ["jvmti", "native", "service", "agent"];
-const UNSAFE: [&str; 4] = ["jvmti", "native", "agent", "os"];
+const UNSAFE: [&str; 5] = [
+    "src/lib.rs",
+    "crates/agent/src/agent",
+    "crates/agent/src/jvmti",
+    "crates/agent/src/native",
+    "crates/process/src/os",
+];
 
-fn source() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn modules() -> Vec<String> {
-    let lib = fs::read_to_string(source().join("lib.rs")).unwrap();
-    lib.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).map(str::to_owned).collect()
+/// The `src` folder of each crate.
+fn sources() -> Vec<PathBuf> {
+    let crates = fs::read_dir(root().join("crates")).unwrap().map(|entry| entry.unwrap().path().join("src"));
+    crates.chain([root().join("src")]).collect()
 }
 
 fn files_under(folder: &Path) -> Vec<(PathBuf, String)> {
@@ -34,42 +35,11 @@ fn files_under(folder: &Path) -> Vec<(PathBuf, String)> {
 }
 
 #[test]
-fn a_module_uses_only_those_above_it() {
-    let modules = modules();
-    assert!(modules.len() > 5);
-    for (position, module) in modules.iter().enumerate() {
-        let outside = !INSIDE_THE_JVM.contains(&module.as_str());
-        for (path, text) in files_under(&source().join(module)) {
-            for rest in text.split("crate::").skip(1) {
-                let used = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
-                assert!(modules[..=position].iter().any(|above| above == used), "{path:?} uses `crate::{used}`");
-                assert!(!(outside && INSIDE_THE_JVM.contains(&used)), "{path:?} runs outside the JVM but uses {used}");
-                assert!(
-                    !(PURE.contains(&module.as_str()) && READING.contains(&used)),
-                    "{path:?} is pure but uses {used}"
-                );
-            }
-        }
-    }
-}
-
-#[test]
-fn the_code_that_reads_a_jvm_knows_neither_jni_nor_where_its_bytes_come_from() {
-    let modules = modules();
-    let (pure, rest) = modules.split_at(PURE.len());
-    assert!(pure.iter().all(|module| PURE.contains(&module.as_str())) && rest[..READING.len()] == READING);
-    for (path, text) in modules[..PURE.len() + READING.len()].iter().flat_map(|it| files_under(&source().join(it))) {
-        let foreign = ["jni", "jvmti_sys", "libc", "rustix"];
-        assert_eq!(paths_in(&text).iter().find(|path| path.len() > 1 && foreign.contains(&path[0])), None, "{path:?}");
-    }
-}
-
-#[test]
 fn unsafe_code_stays_in_its_modules() {
-    for module in modules().iter().filter(|module| !UNSAFE.contains(&module.as_str())) {
-        for (path, text) in files_under(&source().join(module)) {
-            assert!(!text.contains("unsafe_code") && !text.contains("unsafe {"), "{path:?} has unsafe code");
-        }
+    for (path, text) in sources().iter().flat_map(|source| files_under(source)) {
+        let is_allowed = UNSAFE.iter().any(|allowed| path.starts_with(root().join(allowed)));
+        let has_unsafe = text.contains("allow(unsafe_code)") || text.contains("unsafe {");
+        assert!(is_allowed || !has_unsafe, "{path:?} has unsafe code");
     }
 }
 
@@ -97,13 +67,13 @@ fn paths_in(text: &str) -> Vec<Vec<&str>> {
     paths
 }
 
-/// For each file of a module, the other files of that module which it uses.
-fn uses_within(module: &str) -> BTreeMap<String, BTreeSet<String>> {
+/// For each file of a crate, the other files which it uses.
+fn uses_within(source: &Path) -> BTreeMap<String, BTreeSet<String>> {
     let name = |path: &Path| {
-        let name = path.strip_prefix(source()).unwrap().with_extension("");
+        let name = path.strip_prefix(source).unwrap().with_extension("");
         name.to_str().unwrap().trim_end_matches("/mod").to_owned()
     };
-    let files: BTreeMap<_, _> = files_under(&source().join(module)).into_iter().map(|it| (name(&it.0), it.1)).collect();
+    let files: BTreeMap<_, _> = files_under(source).into_iter().map(|it| (name(&it.0), it.1)).collect();
     let file_of = |user: &str, path: &[&str]| {
         let mut place: Vec<&str> = if path[0] == "crate" { Vec::new() } else { user.split('/').collect() };
         for &step in path.iter().filter(|step| !["crate", "self"].contains(step)) {
@@ -139,14 +109,14 @@ fn in_cycles(mut uses: BTreeMap<String, BTreeSet<String>>) -> BTreeMap<String, B
 
 #[test]
 fn no_file_uses_one_that_uses_it() {
-    for module in ["service", "agent", "native"] {
-        assert_eq!(in_cycles(uses_within(module)), BTreeMap::new());
-    }
+    let mut uses = uses_within(&root().join("crates/agent/src"));
+    uses.remove("jvmti");
+    assert_eq!(in_cycles(uses), BTreeMap::new());
 }
 
 #[test]
 fn a_cycle_would_be_seen() {
-    let mut uses = uses_within("agent");
+    let mut uses = uses_within(&root().join("crates/agent/src"));
     assert!(uses["agent/events"].contains("agent/hook") && uses["agent"].contains("agent/loading"), "{uses:#?}");
     uses.get_mut("agent/hook").unwrap().insert("agent/events".to_owned());
     assert!(in_cycles(uses).contains_key("agent/hook"));

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::outcome::{Failure, Outcome, Status};
 use super::output::print;
-use crate::attach;
+use idhash_process::attach;
 
 pub fn run() -> Outcome {
     let path = attach::unpack().map_err(Failure::usage)?;

@@ -7,8 +7,8 @@ use super::outcome::{Outcome, Status};
 use super::output::OutputArguments;
 use super::select::Selection;
 use super::source::Source;
-use crate::protocol::wire::Request;
-use crate::report::Body;
+use idhash_protocol::wire::Request;
+use idhash_report::Body;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,14 +5,14 @@ use clap::{ArgGroup, Args};
 
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
-use crate::header::State;
-use crate::header::art::LockWord;
-use crate::header::mark::Mark;
-use crate::render;
-use crate::report::{BitField, Body, Decode, Header, Report, Thread, Word};
-use crate::vm::flags::Flags;
-use crate::vm::release::Release;
-use crate::vm::{Locking, MarkFormat};
+use idhash_header::State;
+use idhash_header::art::LockWord;
+use idhash_header::mark::Mark;
+use idhash_header::vm::flags::Flags;
+use idhash_header::vm::release::Release;
+use idhash_header::vm::{Locking, MarkFormat};
+use idhash_report::render;
+use idhash_report::{BitField, Body, Decode, Header, Report, Thread, Word};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("runtime").args(["jdk", "art"]).required(true))]

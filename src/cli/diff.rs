@@ -8,9 +8,9 @@ use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
 use super::select::Selection;
 use super::{heap_dump, input, report};
-use crate::census::diff;
-use crate::report::{Body, CensusReport, Origin, Report};
-use crate::vm::flags::Flags;
+use idhash_header::vm::flags::Flags;
+use idhash_report::census::diff;
+use idhash_report::{Body, CensusReport, Origin, Report};
 
 #[derive(Args)]
 #[command(after_help = "Example:

@@ -5,8 +5,8 @@ use clap::Args;
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
 use super::source::Source;
-use crate::protocol::wire::{Request, Wanted};
-use crate::report::Body;
+use idhash_protocol::wire::{Request, Wanted};
+use idhash_report::Body;
 
 /// A thread dump pads an address to this many hex digits, and no hash has as many.
 const ADDRESS_DIGITS: usize = 16;

@@ -9,12 +9,12 @@ use super::input;
 use super::outcome::{Failure, note};
 use super::progress::Progress;
 use super::source::Source;
-use crate::attach;
-use crate::report::{Body, CensusReport, Report};
-use crate::sources::core_file::is_core;
-use crate::sources::file_kind;
-use crate::sources::hprof::Dump;
-use crate::vm::flags::Flags;
+use idhash_header::vm::flags::Flags;
+use idhash_hprof::Dump;
+use idhash_process::attach;
+use idhash_process::sources::core_file::is_core;
+use idhash_process::sources::file_kind;
+use idhash_report::{Body, CensusReport, Report};
 
 const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
 

@@ -8,9 +8,9 @@ use clap::Args;
 use super::input;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::OutputArguments;
-use crate::hash::identify::{self, ENOUGH, EXAMINED, Generator, Identification};
-use crate::render::{count, counted};
-use crate::report::{Body, Identify, Report, Runtime, StreamPosition};
+use idhash_header::hash::identify::{self, ENOUGH, EXAMINED, Generator, Identification};
+use idhash_report::render::{count, counted};
+use idhash_report::{Body, Identify, Report, Runtime, StreamPosition};
 
 const LIMIT: u64 = 256 << 20;
 

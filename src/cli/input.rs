@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::outcome::Failure;
-use crate::render::bytes;
+use idhash_report::render::bytes;
 
 /// The text of a file, or of standard input for `-`. `remedy` is what to do about one of more than `limit` bytes.
 pub fn read(path: &Path, limit: u64, remedy: &str) -> Result<String, Failure> {

@@ -5,8 +5,8 @@ use clap::Args;
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
 use super::source::Source;
-use crate::protocol::wire::Request;
-use crate::report::Body;
+use idhash_protocol::wire::Request;
+use idhash_report::Body;
 
 #[derive(Args)]
 pub struct Arguments {

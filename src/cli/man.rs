@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 
 use super::outcome::{Outcome, Status};
 use super::output::print;
-use crate::protocol::options;
+use idhash_protocol::options;
 
 pub fn run(mut idhash: Command) -> Outcome {
     idhash.build();

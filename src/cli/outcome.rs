@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::render::safe;
+use idhash_report::render::safe;
 
 pub type Outcome = Result<Status, Failure>;
 

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::outcome::Failure;
-use crate::protocol::destination::{Destination, is_stream};
-use crate::render::{self, AgentFormat};
-use crate::report::Report;
+use idhash_protocol::destination::{Destination, is_stream};
+use idhash_report::Report;
+use idhash_report::render::{self, AgentFormat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -4,15 +4,15 @@ use std::thread;
 use std::time::Duration;
 
 use super::progress::Progress;
-use crate::heap::{self, Heap, Means, Workers};
-use crate::inspect::{self, headroom};
-use crate::memory::Memory;
-use crate::model::tables::Tables;
-use crate::model::{self, Jvm};
-use crate::protocol::wire::{Request, Wanted};
-use crate::render::{bytes, count, percent};
-use crate::report::{Body, Census, CensusReport, Origin, Via, Vm};
-use crate::sources::exports::Exports;
+use idhash_hotspot::heap::{self, Heap, Means, Workers};
+use idhash_hotspot::inspect::{self, headroom};
+use idhash_hotspot::memory::Memory;
+use idhash_hotspot::model::tables::Tables;
+use idhash_hotspot::model::{self, Jvm};
+use idhash_process::sources::exports::Exports;
+use idhash_protocol::wire::{Request, Wanted};
+use idhash_report::render::{bytes, count, percent};
+use idhash_report::{Body, Census, CensusReport, Origin, Via, Vm};
 
 /// More would take the processors that the JVM needs, for little gain.
 const MAX_WORKERS: usize = 8;

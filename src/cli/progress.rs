@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::outcome::note;
-use crate::render::safe;
+use idhash_report::render::safe;
 
 pub struct Progress(ProgressBar);
 

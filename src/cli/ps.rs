@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::outcome::{Outcome, Status};
 use super::output::OutputArguments;
-use crate::attach;
-use crate::report::{Body, Ps, Report};
+use idhash_process::attach;
+use idhash_report::{Body, Ps, Report};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -9,7 +9,7 @@ use super::outcome::{Failure, Outcome, Status};
 use super::output::{Format, OutputArguments};
 use super::select::Selection;
 use super::{heap_dump, input};
-use crate::report::{Body, Report, SCHEMA};
+use idhash_report::{Body, Report, SCHEMA};
 
 const LIMIT: u64 = 512 << 20;
 const REMEDY: &str = "save one with --format json, or with the agent's file=NAME.json";

@@ -12,14 +12,14 @@ use super::build_tool;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::{Format, Output};
 use super::stacks::StackArguments;
-use crate::attach::{Archiving, Launcher, Left};
-use crate::os::process::Process;
-use crate::os::{children, signals};
-use crate::protocol::destination::is_stream;
-use crate::protocol::options::Options;
-use crate::protocol::wire::Stacks;
-use crate::render;
-use crate::report::{Body, Report};
+use idhash_process::attach::{Archiving, Launcher, Left};
+use idhash_process::os::process::Process;
+use idhash_process::os::{children, signals};
+use idhash_protocol::destination::is_stream;
+use idhash_protocol::options::Options;
+use idhash_protocol::wire::Stacks;
+use idhash_report::render;
+use idhash_report::{Body, Report};
 
 #[derive(Args)]
 #[command(after_help = "Standard output stays the command's. Reports go to standard error, or where -o says:

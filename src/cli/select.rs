@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use clap::{Args, ValueEnum};
 
 use super::output::Format;
-use crate::report::{Census, CensusClass, Diff};
-use crate::vm::class_name;
+use idhash_header::vm::class_name;
+use idhash_report::{Census, CensusClass, Diff};
 
 const ROWS_ON_A_SCREEN: usize = 20;
 

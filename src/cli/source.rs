@@ -12,14 +12,14 @@ use super::outcome::{Failure, note};
 use super::outside::{Answer, Outside};
 use super::progress::Progress;
 use super::target::Target;
-use crate::attach;
-use crate::heap::Error;
-use crate::os::process::Process;
-use crate::protocol::wire::Request;
-use crate::report::{Body, Origin, Report, Via};
-use crate::sources::core_file::{self, CoreFile};
-use crate::sources::file_kind;
-use crate::sources::process::{Refusal, RunningJvm};
+use idhash_hotspot::heap::Error;
+use idhash_process::attach;
+use idhash_process::os::process::Process;
+use idhash_process::sources::core_file::{self, CoreFile};
+use idhash_process::sources::file_kind;
+use idhash_process::sources::process::{Refusal, RunningJvm};
+use idhash_protocol::wire::Request;
+use idhash_report::{Body, Origin, Report, Via};
 
 /// A process this young may still be setting up its JVM, and is given this long to finish.
 const STARTING: Duration = Duration::from_secs(3);

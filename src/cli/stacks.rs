@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 
 use super::outcome::Failure;
 use super::output::{Output, OutputArguments};
-use crate::protocol::wire::Stacks;
+use idhash_protocol::wire::Stacks;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Amount {

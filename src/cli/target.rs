@@ -6,9 +6,9 @@ use clap::Args;
 
 use super::outcome::Failure;
 use super::progress::Progress;
-use crate::attach::{self, Agent, Step};
-use crate::protocol::wire::Request;
-use crate::report::Report;
+use idhash_process::attach::{self, Agent, Step};
+use idhash_protocol::wire::Request;
+use idhash_report::Report;
 
 const AGENT_TIMEOUT: Duration = Duration::from_secs(120);
 

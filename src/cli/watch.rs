@@ -7,10 +7,10 @@ use clap::Args;
 use super::outcome::{Failure, Outcome, Status};
 use super::stacks::StackArguments;
 use super::target::{Exchange, Target, seconds};
-use crate::attach::Step;
-use crate::os::signals::Interrupt;
-use crate::protocol::wire::Request;
-use crate::report::{Body, Report};
+use idhash_process::attach::Step;
+use idhash_process::os::signals::Interrupt;
+use idhash_protocol::wire::Request;
+use idhash_report::{Body, Report};
 
 #[derive(Args)]
 pub struct Arguments {

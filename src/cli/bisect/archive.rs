@@ -9,7 +9,7 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::content;
-use crate::bisect::excerpt::{self, Excerpts};
+use idhash_bisect::excerpt::{self, Excerpts};
 
 pub struct Archive {
     zip: ZipArchive<BufReader<File>>,

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::archive::Archive;
-use crate::bisect::excerpt::{self, Excerpts};
+use idhash_bisect::excerpt::{self, Excerpts};
 
 const PIECE_BYTES: u64 = 1 << 20;
 

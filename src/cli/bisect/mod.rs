@@ -24,8 +24,8 @@ use self::runner::Halt;
 use super::outcome::{Outcome, Status};
 use super::output::OutputArguments;
 use super::target::seconds;
-use crate::os::signals;
-use crate::report::{Bisect, BisectOutcome, Body, Report};
+use idhash_process::os::signals;
+use idhash_report::{Bisect, BisectOutcome, Body, Report};
 
 #[derive(Args)]
 #[command(after_help = "Examples:

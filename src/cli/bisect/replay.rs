@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::render::safe;
+use idhash_report::render::safe;
 
 /// Calls idhash by the name that the user did, since it need not be on the PATH.
 pub fn command(seed: i64, options: &[(&str, &str)], words: &[OsString]) -> String {

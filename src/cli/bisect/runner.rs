@@ -13,19 +13,19 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::{Arguments, Compare, content, replay};
-use crate::attach::{Archiving, Launcher, Left};
-use crate::bisect::Plan;
-use crate::bisect::readers::Trace;
 use crate::cli::build_tool;
 use crate::cli::outcome::{Failure, note};
 use crate::cli::progress::Progress;
 use crate::cli::run::cannot_start;
-use crate::os::children::{End, run_contained};
-use crate::os::process::Process;
-use crate::os::signals::Interrupt;
-use crate::render::counted;
-use crate::report::{Body, Run};
-use crate::vm::{class_name, roles};
+use idhash_bisect::Plan;
+use idhash_bisect::readers::Trace;
+use idhash_header::vm::{class_name, roles};
+use idhash_process::attach::{Archiving, Launcher, Left};
+use idhash_process::os::children::{End, run_contained};
+use idhash_process::os::process::Process;
+use idhash_process::os::signals::Interrupt;
+use idhash_report::render::counted;
+use idhash_report::{Body, Run};
 
 /// The lines shown of the end of a run that went well, and of one that did not.
 const LAST_LINES: [usize; 2] = [8, 24];

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use crate::bisect::roster::{self, Entry};
 use crate::cli::build_tool::Tool;
+use idhash_bisect::roster::{self, Entry};
 
 /// How closely a test is selected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

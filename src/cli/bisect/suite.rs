@@ -10,13 +10,13 @@ use super::selection::{self, Grain};
 use super::test_reports::TestReports;
 use super::verdicts::{self, Replay};
 use super::{Arguments, MISSING_READS, content};
-use crate::bisect::Plan;
-use crate::bisect::readers::Trace;
-use crate::bisect::roster::{Entry, Roster};
-use crate::bisect::suite::{Ending, Finding, Ran, Search, Stage, Suite, Test, USUAL_SEARCH};
-use crate::hash::group::{EVERY_GROUP, Group};
-use crate::render::counted;
-use crate::report::{Bisect, BisectOutcome};
+use idhash_bisect::Plan;
+use idhash_bisect::readers::Trace;
+use idhash_bisect::roster::{Entry, Roster};
+use idhash_bisect::suite::{Ending, Finding, Ran, Search, Stage, Suite, Test, USUAL_SEARCH};
+use idhash_header::hash::group::{EVERY_GROUP, Group};
+use idhash_report::render::counted;
+use idhash_report::{Bisect, BisectOutcome};
 
 /// Of the groups that a test is seen to use, how many are tried before all others.
 const MAX_SUSPECTS: usize = 24;

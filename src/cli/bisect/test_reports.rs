@@ -10,9 +10,9 @@ use std::path::{self, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::bisect::junit_xml;
-use crate::bisect::roster::TestReport;
 use crate::cli::outcome::note;
+use idhash_bisect::junit_xml;
+use idhash_bisect::roster::TestReport;
 
 /// They hold no reports, or only those that some test reads.
 const SKIPPED: [&str; 11] = [

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::bisect::readers::Trace;
-use crate::bisect::roster::{Entry, Roster};
-use crate::bisect::suite::{Finding, Search, Test};
-use crate::render::{self, counted};
-use crate::report::{Bisect, BisectOutcome, TestOutcome, TestVerdict};
+use idhash_bisect::readers::Trace;
+use idhash_bisect::roster::{Entry, Roster};
+use idhash_bisect::suite::{Finding, Search, Test};
+use idhash_report::render::{self, counted};
+use idhash_report::{Bisect, BisectOutcome, TestOutcome, TestVerdict};
 
 /// A command under which a test was seen to fail.
 pub enum Replay {

@@ -9,12 +9,12 @@ use super::built::Built;
 use super::runner::{Ended, Halt, Job, Runner, is_build_tool};
 use super::test_reports::Listing;
 use super::{Arguments, Compare, MISSING_READS, content};
-use crate::bisect::excerpt::Excerpts;
-use crate::bisect::readers::Trace;
-use crate::bisect::{self, Command, Dependence, Plan, Seen, Step, Verdict};
 use crate::cli::build_tool;
-use crate::render::counted;
-use crate::report::{Bisect, BisectOutcome, RunOutput};
+use idhash_bisect::excerpt::Excerpts;
+use idhash_bisect::readers::Trace;
+use idhash_bisect::{self as bisect, Command, Dependence, Plan, Seen, Step, Verdict};
+use idhash_report::render::counted;
+use idhash_report::{Bisect, BisectOutcome, RunOutput};
 
 /// How many files are looked at only to see whether the command writes test reports.
 const MAX_LISTED: usize = 200_000;

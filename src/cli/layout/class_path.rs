@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use zip::{ZipArchive, ZipWriter};
 
-use crate::render::{bytes, counted};
+use idhash_report::render::{bytes, counted};
 
 const CLASS_FOLDERS: [&str; 2] = ["BOOT-INF/classes/", "WEB-INF/classes/"];
 const LIBRARY_FOLDERS: [&str; 3] = ["BOOT-INF/lib/", "WEB-INF/lib/", "WEB-INF/lib-provided/"];

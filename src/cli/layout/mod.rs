@@ -14,12 +14,12 @@ use self::class_path::ClassPath;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::OutputArguments;
 use super::source::{Source, Way};
-use crate::attach::Launcher;
-use crate::layout::request::Request;
-use crate::protocol::layout::Question;
-use crate::protocol::wire::{self, Reply};
-use crate::report::{Body, Report};
-use crate::vm::flags::Flags;
+use idhash_header::layout::request::Request;
+use idhash_header::vm::flags::Flags;
+use idhash_process::attach::Launcher;
+use idhash_protocol::layout::Question;
+use idhash_protocol::wire::{self, Reply};
+use idhash_report::{Body, Report};
 
 #[derive(Args)]
 #[command(after_help = "Examples:

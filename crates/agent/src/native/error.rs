@@ -1,0 +1,97 @@
+//! Why the agent cannot read or steer its own JVM.
+
+use std::fmt;
+
+use crate::jvmti;
+use idhash_hotspot::heap;
+use idhash_hotspot::model::{self, Collector};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    Jni(jvmti::Error),
+    Model(model::Error),
+    Heap(heap::Error),
+    NoLibrary,
+    /// What was wrong with an object of our own.
+    Probe(&'static str),
+    KeptMoving,
+    UnknownFields,
+    /// As `Class.field`.
+    UnreadableField(String),
+    WrongClass,
+    /// After this many objects.
+    OutOfMemory(u64),
+    NegativeStrategy,
+    GeneratorNotProved,
+    /// The value of `-XX:hashCode`.
+    NotSteerable(i64),
+    NoIterator(Option<Collector>),
+    PauseFailed,
+    /// Why there can be none.
+    NoSnapshot(String),
+    SnapshotDied,
+    /// What the child said.
+    InSnapshot(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Error::Jni(error) => error.fmt(out),
+            Error::Model(error) => error.fmt(out),
+            Error::Heap(error) => error.fmt(out),
+            Error::NoIterator(collector) => write!(
+                out,
+                "the heap of {} can be read without hashing its objects only by the JVM's own iterator, and this libjvm \
+                 is stripped of its symbol; install the JDK's debug symbols (on Debian, openjdk-N-dbg), or use Serial, \
+                 Parallel or G1",
+                collector.map_or("this collector", Collector::name)
+            ),
+            Error::PauseFailed => write!(out, "the walk of the heap did not finish; see the JVM's stderr"),
+            Error::NoSnapshot(reason) => write!(out, "no snapshot: {reason}; leave out --snapshot"),
+            Error::SnapshotDied => write!(
+                out,
+                "the snapshot's process died, perhaps for lack of memory; the JVM is unharmed; leave out --snapshot"
+            ),
+            Error::InSnapshot(text) => write!(out, "{text}"),
+            Error::NoLibrary => write!(out, "the JVM's library cannot be found"),
+            Error::Probe(fault) => write!(out, "a probe object's {fault}"),
+            Error::KeptMoving => write!(out, "an object did not hold still long enough to be read"),
+            Error::UnknownFields => write!(out, "this JVM records fields in a form that is not known"),
+            Error::UnreadableField(field) => write!(out, "{field} cannot be read"),
+            Error::WrongClass => write!(out, "an object's header does not lead to its class"),
+            Error::OutOfMemory(objects) => write!(out, "there is no native memory for more than {objects} objects"),
+            Error::NegativeStrategy => write!(out, "a negative -XX:hashCode cannot be changed; remove that flag"),
+            Error::GeneratorNotProved => write!(out, "the state of this JVM's hash generator could not be proved"),
+            Error::NotSteerable(flag) => {
+                write!(out, "hashes can be chosen only under the default strategy, not -XX:hashCode={flag}")
+            }
+        }
+    }
+}
+
+impl From<jvmti::Error> for Error {
+    fn from(error: jvmti::Error) -> Error {
+        Error::Jni(error)
+    }
+}
+
+impl From<model::Error> for Error {
+    fn from(error: model::Error) -> Error {
+        Error::Model(error)
+    }
+}
+
+impl From<heap::Error> for Error {
+    fn from(error: heap::Error) -> Error {
+        Error::Heap(error)
+    }
+}
+
+impl From<Error> for String {
+    fn from(error: Error) -> String {
+        error.to_string()
+    }
+}

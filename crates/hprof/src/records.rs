@@ -1,0 +1,218 @@
+//! The records inside a heap dump segment. All numbers are big-endian, and an object's id is its address.
+
+use idhash_header::layout::Kind;
+
+/// The values of a larger object are not needed, and need not fit in memory.
+const LARGEST_BODY: u64 = 64 << 10;
+
+pub const CLASS_DUMP: u8 = 0x20;
+const INSTANCE_DUMP: u8 = 0x21;
+const OBJECT_ARRAY_DUMP: u8 = 0x22;
+pub const PRIMITIVE_ARRAY_DUMP: u8 = 0x23;
+
+/// The type of a field or an element, by its number in the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type(u8);
+
+impl Type {
+    pub const OBJECT: Type = Type(2);
+    pub const CHAR: Type = Type(5);
+    pub const COUNT: usize = 12;
+
+    #[inline(always)]
+    pub fn of(number: u8) -> Option<Type> {
+        matches!(number, 2 | 4..=11).then_some(Type(number))
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn descriptor(self) -> &'static str {
+        &"??L?ZCFDBSIJ"[self.index()..=self.index()]
+    }
+
+    pub fn kind(self) -> Kind {
+        Kind::of_descriptor(self.descriptor())
+    }
+
+    /// Its width in the dump, where a reference is as wide as an id.
+    #[inline(always)]
+    pub fn bytes(self, id_bytes: usize) -> usize {
+        if self == Type::OBJECT { id_bytes } else { 1 << (self.0 & 3) }
+    }
+}
+
+/// Reads from the front of a slice. `None` means that the slice ended.
+#[derive(Clone, Copy)]
+pub struct Cursor<'b> {
+    pub rest: &'b [u8],
+    pub id_bytes: usize,
+}
+
+impl<'b> Cursor<'b> {
+    #[inline(always)]
+    pub fn take(&mut self, bytes: usize) -> Option<&'b [u8]> {
+        self.rest.split_off(..bytes)
+    }
+
+    #[inline(always)]
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (first, rest) = self.rest.split_first_chunk()?;
+        self.rest = rest;
+        Some(*first)
+    }
+
+    #[inline(always)]
+    pub fn u8(&mut self) -> Option<u8> {
+        self.array().map(u8::from_be_bytes)
+    }
+
+    fn u16(&mut self) -> Option<u16> {
+        self.array().map(u16::from_be_bytes)
+    }
+
+    #[inline(always)]
+    pub fn u32(&mut self) -> Option<u32> {
+        self.array().map(u32::from_be_bytes)
+    }
+
+    #[inline(always)]
+    pub fn u64(&mut self) -> Option<u64> {
+        self.array().map(u64::from_be_bytes)
+    }
+
+    #[inline(always)]
+    pub fn id(&mut self) -> Option<u64> {
+        if self.id_bytes == 8 { self.u64() } else { self.u32().map(u64::from) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Instance { class: u64 },
+    ObjectArray { class: u64, length: u32 },
+    PrimitiveArray { element: Type, length: u32 },
+}
+
+#[derive(Clone, Copy)]
+pub struct Object {
+    pub address: u64,
+    pub shape: Shape,
+}
+
+pub struct ClassDump {
+    /// The address of its `Class` object.
+    pub address: u64,
+    pub superclass: u64,
+    pub loader: u64,
+    /// The id of each one's name, its type, and the object that it refers to or 0.
+    pub statics: Vec<(u64, Type, u64)>,
+    /// The id of each one's name, and its type. An instance holds them in this order, then those of the superclass.
+    pub fields: Vec<(u64, Type)>,
+}
+
+pub trait Visitor {
+    fn class(&mut self, class: ClassDump);
+    /// `body` holds its fields or elements, or nothing if it is a large object.
+    fn object(&mut self, object: Object, body: &[u8]);
+}
+
+/// Why [`parse`] stopped.
+pub enum Stop {
+    /// The bytes that are left are not a whole record.
+    End,
+    /// The head of this object was read, and it has not been visited. So many bytes of it follow.
+    Large(Object, u64),
+    Damage,
+}
+
+/// Visits the whole records at the front of `bytes`, and tells how many bytes it has read.
+pub fn parse(bytes: &[u8], id_bytes: usize, visitor: &mut impl Visitor) -> (usize, Stop) {
+    // With the width as a constant, each id is one load.
+    if id_bytes == 8 { parse_with::<8>(bytes, visitor) } else { parse_with::<4>(bytes, visitor) }
+}
+
+fn parse_with<const ID: usize>(bytes: &[u8], visitor: &mut impl Visitor) -> (usize, Stop) {
+    let mut cursor = Cursor { rest: bytes, id_bytes: ID };
+    loop {
+        let left = cursor.rest.len();
+        match record::<ID>(&mut cursor, visitor) {
+            Some(Ok(())) => {}
+            Some(Err(large @ Stop::Large(..))) => return (bytes.len() - cursor.rest.len(), large),
+            Some(Err(stop)) => return (bytes.len() - left, stop),
+            None => return (bytes.len() - left, Stop::End),
+        }
+    }
+}
+
+#[inline(always)]
+fn record<const ID: usize>(cursor: &mut Cursor, visitor: &mut impl Visitor) -> Option<Result<(), Stop>> {
+    let tag = cursor.u8()?;
+    let address = cursor.id()?;
+    let (shape, body_bytes) = match tag {
+        INSTANCE_DUMP => {
+            let (_stack, class, bytes) = (cursor.u32()?, cursor.id()?, cursor.u32()?);
+            (Shape::Instance { class }, u64::from(bytes))
+        }
+        PRIMITIVE_ARRAY_DUMP => {
+            let (_stack, length) = (cursor.u32()?, cursor.u32()?);
+            let element = Type::of(cursor.u8()?).filter(|element| *element != Type::OBJECT);
+            let Some(element) = element else { return Some(Err(Stop::Damage)) };
+            (Shape::PrimitiveArray { element, length }, u64::from(length) * element.bytes(ID) as u64)
+        }
+        OBJECT_ARRAY_DUMP => {
+            let (_stack, length, class) = (cursor.u32()?, cursor.u32()?, cursor.id()?);
+            (Shape::ObjectArray { class, length }, u64::from(length) * ID as u64)
+        }
+        _ => {
+            let mut copy = *cursor;
+            let read = other_record(tag, address, &mut copy)?;
+            cursor.rest = copy.rest;
+            return Some(read.map(|class| class.into_iter().for_each(|class| visitor.class(class))));
+        }
+    };
+    let object = Object { address, shape };
+    if body_bytes > LARGEST_BODY {
+        return Some(Err(Stop::Large(object, body_bytes)));
+    }
+    visitor.object(object, cursor.take(body_bytes as usize)?);
+    Some(Ok(()))
+}
+
+/// A class, or one of the kinds of root, which a census passes over.
+#[cold]
+fn other_record(tag: u8, address: u64, cursor: &mut Cursor) -> Option<Result<Option<ClassDump>, Stop>> {
+    let root_bytes = match tag {
+        CLASS_DUMP => return Some(class_dump(address, cursor)?.map(Some).ok_or(Stop::Damage)),
+        0x05 | 0x07 | 0xff => 0,
+        0x04 | 0x06 => 4,
+        0x02 | 0x03 | 0x08 => 8,
+        0x01 => cursor.id_bytes,
+        _ => return Some(Err(Stop::Damage)),
+    };
+    cursor.take(root_bytes).map(|_| Ok(None))
+}
+
+/// The inner `None` is for a type that does not exist.
+fn class_dump(address: u64, cursor: &mut Cursor) -> Option<Option<ClassDump>> {
+    let (_stack, superclass, loader) = (cursor.u32()?, cursor.id()?, cursor.id()?);
+    // Its signers, its protection domain, two reserved ids, and the bytes of an instance in the dump.
+    cursor.take(4 * cursor.id_bytes + 4)?;
+    let mut class = ClassDump { address, superclass, loader, statics: Vec::new(), fields: Vec::new() };
+    for _constant in 0..cursor.u16()? {
+        let (_index, Some(kind)) = (cursor.u16()?, Type::of(cursor.u8()?)) else { return Some(None) };
+        cursor.take(kind.bytes(cursor.id_bytes))?;
+    }
+    for _ in 0..cursor.u16()? {
+        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else { return Some(None) };
+        let value = if kind == Type::OBJECT { cursor.id()? } else { cursor.take(kind.bytes(0)).map(|_| 0)? };
+        class.statics.push((name, kind, value));
+    }
+    for _ in 0..cursor.u16()? {
+        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else { return Some(None) };
+        class.fields.push((name, kind));
+    }
+    Some(Some(class))
+}

@@ -1,0 +1,9 @@
+//! What idhash reports: the JSON contract, the sums that a census holds, and every format that is rendered from them.
+
+#![forbid(unsafe_code)]
+
+pub mod census;
+mod contract;
+pub mod render;
+
+pub use contract::*;

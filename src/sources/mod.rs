@@ -1,7 +1,0 @@
-//! Where the bytes of a JVM come from, outside that JVM.
-
-pub mod core_file;
-pub mod exports;
-pub mod file_kind;
-pub mod hprof;
-pub mod process;
