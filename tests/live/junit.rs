@@ -62,7 +62,7 @@ fn a_test_says_what_its_annotation_could_not_do() {
         let about = |test: &str| Vec::from_iter(said.lines().filter(|line| line.contains(&format!("#{test}: "))));
         for (test, words) in [
             ("enumKeys", "the hashes of UnreachedTest$Role are fixed"),
-            ("classKeys", "UnreachedTest$Role.class"),
+            ("classKeys", "the hashes of UnreachedTest$Key.class, UnreachedTest$Role.class are fixed"),
             ("enumKeys", "idhash bisect --compare tests -- mvn test -Dtest='UnreachedTest#enumKeys'"),
             ("movedToAnotherThread", "no colliding identity hashes for UnreachedTest$Key"),
         ] {

@@ -2,12 +2,9 @@ package idhash.junit;
 
 import idhash.IdHash;
 import idhash.Scope;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.ConditionEvaluationResult;
@@ -42,9 +39,9 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider, Exe
         String replay = context.getConfigurationParameter(REPLAY).orElse("").trim();
         try {
             LongStream seeds = replay.isEmpty() ? LongStream.rangeClosed(1, count) : LongStream.of(Long.parseLong(replay));
-            Set<String> said = ConcurrentHashMap.newKeySet();
-            boolean isRepeated = replay.isEmpty() && count > 1;
-            return seeds.mapToObj(seed -> new Run(seed, isRepeated, said));
+            Unreached unreached = new Unreached(context, replay.isEmpty() && count > 1);
+            context.getStore(ExtensionContext.Namespace.create(SeedsExtension.class)).put(Unreached.class, unreached);
+            return seeds.mapToObj(seed -> new Run(seed, unreached));
         } catch (NumberFormatException notANumber) {
             throw new ExtensionConfigurationException(REPLAY + "=" + replay + " is not a seed; give a whole number");
         }
@@ -57,15 +54,12 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider, Exe
     /** One run of a test. */
     private static final class Run extends ScopedExtension implements TestTemplateInvocationContext {
         private final long seed;
-        private final boolean isRepeated;
-        /** What any run of this test has said, so that it is said once. */
-        private final Set<String> said;
+        private final Unreached unreached;
         private long otherSteps;
 
-        Run(long seed, boolean isRepeated, Set<String> said) {
+        Run(long seed, Unreached unreached) {
             this.seed = seed;
-            this.isRepeated = isRepeated;
-            this.said = said;
+            this.unreached = unreached;
         }
 
         @Override
@@ -91,25 +85,7 @@ final class SeedsExtension implements TestTemplateInvocationContextProvider, Exe
 
         @Override
         void review(ExtensionContext context, boolean isTest, List<Scope> opened) {
-            Scope scope = opened.get(0);
-            List<String> lasting = new ArrayList<>(scope.lastingHashes());
-            lasting.removeIf(name -> !said.add(name));
-            if (isRepeated && !lasting.isEmpty()) {
-                say(context, "the hashes of " + String.join(", ", lasting) + " are fixed for the life of the JVM, so"
-                        + " all seeds try the same order of them. To try others, run: " + bisectCommand(context));
-            }
-            boolean isIdle = scope.covered() == 0 && scope.lastingHashes().isEmpty();
-            if (isTest && isIdle && scope.missed() > 0 && said.add("another thread")) {
-                say(context, "the seed chose no hash of the application's objects, but another thread hashed some. To"
-                        + " cover every thread, run: " + bisectCommand(context));
-            }
-        }
-
-        private static String bisectCommand(ExtensionContext context) {
-            String tests = System.getProperty("org.gradle.test.worker") != null
-                    ? "./gradlew test --tests '" + nameOf(context, ".") + "'"
-                    : "mvn test -Dtest='" + nameOf(context, "#") + "'";
-            return "idhash bisect --compare tests -- " + tests;
+            unreached.add(opened.get(0), isTest);
         }
     }
 }
