@@ -86,6 +86,25 @@ fn races_and_collections_cause_no_mismatch() {
 }
 
 #[test]
+fn a_lost_race_is_traced_to_its_winner() {
+    for jdk in jdks() {
+        let (report, _) = run_with_agent(&mut jdk.java("hashes"), "", &["Racing", "100000", "true"]);
+        let hashes = &report["hashes"];
+        assert_eq!((&hashes["mismatched"], &hashes["unverifiable"]), (&0.into(), &0.into()), "{report}");
+        assert_eq!(hashed(&report, "Racing$Shared"), 100_000, "{report}");
+    }
+}
+
+#[test]
+fn a_second_draw_is_no_mismatch() {
+    for jdk in jdks() {
+        let (report, _) = run_with_agent(&mut jdk.java("hashes"), "", &["Contended", "200000"]);
+        assert_identified(&report, 5);
+        assert_eq!(report["hashes"]["unverifiable"], 0, "{report}");
+    }
+}
+
+#[test]
 fn the_application_prints_what_it_prints_without_the_agent() {
     // On JDK 11 the hashes differ between any two runs.
     for jdk in jdks().filter(|jdk| jdk.release != 11) {

@@ -5,6 +5,7 @@ mod attach_commands;
 mod attach_confined;
 mod bisect;
 mod census;
+mod changed_generators;
 mod core_files;
 mod deadlocks;
 mod decode;

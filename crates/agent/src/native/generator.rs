@@ -1,6 +1,6 @@
 //! The VM's hash generators: reading their state, and making the VM draw a chosen value.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::error::{Error, Result};
 use super::library::{Kind, Library};
@@ -9,6 +9,7 @@ use super::moves::address_of;
 use crate::jvmti::{Jni, Object};
 use idhash_header::hash::judge::{Inputs, Shared};
 use idhash_header::hash::strategy::{Strategy, Xorshift};
+use idhash_header::hash::stream::Search;
 use idhash_hotspot::memory::Symbols;
 use idhash_hotspot::model::tables::Tables;
 use idhash_hotspot::model::{self, Jvm};
@@ -16,6 +17,13 @@ use idhash_hotspot::model::{self, Jvm};
 /// The bytes around a thread's `JNIEnv` that are searched for its xorshift. Both are members of one `JavaThread`.
 const SEARCH_BEFORE: u64 = 384;
 const SEARCH_WORDS: usize = 160;
+
+/// How many chosen values are kept, for a thread that loses a race to one of them.
+const CHOSEN_KEPT: usize = 1 << 14;
+
+/// The latest values that the VM was made to draw, each in the slot of its low bits. They are in no thread's stream.
+static CHOSEN: [AtomicU32; CHOSEN_KEPT] = [const { AtomicU32::new(0) }; CHOSEN_KEPT];
+static HAS_CHOSEN: AtomicBool = AtomicBool::new(false);
 
 /// `JVM_IHashCode`.
 pub type HashFunction = for<'a> extern "system" fn(Jni<'a>, Option<Object<'a>>) -> u32;
@@ -119,8 +127,12 @@ impl Generators {
             // The application gets the hashes that it would get without the agent.
             self.set_thread(jni, untouched);
         } else {
-            // Under another strategy the state never leaves its start.
-            self.xorshift_offset = locate(&|old, _| old == Xorshift::starting(old.x)).map_or(0, |(offset, _)| offset);
+            // Under another strategy the state never leaves its start. With another formula its words still move up.
+            let has_moved_up = |old: Xorshift, new: Xorshift| {
+                old.w != old.z && (new.x, new.y, new.z) == (old.y, old.z, old.w) && new.w & mask == hash
+            };
+            let found = locate(&|old, _| old.is_starting()).or_else(|| locate(&has_moved_up));
+            self.xorshift_offset = found.map_or(0, |(offset, _)| offset);
         }
         hash
     }
@@ -184,9 +196,22 @@ impl Generators {
         }
     }
 
+    /// Looks for a hash among the values that were chosen lately.
+    pub(super) fn find_chosen(&self, hash: u32) -> Search {
+        if CHOSEN[hash as usize % CHOSEN_KEPT].load(Ordering::Acquire) == hash {
+            Search::Found
+        } else if HAS_CHOSEN.load(Ordering::Acquire) {
+            Search::Inconclusive
+        } else {
+            Search::Absent
+        }
+    }
+
     /// Runs `hash_it` with the thread's generator set to yield `value` next. Tells whether that was drawn.
     pub fn steered<T>(&self, jni: Jni, value: u32, hash_it: impl FnOnce() -> T) -> (T, bool) {
         let Some(own) = self.thread(jni).filter(|_| self.thread_is_proved) else { return (hash_it(), false) };
+        HAS_CHOSEN.store(true, Ordering::Release);
+        CHOSEN[value as usize % CHOSEN_KEPT].store(value, Ordering::Release);
         let steered = own.yielding(value);
         self.set_thread(jni, steered);
         let result = hash_it();

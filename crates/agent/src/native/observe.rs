@@ -6,9 +6,12 @@ use super::generator::Generators;
 use super::moves::{address_of, pauses};
 use super::objects::Objects;
 use crate::jvmti::{Jni, Object};
+use crate::profile::races::Foreign;
+use crate::profile::tally::Tally;
 use idhash_header::State;
 use idhash_header::hash::judge::{Inputs, Matches, Shared, Surprise, Verdict};
-use idhash_header::hash::strategy::{CONSTANT, Strategy};
+use idhash_header::hash::strategy::{CONSTANT, Strategy, Xorshift};
+use idhash_header::hash::stream::{self, OwnDraw, Search};
 use idhash_header::mark::{Hash, Mark};
 use idhash_hotspot::model::settings::Settings;
 use idhash_report::Event;
@@ -40,29 +43,50 @@ pub struct Observer {
     settings: Settings,
     /// The last hash that no model explained.
     last_miss: AtomicU32,
+    misses_in_a_row: AtomicU32,
 }
 
 impl Observer {
     pub fn new(objects: &'static Objects, generators: &'static Generators) -> Observer {
-        Observer { objects, generators, settings: objects.jvm.settings, last_miss: AtomicU32::new(0) }
+        Observer {
+            objects,
+            generators,
+            settings: objects.jvm.settings,
+            last_miss: AtomicU32::new(0),
+            misses_in_a_row: AtomicU32::new(0),
+        }
     }
 
-    /// Takes the object's identity hash. `alone` tells whether no other thread can have been hashing at the same time.
+    /// Takes the object's identity hash. `tally` is the current thread's.
     #[inline(always)]
-    pub fn observe(&self, jni: Jni, object: Object, alone: impl Fn() -> bool) -> Call {
-        let epoch = pauses();
-        let (word, class_word) = self.objects.words(jni, object);
+    pub fn observe(&self, jni: Jni, object: Object, tally: &Tally) -> Call {
+        let (epoch, (word, class_word)) = self.fresh_words(jni, object);
         let before = Before { word, class_word, pauses: epoch, inputs: self.generators.inputs(jni, object) };
         if word & self.settings.unhashed_mask != 1 {
-            return self.observe_unusual(jni, object, before, &alone);
+            return self.observe_unusual(jni, object, before, tally);
         }
         let hash = (self.generators.hash)(jni, Some(object));
         let matches = self.matches(&before, hash);
         if !(matches.has(self.generators.strategy()) && self.held_still(object, &before)) {
-            return self.settle(jni, object, before, hash, &alone);
+            return self.settle(jni, object, before, hash, tally);
         }
         self.learn_from(hash, matches, before.inputs.address);
+        if self.misses_in_a_row.load(Ordering::Relaxed) != 0 {
+            self.misses_in_a_row.store(0, Ordering::Relaxed);
+        }
         Call { hash, event: Event::Assign, class_word, pauses: epoch, matches, verdict: Verdict::Matched }
+    }
+
+    /// The count of pauses, and the header as it was while that held.
+    #[inline(always)]
+    fn fresh_words(&self, jni: Jni, object: Object) -> (u32, (u64, u64)) {
+        loop {
+            let epoch = pauses();
+            let words = self.objects.words(jni, object);
+            if pauses() == epoch {
+                return (epoch, words);
+            }
+        }
     }
 
     #[inline(always)]
@@ -90,7 +114,7 @@ impl Observer {
 
     /// The object has a hash already, or is locked or biased.
     #[inline(never)]
-    fn observe_unusual(&self, jni: Jni, object: Object, before: Before, alone: &dyn Fn() -> bool) -> Call {
+    fn observe_unusual(&self, jni: Jni, object: Object, before: Before, tally: &Tally) -> Call {
         let mark = Mark::decode(before.word, &self.settings.mark);
         // Under the default strategy a draw shows in the thread's state, which spares a hot lock the system call.
         let draws_show = self.generators.thread_is_proved && self.generators.strategy() == Strategy::Xorshift;
@@ -104,7 +128,7 @@ impl Observer {
         if reread {
             return self.reread(jni, object, &before, hash);
         }
-        let call = self.settle(jni, object, before, hash, alone);
+        let call = self.settle(jni, object, before, hash, tally);
         let is_inflated = || self.state_now(jni, object) == State::Inflated;
         let event = match mark.state {
             _ if call.event == Event::Reread => Event::Reread,
@@ -143,7 +167,7 @@ impl Observer {
     /// The object had no hash when the call began, but something may have happened during it.
     #[cold]
     #[inline(never)]
-    fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, alone: &dyn Fn() -> bool) -> Call {
+    fn settle(&self, jni: Jni, object: Object, before: Before, hash: u32, tally: &Tally) -> Call {
         let strategy = self.generators.strategy();
         let surprise = Surprise {
             hash,
@@ -153,6 +177,7 @@ impl Observer {
             shared_is_exact: self.generators.shared_is_exact,
             collected: pauses() != before.pauses,
             last_miss: self.last_miss.load(Ordering::Relaxed),
+            misses_in_a_row: self.misses_in_a_row.load(Ordering::Relaxed),
         };
         let direct = self.matches(&before, hash);
         let matches = if direct.has(strategy) { direct } else { surprise.matches() };
@@ -163,23 +188,57 @@ impl Observer {
             return assigned(Verdict::Matched);
         }
 
-        self.last_miss.store(hash, Ordering::Relaxed);
+        if strategy == Strategy::Xorshift {
+            let (event, verdict) = self.judge_xorshift(jni, object, before.inputs.thread, hash, tally);
+            let matches = if verdict == Verdict::Matched { Matches::ONLY_XORSHIFT } else { matches };
+            return Call { event, matches, verdict, ..call };
+        }
 
-        // Another thread may have hashed this same object first: in the hook, or by inflating its lock for a table.
-        let inflated_meanwhile = self.settings.mark.monitor_table && self.state_now(jni, object) == State::Inflated;
-        let contested = !alone() || inflated_meanwhile || !self.held_still(object, &before);
-        let state_is_known = strategy != Strategy::Xorshift || self.generators.knows_threads();
-        if contested
-            && strategy == Strategy::Xorshift
-            && self.generators.thread_is_proved
-            && matches == Matches::default()
-        {
-            // The value is not from this thread's stream, so the thread that drew it has counted it.
-            call
-        } else if !contested && state_is_known && surprise.is_conclusive_for(strategy) {
+        self.last_miss.store(hash, Ordering::Relaxed);
+        self.misses_in_a_row.store(surprise.misses_in_a_row.saturating_add(1), Ordering::Relaxed);
+        let is_contested =
+            !tally.is_alone() || self.was_hashed_by_inflation(jni, object) || !self.held_still(object, &before);
+        if !is_contested && surprise.is_conclusive_for(strategy) {
             assigned(Verdict::Mismatched)
         } else {
             assigned(Verdict::Unverifiable)
         }
+    }
+
+    /// For an object that had no hash, and then got one that is not the next value of the thread's state `before`.
+    #[cold]
+    pub(super) fn judge_xorshift(
+        &self,
+        jni: Jni,
+        object: Object,
+        before: Xorshift,
+        hash: u32,
+        tally: &Tally,
+    ) -> (Event, Verdict) {
+        let Some(own) = self.generators.thread(jni) else { return (Event::Assign, Verdict::Unverifiable) };
+        let mask = self.settings.hash_mask;
+        let has_drawn = match stream::own_draw(before, own, hash, mask) {
+            OwnDraw::TheHash => return (Event::Assign, Verdict::Matched),
+            OwnDraw::OffTheModel => return (Event::Assign, Verdict::Mismatched),
+            OwnDraw::AnotherValue => true,
+            OwnDraw::Nothing => false,
+        };
+
+        // The winner of a race has counted the hash, unless that is the VM.
+        let lost_race = (Event::Reread, Verdict::Matched);
+        let among_chosen = self.generators.find_chosen(hash);
+        if among_chosen == Search::Found || self.was_hashed_by_inflation(jni, object) {
+            return lost_race;
+        }
+        match (tally.find_winner(Foreign { hash, mask, own, has_drawn }), among_chosen) {
+            (Search::Found, _) => lost_race,
+            (Search::Absent, Search::Absent) => (Event::Assign, Verdict::Mismatched),
+            _ => (Event::Assign, Verdict::Unverifiable),
+        }
+    }
+
+    /// For an object that had no hash. A thread that inflates a lock for the table of monitors hashes its object.
+    fn was_hashed_by_inflation(&self, jni: Jni, object: Object) -> bool {
+        self.settings.mark.monitor_table && self.state_now(jni, object) == State::Inflated
     }
 }

@@ -35,7 +35,16 @@ pub fn prove(jni: Jni, objects: &Objects, generators: &mut Generators) -> Result
     require(is_in_place, "identity hash is not where the tables put it")?;
 
     // The shared state is found by name, not described by the tables. It is believed if the value came from it.
-    let drawn = Surprise { hash, mask, before, after, shared_is_exact: true, collected: false, last_miss: 0 };
+    let drawn = Surprise {
+        hash,
+        mask,
+        before,
+        after,
+        shared_is_exact: true,
+        collected: false,
+        last_miss: 0,
+        misses_in_a_row: 0,
+    };
     let is_left_behind = [after.shared.seed, after.shared.counter].map(|state| state & mask).contains(&hash);
     let strategy = generators.strategy();
     if strategy.is_shared() && !is_left_behind && !drawn.matches().has(strategy) {

@@ -5,24 +5,26 @@
 use super::generator::{Generators, HashFunction, xorshift_at};
 use super::moves::{address_of, note_pause, pauses};
 use super::objects::Objects;
-use super::observe::Call;
+use super::observe::{Call, Observer};
 use super::safe_fetch::SafeFetch;
 use crate::jvmti::{Jni, Object};
-use crate::profile::tally::ClassKey;
+use crate::profile::tally::{ClassKey, Tally};
 use idhash_header::hash::judge::{Matches, Verdict};
-use idhash_header::hash::strategy::{self, Strategy};
-use idhash_header::vm::Locking;
+use idhash_header::hash::strategy::{Strategy, Xorshift};
 use idhash_report::Event;
+
+/// A mark word that can be biased but is not yet, and the bits of its age and epoch. It never holds a hash.
+const BIASABLE: u64 = 0b101;
+const AGE_AND_EPOCH: u64 = 0x3f8;
 
 /// Copies of what the hook needs, so that it follows no pointer to them.
 pub struct Shortcut {
     objects: &'static Objects,
     generators: &'static Generators,
     safe_fetch: Option<SafeFetch>,
-    /// Of the four bytes of a header that hold its class. A wider read would wait for the allocation's stores.
-    class_offset: u64,
-    /// Whether a first hash can inflate a lock or revoke a bias, which is counted apart.
-    affects_locks: bool,
+    /// Whether the class is in the upper half of the mark word, and not after it.
+    is_compact: bool,
+    unhashed_mask: u64,
     xorshift_offset: i64,
     hash: HashFunction,
     hash_mask: u32,
@@ -31,8 +33,7 @@ pub struct Shortcut {
 /// A hash that is not the one predicted.
 pub struct Unexpected {
     hash: u32,
-    /// Before it was cut to a hash.
-    predicted: u32,
+    before: Xorshift,
 }
 
 impl Shortcut {
@@ -42,8 +43,8 @@ impl Shortcut {
             objects,
             generators,
             safe_fetch: objects.safe_fetch,
-            class_offset: if settings.mark.class.is_some() { 4 } else { 8 },
-            affects_locks: settings.mark.locking == Locking::Stack || settings.biased_locking,
+            is_compact: settings.mark.class.is_some(),
+            unhashed_mask: settings.unhashed_mask,
             xorshift_offset: generators.xorshift_offset,
             hash: generators.hash,
             hash_mask: settings.hash_mask,
@@ -62,68 +63,63 @@ impl Shortcut {
             .then(|| ClassKey::new(bits as u32, call.pauses))
     }
 
-    /// If the count of pauses is still that of a known key, the bits of the class were not stale.
+    /// `None` unless the object is unlocked and has no hash. If the count of pauses is still that of a known key, the
+    /// header was not stale.
     #[inline(always)]
     pub fn key(&self, jni: Jni, object: Object) -> Option<ClassKey> {
-        // The upper half of a mark word is 0 in a fresh object, and not where the word holds a pointer.
         let bits = match self.safe_fetch {
-            Some(fetch) if self.affects_locks && fetch.int(address_of(object) + 4) != 0 => return None,
-            Some(fetch) => fetch.int(address_of(object) + self.class_offset),
-            None => self.class_bits_by_stub(jni, object),
+            // A wider read of the class would wait for the allocation's stores.
+            Some(fetch) => self.class_bits(fetch.word(address_of(object)), || fetch.int(address_of(object) + 8))?,
+            None => self.class_bits_by_stub(jni, object)?,
         };
         Some(ClassKey::new(bits, pauses()))
     }
 
-    /// 0 for an object that must go the long way.
+    #[inline(always)]
+    fn class_bits(&self, mark: u64, after_the_mark: impl FnOnce() -> u32) -> Option<u32> {
+        if mark & self.unhashed_mask != 1 && mark & !AGE_AND_EPOCH != BIASABLE {
+            return None;
+        }
+        Some(if self.is_compact { (mark >> 32) as u32 } else { after_the_mark() })
+    }
+
     #[cold]
     #[inline(never)]
-    fn class_bits_by_stub(&self, jni: Jni, object: Object) -> u32 {
-        let Some(stub) = self.objects.field_stub.get() else { return 0 };
-        let upper_half = || (stub.mark_word(jni, object) >> 32) as u32;
-        match self.class_offset {
-            4 => upper_half(),
-            _ if self.affects_locks && upper_half() != 0 => 0,
-            // SAFETY: the class is not in the mark word.
-            _ => unsafe { stub.second_word(jni, object) as u32 },
-        }
+    fn class_bits_by_stub(&self, jni: Jni, object: Object) -> Option<u32> {
+        let stub = self.objects.field_stub.get()?;
+        // SAFETY: the second word is asked for only if the class is not in the first.
+        self.class_bits(stub.mark_word(jni, object), || unsafe { stub.second_word(jni, object) as u32 })
     }
 
     /// Hashes an object whose key is known.
     #[inline(always)]
     pub fn hash(&self, jni: Jni, object: Object) -> Result<u32, Unexpected> {
         // SAFETY: the offset is that of the generators.
-        let predicted = unsafe { xorshift_at(jni, self.xorshift_offset) }.step().w;
+        let before = unsafe { xorshift_at(jni, self.xorshift_offset) };
         let hash = (self.hash)(jni, Some(object));
-        if hash == predicted & self.hash_mask { Ok(hash) } else { Err(Unexpected { hash, predicted }) }
+        if hash == before.step().w & self.hash_mask { Ok(hash) } else { Err(Unexpected { hash, before }) }
     }
 
-    /// `alone` tells whether no other thread can have been hashing at the same time.
     #[cold]
     pub fn explain(
         &self,
+        observer: &Observer,
         jni: Jni,
         object: Object,
-        Unexpected { hash, predicted }: Unexpected,
-        alone: impl Fn() -> bool,
+        unexpected: Unexpected,
+        tally: &Tally,
     ) -> Call {
-        let now = self.generators.inputs(jni, object).thread;
-        let (event, matches, verdict) = if self.generators.strategy() != Strategy::Xorshift {
+        let Unexpected { hash, before } = unexpected;
+        let (event, verdict) = if self.generators.strategy() == Strategy::Xorshift {
+            observer.judge_xorshift(jni, object, before, hash, tally)
+        } else {
             // The flag was changed, and the state of the shared generators was not read in time. This ends all keys.
             note_pause();
-            (Event::Assign, Matches::default(), Verdict::Unverifiable)
-        } else if now.step().w == predicted {
-            (Event::Reread, Matches::default(), Verdict::Matched)
-        } else if hash == strategy::finish(now.w, self.hash_mask) {
-            // The VM draws again if the lock bits change while it installs a hash.
-            (Event::Assign, Matches::ONLY_XORSHIFT, Verdict::Matched)
-        } else if alone() {
-            (Event::Assign, Matches::default(), Verdict::Unverifiable)
-        } else {
-            // Another thread's value was installed first, and that thread has counted it.
-            (Event::Reread, Matches::default(), Verdict::Matched)
+            (Event::Assign, Verdict::Unverifiable)
         };
-        let before = pauses();
+        let matches = if verdict == Verdict::Matched { Matches::ONLY_XORSHIFT } else { Matches::default() };
+        let pauses = pauses();
         let class_word = self.objects.read_header(jni, object).map_or(0, |header| header.class_word);
-        Call { hash, event, class_word, pauses: before, matches, verdict }
+        Call { hash, event, class_word, pauses, matches, verdict }
     }
 }

@@ -1,5 +1,6 @@
 //! Counting what the hook sees, in bounded memory. Nothing here knows a JVM.
 
+pub mod races;
 pub mod recent;
 pub mod stacks;
 pub mod tally;

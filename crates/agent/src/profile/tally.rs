@@ -10,8 +10,10 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64};
 use once_cell::race::{OnceBox, OnceRef};
 
 use super::ClassId;
+use super::races::{Foreign, Races};
 use idhash_header::hash::judge::{self, Matches, Verdict};
 use idhash_header::hash::strategy::Strategy;
+use idhash_header::hash::stream::Search;
 use idhash_report::{Event, Hashes, Model};
 
 const EVENTS: usize = 4;
@@ -45,8 +47,9 @@ pub struct KnownClass {
 
 #[repr(align(128))]
 pub struct Tally {
-    /// Odd while the thread is in the hook.
+    /// Odd while the thread is in the hook, except on the shortcut, which no shared generator takes.
     steps: AtomicU64,
+    pub races: Races,
     /// First hashes, by the models that predicted them.
     matches: [AtomicU64; Matches::COMBINATIONS],
     mismatched: AtomicU64,
@@ -122,6 +125,7 @@ impl Tally {
     fn append() -> &'static Tally {
         let tally = Box::leak(Box::new(Tally {
             steps: AtomicU64::new(0),
+            races: Races::default(),
             matches: [const { AtomicU64::new(0) }; Matches::COMBINATIONS],
             mismatched: AtomicU64::new(0),
             unverifiable: AtomicU64::new(0),
@@ -148,9 +152,18 @@ impl Tally {
         bump(&self.steps);
     }
 
+    fn others(&self) -> impl Iterator<Item = &'static Tally> {
+        all().filter(move |&other| !std::ptr::eq(other, self))
+    }
+
+    /// Looks for the other thread whose xorshift yielded a hash.
+    pub fn find_winner(&self, foreign: Foreign) -> Search {
+        self.races.find_winner(self.others().map(|other| &other.races), foreign)
+    }
+
     /// Whether no other thread is in the hook, or has been since this was last asked.
     pub fn is_alone(&self) -> bool {
-        let others = all().filter(|&other| !std::ptr::eq(other, self)).map(|other| other.steps.load(Acquire));
+        let others = self.others().map(|other| other.steps.load(Acquire));
         let (sum, inside) = others.fold((0, false), |(sum, inside), steps| (sum + steps, inside || steps % 2 == 1));
         self.others_steps.swap(sum, Relaxed) == sum && !inside
     }

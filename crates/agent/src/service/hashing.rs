@@ -8,6 +8,7 @@ use crate::native::per_thread::{PerThread, at_thread_end};
 use crate::native::shortcut::Unexpected;
 use crate::profile::ClassId;
 use crate::profile::tally::{self, Tally};
+use idhash_header::hash::stream;
 use idhash_report::Event;
 
 const COUNT: u32 = Mode::Count as u32;
@@ -58,17 +59,26 @@ fn by_shortcut<const MODES: u32>(agent: &Agent, jni: Jni, object: Object) -> u32
     let Some(key) = agent.shortcut.key(jni, object) else { return long_way() };
     let Some(tally) = TALLIES.get() else { return long_way() };
     let Some(class) = tally.known_class(key) else { return long_way() };
-    tally.step();
     match agent.shortcut.hash(jni, object) {
         Ok(hash) => {
-            tally.step();
             class.count_first_hash();
+            if stream::is_checkpoint(hash) {
+                checkpoint(agent, jni, tally);
+            }
             if MODES != COUNT {
                 note_stack(agent, jni, tally, (class.id(), Event::Assign), MODES);
             }
             hash
         }
         Err(unexpected) => after_unexpected(agent, jni, object, unexpected, MODES),
+    }
+}
+
+/// Notes where the thread's xorshift is, for a thread that loses a race to this one.
+#[inline(never)]
+fn checkpoint(agent: &Agent, jni: Jni, tally: &Tally) {
+    if let Some(state) = agent.generators.thread(jni) {
+        tally.races.note(state);
     }
 }
 
@@ -82,8 +92,8 @@ fn without_shortcut(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 
 #[inline(never)]
 fn after_unexpected(agent: &Agent, jni: Jni, object: Object, unexpected: Unexpected, modes: u32) -> u32 {
     let tally = own_tally();
-    let call = agent.shortcut.explain(jni, object, unexpected, || tally.is_alone());
-    tally.step();
+    checkpoint(agent, jni, tally);
+    let call = agent.shortcut.explain(&agent.observer, jni, object, unexpected, tally);
     note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), modes);
     call.hash
 }
@@ -119,10 +129,11 @@ fn do_all(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 {
     }
     let chooses = Mode::ChooseByRules.is_in(modes) || Mode::ChooseInScopes.is_in(modes);
     let chosen = if chooses { control::choose(agent, jni, object) } else { None };
+    checkpoint(agent, jni, tally);
     tally.step();
     let call = match chosen {
-        Some(value) => control::install(agent, jni, value, || agent.observer.observe(jni, object, || tally.is_alone())),
-        None => agent.observer.observe(jni, object, || tally.is_alone()),
+        Some(value) => control::install(agent, jni, value, || agent.observer.observe(jni, object, tally)),
+        None => agent.observer.observe(jni, object, tally),
     };
     tally.step();
     let class = count(agent, jni, object, tally, &call);

@@ -8,6 +8,9 @@ const RACE_DRAWS: u32 = 1 << 12;
 /// How many draws the VM may have taken for itself since the last observed value. Loading a class takes hundreds.
 const UNSEEN_DRAWS: u32 = 1 << 16;
 
+/// A second draw, or one that the VM takes for itself, makes the counter skip now and then, but not this often in a row.
+const SKIPS_IN_A_ROW: u32 = 16;
+
 /// All that the six generators depend on, at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inputs {
@@ -97,42 +100,36 @@ pub struct Surprise {
     pub collected: bool,
     /// The last hash that no model explained.
     pub last_miss: u32,
+    /// How many hashes before this one went unexplained, with none between them that was predicted.
+    pub misses_in_a_row: u32,
 }
 
 impl Surprise {
-    /// The models that yield the value somewhere between the two states.
+    /// The models that yield the value from the state before the call, at once or after the draws of others.
+    ///
+    /// Only Park-Miller's value shows such draws. A counter that skips looks the same whatever made it skip.
     pub fn matches(&self) -> Matches {
-        let (before, after) = (self.before, self.after);
-        let mixed =
-            |address, shared: Shared| self.is_hash(Inputs { address, shared, ..before }.next(Strategy::MixedAddress));
-        let either_mix =
-            [before.address, after.address].iter().any(|&at| mixed(at, before.shared) || mixed(at, after.shared));
-        let direct = before
-            .matches(self.hash, self.mask)
-            .with(Strategy::MixedAddress, either_mix)
-            .with(Strategy::Address, self.is_hash(after.next(Strategy::Address)));
-        if direct != Matches::default() && !self.shared_is_exact {
-            // A search beyond an unknown gap would only add matches by chance.
+        let direct = self.before.matches(self.hash, self.mask);
+        if direct != Matches::default() {
             return direct;
         }
-        let counted = self.passes(before.shared.counter, after.shared.counter, strategy::sequence, RACE_DRAWS);
-        let limit = if self.shared_is_exact { RACE_DRAWS } else { UNSEEN_DRAWS };
-        let drawn = !counted && self.passes(before.shared.seed, after.shared.seed, strategy::park_miller, limit);
-        direct.with(Strategy::Sequence, counted).with(Strategy::ParkMiller, drawn)
+        direct.with(Strategy::ParkMiller, self.follows_from_the_seed())
     }
 
     fn is_hash(&self, value: u32) -> bool {
         strategy::finish(value, self.mask) == self.hash
     }
 
-    /// Whether a generator yields the hash on its way from one state to another.
-    fn passes(&self, mut state: u32, end: u32, step: impl Fn(u32) -> u32, limit: u32) -> bool {
+    /// Whether Park-Miller yields the hash on its way from the seed before the call to the seed after it.
+    fn follows_from_the_seed(&self) -> bool {
+        let mut seed = self.before.shared.seed;
+        let limit = if self.shared_is_exact { RACE_DRAWS } else { UNSEEN_DRAWS };
         for _ in 0..limit {
-            if self.shared_is_exact && state == end {
+            if self.shared_is_exact && seed == self.after.shared.seed {
                 break;
             }
-            state = step(state);
-            if self.is_hash(state) {
+            seed = strategy::park_miller(seed);
+            if self.is_hash(seed) {
                 return true;
             }
         }
@@ -145,16 +142,20 @@ impl Surprise {
         let still = !self.collected && self.before.address == self.after.address;
         // Between one miss and the next the state was only ever the value itself, which is a generator of another kind.
         let is_other_generator = |before, after| before & self.mask == self.last_miss && self.is_hash(after);
-        let at_most_one_draw = |before, after, step: fn(u32) -> u32| {
-            after == before || after == step(before) || is_other_generator(before, after)
-        };
+        let at_most_one_draw = |before, after, step: fn(u32) -> u32| after == before || after == step(before);
         match strategy {
             Strategy::Constant | Strategy::Xorshift => true,
             Strategy::Address => still,
             _ if !self.shared_is_exact => false,
             Strategy::MixedAddress => still && before.random_word == after.random_word,
-            Strategy::ParkMiller => at_most_one_draw(before.seed, after.seed, strategy::park_miller),
-            Strategy::Sequence => at_most_one_draw(before.counter, after.counter, strategy::sequence),
+            Strategy::ParkMiller => {
+                at_most_one_draw(before.seed, after.seed, strategy::park_miller)
+                    || is_other_generator(before.seed, after.seed)
+            }
+            Strategy::Sequence => {
+                at_most_one_draw(before.counter, after.counter, strategy::sequence)
+                    || is_other_generator(before.counter, after.counter) && self.misses_in_a_row >= SKIPS_IN_A_ROW
+            }
         }
     }
 }
@@ -178,17 +179,33 @@ mod tests {
     fn surprise(hash: u32, change: impl FnOnce(&mut Surprise)) -> Surprise {
         let shared = Shared { seed: DRAWS[0], random_word: 0, counter: 40 };
         let before = Inputs { address: 0xf005_db98, thread: Xorshift::of_main_thread(), shared };
-        let mut surprise =
-            Surprise { hash, mask: MASK, before, after: before, shared_is_exact: true, collected: false, last_miss: 0 };
+        let mut surprise = Surprise {
+            hash,
+            mask: MASK,
+            before,
+            after: before,
+            shared_is_exact: true,
+            collected: false,
+            last_miss: 0,
+            misses_in_a_row: 0,
+        };
         change(&mut surprise);
         surprise
     }
 
     #[test]
-    fn a_race_is_settled_between_the_two_states() {
+    fn only_the_state_before_the_call_predicts() {
         assert!(surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[2]).matches().has(Strategy::ParkMiller));
-        assert!(surprise(43, |s| s.after.shared.counter = 44).matches().has(Strategy::Sequence));
-        assert!(surprise(0x1000, |s| s.after.address = 0x1000).matches().has(Strategy::Address));
+        assert_eq!(surprise(43, |s| s.after.shared.counter = 44).matches(), Matches::default());
+        assert_eq!(surprise(0x1000, |s| s.after.address = 0x1000).matches(), Matches::default());
+    }
+
+    #[test]
+    fn a_counter_that_always_skips_is_another_generator() {
+        let skip =
+            |in_a_row| surprise(42, |s| (s.after.shared.counter, s.last_miss, s.misses_in_a_row) = (42, 40, in_a_row));
+        assert!(!skip(2).is_conclusive_for(Strategy::Sequence));
+        assert!(skip(100).is_conclusive_for(Strategy::Sequence));
     }
 
     #[test]

@@ -7,3 +7,4 @@ pub mod judge;
 pub mod quality;
 pub mod seed;
 pub mod strategy;
+pub mod stream;

@@ -121,6 +121,20 @@ impl Xorshift {
         Xorshift { w: self.w ^ (self.w >> 19) ^ t ^ (t >> 8), x: self.y, y: self.z, z: self.w }
     }
 
+    /// The state before the last draw.
+    #[inline]
+    pub fn step_back(self) -> Xorshift {
+        let mixed = self.w ^ self.z ^ (self.z >> 19);
+        let t = mixed ^ (mixed >> 8) ^ (mixed >> 16) ^ (mixed >> 24);
+        Xorshift { w: self.z, x: t ^ (t << 11) ^ (t << 22), y: self.x, z: self.y }
+    }
+
+    /// Whether it has drawn nothing yet.
+    #[inline]
+    pub fn is_starting(self) -> bool {
+        self == Xorshift::starting(self.x)
+    }
+
     /// A state whose next draw is `value`.
     pub fn yielding(self, value: u32) -> Xorshift {
         Xorshift { x: 0, w: value ^ (value >> 19), ..self }

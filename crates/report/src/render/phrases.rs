@@ -63,7 +63,9 @@ pub fn verdict(run: &Run) -> String {
     match (hashes.assigned, hashes.matched, hashes.mismatched) {
         (1.., _, 0) if run.control.is_some() => format!("{total} in {:.1} s.", run.seconds),
         (0, ..) => format!("No identity hash was assigned in {:.1} s.", run.seconds),
-        (_, 0, 0) => format!("Not verified. {total} in {:.1} s: {counts}.", run.seconds),
+        (_, matched, 0) if matched < hashes.unverifiable => {
+            format!("Not verified. {total} in {:.1} s: {counts}.", run.seconds)
+        }
         (_, _, 0) => format!("OK. {total} in {:.1} s: {counts}.", run.seconds),
         _ => format!("MISMATCH. {total} in {:.1} s: {counts}.", run.seconds),
     }

@@ -146,9 +146,5 @@ fn spacings(window: usize, widest_gap: usize) -> impl Iterator<Item = Vec<usize>
 
 /// An earlier state, so that hashes before the window that was solved are found too.
 fn rewind(state: Xorshift) -> Xorshift {
-    (0..4096).fold(state, |state, _| {
-        let mixed = state.w ^ state.z ^ (state.z >> 19);
-        let t = mixed ^ (mixed >> 8) ^ (mixed >> 16) ^ (mixed >> 24);
-        Xorshift { w: state.z, x: t ^ (t << 11) ^ (t << 22), y: state.x, z: state.y }
-    })
+    (0..4096).fold(state, |state, _| state.step_back())
 }
