@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use object::elf::{self, Dyn64, FileHeader64, Sym64};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::read::elf::{Dyn, FileHeader, GnuHashTable, ProgramHeader};
 use object::{LittleEndian, pod};
 
 use idhash_hotspot::memory::{Memory, PAGE_BYTES, Symbols};
@@ -32,10 +32,12 @@ impl Exports {
         // glibc adds the base to these entries, and musl does not.
         let address = |tag| value(tag).map(|value| if value < base { base.wrapping_add(value) } else { value });
         let (symbols, names) = (address(elf::DT_SYMTAB)?, address(elf::DT_STRTAB)?);
-        // Nothing gives the number of symbols, but their table ends where the next one begins.
-        let tables = [elf::DT_STRTAB, elf::DT_HASH, elf::DT_GNU_HASH, elf::DT_VERSYM, elf::DT_RELA, elf::DT_JMPREL];
-        let end = tables.into_iter().filter_map(address).filter(|&start| start > symbols).min()?;
-        let symbols = memory.bytes(symbols, (end - symbols).min(MAX_TABLE_BYTES))?;
+        let count = match address(elf::DT_HASH) {
+            Some(table) => memory.get::<u32>(table.checked_add(4)?)?,
+            None => count_by_gnu_hash(memory, address(elf::DT_GNU_HASH)?)?,
+        };
+        let bytes = u64::from(count) * size_of::<Sym64<LittleEndian>>() as u64;
+        let symbols = memory.bytes(symbols, bytes.min(MAX_TABLE_BYTES))?;
         let names = memory.bytes(names, value(elf::DT_STRSZ)?.min(MAX_TABLE_BYTES))?;
         let (symbols, _) =
             pod::slice_from_bytes::<Sym64<LittleEndian>>(&symbols, symbols.len() / size_of::<Sym64<LittleEndian>>())
@@ -49,8 +51,69 @@ impl Exports {
     }
 }
 
+/// Only a hash table tells the number of symbols. This kind does not tell its own size, so it is read page by page.
+fn count_by_gnu_hash(memory: &dyn Memory, start: u64) -> Option<u32> {
+    let mut table = Vec::new();
+    while (table.len() as u64) < MAX_TABLE_BYTES / 8 {
+        let next = start.checked_add(table.len() as u64)?;
+        table.extend(memory.bytes(next, PAGE_BYTES - next % PAGE_BYTES)?);
+        let parsed = GnuHashTable::<FileHeader64<LittleEndian>>::parse(LittleEndian, &table);
+        if let Some(count) = parsed.ok().and_then(|parsed| parsed.symbol_table_length(LittleEndian)) {
+            return Some(count);
+        }
+    }
+    None
+}
+
 impl Symbols for Exports {
     fn exported(&self, name: &str) -> Option<u64> {
         self.0.get(name).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use idhash_hotspot::memory::Activity;
+
+    const BASE: u64 = 0x7000_0000;
+
+    struct Library(Vec<u8>);
+
+    impl Memory for Library {
+        fn read(&self, address: u64, into: &mut [u8]) -> bool {
+            let bytes = self.0.get((address - BASE) as usize..).and_then(|rest| rest.get(..into.len()));
+            bytes.map(|bytes| into.copy_from_slice(bytes)).is_some()
+        }
+
+        fn activity(&self) -> Activity {
+            Activity::Frozen
+        }
+    }
+
+    /// As `patchelf` leaves a library: its table of three symbols is the last thing in its memory.
+    fn library(kind_of_hash: u32, hash_table: &[u32]) -> Library {
+        const SYMBOLS: usize = PAGE_BYTES as usize - 3 * 24;
+        let mut bytes = vec![0; PAGE_BYTES as usize];
+        let mut put = |place: usize, part: &[u8]| bytes[place..][..part.len()].copy_from_slice(part);
+        let words = |words: &[u64]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        put(0, b"\x7fELF\x02\x01\x01");
+        put(32, &[64]);
+        put(54, &[56, 0, 1]);
+        put(64, &words(&[elf::PT_DYNAMIC.into(), 0x100, 0x100, 0x100, 64, 64]));
+        let entries = [(kind_of_hash, 0x200), (elf::DT_STRTAB, 0x300), (elf::DT_STRSZ, 32), (elf::DT_SYMTAB, SYMBOLS)];
+        put(0x100, &words(entries.map(|(tag, value)| [tag.into(), value as u64]).as_flattened()));
+        put(0x200, &Vec::from_iter(hash_table.iter().flat_map(|word| word.to_le_bytes())));
+        put(0x300, b"\0other\0gHotSpotVMTypes\0");
+        put(SYMBOLS + 24, &words(&[1, 0x400, 8, 7, 0x408, 8]));
+        Library(bytes)
+    }
+
+    #[test]
+    fn the_hash_table_gives_the_number_of_symbols() {
+        let (classic, gnu) = ([1, 3, 1, 0, 2, 0], [1, 1, 1, 0, 0, 0, 1, 0x10, 0x21]);
+        for library in [library(elf::DT_HASH, &classic), library(elf::DT_GNU_HASH, &gnu)] {
+            assert_eq!(Exports::read(&library, BASE).unwrap().exported("gHotSpotVMTypes"), Some(BASE + 0x408));
+        }
     }
 }
