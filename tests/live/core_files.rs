@@ -80,18 +80,47 @@ fn a_core_file_and_the_agent_count_as_jcmd_does() {
     }
 }
 
+fn kernel_writes_cores_in_place() -> bool {
+    let is_in_place = fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap().starts_with("core");
+    if !is_in_place {
+        println!("this kernel does not write core files into the working directory");
+    }
+    is_in_place
+}
+
+/// Crashes a JVM whose working directory is `folder`, and gives the kernel's core file.
+fn crash(jvm: Running, folder: &Path) -> PathBuf {
+    jvm.signal("SEGV");
+    assert!(jvm.wait().stdout.contains("A fatal error"));
+    let mut files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|path| path.file_name().unwrap().to_str().unwrap().starts_with("core")).unwrap()
+}
+
+#[test]
+fn a_core_whose_list_of_files_was_too_long_for_the_kernel_is_read() {
+    for jdk in jdks().filter(|_| kernel_writes_cores_in_place()) {
+        let folder = tempfile::tempdir().unwrap();
+        let jvm = Running::ready(small_java(jdk).args(["-XX:+UseG1GC", "ManyMappings"]).current_dir(&folder));
+        let core = crash(jvm, folder.path());
+        for flags in [&[][..], &["--java", jdk.home.to_str().unwrap()]] {
+            let census = ask("census", &core, flags).success().json();
+            assert_eq!(one_with(&census["classes"], "name", "ManyMappings$Segment")["instances"], 1500);
+            assert_eq!(census["skipped_bytes"], 0, "JDK {}: {}", jdk.release, census["notes"]);
+        }
+        let holders = ask("find", &core, &["--class", "ManyMappings$Segment"]).success().json();
+        assert_eq!(holders["holders"][0]["path"][0], "static ManyMappings.SEGMENTS");
+    }
+}
+
 #[test]
 fn a_crashed_jvm_is_read_with_its_own_jdk_and_no_other() {
-    if !fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap().starts_with("core") {
-        return println!("this kernel does not write core files into the working directory");
+    if !kernel_writes_cores_in_place() {
+        return;
     }
     let (folder, jdk) = (tempfile::tempdir().unwrap(), newest_jdk());
     let copy = jdk.copied(folder.path()).0;
     let jvm = Running::ready(small_java(&copy).args(["-XX:+UseG1GC", "Bank"]).current_dir(&folder));
-    jvm.signal("SEGV");
-    assert!(jvm.wait().stdout.contains("A fatal error"));
-    let mut files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let core = files.find(|path| path.file_name().unwrap().to_str().unwrap().starts_with("core")).unwrap();
+    let core = crash(jvm, folder.path());
     assert_has_the_banks_deadlock(jdk, &core);
 
     let accounts = |census: Value| number(&one_with(&census["classes"], "name", "Bank$Account")["instances"]);

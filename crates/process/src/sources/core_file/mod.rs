@@ -1,5 +1,7 @@
 //! A core file, from the kernel or from `gcore`. What it leaves out of libjvm and the class archive comes from disk.
 
+mod unlisted;
+
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
@@ -62,6 +64,7 @@ impl CoreFile {
         let segments =
             header.program_headers(endian, data).map_err(|_| "is truncated or damaged within its list of segments")?;
         let (mut dumped, mut zeros, mut mapped, mut pid) = (Vec::new(), Vec::new(), Vec::new(), None);
+        let mut auxv: &[u8] = &[];
         for segment in segments {
             let (start, (offset, bytes)) = (segment.p_vaddr(endian), segment.file_range(endian));
             let [middle, end] = [bytes, segment.p_memsz(endian)].map(|bytes| start.saturating_add(bytes));
@@ -75,6 +78,7 @@ impl CoreFile {
                 for note in notes.map_while(Result::ok).filter(|note| note.name() == elf::ELF_NOTE_CORE) {
                     match note.n_type(endian) {
                         elf::NT_FILE => mapped = mapped_files(note.desc()).unwrap_or_default(),
+                        elf::NT_AUXV => auxv = note.desc(),
                         elf::NT_PRPSINFO => pid = integer_at(note.desc(), PID_OFFSET),
                         _ => {}
                     }
@@ -91,25 +95,50 @@ impl CoreFile {
             extents.retain(|extent| !extent.addresses.is_empty());
             extents.sort_by_key(|extent| extent.addresses.start);
         }
-        mapped.sort_by_key(|(extent, _)| extent.addresses.start);
+        let (time, on_disk, missed) = (metadata.modified().ok(), HashMap::new(), Mutex::default());
+        let auxv = auxv.to_vec();
+        let mut core = CoreFile { file, dumped, mapped, zeros, on_disk, missed, library: 0, pid, time, truncated };
+        if core.mapped.is_empty() {
+            core.open_unlisted_files(&auxv, java)?;
+        } else {
+            core.open_listed_files(java)?;
+        }
+        Ok(core)
+    }
 
-        let library = mapped.iter().find(|(extent, path)| extent.offset == 0 && path.ends_with("libjvm.so"));
-        let Some((library, path)) = library.map(|(extent, path)| (extent.addresses.start, path.clone())) else {
-            return Err(match (mapped.is_empty(), truncated) {
-                (true, Some(sizes)) => format!(
-                    "{}, and has lost its list of mapped files, without which nothing in it can be read",
-                    truncation(sizes)
-                ),
-                (true, None) => "has no list of mapped files, which Linux 3.7 and later write".to_owned(),
-                (false, _) => "is the core file of a process that was no HotSpot JVM".to_owned(),
+    fn open_listed_files(&mut self, java: Option<&Path>) -> Result<(), String> {
+        self.mapped.sort_by_key(|(extent, _)| extent.addresses.start);
+        let library = self.mapped.iter().find(|(extent, path)| extent.offset == 0 && path.ends_with("libjvm.so"));
+        let (extent, path) = library.ok_or("is the core file of a process that was no HotSpot JVM")?;
+        self.library = extent.addresses.start;
+        let paths: BTreeSet<&PathBuf> = self.mapped.iter().map(|(_, path)| path).collect();
+        self.on_disk = paths.into_iter().filter_map(|path| Some((path.clone(), find_on_disk(path, java)?))).collect();
+        self.check_library(path, java)
+    }
+
+    fn open_unlisted_files(&mut self, auxv: &[u8], java: Option<&Path>) -> Result<(), String> {
+        let Some((library, path)) = unlisted::libjvm(self, auxv) else {
+            let problem = "has no list of mapped files, and no libjvm is among the libraries that its memory names";
+            return Err(match self.truncated {
+                Some(sizes) => format!("{}, and {problem}", truncation(sizes)),
+                None => problem.to_owned(),
             });
         };
-        let paths: BTreeSet<&PathBuf> = mapped.iter().map(|(_, path)| path).collect();
-        let on_disk = paths.into_iter().filter_map(|path| Some((path.clone(), find_on_disk(path, java)?))).collect();
-        let (time, missed) = (metadata.modified().ok(), Mutex::default());
-        let core = CoreFile { file, dumped, mapped, zeros, on_disk, missed, library, pid, time, truncated };
-        core.check_library(&path, java)?;
-        Ok(core)
+        self.library = library;
+        if let Some(file) = find_on_disk(&path, java) {
+            self.add_mapped(&path, unlisted::segments(&file, library).unwrap_or_default(), file);
+        }
+        self.check_library(&path, java)?;
+        for archive in unlisted::archives(self, library, java).unwrap_or_default() {
+            self.add_mapped(&archive.path, archive.regions, archive.file);
+        }
+        Ok(())
+    }
+
+    fn add_mapped(&mut self, path: &Path, extents: Vec<Extent>, file: File) {
+        self.mapped.extend(extents.into_iter().map(|extent| (extent, path.to_owned())));
+        self.mapped.sort_by_key(|(extent, _)| extent.addresses.start);
+        self.on_disk.insert(path.to_owned(), file);
     }
 
     /// The first page of a library holds the sizes of its segments and its build id. `strip` changes only its header.
