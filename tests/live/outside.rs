@@ -255,3 +255,22 @@ fn collections_without_end_are_given_up_on() {
     let refusal = answers.find(|it| it.code != Some(0)).unwrap().exits(3).stderr;
     assert!(refusal.contains("no time for a consistent read") && refusal.contains("--timeout"), "{refusal}");
 }
+
+#[test]
+fn the_holes_between_the_numa_nodes_of_eden_hold_no_objects() {
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libnuma.so.1");
+    std::fs::rename(native_library("numa", folder.path()), &library).unwrap();
+    for jdk in jdks() {
+        let mut java = jdk.java("heap");
+        java.env("LD_PRELOAD", &library).env("LD_LIBRARY_PATH", folder.path());
+        let jvm = Running::ready(java.args(["-XX:+UseParallelGC", "-XX:+UseNUMA", "-Xms128m", "-Xmx128m", "Numa"]));
+        let census = jvm.ask("census", &[]).success().json();
+        let (ours, theirs) = (by_class(&census), histogram(jdk, &jvm));
+        assert_eq!((ours.get("Numa$Gone"), ours["Numa$Kept"]), (None, theirs["Numa$Kept"]), "JDK {}", jdk.release);
+        assert_eq!(census["skipped_bytes"], 0, "JDK {}", jdk.release);
+        // For its histogram the JVM fills the hole, which shows that there is one.
+        let bytes = |histogram: &Histogram| histogram.values().map(|[_, bytes]| bytes).sum::<u64>();
+        assert!(bytes(&theirs) > bytes(&ours) + (4 << 20), "JDK {}: eden has no hole", jdk.release);
+    }
+}

@@ -54,6 +54,10 @@ pub fn native_library(name: &str, folder: &Path) -> String {
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&library);
     cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux"));
+    let versions = root().join(format!("tests/native/{name}.map"));
+    if versions.exists() {
+        cc.arg(format!("-Wl,--version-script={}", versions.display()));
+    }
     run(cc.arg(root().join(format!("tests/native/{name}.c")))).success();
     library.display().to_string()
 }
