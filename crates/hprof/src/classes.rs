@@ -63,6 +63,11 @@ impl Classes {
         }
     }
 
+    /// HotSpot's ids are addresses, and so are aligned. Other writers number the objects.
+    pub fn ids_are_addresses(&self) -> bool {
+        self.dumped.keys().filter(|id| !id.is_multiple_of(8)).count() <= self.dumped.len() / 2
+    }
+
     pub fn of_boot_loader(&self, internal_name: &str) -> Option<&ClassDump> {
         self.dumped.values().find(|it| it.loader == 0 && self.internal_name(it.address) == internal_name.as_bytes())
     }

@@ -40,7 +40,8 @@ impl Read for Gzip {
         while let Some(member) = &mut self.member {
             let read = member.read(into)?;
             self.position += read as u64;
-            if read > 0 || member.get_mut().fill_buf()?.is_empty() {
+            // As gzip does, this passes over padding after the last member.
+            if read > 0 || member.get_mut().fill_buf()?.first() != Some(&GZIP_MAGIC[0]) {
                 return Ok(read);
             }
             if self.members.last().is_some_and(|last| last.0 + READ_BYTES as u64 <= self.position) {
@@ -126,6 +127,14 @@ impl Input {
             bytes -= step;
         }
         true
+    }
+
+    /// Tells whether all checksums are right. That of the last part comes after the dump's last byte.
+    pub fn check_the_rest(&mut self) -> bool {
+        if self.is_gzipped() {
+            self.skip(u64::MAX - self.position);
+        }
+        self.error.is_none()
     }
 
     /// Tells whether it got there. A pipe cannot go back.

@@ -7,6 +7,8 @@ mod format;
 mod hidden;
 mod input;
 mod records;
+#[cfg(test)]
+mod samples;
 mod scan;
 mod sizes;
 mod tally;
@@ -37,6 +39,9 @@ const HEADER_BYTES: usize = 19 + 4 + 8;
 /// The report's JSON names them all.
 const APPROXIMATE_CLASSES_NAMED: usize = 12;
 
+const NUMBERED: &str = "numbers its objects, as JDK 8's -agentlib:hprof does, so it does not tell how large they were; \
+    dump the heap with `jcmd PID GC.heap_dump FILE`";
+
 /// A file that may be a heap dump.
 pub struct Dump(Input);
 
@@ -64,6 +69,9 @@ impl Dump {
         let (id_bytes, milliseconds) = header(&mut input)?;
         let mut scan = Scan::new(id_bytes);
         let problem = scan.read(&mut input).err().map(|problem| describe(problem, &input));
+        if !scan.classes.ids_are_addresses() {
+            return Err(NUMBERED.to_owned());
+        }
         if scan.tally.address_bits == 0 {
             let problem = problem.unwrap_or("holds no objects".to_owned());
             return Err(format!("{problem}, so there is nothing to count; dump the heap again"));
@@ -86,7 +94,7 @@ impl Dump {
         census.method = format!("from a {}heap dump", if input.is_gzipped() { "gzipped " } else { "" });
         census.truncated = problem.is_some();
         let own_notes = [
-            problem.map(|problem| format!("The dump {problem}. Only the objects before that place are counted.")),
+            problem.map(|problem| format!("The dump {problem}. What follows that place is not counted.")),
             Some(format_note(&found, &format, flags)),
             approximate_note(&census.approximate),
             (sizes.undefined > 0).then(|| {
@@ -120,7 +128,9 @@ fn header(input: &mut Input) -> Result<(usize, u64), String> {
 fn describe(problem: Problem, input: &Input) -> String {
     let place = format!("byte {}{}", count(input.position()), if input.is_gzipped() { " when unpacked" } else { "" });
     match (problem, input.error.as_ref().filter(|error| error.kind() != io::ErrorKind::UnexpectedEof)) {
-        (Problem::Truncated, Some(error)) => format!("is damaged after {place} ({error})"),
+        (Problem::Truncated, Some(error)) => {
+            format!("is damaged before {place} ({error}), so what was read may be wrong")
+        }
         (Problem::Truncated, None) => format!("is truncated after {place}"),
         (Problem::Damaged, _) => format!("is damaged at {place}"),
         (Problem::TooManyClasses, _) => {
@@ -162,6 +172,7 @@ fn vm(scan: &Scan, version: Option<String>, format: &ObjectFormat) -> Vm {
         name: String::new(),
         version: version.unwrap_or_default(),
         pid: None,
+        host_pid: None,
         uptime_ms: None,
         main: main.map(|class| scan.classes.name(class)),
         collector: None,

@@ -53,8 +53,13 @@ impl Scan {
         Scan { classes, tally, values, version: None, field_bytes: 0, blocks: Vec::new() }
     }
 
-    /// Reads to the end of the first heap dump in the file.
+    /// Reads the first heap dump in the file.
     pub fn read(&mut self, input: &mut Input) -> Result<(), Problem> {
+        self.read_records(input)?;
+        if input.check_the_rest() { Ok(()) } else { Err(Problem::Truncated) }
+    }
+
+    fn read_records(&mut self, input: &mut Input) -> Result<(), Problem> {
         let id_bytes = self.classes.id_bytes;
         loop {
             self.check_memory()?;
