@@ -37,9 +37,11 @@ pub fn run(arguments: Arguments) -> Outcome {
         Some(report) => report,
         None => arguments.source.read(&Request::Census { snapshot, live }, agent_flag)?,
     };
+    let mut status = Status::Done;
     if let Body::Census(found) = &mut report.body {
+        status = heap_dump::status_of(found);
         arguments.selection.of_census(&mut found.census, output.format);
     }
     output.write(&report)?;
-    Ok(Status::Done)
+    Ok(status)
 }

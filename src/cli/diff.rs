@@ -30,10 +30,12 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open()?;
-    let mut diff = diff::between(&census_in(&arguments.old)?, &census_in(&arguments.new)?);
+    let (old, new) = (census_in(&arguments.old)?, census_in(&arguments.new)?);
+    let mut diff = diff::between(&old, &new);
     arguments.selection.of_diff(&mut diff, output.format).map_err(Failure::usage)?;
     output.write(&Report::new(Body::Diff(Box::new(diff))))?;
-    Ok(Status::Done)
+    let is_partial = [&old, &new].map(heap_dump::status_of).contains(&Status::Partial);
+    Ok(if is_partial { Status::Partial } else { Status::Done })
 }
 
 fn census_in(file: &Path) -> Result<CensusReport, Failure> {

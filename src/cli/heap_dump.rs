@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use super::input;
-use super::outcome::{Failure, note};
+use super::outcome::{Failure, Status, note};
 use super::progress::Progress;
 use super::source::Source;
 use idhash_header::vm::flags::Flags;
@@ -14,7 +14,7 @@ use idhash_hprof::Dump;
 use idhash_process::attach;
 use idhash_process::sources::core_file::is_core;
 use idhash_process::sources::file_kind;
-use idhash_report::{Body, CensusReport, Report};
+use idhash_report::{Body, CensusReport, Report, Via};
 
 const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
 
@@ -41,10 +41,15 @@ pub fn count(dump: Dump, name: &str, flags: &Flags) -> Result<CensusReport, Fail
     let progress = Progress::start(format_args!("reading {name}"));
     let census = dump.census(flags).map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
     drop(progress);
-    if census.census.truncated {
-        note(format_args!("warning: {name} is truncated or damaged, so this census is of a part of the heap"));
+    if let Some(problem) = census.census.notes.first().filter(|_| census.census.truncated) {
+        note(format_args!("warning: {name} is not whole. {problem}"));
     }
     Ok(census)
+}
+
+/// A script must not take the census of a damaged dump for that of the whole heap.
+pub fn status_of(report: &CensusReport) -> Status {
+    if report.census.truncated && report.origin.via == Some(Via::Hprof) { Status::Partial } else { Status::Done }
 }
 
 /// An error is the rest of a sentence that starts with the file's name.

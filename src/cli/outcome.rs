@@ -16,6 +16,8 @@ pub enum Status {
     Finding,
     /// There is a report, but the runs prove nothing.
     Undecided,
+    /// There is a report, but of a damaged file.
+    Partial,
     /// The status of the user's own command.
     Passed(u8),
 }
@@ -56,7 +58,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
     ExitCode::from(match outcome {
         Ok(Status::Done) => 0,
         Ok(Status::Finding) => 1,
-        Ok(Status::Undecided) => 2,
+        Ok(Status::Undecided | Status::Partial) => 2,
         Ok(Status::Passed(status)) => status,
         Err(failure) => {
             note(failure.message);

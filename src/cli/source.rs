@@ -78,6 +78,13 @@ impl Source {
         } else if self.java.is_some() {
             return Err(Failure::usage("--java is for a core file; a running JVM has its JDK loaded, so leave it out"));
         }
+        let pid = self.target.pid();
+        let mut report = self.read_running(request, agent_flag)?;
+        add_host_pid(&mut report.body, pid?);
+        Ok(report)
+    }
+
+    fn read_running(&self, request: &Request, agent_flag: Option<&str>) -> Result<Report, Failure> {
         match (self.via, agent_flag) {
             (Way::Memory, Some(flag)) => {
                 Err(Failure::usage(format!("{flag} needs the agent; leave out either that or --via memory")))
@@ -213,6 +220,19 @@ impl Source {
             add_note(&mut body, loss);
         }
         Ok(Report::new(body))
+    }
+}
+
+fn add_host_pid(body: &mut Body, pid: u32) {
+    let vm = match body {
+        Body::Census(it) => &mut it.vm,
+        Body::Find(it) => &mut it.vm,
+        Body::Locks(it) => &mut it.vm,
+        Body::Layout(it) => &mut it.vm,
+        _ => return,
+    };
+    if vm.pid != Some(pid) {
+        vm.host_pid = Some(pid);
     }
 }
 

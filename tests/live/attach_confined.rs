@@ -101,6 +101,18 @@ fn the_agent_itself_answers_no_other_user() {
     jvm.ends_undisturbed();
 }
 
+/// A shell command that mounts an empty folder over this one. The checkout and the JDK stay, should they lie in it.
+fn emptied(folder: &str, options: &str, jdk: &Jdk) -> String {
+    let needed = [root(), Path::new(env!("CARGO_TARGET_TMPDIR")), &jdk.home];
+    let (mut open, mut restore) = (String::new(), String::new());
+    for (descriptor, path) in (3..).zip(needed).filter(|(_, path)| path.starts_with(folder)) {
+        let path = path.display();
+        open += &format!("exec {descriptor}<'{path}'; ");
+        restore += &format!("mkdir -p '{path}'; mount --no-canonicalize --rbind /proc/self/fd/{descriptor} '{path}'; ");
+    }
+    format!("{open}mount -t tmpfs none {folder}; {restore}mount -o remount,{options} {folder}")
+}
+
 /// Runs `setup` and then the command, with mounts of their own.
 fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Command> {
     let wrapped = || {
@@ -109,8 +121,7 @@ fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Comma
         unshare.env_remove("JAVA_TOOL_OPTIONS").env_remove("TMPDIR");
         unshare
     };
-    // Every setup here hides /tmp, where a checkout may be.
-    allowed(wrapped().arg("ls").arg(command.get_program()).arg(root())).then(|| {
+    allowed(wrapped().arg("true")).then(|| {
         let mut unshare = wrapped();
         unshare.arg(command.get_program()).args(command.get_args());
         unshare
@@ -120,8 +131,8 @@ fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Comma
 #[test]
 fn a_jvm_with_its_own_pids_network_and_tmp_is_reached() {
     let namespaces = ["--pid", "--fork", "--kill-child", "--mount-proc", "--net"];
-    let setup = format!("mount -t tmpfs none /tmp; mount -t tmpfs none '{}'", built("").display());
     for jdk in jdks() {
+        let setup = format!("{}; mount -t tmpfs none '{}'", emptied("/tmp", "rw", jdk), built("").display());
         let Some(mut java) = unshared(&namespaces, &setup, jdk.java("attach").arg("Target")) else { return };
         let container = Running::ready(&mut java);
         let pid = run(Command::new("ps").args(["-o", "pid=", "--ppid", &container.pid()])).success().stdout;
@@ -140,9 +151,26 @@ fn a_jvm_with_its_own_pids_network_and_tmp_is_reached() {
 }
 
 #[test]
+fn jvms_that_are_each_pid_1_in_their_containers_have_series_of_their_own() {
+    let namespaces = ["--pid", "--fork", "--kill-child", "--mount-proc"];
+    let mut java = newest_jdk().java("attach");
+    java.args(["-XX:-UsePerfData", "Target"]);
+    let Some(mut java) = unshared(&namespaces, "true", &java) else { return };
+    for container in [Running::ready(&mut java), Running::ready(&mut java)] {
+        let pid = run(Command::new("ps").args(["-o", "pid=", "--ppid", &container.pid()])).success().stdout;
+        for command in ["census", "locks"] {
+            let text = run(idhash().args([command, pid.trim(), "--format=prometheus"])).success().stdout;
+            let labels = format!("{{main=\"Target\",pid=\"{}\"", pid.trim());
+            let series = crate::prometheus::checked_series(&text);
+            assert!(series.len() > 5 && series.iter().all(|line| line.contains(&labels)), "{text}");
+        }
+    }
+}
+
+#[test]
 fn a_noexec_tmp_is_passed_over_and_a_read_only_one_is_named() {
     let jdk = newest_jdk();
-    let setup = |options| format!("mount -t tmpfs -o {options} none /tmp; mount -t tmpfs none /var/tmp");
+    let setup = |options| format!("{}; {}", emptied("/tmp", options, jdk), emptied("/var/tmp", "rw", jdk));
     let start = |options, flags: &[&str]| {
         unshared(&[], &setup(options), jdk.java("attach").args(flags).arg("Target"))
             .map(|mut it| Running::ready(&mut it))

@@ -91,3 +91,23 @@ fn report_sorts_filters_and_cuts_a_saved_census() {
         with_saved("diff", &[&released, &decoded], &[]).exits(2).stderr.contains("1.json is a report that holds no")
     );
 }
+
+#[test]
+fn the_unused_ends_of_allocation_buffers_are_no_growth() {
+    for jdk in [jdks().next().unwrap(), newest_jdk()] {
+        let flags = ["-XX:+UseSerialGC", "-Xms256m", "-XX:-ResizeTLAB", "-XX:TLABSize=8m", "Store"];
+        let mut jvm = Running::ready(jdk.java("dumps").args(flags));
+        // Its collection leaves no thread with a buffer.
+        live_histogram(jdk, &jvm);
+        let collected = jvm.ask("census", &[]).success().json();
+        jvm.send("grow");
+        jvm.wait_for("done");
+        let after = jvm.ask("census", &[]).success().json();
+        let bytes = |census: &Value| number(&census["totals"]["bytes"]);
+        assert!(bytes(&after) > bytes(&collected) + (7 << 20), "{} {}", collected["totals"], after["totals"]);
+
+        let diff = with_saved("diff", &[&collected, &after], &["--format=json"]).success().json();
+        assert!((80_000..2 << 20).contains(&diff["totals"]["bytes"].as_i64().unwrap()), "{}", diff["totals"]);
+        assert!(column(&diff, "bytes")[0].as_i64() < Some(1 << 20), "{}", diff["classes"][0]);
+    }
+}

@@ -206,10 +206,20 @@ fn the_frames_of_virtual_threads_count_in_their_stack_chunks() {
 fn a_truncated_dump_gives_what_it_holds_and_another_file_is_named() {
     let (whole, file) = (fs::read(&SAMPLE.0).unwrap(), tempfile::NamedTempFile::new().unwrap());
     let census_of = |bytes: &[u8]| fs::write(&file, bytes).map(|()| census(file.path(), &[])).unwrap();
-    let cut = census_of(&whole[..whole.len() * 2 / 3]).success();
+    let cut = census_of(&whole[..whole.len() * 2 / 3]).exits(2);
     let objects = |report: &Value| number(&report["totals"]["instances"]);
     assert!((1000..objects(&SAMPLE.1)).contains(&objects(&cut.json())) && cut.stderr.contains("warning"));
     assert!(cut.json()["notes"][0].as_str().unwrap().contains("is truncated"));
+    let text = run(idhash().arg("census").arg(file.path())).exits(2).stdout;
+    assert!(text.split("\n\n").nth(1).unwrap().trim_start().starts_with("incomplete"), "{text}");
+    run(idhash().arg("diff").args([&SAMPLE.0, file.path()])).exits(2);
+
+    run(Command::new("sh").args(["-c", "gzip -1 <\"$0\" >\"$1\""]).args([&SAMPLE.0, file.path()])).success();
+    let mut gzipped = fs::read(&file).unwrap();
+    let checksum = gzipped.len() - 8;
+    gzipped[checksum] ^= 1;
+    let damaged = census_of(&gzipped).exits(2);
+    assert!(damaged.stderr.contains("checksum") && damaged.json()["truncated"] == true, "{}", damaged.stderr);
     for (bytes, kind) in [
         (&whole[..1000], "is truncated"),
         (&[], "is empty"),
@@ -222,6 +232,18 @@ fn a_truncated_dump_gives_what_it_holds_and_another_file_is_named() {
         assert!(refused.stderr.contains(kind), "{refused:#?}");
     }
     assert!(census(Path::new("/no/such.hprof"), &[]).exits(2).stderr.contains("No such file"));
+}
+
+#[test]
+fn the_dump_of_the_old_hprof_agent_is_refused_with_the_remedy() {
+    for jdk in jdks().filter(|jdk| jdk.release == 8) {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("java.hprof");
+        let agent = format!("-agentlib:hprof=heap=dump,format=b,file={}", file.display());
+        run(jdk.java("dumps").args([&agent, "Store"])).success();
+        let refused = census(&file, &[]).exits(2);
+        assert!(refused.stdout.is_empty() && refused.stderr.contains("GC.heap_dump"), "{refused:#?}");
+    }
 }
 
 #[test]

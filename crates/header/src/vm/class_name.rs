@@ -47,6 +47,11 @@ pub fn is_filler_array(name: &str) -> bool {
     name.contains("jdk.internal.vm.FillerElement[]") || name.contains("jdk.internal.vm.FillerArray")
 }
 
+/// Whether objects of this class only stand for unused heap.
+pub fn is_filler(name: &str) -> bool {
+    is_filler_array(name) || name == "jdk.internal.vm.FillerObject"
+}
+
 /// Whether the name fits a pattern in which `*` stands for any text.
 pub fn fits(name: &str, pattern: &str) -> bool {
     let Some((first, others)) = pattern.split_once('*') else { return name == pattern };

@@ -214,6 +214,7 @@ impl Counts {
             return;
         }
         let name = counted.map(|class| class.name.clone()).or_else(loaded).unwrap_or_else(|| "int[]".to_owned());
+        let is_unnamed = name == "int[]";
         let rows = &mut self.counted.classes;
         let index = rows.iter().position(|(its, ..)| *its == name).unwrap_or_else(|| {
             rows.push((name, None, Count::of_arrays(jvm.settings.alignment)));
@@ -223,6 +224,10 @@ impl Counts {
         let base = base.map_or(16, |(base, _)| base);
         for &bytes in self.unused.iter().filter(|&&bytes| bytes >= base) {
             rows[index].2.add(bytes, ((bytes - base) / 4) as u32, Some(0), Hash::Absent);
+            if is_unnamed {
+                self.counted.filler_ints.instances += 1;
+                self.counted.filler_ints.bytes += bytes;
+            }
         }
     }
 }

@@ -16,6 +16,7 @@ pub fn describe(jvm: &Jvm) -> Vm {
         name: build.split(" (").next().unwrap_or_default().to_owned(),
         version: version(&build).unwrap_or_default().to_owned(),
         pid: None,
+        host_pid: None,
         uptime_ms: None,
         main: command.and_then(|command| command.split_whitespace().next().map(str::to_owned)),
         collector: settings.collector.map(|collector| collector.name().to_owned()),

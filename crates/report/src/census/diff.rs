@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::{Census, CensusClass, CensusReport, Change, ClassChange, Diff, DiffSide, Loader, Vm};
+use crate::{Census, CensusClass, CensusReport, Change, ClassChange, Diff, DiffSide, Filler, Loader, Via, Vm};
 use idhash_header::vm::class_name;
+use idhash_header::vm::release::Release;
+
+const INTS: &str = "int[]";
 
 #[derive(Clone, Copy, Default)]
 struct Figures {
@@ -47,6 +50,7 @@ type Identity = (String, Option<Loader>);
 type Row = (Identity, [Option<Figures>; 2]);
 
 pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
+    let (old, new) = (&without_filler(old), &without_filler(new));
     let censuses = [&old.census, &new.census];
     let has_loaders = censuses.iter().all(|census| census.has_loaders());
     let has_hashes = censuses.iter().all(|census| census.totals.hashed.is_some());
@@ -79,6 +83,14 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
         Err(earlier) => -earlier.duration().as_secs_f64(),
     });
     let mut notes = notes(old, new, seconds);
+    if classes.first().is_some_and(|class| class.name == INTS && class.change.bytes > 0)
+        && [old, new].into_iter().any(may_hide_filler)
+    {
+        notes.push(
+            "Some of int[] may be unused space, which a heap dump and JDKs before 19 do not tell from the application's arrays."
+                .to_owned(),
+        );
+    }
     if is_cut.contains(&true) {
         notes.push(format!(
             "A report was saved with --top or --class, so {} classes that only the other one lists are left out.",
@@ -94,6 +106,30 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
         classes,
         notes,
     }
+}
+
+/// The collector plugs unused heap with objects, which come and go whatever the application does.
+fn without_filler(report: &CensusReport) -> CensusReport {
+    let mut report = report.clone();
+    let Census { totals, classes, filler_ints, .. } = &mut report.census;
+    for class in classes.iter_mut() {
+        let filler = match class.name.as_str() {
+            INTS => *filler_ints,
+            name if class_name::is_filler(name) => Filler { instances: class.instances, bytes: class.bytes },
+            _ => continue,
+        };
+        for (instances, bytes) in [(&mut class.instances, &mut class.bytes), (&mut totals.instances, &mut totals.bytes)]
+        {
+            *instances = instances.saturating_sub(filler.instances);
+            *bytes = bytes.saturating_sub(filler.bytes);
+        }
+    }
+    report
+}
+
+fn may_hide_filler(report: &CensusReport) -> bool {
+    let names_filler = report.vm.version.parse().is_ok_and(|Release(release)| release >= 19);
+    !names_filler || report.origin.via == Some(Via::Hprof)
 }
 
 /// Without what a restart or a collection can change: a lambda's number and address, and a loader's id.
@@ -133,7 +169,10 @@ fn notes(old: &CensusReport, new: &CensusReport, seconds: Option<f64>) -> Vec<St
     let sizes = |vm: &Vm| (vm.header_bytes, vm.compressed_oops, vm.alignment);
     let notes = [
         (seconds.is_some_and(|it| it < 0.0), "The first census is the later one, so what grew shows as shrinking."),
-        (old.vm.pid.zip(new.vm.pid).is_some_and(|(old, new)| old != new), "The censuses are of different processes."),
+        (
+            old.vm.reachable_pid().zip(new.vm.reachable_pid()).is_some_and(|(old, new)| old != new),
+            "The censuses are of different processes.",
+        ),
         (
             sizes(&old.vm) != sizes(&new.vm),
             "The JVMs differ in headers, references or alignment, so the same objects take other bytes.",
@@ -192,6 +231,20 @@ mod tests {
         let old = census(&[("A", "1", 5), ("B", "1", 2), ("A$$Lambda$3/0x01", "1", 9)]);
         let new = census(&[("A", "2", 6), ("B", "2", 2), ("B", "3", 2), ("A$$Lambda$4/0x02", "2", 9)]);
         assert_eq!(changes(&old, &new), ["B several +2", "A 2 +1"]);
+    }
+
+    #[test]
+    fn filler_is_left_out_of_the_classes_and_the_totals() {
+        let with_filler = |own: u64, named: u64, ints: u64| {
+            let filler = "jdk.internal.vm.FillerElement[]";
+            let mut report = census(&[("A", "1", own), (filler, "1", named), (INTS, "1", 3 + ints)]);
+            report.census.filler_ints = Filler { instances: ints, bytes: 16 * ints };
+            report.census.totals.bytes = 16 * (own + named + 3 + ints);
+            report
+        };
+        let (old, new) = (with_filler(50, 1, 2), with_filler(40, 900, 700));
+        assert_eq!(changes(&old, &new), ["A 1 -10"]);
+        assert_eq!(between(&old, &new).totals.bytes, -160);
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod duplicates;
 mod estimates;
 
 use self::estimates::{Model, tail_bytes};
-use crate::{Census, CensusClass, CensusTotals, Loader};
+use crate::{Census, CensusClass, CensusTotals, Filler, Loader};
 use idhash_header::layout::{self, Kind, arrays};
 use idhash_header::mark::Hash;
 use idhash_header::vm::{ObjectFormat, class_name};
@@ -103,6 +103,7 @@ pub struct Counted {
     pub monitors: Option<u64>,
     pub monitor_bytes: Option<u64>,
     pub skipped_bytes: u64,
+    pub filler_ints: Filler,
 }
 
 /// The bytes in headers, and those in fields or elements.
@@ -180,6 +181,7 @@ impl Counted {
             live: Some(false),
             reachable_only: Some(false),
             skipped_bytes: self.skipped_bytes,
+            filler_ints: self.filler_ints,
             truncated: false,
             approximate: Vec::new(),
             duplicates: Some(duplicates::find(&mut self.hashes, hash_values, |class| &self.classes[class as usize].0)),

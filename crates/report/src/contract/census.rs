@@ -33,6 +33,9 @@ pub struct Census {
     /// Of the whole heap, whatever `classes` is cut down to.
     pub totals: CensusTotals,
     pub classes: Vec<CensusClass>,
+    /// The part of `int[]` that is known to stand for unused space. Since JDK 19, that has classes of its own.
+    #[serde(default)]
+    pub filler_ints: Filler,
     /// The classes whose bytes a heap dump does not settle, since it leaves out hidden fields.
     #[serde(default)]
     pub approximate: Vec<String>,
@@ -42,6 +45,13 @@ pub struct Census {
     pub estimates: Vec<HeapEstimate>,
     /// What could not be known, and why.
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Filler {
+    pub instances: u64,
+    pub bytes: u64,
 }
 
 /// A heap dump has no headers, so it leaves null what is read from them: hashes, locks and ages.

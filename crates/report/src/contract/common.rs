@@ -46,7 +46,11 @@ pub struct Vm {
     #[serde(with = "super::null_if_empty")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub version: String,
+    /// The pid by which the JVM knows itself.
     pub pid: Option<u32>,
+    /// Its pid where idhash ran, if that is another: the JVM is in a container, and was read from the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_pid: Option<u32>,
     /// How long the JVM had been running.
     pub uptime_ms: Option<u64>,
     /// The main class or jar. Its arguments are left out, since they can hold secrets.
@@ -70,6 +74,13 @@ pub struct Vm {
     #[serde(with = "super::null_if_empty")]
     #[cfg_attr(test, schemars(with = "Option<Vec<BitField>>"))]
     pub mark_word: Vec<BitField>,
+}
+
+impl Vm {
+    /// The pid that tells it from the other JVMs on the machine, and that a command there has to name.
+    pub fn reachable_pid(&self) -> Option<u32> {
+        self.host_pid.or(self.pid)
+    }
 }
 
 /// A class loader. Where a report has one of these or null, null is the boot loader.

@@ -11,7 +11,7 @@ pub struct Diff {
     pub new: DiffSide,
     /// From the old census to the new one.
     pub seconds: Option<f64>,
-    /// Of the whole heap, whatever `classes` is cut down to.
+    /// Of the whole heap without its filler, whatever `classes` is cut down to.
     pub totals: Change,
     /// Classes that changed, listed or not.
     pub changed: u64,

@@ -41,6 +41,7 @@ pub fn facts(census: &Census, vm: &Vm, origin: &Origin) -> Vec<(&'static str, St
     let pause = if census.pause_ms > 0.0 { format!("{:.1} ms", census.pause_ms) } else { "none".to_owned() };
     let skipped = format!("{} could not be parsed as objects", bytes(census.skipped_bytes));
     known([
+        ("incomplete", census.truncated.then(|| "only a part of the heap is counted; the notes say why".to_owned())),
         ("objects", Some(objects)),
         ("overhead", Some(format!("headers {}, padding {}", share(totals.header_bytes), share(totals.padding_bytes)))),
         ("hashed", totals.hashed.map(|hashed| format!("{} ({})", count(hashed), percent(hashed, totals.instances)))),

@@ -45,7 +45,7 @@ pub fn rows(diff: &Diff) -> impl Iterator<Item = (Vec<String>, String)> {
 
 /// What to do next, if something grew.
 pub fn next_step(diff: &Diff) -> Option<String> {
-    let pid = diff.new.vm.pid.map_or("PID".to_owned(), |pid| pid.to_string());
+    let pid = diff.new.vm.reachable_pid().map_or("PID".to_owned(), |pid| pid.to_string());
     let has_grown = diff.classes.iter().any(|class| class.change.bytes > 0);
     has_grown.then(|| format!("To see what keeps a class's objects alive: idhash find {pid} --class NAME"))
 }

@@ -12,7 +12,7 @@ use idhash_header::vm::Locking;
 
 /// `App (pid 7) on OpenJDK 64-Bit Server VM 25.0.2`.
 pub fn process(vm: &Vm) -> String {
-    let pid = vm.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    let pid = vm.reachable_pid().map(|pid| format!(" (pid {pid})")).unwrap_or_default();
     let jdk = match (vm.name.as_str(), vm.version.as_str()) {
         ("", "") => "an unknown JDK".to_owned(),
         ("", version) => format!("JDK {version}"),

@@ -21,6 +21,7 @@ pub fn metrics(CensusReport { vm, origin, census }: &CensusReport) -> Metrics {
         ("header_bytes", "Bytes in object headers.", Some(totals.header_bytes)),
         ("padding_bytes", "Bytes lost to alignment.", Some(totals.padding_bytes)),
         ("skipped_bytes", "Bytes of heap that could not be parsed.", Some(census.skipped_bytes)),
+        ("truncated", "1 if only a part of the heap was counted, else 0.", Some(census.truncated.into())),
         ("hashed_objects", "Objects that have an identity hash.", totals.hashed),
         ("locked_objects", "Objects whose lock is held.", totals.locked),
         ("inflated_objects", "Objects that have a monitor.", totals.inflated),

@@ -28,7 +28,7 @@ struct Metrics {
 impl Metrics {
     /// Each name will start with `idhash_` and the command.
     fn new(command: &str, vm: &Vm, origin: &Origin, pause_ms: f64) -> Metrics {
-        let jvm = [("main", vm.main.clone()), ("pid", vm.pid.map(|pid| pid.to_string()))];
+        let jvm = [("main", vm.main.clone()), ("pid", vm.reachable_pid().map(|pid| pid.to_string()))];
         let jvm_labels = jvm.into_iter().filter_map(|(name, value)| Some(label(name, &value?))).collect();
         let mut metrics = Metrics { prefix: format!("idhash_{command}_"), jvm_labels, text: String::new() };
         let time = origin.time().and_then(|time| time.duration_since(UNIX_EPOCH).ok());

@@ -26,7 +26,8 @@ fn describe_with(page: &mut Page, census: &Census, vm: &Vm, origin: &Origin, mos
     let mut facts = words::facts(census, vm, origin);
     let has_ages = words::has_ages(census, vm);
     if has_ages {
-        facts.insert(1, ("ages", words::ages(&census.totals.ages, census.totals.instances)));
+        let after_objects = 1 + usize::from(census.truncated);
+        facts.insert(after_objects, ("ages", words::ages(&census.totals.ages, census.totals.instances)));
     }
     page.facts(&facts);
 
