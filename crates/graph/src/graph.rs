@@ -1,0 +1,219 @@
+//! The trait behind which a running JVM, a core file and a heap dump hide.
+
+use std::ops::Range;
+
+use crate::class::Class;
+use crate::strength::Strength;
+
+/// An object's address, which is a multiple of 8.
+pub type Id = u64;
+
+/// The graph numbers its classes from 0.
+pub type ClassIndex = u32;
+
+/// An array's references are given in slices of this many elements.
+pub const SLICE_ELEMENTS: u32 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub id: Id,
+    pub class: ClassIndex,
+    /// 0 unless it is an array.
+    pub length: u32,
+    pub bytes: u64,
+    /// Its mark word, where the source has headers.
+    pub word: u64,
+}
+
+/// How an object holds another. The numbers, but for an element's index, mean something only to the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Edge {
+    /// An instance field, or a static field of the class that a `Class` object stands for.
+    Field(u32),
+    Element(u32),
+    /// To its `Class` object. That may be left out if the class cannot be unloaded.
+    Class,
+    /// From a `Class` object to something else that its class keeps, such as a resolved constant.
+    Constants(u32),
+    /// From a loader to one of its classes, or to what they have resolved.
+    Loaded(u32),
+    /// A slot in a virtual thread's frames.
+    Frame(u32),
+    /// A word that nothing describes.
+    Word(u32),
+}
+
+/// The class that a `Class` object stands for. The number stays the same when objects move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mirrored(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldName {
+    /// The class that declares it.
+    pub class: String,
+    pub name: String,
+    pub is_static: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum RootKind {
+    /// Of a class that cannot be unloaded.
+    Static(FieldName),
+    /// The `Class` object of such a class.
+    Class(String),
+    Thread(String),
+    Stack {
+        thread: String,
+        /// As in a stack trace.
+        frame: Option<String>,
+    },
+    JniLocal {
+        thread: String,
+    },
+    JniGlobal,
+    Vm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Char(u16),
+    Float(f32),
+    Double(f64),
+    Object(Id),
+    Unknown(Unread),
+}
+
+/// Why a value is unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unread {
+    Memory,
+    Flattened,
+    Collected,
+    Stale,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: FieldName,
+    /// As in source: `int`, `java.lang.String[]`.
+    pub type_name: String,
+    pub value: Value,
+}
+
+/// Why more may be reachable, or more firmly, than a search has found. Those that say most come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// The JVM was in the middle of a collection.
+    Collecting,
+    Collected,
+    /// A thread has run, and so may have moved an object from a place not yet read to one already read.
+    Ran,
+    RunningThreads,
+    UnreadableHandles,
+    UnreadableObjects,
+    LostStack,
+    /// A heap dump is cut short or damaged.
+    Truncated,
+    /// Only the JDK's own objects can be held this way.
+    UnexportedVmRoots,
+    /// The only path leads through a word that may be no reference.
+    UnsureWord,
+}
+
+/// Addresses whose objects stay where they are for as long as the version stays the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settled {
+    pub ids: Range<Id>,
+    pub version: u64,
+}
+
+/// Which of its copies of a changing heap a graph is to drop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copies {
+    /// Those of places where objects may have been made since.
+    Unfinished,
+    All,
+}
+
+/// A source that holds still needs none of the methods that have a default.
+pub trait ObjectGraph {
+    type Root: Clone;
+    type Error;
+
+    /// The roots of exactly this strength. Of two that hold one object, the first is shown.
+    fn roots(&mut self, strength: Strength) -> Result<Vec<(Id, Self::Root)>, Self::Error>;
+
+    /// What a root holds now.
+    fn root_object(&mut self, root: &Self::Root) -> Option<Id>;
+
+    fn root_kind(&mut self, root: &Self::Root) -> RootKind;
+
+    /// `None` if no object is there.
+    fn object(&mut self, id: Id) -> Option<Object>;
+
+    fn class(&self, class: ClassIndex) -> &Class;
+
+    /// Gives `visit` what the object holds, and tells whether another slice follows. Only an array has more than slice 0.
+    /// [`crate::ReferenceKind::strength`] has the rule for a `Reference`.
+    fn references(&mut self, object: Object, slice: u32, visit: impl FnMut(Edge, Id, Strength)) -> bool;
+
+    /// Its instance fields, those of a superclass first.
+    fn fields(&mut self, object: Object) -> Vec<Field>;
+
+    /// Of two fields with one name, the superclass's.
+    fn field(&mut self, object: Object, name: &str) -> Option<Value> {
+        self.fields(object).into_iter().find(|field| field.name.name == name).map(|field| field.value)
+    }
+
+    /// The first elements of an array.
+    fn elements(&mut self, array: Object, limit: u32) -> Vec<Value>;
+
+    /// `None` unless it is the `Class` object of a class or an array class.
+    fn mirrored(&mut self, object: Object) -> Option<Mirrored>;
+
+    fn mirrored_name(&mut self, mirrored: Mirrored) -> Option<String>;
+
+    /// The field of an [`Edge::Field`].
+    fn field_name(&mut self, class: ClassIndex, mirrored: Option<Mirrored>, field: u32) -> Option<FieldName>;
+
+    /// What keeps all that was read so far from being a proof.
+    fn gaps(&mut self) -> Vec<Gap>;
+
+    /// The object's identity hash, if it has one and the source knows it.
+    fn identity_hash(&mut self, _object: Object) -> Option<u32> {
+        None
+    }
+
+    /// Whether the application can change its references while they are read.
+    fn can_change(&self) -> bool {
+        false
+    }
+
+    /// Whether objects may have moved. All that was read before is true of its time, and every read fails until
+    /// [`ObjectGraph::settle`] is called.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
+    /// Waits until objects stand still, and gives the settled addresses in ascending order. Any other object is
+    /// *fleeting*: the next interruption may move it. `None` if the time to wait is used up.
+    fn settle(&mut self) -> Result<Option<Vec<Settled>>, Self::Error> {
+        Ok(Some(vec![Settled { ids: 0..Id::MAX, version: 0 }]))
+    }
+
+    fn forget_copies(&mut self, _copies: Copies) {}
+
+    /// Is told now and then how many objects a search has reached.
+    fn note_progress(&self, _objects: u64) {}
+}
+
+/// The object in a field.
+pub fn follow<G: ObjectGraph>(graph: &mut G, object: Object, field: &str) -> Option<Object> {
+    match graph.field(object, field)? {
+        Value::Object(id) => graph.object(id),
+        _ => None,
+    }
+}

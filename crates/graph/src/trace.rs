@@ -1,0 +1,356 @@
+//! Reaching objects from the roots, by the firmest references first, while a collector may move them.
+//!
+//! When the graph is interrupted, the settled objects that were reached stay reached, and the fleeting ones are
+//! forgotten. The trace goes on among the settled ones. Then it looks for the fleeting ones again, from the roots and
+//! from each settled object that held one. So it ends once the live fleeting objects can be read between two
+//! collections, however long the rest takes.
+
+use std::ops::ControlFlow;
+
+use crate::frontier::{Batch, Frontier};
+use crate::graph::{Copies, Edge, Id, Object, ObjectGraph};
+use crate::strength::Strength;
+
+/// After so many steps, the trace looks at its memory and tells its progress.
+const STEPS_PER_CHECK: u64 = 1 << 12;
+/// How often the head of a queue is read again while that leads to new objects.
+const HEAD_READS: usize = 8;
+/// Leaves room for all that can be reached between two checks.
+const MAX_NUMBER: u32 = u32::MAX - (1 << 28);
+
+/// An object as a trace meets it, once, unless it is forgotten in between.
+#[derive(Clone, Copy, Debug)]
+pub struct Reached {
+    pub object: Object,
+    /// Objects are numbered from 0 as they are discovered. One that is found again gets a new number.
+    pub number: u32,
+    pub strength: Strength,
+    pub is_settled: bool,
+}
+
+pub trait Visitor<G: ObjectGraph> {
+    /// A root has led to the object with the next number.
+    fn root(&mut self, _root: G::Root) {}
+
+    /// These edges of `holder` have led to the objects with the next numbers.
+    fn discovered(&mut self, _graph: &mut G, _holder: Object, _number: u32, _edges: &[Edge]) {}
+
+    fn object(&mut self, graph: &mut G, reached: Reached) -> ControlFlow<()>;
+
+    /// The objects that were not settled may have moved, and those that are still reachable will be met again.
+    fn forget_fleeting(&mut self);
+
+    /// The trace starts over, with the number 0.
+    fn forget_all(&mut self);
+
+    /// The memory that it takes.
+    fn bytes(&self) -> u64;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Nothing more is reachable, as far as the graph has no gaps.
+    Complete,
+    /// The visitor had what it wanted.
+    Stopped,
+    /// Collections left no time.
+    Collected,
+    /// It would have taken more memory than it may.
+    TooLarge,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Traced {
+    pub end: End,
+    /// A reference led to no object.
+    pub has_unreadable: bool,
+}
+
+/// One slice of an object's references.
+#[derive(Clone, Copy)]
+struct Scan {
+    id: Id,
+    number: u32,
+    slice: u32,
+    is_settled: bool,
+    /// The slices after it are still to be read.
+    goes_on: bool,
+}
+
+enum Break<E> {
+    Interrupted,
+    End(End),
+    Failed(E),
+}
+
+type Flow<G> = Result<(), Break<<G as ObjectGraph>::Error>>;
+
+/// What is to be read when the trace comes to one strength.
+#[derive(Default)]
+struct Stage {
+    /// They have references of this strength.
+    put_off: Vec<Scan>,
+    /// Settled objects that led to fleeting ones.
+    entrances: Vec<Scan>,
+    heads: Vec<Scan>,
+}
+
+struct Tracer<'t, G, V> {
+    graph: &'t mut G,
+    visitor: &'t mut V,
+    budget: u64,
+    frontier: Frontier,
+    batch: Batch,
+    /// The last one first.
+    scans: Vec<Scan>,
+    stages: [Stage; Strength::ALL.len()],
+    strength: Strength,
+    skips_fleeting: bool,
+    next_number: u32,
+    /// Of the present scan, those that led to new objects.
+    edges: Vec<Edge>,
+    steps: u64,
+    has_unreadable: bool,
+}
+
+/// Reaches all that is held at least as firmly as `weakest`, in at most `budget` bytes of memory.
+pub fn trace<G: ObjectGraph>(
+    graph: &mut G,
+    visitor: &mut impl Visitor<G>,
+    weakest: Strength,
+    budget: u64,
+) -> Result<Traced, G::Error> {
+    let Some(settled) = graph.settle()? else { return Ok(Traced { end: End::Collected, has_unreadable: false }) };
+    let mut tracer = Tracer {
+        graph,
+        visitor,
+        budget,
+        frontier: Frontier::new(settled),
+        batch: Batch::default(),
+        scans: Vec::new(),
+        stages: Default::default(),
+        strength: Strength::Strong,
+        skips_fleeting: false,
+        next_number: 0,
+        edges: Vec::new(),
+        steps: 0,
+        has_unreadable: false,
+    };
+    let end = loop {
+        match tracer.run(weakest) {
+            Ok(()) => break End::Complete,
+            Err(Break::End(end)) => break end,
+            Err(Break::Failed(error)) => return Err(error),
+            Err(Break::Interrupted) if tracer.recover()? => {}
+            Err(Break::Interrupted) => break End::Collected,
+        }
+    };
+    Ok(Traced { end, has_unreadable: tracer.has_unreadable })
+}
+
+impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
+    fn run(&mut self, weakest: Strength) -> Flow<G> {
+        // What an interruption has left is settled, and no further one can undo the work on it.
+        self.skips_fleeting = true;
+        self.exhaust()?;
+        self.skips_fleeting = false;
+        for strength in Strength::ALL.into_iter().filter(|&strength| strength <= weakest) {
+            self.strength = strength;
+            self.add_roots()?;
+            self.schedule();
+            self.exhaust()?;
+            self.read_heads_again()?;
+        }
+        self.check_budget()
+    }
+
+    /// Tells whether the trace can go on.
+    fn recover(&mut self) -> Result<bool, G::Error> {
+        let Some(settled) = self.graph.settle()? else { return Ok(false) };
+        if !self.frontier.has_stayed(&settled) {
+            self.frontier = Frontier::new(settled);
+            (self.batch, self.scans, self.stages, self.next_number) = Default::default();
+            self.visitor.forget_all();
+            return Ok(true);
+        }
+        self.frontier.forget_fleeting(settled);
+        self.visitor.forget_fleeting();
+        if !self.batch.is_settled {
+            self.batch = Batch::default();
+        }
+        // A scan that is only repeated would find nothing among the settled objects now, and can wait for its stage.
+        let repeated = self.scans.extract_if(.., |scan| !scan.goes_on);
+        self.stages[self.strength as usize].put_off.extend(repeated);
+        self.scans.retain(|scan| scan.is_settled);
+        for stage in &mut self.stages {
+            stage.put_off.retain(|scan| scan.is_settled);
+            stage.heads.retain(|scan| scan.is_settled);
+        }
+        Ok(true)
+    }
+
+    fn check_interruption(&self) -> Flow<G> {
+        if self.graph.is_interrupted() { Err(Break::Interrupted) } else { Ok(()) }
+    }
+
+    fn add_roots(&mut self) -> Flow<G> {
+        let roots = self.graph.roots(self.strength).map_err(Break::Failed)?;
+        self.check_interruption()?;
+        for (id, root) in roots {
+            let block = self.frontier.block_of(id);
+            if self.frontier.reach(block, id, self.next_number) {
+                self.next_number += 1;
+                self.visitor.root(root);
+            }
+        }
+        Ok(())
+    }
+
+    fn schedule(&mut self) {
+        let stage = &mut self.stages[self.strength as usize];
+        let mut scans = std::mem::take(&mut stage.put_off);
+        scans.append(&mut stage.entrances);
+        scans.sort_unstable_by_key(|scan| std::cmp::Reverse((scan.id, scan.slice)));
+        scans.dedup_by_key(|scan| (scan.id, scan.slice));
+        self.scans = scans;
+    }
+
+    /// By the time that the first node of a busy queue is read, it has been taken off and leads nowhere. Now that little
+    /// else waits, the node is read right after the head.
+    fn read_heads_again(&mut self) -> Flow<G> {
+        let mut heads = self.stages[self.strength as usize].heads.clone();
+        heads.sort_unstable_by_key(|head| head.id);
+        for _ in 0..HEAD_READS {
+            if heads.is_empty() {
+                break;
+            }
+            self.graph.forget_copies(Copies::All);
+            let mut changed = Vec::new();
+            for head in heads {
+                let before = self.next_number;
+                self.scan_again(head)?;
+                if self.next_number > before {
+                    changed.push(head);
+                    self.exhaust()?;
+                }
+            }
+            heads = changed;
+        }
+        Ok(())
+    }
+
+    /// Goes on until nothing waits.
+    fn exhaust(&mut self) -> Flow<G> {
+        loop {
+            self.visit_batch()?;
+            if self.frontier.take_early(&mut self.batch) {
+                continue;
+            } else if let Some(scan) = self.scans.pop() {
+                self.scan_again(scan)?;
+            } else if !self.frontier.take_in_order(&mut self.batch) {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn visit_batch(&mut self) -> Flow<G> {
+        // An older copy could lack an object that was made just before its holder was read.
+        self.graph.forget_copies(Copies::Unfinished);
+        let (strength, is_settled, can_change) = (self.strength, self.batch.is_settled, self.graph.can_change());
+        while let Some((id, number)) = self.batch.first() {
+            let Some(object) = self.graph.object(id) else {
+                self.check_interruption()?;
+                self.has_unreadable |= strength != Strength::Unsure;
+                self.batch.drop_first();
+                continue;
+            };
+            self.batch.drop_first();
+            if self.visitor.object(self.graph, Reached { object, number, strength, is_settled }).is_break() {
+                return Err(Break::End(End::Stopped));
+            }
+            let scan = Scan { id, number, slice: 0, is_settled, goes_on: true };
+            if can_change && self.graph.class(object.class).is_head {
+                self.stages[strength as usize].heads.push(Scan { goes_on: false, ..scan });
+            }
+            self.scan(object, scan)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn scan_again(&mut self, scan: Scan) -> Flow<G> {
+        if let Some(object) = self.graph.object(scan.id) {
+            return self.scan(object, scan);
+        }
+        if self.graph.is_interrupted() {
+            self.scans.push(scan);
+        }
+        self.check_interruption()
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, object: Object, scan: Scan) -> Flow<G> {
+        let (frontier, edges, first_number) = (&mut self.frontier, &mut self.edges, self.next_number);
+        let (stage, skips_fleeting) = (self.strength, self.skips_fleeting);
+        let (mut weaker, mut holds_fleeting) = (0_u8, false);
+        let has_more = self.graph.references(
+            object,
+            scan.slice,
+            #[inline(always)]
+            |edge, target, strength| {
+                let block = frontier.block_of(target);
+                if strength > stage {
+                    weaker |= u8::from(!frontier.has(block, target)) << strength as u8;
+                    return;
+                }
+                let is_fleeting = !frontier.is_settled(block);
+                holds_fleeting |= is_fleeting;
+                if !(is_fleeting && skips_fleeting) && frontier.reach(block, target, first_number + edges.len() as u32)
+                {
+                    edges.push(edge);
+                }
+            },
+        );
+        if !self.edges.is_empty() {
+            self.next_number += self.edges.len() as u32;
+            self.visitor.discovered(self.graph, object, scan.number, &self.edges);
+            self.edges.clear();
+        }
+        if self.graph.is_interrupted() {
+            self.scans.push(scan);
+            return Err(Break::Interrupted);
+        }
+        if has_more || weaker != 0 || holds_fleeting && scan.is_settled {
+            self.remember(scan, has_more, weaker, holds_fleeting);
+        }
+        self.steps += 1;
+        if self.steps.is_multiple_of(STEPS_PER_CHECK) { self.check_budget() } else { Ok(()) }
+    }
+
+    /// `weaker` has a bit for each strength of the references that were not followed.
+    #[inline(never)]
+    fn remember(&mut self, scan: Scan, has_more: bool, weaker: u8, holds_fleeting: bool) {
+        let only_this = Scan { goes_on: false, ..scan };
+        if has_more && scan.goes_on {
+            self.scans.push(Scan { slice: scan.slice + 1, ..scan });
+        }
+        if holds_fleeting && scan.is_settled {
+            self.stages[self.strength as usize].entrances.push(only_this);
+        }
+        for (index, stage) in self.stages.iter_mut().enumerate() {
+            if weaker >> index & 1 == 1 {
+                stage.put_off.push(only_this);
+            }
+        }
+    }
+
+    #[cold]
+    fn check_budget(&self) -> Flow<G> {
+        self.graph.note_progress(self.next_number.into());
+        let of_stage = |stage: &Stage| stage.put_off.len() + stage.entrances.len() + stage.heads.len();
+        let scans = self.scans.len() + self.stages.iter().map(of_stage).sum::<usize>();
+        let bytes = self.frontier.bytes() + self.visitor.bytes() + (scans * size_of::<Scan>()) as u64;
+        if bytes > self.budget || self.next_number > MAX_NUMBER { Err(Break::End(End::TooLarge)) } else { Ok(()) }
+    }
+}
