@@ -20,14 +20,17 @@ impl<T: Sync> PerThread<T> {
     #[inline(always)]
     fn slot(&self) -> (u64, &(AtomicU64, AtomicPtr<T>)) {
         let thread = this_thread();
-        (thread, &self.0[(thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize])
+        (thread, &self.0[((thread as u32).wrapping_mul(0x9e37_79b9) >> (32 - SLOT_BITS)) as usize])
     }
 
     #[inline(always)]
     pub fn get(&self) -> Option<&'static T> {
         let (thread, (owner, value)) = self.slot();
+        if owner.load(Relaxed) != thread {
+            return None;
+        }
         // SAFETY: a thread stores a static reference right after it takes a slot, and nobody else writes to it then.
-        (owner.load(Relaxed) == thread).then(|| unsafe { &*value.load(Relaxed) })
+        Some(unsafe { value.load(Relaxed).as_ref().unwrap_unchecked() })
     }
 
     /// The thread must [`PerThread::clear`] it before it ends.

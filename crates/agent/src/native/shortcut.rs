@@ -13,9 +13,8 @@ use idhash_header::hash::judge::{Matches, Verdict};
 use idhash_header::hash::strategy::{Strategy, Xorshift};
 use idhash_report::Event;
 
-/// A mark word that can be biased but is not yet, and the bits of its age and epoch. It never holds a hash.
-const BIASABLE: u64 = 0b101;
-const AGE_AND_EPOCH: u64 = 0x3f8;
+/// An object that can be biased has these bits of its own: one that says so, and its epoch, where a hash would begin.
+const BIAS_AND_EPOCH: u64 = 0x304;
 
 /// Copies of what the hook needs, so that it follows no pointer to them.
 pub struct Shortcut {
@@ -24,6 +23,7 @@ pub struct Shortcut {
     safe_fetch: Option<SafeFetch>,
     /// Whether the class is in the upper half of the mark word, and not after it.
     is_compact: bool,
+    /// Under this mask, the mark word of an unlocked object without a hash is 1.
     unhashed_mask: u64,
     xorshift_offset: i64,
     hash: HashFunction,
@@ -31,10 +31,14 @@ pub struct Shortcut {
 }
 
 /// A hash that is not the one predicted.
-pub struct Unexpected {
+pub struct Unexpected<'b> {
     hash: u32,
-    before: Xorshift,
+    before: &'b Xorshift,
 }
+
+/// Has the compiler lay a branch out of the way. Compact headers can afford the jump, since they save a load.
+#[cold]
+fn out_of_line() {}
 
 impl Shortcut {
     pub fn new(objects: &'static Objects, generators: &'static Generators) -> Shortcut {
@@ -44,7 +48,7 @@ impl Shortcut {
             generators,
             safe_fetch: objects.safe_fetch,
             is_compact: settings.mark.class.is_some(),
-            unhashed_mask: settings.unhashed_mask,
+            unhashed_mask: settings.unhashed_mask & !(if settings.biased_locking { BIAS_AND_EPOCH } else { 0 }),
             xorshift_offset: generators.xorshift_offset,
             hash: generators.hash,
             hash_mask: settings.hash_mask,
@@ -77,10 +81,14 @@ impl Shortcut {
 
     #[inline(always)]
     fn class_bits(&self, mark: u64, after_the_mark: impl FnOnce() -> u32) -> Option<u32> {
-        if mark & self.unhashed_mask != 1 && mark & !AGE_AND_EPOCH != BIASABLE {
+        if mark & self.unhashed_mask != 1 {
             return None;
         }
-        Some(if self.is_compact { (mark >> 32) as u32 } else { after_the_mark() })
+        if self.is_compact {
+            out_of_line();
+            return Some((mark >> 32) as u32);
+        }
+        Some(after_the_mark())
     }
 
     #[cold]
@@ -91,11 +99,16 @@ impl Shortcut {
         self.class_bits(stub.mark_word(jni, object), || unsafe { stub.second_word(jni, object) as u32 })
     }
 
+    /// The state from which the thread will draw. A copy in memory costs the usual call less than one in registers.
+    #[inline(always)]
+    pub fn state(&self, jni: Jni) -> Xorshift {
+        // SAFETY: the offset is that of the generators.
+        unsafe { xorshift_at(jni, self.xorshift_offset) }
+    }
+
     /// Hashes an object whose key is known.
     #[inline(always)]
-    pub fn hash(&self, jni: Jni, object: Object) -> Result<u32, Unexpected> {
-        // SAFETY: the offset is that of the generators.
-        let before = unsafe { xorshift_at(jni, self.xorshift_offset) };
+    pub fn hash<'b>(&self, jni: Jni, object: Object, before: &'b Xorshift) -> Result<u32, Unexpected<'b>> {
         let hash = (self.hash)(jni, Some(object));
         if hash == before.step().w & self.hash_mask { Ok(hash) } else { Err(Unexpected { hash, before }) }
     }
@@ -111,7 +124,7 @@ impl Shortcut {
     ) -> Call {
         let Unexpected { hash, before } = unexpected;
         let (event, verdict) = if self.generators.strategy() == Strategy::Xorshift {
-            observer.judge_xorshift(jni, object, before, hash, tally)
+            observer.judge_xorshift(jni, object, *before, hash, tally)
         } else {
             // The flag was changed, and the state of the shared generators was not read in time. This ends all keys.
             note_pause();

@@ -59,27 +59,32 @@ fn by_shortcut<const MODES: u32>(agent: &Agent, jni: Jni, object: Object) -> u32
     let Some(key) = agent.shortcut.key(jni, object) else { return long_way() };
     let Some(tally) = TALLIES.get() else { return long_way() };
     let Some(class) = tally.known_class(key) else { return long_way() };
-    match agent.shortcut.hash(jni, object) {
+    let before = agent.shortcut.state(jni);
+    match agent.shortcut.hash(jni, object, &before) {
         Ok(hash) => {
             class.count_first_hash();
-            if stream::is_checkpoint(hash) {
-                checkpoint(agent, jni, tally);
-            }
             if MODES != COUNT {
                 note_stack(agent, jni, tally, (class.id(), Event::Assign), MODES);
             }
-            hash
+            if stream::is_checkpoint(hash) { at_checkpoint(agent, jni, hash) } else { hash }
         }
         Err(unexpected) => after_unexpected(agent, jni, object, unexpected, MODES),
     }
 }
 
 /// Notes where the thread's xorshift is, for a thread that loses a race to this one.
-#[inline(never)]
 fn checkpoint(agent: &Agent, jni: Jni, tally: &Tally) {
     if let Some(state) = agent.generators.thread(jni) {
         tally.races.note(state);
     }
+}
+
+/// Hands the hash back, so that the usual call keeps nothing across this one.
+#[cold]
+#[inline(never)]
+fn at_checkpoint(agent: &Agent, jni: Jni, hash: u32) -> u32 {
+    checkpoint(agent, jni, own_tally());
+    hash
 }
 
 #[cold]

@@ -8,11 +8,12 @@ use super::strategy::{self, Xorshift};
 /// How often the VM may draw again in one call. Each time takes a lock or an unlock by another thread.
 const MOST_DRAWS: usize = 1 << 10;
 
-/// A thread notes its state after each hash that has none of these bits, so once in 64 on average.
-const CHECKPOINT_BITS: u32 = 63;
+/// A thread notes its state after each hash that has none of these bits, so once in 256 on average.
+const CHECKPOINT_BITS: u32 = 255;
 
-/// How far a thread can be ahead of the state that it noted last. It gets further once in nine million times.
-const MOST_DRAWS_AHEAD: usize = 1 << 10;
+/// How many checkpoints a thread may have passed without a note: it is just about to make one, or the VM drew that
+/// value for itself.
+const CHECKPOINTS_AHEAD: usize = 4;
 
 /// The steps that a search takes in one stream before it turns to the next.
 const STEPS_PER_TURN: usize = 256;
@@ -54,6 +55,15 @@ pub fn is_checkpoint(hash: u32) -> bool {
     hash & CHECKPOINT_BITS == 0
 }
 
+/// The states that a thread can have reached since it noted this one.
+fn states_ahead(noted: Xorshift) -> impl Iterator<Item = Xorshift> {
+    let mut checkpoints = 0;
+    states_after(noted).take_while(move |state| {
+        checkpoints += usize::from(is_checkpoint(state.w));
+        checkpoints <= CHECKPOINTS_AHEAD
+    })
+}
+
 /// The values that another thread may have drawn during a call.
 #[derive(Clone, Copy)]
 pub struct Stream {
@@ -73,7 +83,7 @@ pub enum Search {
 
 pub fn search(mut streams: Vec<Stream>, hash: u32, mask: u32) -> Search {
     let yielded_it = |state: Xorshift| strategy::finish(state.w, mask) == hash;
-    if streams.iter().any(|stream| states_after(stream.noted).take(MOST_DRAWS_AHEAD).any(yielded_it)) {
+    if streams.iter().any(|stream| states_ahead(stream.noted).any(yielded_it)) {
         return Search::Found;
     }
 
@@ -133,7 +143,7 @@ mod tests {
     #[test]
     fn a_winner_is_found_ahead_of_its_noted_state_and_far_behind_it() {
         let streams = || Vec::from_iter((1..=4).map(|seed| Stream { noted: after(50_000, seed), earlier: None }));
-        for draws in [1, 256, 49_999, 50_000, 50_001, 50_900] {
+        for draws in [1, 256, 49_999, 50_000, 50_001, 50_200] {
             assert_eq!(search(streams(), hash(draws, 3), MASK), Search::Found, "{draws}");
         }
         assert_eq!(search(streams(), hash(7, 5), MASK), Search::Inconclusive);
