@@ -6,8 +6,12 @@ use std::io::Seek;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
+use idhash_graph::values::{self, Values};
+use idhash_graph::{Object, holders, paths};
 use idhash_header::vm::flags::Flags;
-use idhash_hprof::Dump;
+use idhash_hprof::{Dump, DumpGraph};
+
+const BUDGET: u64 = 256 << 20;
 
 static FILE: LazyLock<File> = LazyLock::new(|| tempfile::tempfile().unwrap());
 
@@ -24,4 +28,18 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let instances: u64 = report.census.classes.iter().map(|class| class.instances).sum();
         assert_eq!(instances, report.census.totals.instances);
     }
+    if let Ok(mut graph) = open().graph(&Flags::default(), BUDGET) {
+        search(&mut graph);
+    }
 });
+
+fn search(graph: &mut DumpGraph) {
+    graph.counted();
+    let _ = holders::search(graph, &|_| true, 20, BUDGET);
+    let is_wanted = |_: &DumpGraph, object: Object| object.id % 64 == 0;
+    if let Ok(found) = paths::search(graph, &is_wanted, 8, Values::Shown, BUDGET) {
+        for path in found.paths {
+            values::of(graph, path.object, Values::Shown);
+        }
+    }
+}

@@ -51,6 +51,11 @@ impl Classes {
         simd_cesu8::mutf8::decode_lossy(self.symbol(symbol))
     }
 
+    /// A dump lists some of the VM's own references as static fields, with names such as `<init_lock>`.
+    pub fn is_of_the_vm(&self, field_name: u64) -> bool {
+        self.symbol(field_name).starts_with(b"<")
+    }
+
     /// As the VM spells it: `java/lang/String`.
     pub fn internal_name(&self, class: u64) -> &[u8] {
         self.names.get(&class).map_or(&[], |&symbol| self.symbol(symbol))

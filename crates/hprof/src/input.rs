@@ -83,6 +83,14 @@ impl Input {
         matches!(self.source, Source::Gzip(_))
     }
 
+    /// The file, if each byte of the dump is in it at its own place.
+    pub fn plain_file(&self) -> Option<&File> {
+        match &self.source {
+            Source::Plain(file, Some(_)) => Some(file.get_ref()),
+            _ => None,
+        }
+    }
+
     pub fn position(&self) -> u64 {
         self.position
     }

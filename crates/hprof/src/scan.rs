@@ -1,13 +1,17 @@
 //! One pass over a dump, which keeps its classes and counts its objects.
 
 use super::classes::Classes;
+use super::index::Indexer;
 use super::input::Input;
 use super::records::{self, ClassDump, Cursor, Object, Stop, Visitor};
+use super::stacks::Stacks;
 use super::tally::Tally;
 use super::values::Values;
 
 const SYMBOL: u8 = 0x01;
 const LOAD_CLASS: u8 = 0x02;
+const STACK_FRAME: u8 = 0x04;
+const STACK_TRACE: u8 = 0x05;
 const HEAP_DUMP: u8 = 0x0c;
 const HEAP_DUMP_SEGMENT: u8 = 0x1c;
 const HEAP_DUMP_END: u8 = 0x2c;
@@ -15,19 +19,27 @@ const HEAP_DUMP_END: u8 = 0x2c;
 /// A tag, a time and a length.
 const RECORD_HEAD: usize = 9;
 const LONGEST_SYMBOL: usize = 65_535;
+/// The trace of a million frames.
+const LONGEST_TRACE: usize = 8 << 20;
 
 /// The tables of a JVM with a million classes stay well below this.
-pub const MOST_TABLE_BYTES: usize = 2 << 30;
+const MOST_TABLE_BYTES: usize = 2 << 30;
 
 /// The classes that hold the JDK's version, since JDK 9 and before.
 const VERSIONS: [&str; 2] = ["java/lang/VersionProps", "sun/misc/Version"];
+
+/// A dump leaves out the instance fields of `Class` objects. Objects of these classes are held by such fields, and can
+/// hold the application's own.
+const HELD_BY_CLASSES: [&str; 2] = ["java/lang/ClassValue$ClassValueMap", "java/lang/Class$AnnotationData"];
 
 /// Why the pass ended before the dump did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     Truncated,
     Damaged,
-    TooManyClasses,
+    TooLarge,
+    /// The temporary copy could not be written.
+    NoCopy,
 }
 
 pub struct Scan {
@@ -36,6 +48,11 @@ pub struct Scan {
     pub values: Values,
     /// The string that holds the JDK's version.
     pub version: Option<u64>,
+    /// These two are filled only for a graph.
+    pub indexer: Option<Indexer>,
+    pub stacks: Stacks,
+    /// The memory that all this may take.
+    pub most_bytes: usize,
     field_bytes: usize,
     blocks: Vec<Block>,
 }
@@ -50,7 +67,12 @@ struct Block {
 impl Scan {
     pub fn new(id_bytes: usize) -> Scan {
         let (classes, tally, values) = (Classes::new(id_bytes), Tally::new(), Values::default());
-        Scan { classes, tally, values, version: None, field_bytes: 0, blocks: Vec::new() }
+        let (indexer, stacks, most_bytes) = (None, Stacks::default(), MOST_TABLE_BYTES);
+        Scan { classes, tally, values, version: None, indexer, stacks, most_bytes, field_bytes: 0, blocks: Vec::new() }
+    }
+
+    pub fn indexing(id_bytes: usize, indexer: Indexer, most_bytes: usize) -> Scan {
+        Scan { indexer: Some(indexer), most_bytes, ..Scan::new(id_bytes) }
     }
 
     /// Reads the first heap dump in the file.
@@ -62,7 +84,7 @@ impl Scan {
     fn read_records(&mut self, input: &mut Input) -> Result<(), Problem> {
         let id_bytes = self.classes.id_bytes;
         loop {
-            self.check_memory()?;
+            self.check_room()?;
             let mut head = Cursor { rest: input.peek(RECORD_HEAD + 1), id_bytes };
             let (Some(tag), Some(_time), Some(length)) = (head.u8(), head.u32(), head.u32()) else {
                 return Err(Problem::Truncated);
@@ -76,6 +98,9 @@ impl Scan {
                 HEAP_DUMP_SEGMENT => self.segment(input, length.into())?,
                 HEAP_DUMP_END => return Ok(()),
                 SYMBOL | LOAD_CLASS => self.name(tag, input, length as usize)?,
+                STACK_FRAME | STACK_TRACE if self.indexer.is_some() && length as usize <= LONGEST_TRACE => {
+                    self.stack(tag, input, length as usize)?
+                }
                 0x03..=0x07 | 0x0a | 0x0b | 0x0d | 0x0e => {
                     input.skip(length.into()).then_some(()).ok_or(Problem::Truncated)?
                 }
@@ -94,18 +119,29 @@ impl Scan {
             let id = body.id().ok_or(Problem::Damaged)?;
             self.classes.add_symbol(id, body.rest);
         } else {
-            let (_serial, class, _stack, name) = (body.u32(), body.id(), body.u32(), body.id());
+            let (serial, class, _stack, name) = (body.u32(), body.id(), body.u32(), body.id());
             let (class, name) = class.zip(name).ok_or(Problem::Damaged)?;
             self.classes.add_name(class, name);
+            if let Some(serial) = serial.filter(|_| self.indexer.is_some()) {
+                self.stacks.add_class(serial, class);
+            }
         }
         input.skip(length as u64);
         Ok(())
     }
 
+    fn stack(&mut self, tag: u8, input: &mut Input, length: usize) -> Result<(), Problem> {
+        let rest = input.peek(length).get(..length).ok_or(Problem::Truncated)?;
+        let record = Cursor { rest, id_bytes: self.classes.id_bytes };
+        let added = if tag == STACK_FRAME { self.stacks.add_frame(record) } else { self.stacks.add_trace(record) };
+        input.skip(length as u64);
+        added.ok_or(Problem::Damaged)
+    }
+
     fn segment(&mut self, input: &mut Input, mut left: u64) -> Result<(), Problem> {
         let mut wanted = 1;
         while left > 0 {
-            self.check_memory()?;
+            self.check_room()?;
             let position = input.position();
             let available = input.peek(wanted);
             if available.len() < wanted {
@@ -118,6 +154,13 @@ impl Scan {
                 self.values.search(&bytes[..read], span, &self.classes);
                 self.blocks.push(Block { position, bytes: read, span });
             }
+            if let Some(indexer) = &mut self.indexer {
+                indexer.add(&bytes[..read], position);
+            }
+            let head_of_large = match stop {
+                Stop::Large(object, _) => bytes[read - object.shape.head_bytes(self.classes.id_bytes)..read].to_vec(),
+                _ => Vec::new(),
+            };
             let unread = bytes.len() - read;
             input.skip(read as u64);
             left -= read as u64;
@@ -129,7 +172,13 @@ impl Scan {
                     more.max(unread + 1)
                 }
                 Stop::Large(object, body) if body <= left => {
-                    input.skip(body).then_some(()).ok_or(Problem::Truncated)?;
+                    let is_whole = match &mut self.indexer {
+                        Some(indexer) => indexer.add_large(object, &head_of_large, body, input),
+                        None => input.skip(body),
+                    };
+                    if !is_whole {
+                        return Err(Problem::Truncated);
+                    }
                     self.tally.add(object, &[]);
                     self.tally.take_span();
                     left -= body;
@@ -141,10 +190,21 @@ impl Scan {
         Ok(())
     }
 
-    fn check_memory(&self) -> Result<(), Problem> {
+    /// Roughly the memory that all this takes.
+    pub fn bytes(&self) -> usize {
+        let of_graph = self.indexer.as_ref().map_or(0, Indexer::bytes) + self.stacks.bytes();
         let blocks = self.blocks.len() * size_of::<Block>();
-        let bytes = self.classes.bytes() + self.field_bytes + self.tally.bytes() + self.values.bytes + blocks;
-        if bytes > MOST_TABLE_BYTES { Err(Problem::TooManyClasses) } else { Ok(()) }
+        self.classes.bytes() + self.field_bytes + self.tally.bytes() + self.values.bytes + blocks + of_graph
+    }
+
+    fn check_room(&self) -> Result<(), Problem> {
+        if self.bytes() > self.most_bytes || self.classes.bytes() > MOST_TABLE_BYTES {
+            Err(Problem::TooLarge)
+        } else if self.indexer.as_ref().is_some_and(Indexer::has_failed) {
+            Err(Problem::NoCopy)
+        } else {
+            Ok(())
+        }
     }
 
     /// Goes back for the values that the pass came by before it knew that they were wanted.
@@ -152,7 +212,7 @@ impl Scan {
         for _ in ["loaders", "strings", "arrays"] {
             let before = self.values.bytes;
             for block in &self.blocks {
-                if self.values.wants_any(block.span) && self.check_memory().is_ok() {
+                if self.values.wants_any(block.span) && self.check_room().is_ok() {
                     let bytes = input.go_to(block.position).then(|| input.peek(block.bytes).get(..block.bytes));
                     let Some(bytes) = bytes.flatten() else { return };
                     self.values.search(bytes, block.span, &self.classes);
@@ -174,6 +234,9 @@ impl Visitor for Scan {
         }
         if is_named("jdk/internal/vm/StackChunk") {
             self.tally.stack_chunk = self.classes.field(&class, "size").map(|(offset, _)| (class.address, offset));
+        }
+        if self.indexer.is_some() && HELD_BY_CLASSES.into_iter().any(is_named) {
+            self.tally.listed_classes.push(class.address);
         }
         self.values.want(class.loader);
         self.field_bytes += 128 + 24 * (class.statics.len() + class.fields.len());

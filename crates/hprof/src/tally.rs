@@ -62,6 +62,9 @@ pub struct Tally {
     /// The class `StackChunk`, and where an instance holds the words of its stack.
     pub stack_chunk: Option<(u64, usize)>,
     pub stack_words: Lengths,
+    /// The instances of these classes are listed in `held_by_classes`.
+    pub listed_classes: Vec<u64>,
+    pub held_by_classes: Vec<u64>,
     /// Value objects that lie inside other objects. The JVM makes up ids for them, which are not aligned.
     pub flattened: u64,
     /// The bits that some address has.
@@ -82,6 +85,8 @@ impl Tally {
             primitive_arrays: (0..Type::COUNT).map(|_| Lengths::new(PRIMITIVE_PERIOD)).collect(),
             stack_chunk: None,
             stack_words: Lengths::new(PRIMITIVE_PERIOD),
+            listed_classes: Vec::new(),
+            held_by_classes: Vec::new(),
             flattened: 0,
             address_bits: 0,
             rooms: vec![Room::UNSEEN; 1 + Type::COUNT * SHORT],
@@ -98,9 +103,11 @@ impl Tally {
         }
         let room = match shape {
             Shape::Instance { class } => {
-                if let Some((_, offset)) = self.stack_chunk.filter(|chunk| chunk.0 == class) {
-                    let words = body.get(offset..).and_then(<[u8]>::first_chunk);
-                    self.stack_words.add(words.map_or(0, |words| u32::from_be_bytes(*words)));
+                if self.stack_chunk.is_some_and(|chunk| chunk.0 == class) {
+                    self.stack_words.add(self.words_in_chunk(body));
+                }
+                if self.listed_classes.contains(&class) {
+                    self.held_by_classes.push(address);
                 }
                 match self.instances.get_mut(&class) {
                     Some(instances) => {
@@ -129,6 +136,12 @@ impl Tally {
         self.last = (address, room);
         self.address_bits |= address;
         self.span = (self.span.0.min(address), self.span.1.max(address));
+    }
+
+    /// The size of the stack in a `StackChunk` with these fields.
+    pub fn words_in_chunk(&self, fields: &[u8]) -> u32 {
+        let words = self.stack_chunk.and_then(|(_, offset)| fields.get(offset..)?.first_chunk());
+        words.map_or(0, |words| u32::from_be_bytes(*words))
     }
 
     #[cold]
@@ -164,7 +177,9 @@ impl Tally {
 
     /// Roughly the memory that these tables take.
     pub fn bytes(&self) -> usize {
-        64 * self.instances.len() + (64 + 8 * REFERENCE_PERIOD) * self.object_arrays.len()
+        8 * self.held_by_classes.len()
+            + 64 * self.instances.len()
+            + (64 + 8 * REFERENCE_PERIOD) * self.object_arrays.len()
     }
 }
 

@@ -47,6 +47,17 @@ pub fn is_filler_array(name: &str) -> bool {
     name.contains("jdk.internal.vm.FillerElement[]") || name.contains("jdk.internal.vm.FillerArray")
 }
 
+/// Whether this is the class of a loader that lives as long as the JVM does.
+pub fn is_built_in_loader(name: &str) -> bool {
+    matches!(
+        name,
+        "jdk.internal.loader.ClassLoaders$AppClassLoader"
+            | "jdk.internal.loader.ClassLoaders$PlatformClassLoader"
+            | "sun.misc.Launcher$AppClassLoader"
+            | "sun.misc.Launcher$ExtClassLoader"
+    )
+}
+
 /// Whether objects of this class only stand for unused heap.
 pub fn is_filler(name: &str) -> bool {
     is_filler_array(name) || name == "jdk.internal.vm.FillerObject"

@@ -80,7 +80,7 @@ impl Count {
         self.elements += other.elements;
     }
 
-    fn instances(&self) -> u64 {
+    pub fn instances(&self) -> u64 {
         self.ages.iter().sum::<u64>() + self.ageless
     }
 }
