@@ -12,6 +12,9 @@ use idhash_report::Body;
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
+    /// List every thread, with all its frames, its native id and its processor time
+    #[arg(long)]
+    all: bool,
     /// Exit with 1 if there is a deadlock, and with 3 if that is unknown
     #[arg(long)]
     fail_on_deadlock: bool,
@@ -21,7 +24,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
-    let report = arguments.source.read(&Request::Locks, None)?;
+    let report = arguments.source.read(&Request::Locks { all: arguments.all }, None)?;
     output.write(&report)?;
     match &report.body {
         Body::Locks(locks) if arguments.fail_on_deadlock => match &locks.deadlocks {

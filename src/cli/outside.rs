@@ -101,7 +101,7 @@ impl Outside<'_> {
                 Request::Layout(question) => {
                     Body::Layout(Box::new(inspect::layout::of_loaded(jvm, question, vm, origin)))
                 }
-                Request::Locks => Body::Locks(Box::new(inspect::locks(&heap()?, vm, origin)?)),
+                Request::Locks { all } => Body::Locks(Box::new(inspect::locks(&heap()?, *all, vm, origin)?)),
                 Request::Census { .. } | Request::Watch { .. } => {
                     let method =
                         if origin.via == Some(Via::Core) { "from a core file" } else { "from outside, with no agent" };

@@ -124,15 +124,18 @@ fn pinned_carriers_are_named_with_the_thread_that_is_next_in_line() {
         let pool = ["-Djdk.virtualThreadScheduler.parallelism=2", "-Djdk.virtualThreadScheduler.maxPoolSize=2"];
         let jvm = Running::ready(jdk.java("incidents21").args(pool).arg("PinnedCarriers"));
         for locks in WAYS.map(|way| locks(&jvm, way)) {
-            let pinned = group(&locks, "request-1");
+            let pinned = one_with(&locks["deadlocks"][0]["threads"], "name", "request-1");
             let facts = json!([
-                pinned["count"],
+                texts(&locks["deadlocks"][0]["threads"], "name"),
                 pinned["pins_carrier"],
                 pinned["holds"],
                 pinned["next_in_line"]["name"],
-                locks["deadlocks"]
+                locks["deadlocks"][0]["kind"]
             ]);
-            assert_eq!(facts, json!([2, true, ["PinnedCarriers$Span"], "scoped", []]));
+            assert_eq!(
+                facts,
+                json!([["scoped", "request-0", "request-1"], true, ["PinnedCarriers$Span"], "scoped", "carriers"])
+            );
             assert!(
                 pinned["waits_for"].as_str().unwrap().contains("ReentrantLock")
                     && !locks["notes"].to_string().contains("bias")

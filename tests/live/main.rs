@@ -13,6 +13,7 @@ mod diff;
 mod docs;
 mod experiments;
 mod find_and_locks;
+mod hangs;
 mod harm;
 mod hashes;
 mod heap_dumps;

@@ -54,8 +54,19 @@ pub fn render(report: impl ToString, format: &str) -> Finished {
 
 /// The report with [`MARKUP`] in every string that is free text.
 pub fn with_markup(value: &Value) -> Value {
-    const FIXED: &[&str] =
-        &["kind", "state", "event", "locking", "generator", "outcome", "purpose", "source", "via", "reachability"];
+    const FIXED: &[&str] = &[
+        "kind",
+        "doing",
+        "state",
+        "event",
+        "locking",
+        "generator",
+        "outcome",
+        "purpose",
+        "source",
+        "via",
+        "reachability",
+    ];
     match value {
         Value::String(text) if !text.starts_with("0x") => format!("{text}{MARKUP}").into(),
         Value::Array(items) => items.iter().map(with_markup).collect(),

@@ -47,7 +47,10 @@ pub enum Request {
         class: Option<String>,
         path: bool,
     },
-    Locks,
+    Locks {
+        #[serde(default)]
+        all: bool,
+    },
     /// As `Find`, with all that it has gained since.
     Search {
         wanted: Wanted,
@@ -72,7 +75,7 @@ pub enum Wanted {
 impl Request {
     /// The oldest protocol that may be given this request. For `locks`, the first took a thread dump, which can exhaust the heap.
     pub fn protocol(&self) -> u32 {
-        if matches!(self, Request::Search { .. } | Request::Locks | Request::Layout(_)) { 2 } else { 1 }
+        if matches!(self, Request::Search { .. } | Request::Locks { .. } | Request::Layout(_)) { 2 } else { 1 }
     }
 }
 
@@ -142,7 +145,7 @@ mod tests {
                 class,
                 path
             }),
-            Just(Request::Locks),
+            any::<bool>().prop_map(|all| Request::Locks { all }),
         ]
     }
 

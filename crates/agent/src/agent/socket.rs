@@ -127,7 +127,9 @@ fn answer(agent: &'static Agent, client: &UnixStream, request: Request) -> Resul
             let layout = of_loaded(agent.jvm, &question, agent.describe(), Origin::now(Via::Agent));
             Ok(Body::Layout(Box::new(layout)))
         }
-        Request::Locks => in_jvm(agent, |jni| locks::list(agent, jni, progress)).map(Box::new).map(Body::Locks),
+        Request::Locks { all } => {
+            in_jvm(agent, |jni| locks::list(agent, jni, progress, all)).map(Box::new).map(Body::Locks)
+        }
     }
 }
 

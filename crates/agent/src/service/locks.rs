@@ -5,9 +5,9 @@ use crate::jvmti::Jni;
 use idhash_hotspot::inspect;
 use idhash_report::{Locks, Origin, Via};
 
-pub fn list(agent: &'static Agent, jni: Jni, progress: Progress) -> Result<Locks> {
+pub fn list(agent: &'static Agent, jni: Jni, progress: Progress, all: bool) -> Result<Locks> {
     let (pauser, vm) = (pauses::turn(agent, jni)?, agent.describe());
     progress("reading the heap", false)?;
-    let (locks, pause_ms) = pauser.read(jni, |heap| inspect::locks(heap, vm, Origin::now(Via::Agent)))?;
+    let (locks, pause_ms) = pauser.read(jni, |heap| inspect::locks(heap, all, vm, Origin::now(Via::Agent)))?;
     Ok(Locks { pause_ms, ..locks })
 }

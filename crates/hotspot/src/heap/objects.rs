@@ -71,11 +71,27 @@ impl<'o> Objects<'o> {
         if is_narrow { self.in_field(place) } else { Some(self.plain(self.memory.get(place)?)) }
     }
 
+    pub fn address_of(&self, held: Held) -> Option<u64> {
+        match held {
+            Held::Directly(address) => Some(self.plain(address)),
+            Held::InHandle(slot) => self.in_handle(slot),
+        }
+    }
+
     pub fn held(&self, held: Held) -> Option<Instance> {
-        self.at(match held {
-            Held::Directly(address) => self.plain(address),
-            Held::InHandle(slot) => self.in_handle(slot)?,
-        })
+        self.at(self.address_of(held)?)
+    }
+
+    /// An element of an array of objects. `None` for null, too.
+    pub fn element(&self, array: &Instance, index: u32) -> Option<Instance> {
+        let (base, element_bytes) = array.class.elements()?;
+        self.at(self.in_field(array.address + base + u64::from(index) * element_bytes)?)
+    }
+
+    /// The elements of an array of objects that are not null.
+    pub fn elements(self, array: &Instance) -> impl Iterator<Item = Instance> + use<'o> {
+        let (array, length) = (array.clone(), self.measure(array).map_or(0, |(_, length)| length));
+        (0..length).filter_map(move |index| self.element(&array, index))
     }
 
     pub fn place(&self, object: &Instance, field: &str) -> Option<u64> {

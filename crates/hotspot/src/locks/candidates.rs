@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use super::seen::Entered;
 use super::synchronizers::{OWNABLE, OWNER};
-use super::threads::Entered;
 use crate::heap::classes::{HeapClass, VIRTUAL_THREAD};
 use crate::heap::{self, Heap, Object, Result, Visitor};
 use crate::memory::{Integer, integer_at};
+use crate::model::Jvm;
 use idhash_header::State;
 use idhash_header::mark::{TAG_LOCKED, TAG_MASK};
 use idhash_header::vm::Locking;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Candidates {
     /// The address and the id of each.
     pub virtual_threads: Vec<(u64, i64)>,
@@ -80,6 +81,12 @@ impl Gatherer<'_> {
 }
 
 impl Candidates {
+    /// No virtual thread can exist until its class has been initialised.
+    pub fn may_have_virtual_threads(jvm: &Jvm) -> bool {
+        let class = jvm.classes.below_object(&["java.lang.Thread", "java.lang.BaseVirtualThread", VIRTUAL_THREAD]);
+        class.is_some_and(|class| jvm.classes.is_initialised(class) != Some(false))
+    }
+
     pub fn gather(heap: &Heap) -> Result<Candidates> {
         let walked = heap::walk(heap, || Gatherer { heap, roles: Vec::new(), found: Candidates::default() })?;
         let mut all = Candidates { skipped_bytes: walked.skipped_bytes(), ..Candidates::default() };

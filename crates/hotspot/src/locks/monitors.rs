@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::in_batches;
-use super::threads::{SeenThread, Wait};
+use super::batches::Batches;
+use super::seen::{SeenThread, Wait, id_of};
+use crate::heap::Result;
 use crate::heap::classes::HeapClass;
-use crate::heap::objects::Objects;
-use crate::heap::{Heap, Result};
+use crate::heap::objects::{Instance, Objects};
 use crate::memory::Cached;
 use crate::model::monitors::Monitor;
 use idhash_header::State;
@@ -18,6 +18,10 @@ pub struct Inflated {
     pub address: u64,
     pub class: Arc<HeapClass>,
     pub mark: Mark,
+    /// The id of the thread that the object is, if it is one and has waiters.
+    pub thread: Option<i64>,
+    /// It changed hands too fast for its owner to be seen with it.
+    pub is_unsettled: bool,
 }
 
 impl Inflated {
@@ -27,11 +31,13 @@ impl Inflated {
     }
 }
 
-/// The list can change under a reader, so those that `threads` point at are added to it.
-pub fn read(heap: &Heap, threads: &[SeenThread]) -> Result<Vec<Inflated>> {
-    let cached = Cached::new(heap.jvm.memory);
-    let mut addresses: BTreeSet<u64> =
-        heap.jvm.monitors.through(&cached).in_use()?.map(|monitor| monitor.address).collect();
+/// Those that `threads` point at and, if `wants_all`, the VM's list too, which can change under a reader.
+pub fn read(batches: Batches, threads: &[SeenThread], wants_all: bool) -> Result<Vec<Inflated>> {
+    let (jvm, mut addresses) = (batches.heap.jvm, BTreeSet::new());
+    if wants_all {
+        let cached = Cached::new(jvm.memory);
+        addresses.extend(jvm.monitors.through(&cached).in_use()?.map(|monitor| monitor.address));
+    }
     for thread in threads {
         if let Wait::Entry(monitor) | Wait::Notification(monitor) = thread.wait {
             addresses.insert(monitor);
@@ -40,16 +46,18 @@ pub fn read(heap: &Heap, threads: &[SeenThread]) -> Result<Vec<Inflated>> {
             thread.entered.iter().filter(|it| it.mark.state == State::Inflated).filter_map(|it| it.mark.pointer),
         );
     }
-    Ok(in_batches(heap, &Vec::from_iter(addresses), read_one)?.into_iter().flatten().collect())
+    Ok(batches.map(&Vec::from_iter(addresses), read_one)?.into_iter().flatten().collect())
 }
 
 /// `None` for one that has been freed, or whose object is gone.
-fn read_one(objects: Objects, &address: &u64) -> Option<Inflated> {
+pub fn read_one(objects: Objects, &address: &u64) -> Option<Inflated> {
     let (jvm, monitor) = (objects.heap.jvm, objects.heap.jvm.monitors.through(objects.memory).at(address)?);
     let object = objects.at(objects.of_monitor(&monitor)?)?;
     let mark = Mark::decode(object.word, &jvm.settings.mark);
     let is_its_own = mark.state == State::Inflated && mark.pointer.is_none_or(|pointer| pointer == address);
     let mark =
         mark.displaced_to().and_then(|_| mark.with_displaced(monitor.header, &jvm.settings.mark)).unwrap_or(mark);
-    is_its_own.then_some(Inflated { monitor, address: object.address, class: object.class, mark })
+    let thread = if monitor.waiters > 0 { id_of(objects, &object) } else { None };
+    let Instance { address, class, .. } = object;
+    is_its_own.then_some(Inflated { monitor, address, class, mark, thread, is_unsettled: false })
 }

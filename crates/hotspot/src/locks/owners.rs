@@ -1,10 +1,10 @@
 //! Which thread holds each lock, and how often. A monitor names its owner in one of four ways.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Snapshot;
 use super::monitors::Inflated;
-use super::threads::{Entered, SeenThread, StackState};
+use super::seen::{Entered, SeenThread, StackState};
+use super::snapshot::Snapshot;
 use crate::model::Jvm;
 use crate::model::monitors::Claim;
 use idhash_header::State;
@@ -59,25 +59,33 @@ impl<'s> Owners<'s> {
                     State::Biased => entered.mark.pointer.and_then(|it| by_address.get(&it)) == Some(&index),
                     _ => false,
                 };
-                let own_count = entered.in_lock_stack.checked_sub(1);
-                thin.extend(is_owner.then(|| (entered, (index, recursions(thread, Some(entered), own_count)))));
+                if is_owner {
+                    let own_count = entered.in_lock_stack.checked_sub(1);
+                    thin.push((entered, (index, recursions(thread, Some(entered), own_count))));
+                }
             }
         }
+        // Two threads may each have held the same object when it was read.
+        let mut listed = HashSet::new();
+        thin.retain(|(entered, _)| listed.insert((entered.address, entered.class.class_word)));
         // The frames of a thread that runs cannot tell what it holds.
         for entered in &snapshot.stack_locked {
             let Some(owner) = entered.mark.pointer.and_then(by_stack) else { continue };
             let is_known = threads[owner].entered.iter().any(|known| known.mark.word == entered.mark.word);
             let is_certain = threads[owner].stack == StackState::Whole && !snapshot.is_frozen;
-            thin.extend((!is_known && !is_certain).then_some((entered, (owner, None))));
+            if !is_known && !is_certain {
+                thin.push((entered, (owner, None)));
+            }
         }
 
         let mut sharers = HashMap::<_, usize>::new();
         snapshot.monitors.iter().for_each(|it| *sharers.entry(key(&it.mark, it.class.class_word)).or_default() += 1);
-        let owner_of = |Inflated { monitor, address, class, mark }: &Inflated| {
+        let owner_of = |Inflated { monitor, address, class, mark, is_unsettled, .. }: &Inflated| {
             let key = key(mark, class.class_word);
             let mut entries =
                 inflated.get(&key).into_iter().flatten().filter(|(_, it)| sharers[&key] == 1 || it.address == *address);
             let (owner, own_count) = match monitor.claim {
+                _ if *is_unsettled => return None,
                 Claim::Nobody => return None,
                 Claim::Listed => entries
                     .clone()

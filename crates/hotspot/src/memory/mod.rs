@@ -1,8 +1,10 @@
 //! Where a JVM's bytes come from: the agent's own process, another process, or a core file. None of them is trusted.
 
 mod cache;
+mod native_threads;
 
 pub use cache::Cached;
+pub use native_threads::{NativeThreads, NoNativeThreads, Registers, Usage};
 
 use std::ops::Range;
 
@@ -27,6 +29,10 @@ pub trait Memory: Sync {
     fn read(&self, address: u64, into: &mut [u8]) -> bool;
 
     fn activity(&self) -> Activity;
+
+    fn native_threads(&self) -> &dyn NativeThreads {
+        &NoNativeThreads
+    }
 
     /// A stretch of the heap: a copy in `buffer`, unless the source can lend the bytes themselves.
     fn lend<'a>(&'a self, range: Range<u64>, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {

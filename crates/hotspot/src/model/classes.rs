@@ -150,6 +150,28 @@ impl<'m> Classes<'m> {
         Ok(all)
     }
 
+    /// The class at the end of a line of subclasses, the first of which extends `Object`.
+    pub fn below_object(&self, names: &[&str]) -> Option<Klass> {
+        let child = |parent, name: &&str| self.subclasses(parent).find(|&it| self.name(it).as_deref() == Some(name));
+        names.iter().try_fold(self.object_class().ok()?, child)
+    }
+
+    fn is_in_state(&self, klass: Klass, state: &str) -> Option<bool> {
+        let Shape::Instance { .. } = self.shape(klass)? else { return None };
+        let found = self.memory.get::<u8>(klass.0 + self.tables.offset("InstanceKlass::_init_state").ok()?)?;
+        Some(i64::from(found) == self.tables.constant(state).ok()?)
+    }
+
+    pub fn is_initialised(&self, klass: Klass) -> Option<bool> {
+        self.is_in_state(klass, "InstanceKlass::fully_initialized")
+    }
+
+    /// The `JavaThread` that is initialising the class, if one is.
+    pub fn initialising_thread(&self, klass: Klass) -> Option<u64> {
+        let is_under_way = self.is_in_state(klass, "InstanceKlass::being_initialized")?;
+        self.link(klass.0, "InstanceKlass::_init_thread").filter(|_| is_under_way)
+    }
+
     /// What a member of one of the VM's structures points at.
     pub fn link(&self, holder: u64, member: &str) -> Option<u64> {
         self.memory.pointer(holder.checked_add(self.tables.offset(member).ok()?)?)

@@ -1,5 +1,9 @@
 //! The code that the VM has generated, and what it has recorded about each call in it.
 
+mod inside;
+
+pub use inside::{CallBytes, Inside};
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;

@@ -1,5 +1,7 @@
 //! Walking the frames of a stack that holds still: interpreted, compiled and inlined.
 
+mod running;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;

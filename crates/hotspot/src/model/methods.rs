@@ -1,5 +1,7 @@
 //! A method's name, its lines, and which of its local variables hold references.
 
+use std::ops::RangeInclusive;
+
 use super::bytecode::{self, Handler, Locals};
 use super::classes::{Classes, Klass};
 use crate::memory::{Record, integer_at};
@@ -9,6 +11,9 @@ use idhash_report::Frame;
 /// More than a method of 65,535 bytes takes with all its tables.
 const MAX_METHOD_BYTES: u64 = 4 << 20;
 const ACCESS_STATIC: u16 = 0x8;
+
+/// Stands for the index of an instruction where only the method is known.
+pub const UNKNOWN_INDEX: u32 = u32::MAX;
 
 /// A stream of the VM's compressed numbers.
 pub(super) struct Stream<'b> {
@@ -100,9 +105,17 @@ impl Method {
         index < self.code.len() as u64
     }
 
+    /// Whether the instruction at this index returns or throws. The VM has a return of its own for `Object.<init>`.
+    pub(super) fn leaves_at(&self, index: u64) -> bool {
+        const RETURNS: RangeInclusive<u8> = 172..=177;
+        const THROW: u8 = 191;
+        let code = self.code[index as usize];
+        RETURNS.contains(&code) || code == THROW || self.class == "java.lang.Object" && self.name == "<init>"
+    }
+
     /// As a stack trace shows the method at this index of its bytecode.
     pub fn frame(&self, index: u32) -> Frame {
-        let index = i64::from(index);
+        let index = if index == UNKNOWN_INDEX { -1 } else { i64::from(index) };
         let exact = self.lines.iter().find(|(start, _)| *start == index);
         let before = || self.lines.iter().filter(|(start, _)| *start < index).max_by_key(|(start, _)| start);
         let line = exact.or_else(before).and_then(|&(_, line)| u32::try_from(line).ok());

@@ -43,6 +43,9 @@ pub struct JavaThread {
     pub stack: Range<u64>,
     pub anchor: Anchor,
     pub is_in_java: bool,
+    /// It sleeps inside the VM, and does not run native code.
+    pub is_blocked: bool,
+    os_thread: u64,
     /// Its `Thread` object, and that of the virtual thread mounted on it.
     pub object: Held,
     pub mounted: Option<Held>,
@@ -58,6 +61,14 @@ pub struct JavaThread {
     pub local_handles: u64,
 }
 
+impl JavaThread {
+    /// Whether it is at the same call as `earlier`, and waits for the same.
+    pub fn is_where(&self, earlier: &JavaThread) -> bool {
+        let place = |it: &JavaThread| (it.anchor, it.is_in_java, it.pending_monitor, it.waiting_monitor);
+        place(self) == place(earlier) && self.lock_stack == earlier.lock_stack
+    }
+}
+
 pub struct Threads<'m> {
     tables: &'m Tables<'m>,
     bytes: u64,
@@ -67,6 +78,8 @@ pub struct Threads<'m> {
     in_anchor: [u64; 3],
     state: u64,
     in_java: u32,
+    blocked: u32,
+    os_thread: Option<u64>,
     object: (u64, bool),
     mounted: Option<u64>,
     pending_exception: Option<u64>,
@@ -95,6 +108,8 @@ impl<'m> Threads<'m> {
             in_anchor: [anchored("sp")?, anchored("fp")?, anchored("pc")?],
             state: member("_thread_state")?,
             in_java: tables.constant("_thread_in_Java")? as u32,
+            blocked: tables.constant("_thread_blocked")? as u32,
+            os_thread: member("_osthread").ok(),
             object: (member("_threadObj")?, tables.is_oop("JavaThread::_threadObj")),
             mounted: member("_vthread").ok(),
             pending_exception: tables.offset("ThreadShadow::_pending_exception").ok(),
@@ -142,6 +157,8 @@ impl<'m> Threads<'m> {
             stack: base.checked_sub(size).filter(|_| size < MAX_STACK_BYTES)?..base,
             anchor: self.anchor_in(&record, self.anchor),
             is_in_java: state == self.in_java,
+            is_blocked: state == self.blocked,
+            os_thread: self.os_thread.map_or(0, |offset| record.pointer(offset)),
             object: if self.object.1 { Held::Directly(object) } else { Held::InHandle(object) },
             mounted: self.mounted.map(|offset| Held::InHandle(record.pointer(offset))),
             pending_exception: self.pending_exception.map_or(0, |offset| record.pointer(offset)),
@@ -152,6 +169,11 @@ impl<'m> Threads<'m> {
             tlab: (0 < start && start <= top && top <= end).then_some(Tlab { start, top, end }),
             local_handles: self.local_handles.map_or(0, |offset| record.pointer(offset)),
         })
+    }
+
+    /// Its id in Linux, as the JVM's own pid namespace has it.
+    pub fn tid(&self, thread: &JavaThread) -> Option<u32> {
+        self.tables.get(thread.os_thread, "OSThread::_thread_id").ok().filter(|&tid| tid != 0)
     }
 
     pub(super) fn anchor_in(&self, record: &Record, offset: u64) -> Anchor {

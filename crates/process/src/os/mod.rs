@@ -6,6 +6,7 @@ pub mod memory;
 pub mod process;
 pub mod signals;
 pub mod socket;
+pub mod threads;
 
 use std::thread;
 use std::time::{Duration, Instant};

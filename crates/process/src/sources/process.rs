@@ -5,11 +5,13 @@ use std::io::ErrorKind;
 use crate::os::credentials::Credentials;
 use crate::os::memory::ProcessMemory;
 use crate::os::process::Process;
-use idhash_hotspot::memory::{Activity, Memory};
+use crate::os::threads::ProcessThreads;
+use idhash_hotspot::memory::{Activity, Memory, NativeThreads, Usage};
 
 pub struct RunningJvm {
     pub process: Process,
     memory: ProcessMemory,
+    threads: ProcessThreads,
     /// Where libjvm's first page lies.
     pub library: u64,
 }
@@ -35,7 +37,12 @@ impl RunningJvm {
         let library = mappings.iter().find(|it| it.offset == 0 && is_named(&it.path, "libjvm.so"));
         let library =
             library.filter(|_| !mappings.iter().any(|it| is_named(&it.path, "libj9"))).ok_or(Refusal::NoJvm)?.start;
-        Ok(RunningJvm { process, memory: ProcessMemory::open(process).map_err(refusal)?, library })
+        Ok(RunningJvm {
+            process,
+            memory: ProcessMemory::open(process).map_err(refusal)?,
+            threads: ProcessThreads::of(process),
+            library,
+        })
     }
 }
 
@@ -60,7 +67,17 @@ fn remedy(process: Process, owner: Credentials) -> String {
     )
 }
 
+impl NativeThreads for RunningJvm {
+    fn usage(&self, tid: u32) -> Option<Usage> {
+        self.threads.usage(tid)
+    }
+}
+
 impl Memory for RunningJvm {
+    fn native_threads(&self) -> &dyn NativeThreads {
+        self
+    }
+
     fn read(&self, address: u64, into: &mut [u8]) -> bool {
         self.memory.read(&[address], into)
     }

@@ -174,6 +174,12 @@ pub struct Frame {
     pub line: Option<u32>,
 }
 
+impl Frame {
+    pub fn is_of_jdk(&self) -> bool {
+        idhash_header::vm::class_name::is_of_jdk(&self.class)
+    }
+}
+
 /// As a Java stack trace spells it.
 impl fmt::Display for Frame {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Reports in the formats that people and other tools read.
 
 pub mod bisect;
+pub mod caveats;
 mod census;
 pub mod chosen;
 mod diff;
@@ -11,13 +12,16 @@ mod locks;
 mod phrases;
 pub mod pprof;
 pub mod prometheus;
+mod sites;
 mod table;
 mod text;
+mod thread_names;
 mod words;
 
 pub use phrases::{few, loader, locking};
 pub use table::table;
 pub use text::render_class;
+pub use thread_names::name_patterns;
 pub use words::{bytes, count, counted, percent, safe};
 
 use crate::{Report, Run, SCHEMA};

@@ -16,12 +16,15 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, ReadCache};
 
-use idhash_hotspot::memory::{Activity, Memory, PAGE_BYTES, integer_at};
+use idhash_hotspot::memory::{Activity, Memory, NativeThreads, PAGE_BYTES, Registers, integer_at};
 use idhash_report::render::{bytes, percent};
 
 const MAX_NOTE_BYTES: u64 = 256 << 20;
 /// Where a process's pid is in its `NT_PRPSINFO`.
 const PID_OFFSET: u64 = 24;
+/// Where a thread's id and its registers are in its `NT_PRSTATUS`.
+const TID_OFFSET: u64 = 32;
+const REGISTERS_OFFSET: usize = 112;
 /// Only these are read from disk, whatever a core file names: a library, and a static or dynamic class archive.
 const MAGIC_NUMBERS: [[u8; 4]; 3] = [elf::ELFMAG, 0xf00b_aba2_u32.to_le_bytes(), 0xf00b_aba8_u32.to_le_bytes()];
 
@@ -44,6 +47,8 @@ pub struct CoreFile {
     /// Where libjvm's first page lies.
     pub library: u64,
     pub pid: Option<u32>,
+    /// By the id of their thread.
+    registers: HashMap<u32, Registers>,
     pub time: Option<SystemTime>,
     /// Its size, and the size that it should have.
     pub truncated: Option<(u64, u64)>,
@@ -65,6 +70,8 @@ impl CoreFile {
             header.program_headers(endian, data).map_err(|_| "is truncated or damaged within its list of segments")?;
         let (mut dumped, mut zeros, mut mapped, mut pid) = (Vec::new(), Vec::new(), Vec::new(), None);
         let mut auxv: &[u8] = &[];
+        let machine = if cfg!(target_arch = "x86_64") { elf::EM_X86_64 } else { elf::EM_AARCH64 };
+        let (is_of_this_machine, mut registers) = (header.e_machine(endian) == machine, HashMap::new());
         for segment in segments {
             let (start, (offset, bytes)) = (segment.p_vaddr(endian), segment.file_range(endian));
             let [middle, end] = [bytes, segment.p_memsz(endian)].map(|bytes| start.saturating_add(bytes));
@@ -79,6 +86,7 @@ impl CoreFile {
                     match note.n_type(endian) {
                         elf::NT_FILE => mapped = mapped_files(note.desc()).unwrap_or_default(),
                         elf::NT_AUXV => auxv = note.desc(),
+                        elf::NT_PRSTATUS if is_of_this_machine => registers.extend(thread_registers(note.desc())),
                         elf::NT_PRPSINFO => pid = integer_at(note.desc(), PID_OFFSET),
                         _ => {}
                     }
@@ -97,7 +105,8 @@ impl CoreFile {
         }
         let (time, on_disk, missed) = (metadata.modified().ok(), HashMap::new(), Mutex::default());
         let auxv = auxv.to_vec();
-        let mut core = CoreFile { file, dumped, mapped, zeros, on_disk, missed, library: 0, pid, time, truncated };
+        let mut core =
+            CoreFile { file, dumped, mapped, zeros, on_disk, missed, library: 0, pid, registers, time, truncated };
         if core.mapped.is_empty() {
             core.open_unlisted_files(&auxv, java)?;
         } else {
@@ -238,7 +247,23 @@ fn find_on_disk(path: &Path, java: Option<&Path>) -> Option<File> {
     })
 }
 
+fn thread_registers(note: &[u8]) -> Option<(u32, Registers)> {
+    Some((integer_at(note, TID_OFFSET)?, crate::os::threads::registers_in(note.get(REGISTERS_OFFSET..)?)?))
+}
+
+impl NativeThreads for CoreFile {
+    fn while_stopped(&self, tid: u32, look: &mut dyn FnMut(Registers)) {
+        if let Some(&registers) = self.registers.get(&tid) {
+            look(registers);
+        }
+    }
+}
+
 impl Memory for CoreFile {
+    fn native_threads(&self) -> &dyn NativeThreads {
+        self
+    }
+
     fn read(&self, mut address: u64, mut into: &mut [u8]) -> bool {
         while !into.is_empty() {
             let Some(bytes) = self.read_some(address, into) else { return false };

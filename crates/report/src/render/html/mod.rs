@@ -3,6 +3,7 @@
 mod bisect;
 mod census;
 mod chart;
+mod cycle;
 mod diff;
 mod find;
 mod flame;

@@ -12,12 +12,9 @@ pub fn metrics(locks: &Locks) -> Metrics {
     let mut metrics = Metrics::new("locks", &locks.vm, &locks.origin, locks.pause_ms);
     let deadlocks = locks.deadlocks.as_deref();
     let queued = || deadlocks.into_iter().flatten().flat_map(|deadlock| &deadlock.queued);
-    let stuck = || deadlocks.into_iter().flatten().flat_map(|deadlock| &deadlock.threads).map(|it| (1, &it.activity));
-    let threads = || stuck().chain(queued().chain(&locks.threads).map(|group| (group.count, &group.activity)));
+    let stuck = || deadlocks.into_iter().flatten().flat_map(|deadlock| &deadlock.threads);
     let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
-    let those = |test: fn(&ThreadActivity) -> bool| {
-        locks.thread_count.map(|_| sum(&mut threads().filter(|it| test(it.1)).map(|it| it.0)))
-    };
+    let those = |test: fn(&ThreadActivity) -> bool| locks.thread_count.map(|_| locks.count(test));
     for (name, help, value) in [
         (
             "deadlocks",
@@ -42,6 +39,7 @@ pub fn metrics(locks: &Locks) -> Metrics {
             "Threads that wait for a lock of any kind, or pin a carrier.",
             those(ThreadActivity::is_held_up),
         ),
+        ("waiting_threads", "Threads that have work to do, and wait for anything.", those(ThreadActivity::is_waiting)),
         ("pinned_carriers", "Carriers that a waiting virtual thread occupies.", those(|it| it.pins_carrier)),
         ("objects", "Objects that are held or have a monitor.", Some(locks.found)),
         (
@@ -58,8 +56,10 @@ pub fn metrics(locks: &Locks) -> Metrics {
         metrics.gauge(name, help, value);
     }
     let mut by_class: BTreeMap<String, u64> = BTreeMap::new();
-    for (count, class) in
-        threads().filter(|it| it.1.is_held_up()).filter_map(|(count, it)| Some((count, it.waits_for.as_ref()?)))
+    for (count, class) in locks
+        .activities()
+        .filter(|it| it.1.is_held_up())
+        .filter_map(|(count, it)| Some((count, it.waits_for.as_ref()?)))
     {
         let name = class_name::stable(class);
         if by_class.len() < MOST_CLASSES || by_class.contains_key(&name) {

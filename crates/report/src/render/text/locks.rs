@@ -1,106 +1,140 @@
 //! The report of `locks`.
 
 use super::page::Page;
-use crate::render::{bytes, count, counted, locks as words, phrases};
-use crate::{LockedObject, Locks, Thread, ThreadActivity, ThreadGroup};
+use crate::render::locks::{self as words, Sections};
+use crate::render::{bytes, count, counted, phrases};
+use crate::{Deadlock, ListedThread, LockedObject, Locks, Synchronizer, Thread, ThreadActivity, ThreadGroup};
 
 const DEADLOCKS: usize = 20;
-const GROUPS: usize = 12;
-const OBJECTS: usize = 20;
+/// Later groups have their headline, and no frames.
+const GROUPS_WITH_FRAMES: usize = 12;
+const GROUPS: usize = 200;
+const LOCKS: usize = 20;
 const CLASSES: usize = 10;
-const THREADS: usize = 8;
-const FRAMES_IN_A_DEADLOCK: usize = 24;
-const FRAMES_ELSEWHERE: usize = 12;
+/// Fewer monitors take too little memory to mention.
+const MANY_MONITORS: u64 = 1000;
+const FRAMES_IN_A_DEADLOCK: usize = 16;
+const FRAMES_ELSEWHERE: usize = 8;
 
 pub fn render(locks: &Locks) -> String {
     let mut page = Page::about("locks", &locks.vm);
     page.section(words::verdict(locks));
-    let deadlocks = locks.deadlocks.as_deref().unwrap_or_default();
-    for (number, deadlock) in (1..).zip(deadlocks).take(DEADLOCKS) {
-        page.section(format!("Deadlock {number}, of {}", counted(deadlock.threads.len() as u64, "thread")));
-        for stuck in &deadlock.threads {
-            let kind = if stuck.activity.is_virtual { "virtual thread" } else { "thread" };
-            thread(
-                &mut page,
-                format!("{kind} {}", phrases::thread(&stuck.thread)),
-                &stuck.activity,
-                FRAMES_IN_A_DEADLOCK,
-            );
+    deadlocks(&mut page, locks.deadlocks.as_deref().unwrap_or_default(), locks.lists_all);
+    let sections = Sections::of(&locks.threads);
+    if locks.lists_all {
+        dump(&mut page, locks);
+    } else {
+        for (title, section) in sections.titled() {
+            groups(&mut page, title, section);
         }
-        groups(&mut page, &format!("Queued behind deadlock {number}"), deadlock.queued.iter().collect());
     }
-    unlisted(&mut page, deadlocks.len(), DEADLOCKS, "more deadlock");
-    let (held_up, others): (Vec<_>, Vec<_>) = locks.threads.iter().partition(|group| group.activity.is_held_up());
-    let awaited: Vec<&Thread> =
-        held_up.iter().flat_map(|it| it.activity.held_by.iter().chain(&it.activity.next_in_line)).collect();
-    let (awaited, others): (Vec<_>, Vec<_>) =
-        others.into_iter().partition(|it| it.threads.iter().any(|it| awaited.contains(&it)));
-    groups(&mut page, "Held up by a lock", held_up);
-    groups(&mut page, "The threads that those wait for", awaited);
-    if !others.is_empty() {
-        page.section("Other threads that wait or hold a lock; --format json has their frames");
-        let row = |it: &&ThreadGroup| {
-            vec![
-                count(it.count),
-                it.threads.first().map(phrases::thread).unwrap_or_default(),
-                words::activity(&it.activity).join("; "),
-            ]
-        };
-        page.table(&[">threads", "the first", "state"], others.iter().take(GROUPS).map(row));
-        unlisted(&mut page, others.len(), GROUPS, "more group");
+    let synchronizers =
+        Vec::from_iter(locks.synchronizers.iter().filter(|it| locks.lists_all || !it.blocked.is_empty()));
+    let is_shown = |object: &&LockedObject| !object.blocked.is_empty() || locks.lists_all && object.is_busy();
+    let objects = Vec::from_iter(locks.objects.iter().filter(is_shown));
+    let shown = if locks.lists_all { usize::MAX } else { LOCKS };
+    for lock in objects.iter().take(shown) {
+        object(&mut page, lock);
     }
-
-    for lock in locks.synchronizers.iter().take(OBJECTS) {
-        page.section(&lock.class);
-        let owner = lock.owner.as_ref().map_or("none; it is free, or held in shared mode".to_owned(), phrases::thread);
-        page.facts(&phrases::known([("owner", Some(owner)), ("queue", names(&lock.blocked))]));
+    for lock in synchronizers.iter().take(shown) {
+        synchronizer(&mut page, lock);
     }
-    unlisted(&mut page, locks.synchronizers.len(), OBJECTS, "more synchronizer");
-    page.section(format!("{} held or inflated", counted(locks.found, "object")));
-    let busy: Vec<&LockedObject> = locks.objects.iter().filter(|object| object.is_busy()).collect();
-    busy.iter().take(OBJECTS).for_each(|object| describe(&mut page, object));
-    unlisted(&mut page, busy.len(), OBJECTS, "more busy object");
-    if !locks.monitors.is_empty() {
-        let shown = locks.monitors.len().min(CLASSES);
-        page.section(format!("Monitors by class ({shown} of {})", count(locks.monitors.len() as u64)));
-        let rows = locks.monitors[..shown].iter().map(|class| {
-            let native = class.native_bytes.map_or("?".to_owned(), bytes);
-            vec![count(class.busy), count(class.idle), native, class.class.clone()]
-        });
-        page.table(&[">busy", ">idle", ">native memory", "class"], rows);
+    unlisted(&mut page, objects.len().saturating_sub(shown) + synchronizers.len().saturating_sub(shown), "more lock");
+    monitors(&mut page, locks);
+    if let Some(rest) = words::the_rest(locks, &sections.idle).filter(|_| !locks.lists_all) {
+        page.section(format!("--all also lists {rest}."));
     }
     page.notes(&locks.notes);
     page.finish()
 }
 
-fn unlisted(page: &mut Page, all: usize, shown: usize, noun: &str) {
-    if all > shown {
-        page.section(format!("--format json lists {}.", counted((all - shown) as u64, noun)));
+pub fn deadlocks(page: &mut Page, deadlocks: &[Deadlock], lists_all: bool) {
+    let shown = if lists_all { usize::MAX } else { DEADLOCKS };
+    for (number, deadlock) in (1..).zip(deadlocks).take(shown) {
+        page.section(words::title(number, deadlock));
+        for members in words::alike(deadlock) {
+            group(page, &members, Some(FRAMES_IN_A_DEADLOCK));
+        }
+        page.line(format!("  {}", words::remedy(deadlock.kind)));
+        groups(page, &format!("Queued behind deadlock {number}"), &Vec::from_iter(&deadlock.queued));
+    }
+    unlisted(page, deadlocks.len().saturating_sub(shown), "more deadlock");
+}
+
+fn unlisted(page: &mut Page, more: usize, noun: &str) {
+    if more > 0 {
+        page.section(format!("--all lists {}.", counted(more as u64, noun)));
     }
 }
 
-fn groups(page: &mut Page, title: &str, groups: Vec<&ThreadGroup>) {
+pub fn groups(page: &mut Page, title: &str, groups: &[&ThreadGroup]) {
     if !groups.is_empty() {
         page.section(title);
-        groups
-            .iter()
-            .take(GROUPS)
-            .for_each(|group| thread(page, words::members(group), &group.activity, FRAMES_ELSEWHERE));
-        unlisted(page, groups.len(), GROUPS, "more group");
+    }
+    for (position, it) in groups.iter().enumerate().take(GROUPS) {
+        group(page, it, (position < GROUPS_WITH_FRAMES).then_some(FRAMES_ELSEWHERE));
+    }
+    unlisted(page, groups.len().saturating_sub(GROUPS), "more group");
+}
+
+fn group(page: &mut Page, group: &ThreadGroup, frames: Option<usize>) {
+    let names = if group.count > 1 { format!(": {}", words::names(group)) } else { String::new() };
+    page.line(format!("  {}{names}", words::headline(group)));
+    if let Some(frames) = frames {
+        details(page, &group.activity, frames);
     }
 }
 
-fn thread(page: &mut Page, name: String, activity: &ThreadActivity, frames: usize) {
-    page.line(format!("  {name}"));
-    words::activity(activity).iter().for_each(|line| page.line(format!("    {line}")));
-    words::frames(activity, frames).iter().for_each(|line| page.line(format!("      {line}")));
+fn details(page: &mut Page, activity: &ThreadActivity, frames: usize) {
+    for line in words::activity(activity) {
+        page.line(format!("    {line}"));
+    }
+    for line in words::frames(activity, frames) {
+        page.line(format!("      {line}"));
+    }
+}
+
+/// Every thread by itself, oldest first.
+fn dump(page: &mut Page, locks: &Locks) {
+    let deadlocks = || locks.deadlocks.iter().flatten();
+    let groups = deadlocks().flat_map(|deadlock| &deadlock.queued).chain(&locks.threads);
+    let mut threads: Vec<(&ListedThread, &ThreadActivity)> =
+        groups.flat_map(|group| group.threads.iter().map(|listed| (listed, &group.activity))).collect();
+    threads.extend(deadlocks().flat_map(|deadlock| &deadlock.threads).map(|it| (&it.listed, &it.activity)));
+    threads.sort_by_key(|(listed, _)| listed.thread.id);
+    page.section("Every thread");
+    for (listed, activity) in threads {
+        let mut facts = vec![activity.state.name().to_owned()];
+        if activity.is_virtual {
+            facts.push("virtual".to_owned());
+        }
+        facts.extend(listed.tid.map(|tid| format!("tid {tid}")));
+        facts.extend(listed.cpu_ms.map(|cpu_ms| format!("processor time {cpu_ms:.1} ms")));
+        page.section(format!("  {}: {}", phrases::thread(&listed.thread), facts.join(", ")));
+        details(page, activity, usize::MAX);
+    }
 }
 
 fn names(threads: &[Thread]) -> Option<String> {
-    (!threads.is_empty()).then(|| phrases::few(threads.iter().map(phrases::thread), THREADS))
+    match threads.len() {
+        0 => None,
+        1 => Some(words::threads(threads)),
+        all => Some(format!("{}: {}", counted(all as u64, "thread"), words::threads(threads))),
+    }
 }
 
-fn describe(page: &mut Page, object: &LockedObject) {
+fn synchronizer(page: &mut Page, lock: &Synchronizer) {
+    page.section(&lock.class);
+    let facts = [
+        ("owner", lock.owner.as_ref().map(phrases::thread)),
+        ("readers", names(&lock.readers)),
+        ("queue", names(&lock.blocked)),
+        ("unknown", lock.unknown.clone()),
+    ];
+    page.facts(&phrases::known(facts));
+}
+
+fn object(page: &mut Page, object: &LockedObject) {
     let header = &object.header;
     page.section(format!("{}: {}, mark word {}", words::object(object), header.state.name(), header.word));
     let facts = [
@@ -111,4 +145,17 @@ fn describe(page: &mut Page, object: &LockedObject) {
         ("unknown", header.unknown.clone()),
     ];
     page.facts(&phrases::known(facts));
+}
+
+fn monitors(page: &mut Page, locks: &Locks) {
+    if locks.monitors.is_empty() || !locks.lists_all && locks.found < MANY_MONITORS {
+        return;
+    }
+    let shown = locks.monitors.len().min(CLASSES);
+    page.section(format!("Monitors by class ({shown} of {})", count(locks.monitors.len() as u64)));
+    let rows = locks.monitors[..shown].iter().map(|class| {
+        let native = class.native_bytes.map_or("?".to_owned(), bytes);
+        vec![count(class.busy), count(class.idle), native, class.class.clone()]
+    });
+    page.table(&[">busy", ">idle", ">native memory", "class"], rows);
 }
