@@ -1,6 +1,6 @@
 //! The agent's `seed` and `collide`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::support::*;
 
@@ -125,5 +125,74 @@ fn a_file_gives_options_and_each_group_its_own_seed() {
         ["seed=1", "seed=2", "seed=-3", &from_file].map(|it| printed(newest_jdk(), it, &[], "0"));
     for (label, expected) in [("classes", one), ("others", two), ("items", three)] {
         assert_eq!(hashes(&mixed, &[label]), hashes(&expected, &[label]));
+    }
+}
+
+/// What `Walks` prints under these options: the items of each line, by its label.
+fn walks(jdk: &Jdk, options: Option<&str>) -> BTreeMap<String, Vec<String>> {
+    let mut java = jdk.java("latent");
+    java.args(["-XX:TieredStopAtLevel=1", "-Xverify:all"]).args(options.map(|it| agent(&format!("quiet,{it}"))));
+    let line = |line: &str| {
+        let mut words = line.split(' ').map(str::to_owned);
+        (words.next().unwrap(), words.collect())
+    };
+    run(java.arg("Walks")).success().stdout.lines().map(line).collect()
+}
+
+#[test]
+fn the_first_pair_of_seeds_gives_every_walk_and_its_reverse() {
+    for jdk in jdks() {
+        let own = walks(jdk, None);
+        let [even, odd] = [0, 1].map(|seed| walks(jdk, Some(&format!("seed={seed},paired,shuffle=all"))));
+        for (label, items) in &even {
+            // A weak table's stream follows its iterator, and no JVM keeps an order of constructors.
+            if !(label.starts_with("Weak") && label.ends_with("stream")) && label != "constructors" {
+                assert_eq!(*items, own[label], "{} {label}", jdk.release);
+            }
+            let mut expected = items.clone();
+            if !label.starts_with("Linked") && !label.starts_with("Tree") {
+                expected.reverse();
+            }
+            assert_eq!(odd[label], expected, "{} {label}", jdk.release);
+        }
+    }
+}
+
+#[test]
+fn a_seed_decides_the_latent_orders_and_only_those_that_are_asked_for() {
+    let jdk = newest_jdk();
+    let own = walks(jdk, None);
+    let runs = [1, 2, 3, 4, 5, 6, 1].map(|seed| walks(jdk, Some(&format!("seed={seed},shuffle=all"))));
+    assert_eq!(runs[0], runs[6]);
+    for (label, items) in &own {
+        let orders = HashSet::<_>::from_iter(runs.iter().map(|run| &run[label]));
+        assert_eq!(orders.len() > 1, !label.starts_with("Linked") && !label.starts_with("Tree"), "{label}");
+        assert!(orders.iter().all(|order| order.len() == items.len() && items.iter().all(|it| order.contains(it))));
+    }
+    for (shuffle, changes) in [("fields", ["fields", "classes"]), ("methods", ["constructors"; 2])] {
+        for (label, items) in walks(jdk, Some(&format!("seed=1,shuffle={shuffle}"))) {
+            let expected = if changes.contains(&label.as_str()) { &runs[0] } else { &own };
+            assert!(items == expected[&label] || label == "constructors" && shuffle == "fields", "{shuffle} {label}");
+        }
+    }
+}
+
+#[test]
+fn a_program_that_keeps_to_the_specification_passes_under_every_order() {
+    for (jdk, seed) in jdks().zip(1..) {
+        let options = agent(&format!("quiet,seed={seed},shuffle=all"));
+        let drained = if is_full_run() || jdk.release == newest_jdk().release { "30000" } else { "50" };
+        assert_eq!(run(jdk.java("latent").args([&options, "Lawful", drained])).success().stdout, "lawful\n");
+    }
+}
+
+#[test]
+fn an_odd_seed_of_a_pair_reverses_what_real_jvms_vary() {
+    for jdk in jdks().filter(|jdk| jdk.release >= 11) {
+        for even in [0, 6] {
+            let [one, other] = [even, even + 1].map(|seed| order(jdk, &format!("seed={seed},paired,shuffle=methods"), "pairs"));
+            assert_eq!(one, order(jdk, &format!("seed={even},shuffle=methods"), "pairs"));
+            assert!(one.lines().zip(other.lines()).all(|(one, other)| one != other), "{one}{other}");
+        }
     }
 }

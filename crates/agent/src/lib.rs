@@ -4,6 +4,7 @@
 
 mod agent;
 mod jvmti;
+mod maps;
 mod native;
 mod profile;
 mod service;

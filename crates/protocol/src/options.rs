@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::wire::Stacks;
+use idhash_header::hash::shuffle::Shuffle;
 use idhash_report::render::{AgentFormat, safe};
 
 pub const MAX_BYTES: usize = 64 << 10;
@@ -22,7 +23,8 @@ idhash checks every identity hash that the JVM assigns, and prints a report on s
   strategy=N          as -XX:hashCode=N, without the unlock flag that JDK 11+ demands
   stacks, stacks=all  record which call stacks assign hashes: sampled, or every one
   seed=N              choose every hash from this seed, so that a run can be replayed
-  shuffle=methods     with seed: also choose the order in which reflection lists methods
+  shuffle=WHAT        with seed: also choose the order of methods, fields or maps, or all; repeatable
+  paired              with seed: an odd seed gives the reverse of the even seed before it
   key=test            with seed: give a test the same hashes alone as in its suite
   group-seeds=FILE    with seed: a seed and a group on each line, for groups that get another seed
   other-seed=N        with seed: the seed of the groups in other-groups
@@ -50,7 +52,8 @@ pub struct Options {
     pub strategy: Option<i32>,
     pub stacks: Stacks,
     pub seed: Option<i64>,
-    pub shuffle_methods: bool,
+    pub shuffle: Shuffle,
+    pub paired: bool,
     pub key_by_test: bool,
     pub group_seeds: Option<PathBuf>,
     pub other_seed: Option<i64>,
@@ -103,8 +106,8 @@ impl Options {
             ("other-groups", _) => self.other_groups = Some(path()?),
             ("group-seeds", _) => self.group_seeds = Some(path()?),
             ("options", _) => self.more = Some(path()?),
-            ("shuffle", Some("methods")) => self.shuffle_methods = true,
-            ("shuffle", _) => return Err("write shuffle=methods"),
+            ("shuffle", word) => self.shuffle = self.shuffle.and(word.unwrap_or_default().parse()?),
+            ("paired", None) => self.paired = true,
             ("key", Some("test")) => self.key_by_test = true,
             ("key", _) => return Err("write key=test"),
             ("reads", _) => self.reads = Some(path()?),
@@ -122,7 +125,7 @@ impl Options {
             ("census", None) => self.census = true,
             ("quiet", None) => self.quiet = true,
             ("help", None) => self.help = true,
-            ("census" | "quiet" | "help", _) => return Err("it takes no value"),
+            ("census" | "paired" | "quiet" | "help", _) => return Err("it takes no value"),
             _ => return Err("there is no such option; 'help' lists them, and a comma in a path is written %2C"),
         }
         Ok(())
@@ -135,8 +138,8 @@ impl Options {
             || self.other_seed.is_some() && self.seed.is_none()
         {
             "other-seed and other-groups need each other, and seed"
-        } else if self.seed.is_none() && (self.shuffle_methods || self.key_by_test || self.group_seeds.is_some()) {
-            "shuffle, key and group-seeds need a seed"
+        } else if self.seed.is_none() && (self.shuffle != Shuffle::NONE || self.paired || self.key_by_test || self.group_seeds.is_some()) {
+            "shuffle, paired, key and group-seeds need a seed"
         } else if self.more.is_some() {
             "a file of options cannot name another"
         } else if self.format.is_none() && self.extension().is_some_and(|extension| extension == "html") {

@@ -2,7 +2,7 @@
 
 use super::guard::guarded;
 use super::state;
-use super::{exit_report, hook, live, orders, socket};
+use super::{exit_report, hook, live, maps, orders, socket};
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
 use crate::native::{boot, moves};
 use crate::service::control;
@@ -17,6 +17,7 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
         (Event::VmInit, on_vm_init as *const ()),
         (Event::VmDeath, on_vm_death as *const ()),
         (Event::NativeMethodBind, on_bind as *const ()),
+        (Event::ClassFileLoadHook, maps::on_class_file as *const ()),
         (Event::ClassLoad, on_class_load as *const ()),
         (Event::Breakpoint, on_breakpoint as *const ()),
         (Event::GarbageCollectionStart, on_pause as *const ()),

@@ -2,7 +2,7 @@
 
 use super::guard::warn;
 use super::state::{self, START};
-use super::{exit_report, hook, socket};
+use super::{exit_report, hook, maps, socket};
 use crate::jvmti::{Capability, Event, Jni};
 use crate::service::{Agent, control, layout};
 
@@ -14,6 +14,9 @@ pub fn on_started(jni: Jni) {
         agent.jvmti.set_enabled(Event::NativeMethodBind, options.seed.is_some())?;
         hook::install(jni)?;
         control::on_started(agent, jni)?;
+        if options.shuffle.maps {
+            maps::install(agent, jni)?;
+        }
         if options.reads.is_none() {
             return Ok(());
         } else if agent.jvmti.add(&[Capability::BreakpointEvents]).is_err() {

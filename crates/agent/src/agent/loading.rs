@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::guard::{exit, print, warn};
 use super::state::{self, Job, LOADED, Loaded, START, Start};
-use super::{events, exit_report, hook, live};
+use super::{events, exit_report, hook, live, maps};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti};
 use crate::native::library::Library;
 use crate::native::memory::OwnMemory;
@@ -68,6 +68,9 @@ fn prepare(loaded: &Loaded, options: &Options) -> Result<()> {
         if jvmti.add(&[Capability::EarlyVmStart]).is_ok() {
             jvmti.set_enabled(Event::VmStart, true)?;
         }
+    }
+    if options.shuffle.maps {
+        maps::prepare(jvmti)?;
     }
     if options.reads.is_some() {
         // Only one agent can have breakpoints, and a debugger that finds them taken stops the JVM.

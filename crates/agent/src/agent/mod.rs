@@ -10,6 +10,7 @@ mod hook;
 mod java;
 mod live;
 mod loading;
+mod maps;
 mod orders;
 mod socket;
 mod state;

@@ -1,17 +1,19 @@
 //! The natives that a seeded JVM has replaced, so that the seed also decides the salt of `Set.of`, the order of
-//! reflected methods, and the hashes of hidden classes.
+//! reflected members, and the hashes of hidden classes.
 
 use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
 use super::state::{self, LOADED, Loaded, START};
 use crate::jvmti::{Jni, Method, Object};
-use crate::service::control::{hidden, orders};
+use crate::service::control::hidden;
+use crate::service::control::orders::{self, Members};
 use idhash_hotspot::memory::Symbols;
 
 type Maybe<'a> = Option<Object<'a>>;
 type Clock = extern "system" fn(Jni, Object) -> i64;
-type ListMethods = for<'a> extern "system" fn(Jni<'a>, Object, u8) -> Maybe<'a>;
+type ListMembers = for<'a> extern "system" fn(Jni<'a>, Object, u8) -> Maybe<'a>;
+type ListClasses = for<'a> extern "system" fn(Jni<'a>, Object) -> Maybe<'a>;
 type DefineAnonymous = for<'a> extern "system" fn(Jni<'a>, Object, Maybe, Maybe, Maybe) -> Maybe<'a>;
 type DefineHidden = for<'a> extern "system" fn(
     Jni<'a>,
@@ -37,7 +39,10 @@ const IS_HIDDEN: i32 = 2;
 // Each is set before its replacement is bound.
 static ARCHIVE_SEED: OnceCell<Clock> = OnceCell::new();
 static NANO_TIME: OnceCell<Clock> = OnceCell::new();
-static LIST_METHODS: OnceCell<ListMethods> = OnceCell::new();
+static LIST_METHODS: OnceCell<ListMembers> = OnceCell::new();
+static LIST_CONSTRUCTORS: OnceCell<ListMembers> = OnceCell::new();
+static LIST_FIELDS: OnceCell<ListMembers> = OnceCell::new();
+static LIST_CLASSES: OnceCell<ListClasses> = OnceCell::new();
 static DEFINE_ANONYMOUS: OnceCell<DefineAnonymous> = OnceCell::new();
 static DEFINE_HIDDEN: OnceCell<DefineHidden> = OnceCell::new();
 
@@ -52,10 +57,18 @@ pub fn replacement(method: Method, address: u64) -> Option<*const ()> {
     let (Loaded { jvmti, library: libjvm, .. }, options) = (LOADED.get()?, &START.get()?.options);
     options.seed?;
     let is_at = |symbol| libjvm.exported(symbol) == Some(address);
-    // JDK 8 binds this one before methods have names.
-    if options.shuffle_methods && is_at("JVM_GetClassDeclaredMethods") {
-        // SAFETY: jvm.h declares it so.
-        return unsafe { replace(&LIST_METHODS, address, list_methods as *const ()) };
+    // JDK 8 binds these before methods have names.
+    // SAFETY: jvm.h declares them so.
+    unsafe {
+        if options.shuffle.methods && is_at("JVM_GetClassDeclaredMethods") {
+            return replace(&LIST_METHODS, address, list_methods as *const ());
+        } else if options.shuffle.methods && is_at("JVM_GetClassDeclaredConstructors") {
+            return replace(&LIST_CONSTRUCTORS, address, list_constructors as *const ());
+        } else if options.shuffle.fields && is_at("JVM_GetClassDeclaredFields") {
+            return replace(&LIST_FIELDS, address, list_fields as *const ());
+        } else if options.shuffle.fields && is_at("JVM_GetDeclaredClasses") {
+            return replace(&LIST_CLASSES, address, list_classes as *const ());
+        }
     }
     let has_archive_seed = || {
         ["JVM_GetRandomSeedForDumping", "JVM_GetRandomSeedForCDSDump"].iter().any(|it| libjvm.exported(it).is_some())
@@ -87,10 +100,26 @@ extern "system" fn nano_time(jni: Jni, class: Object) -> i64 {
 }
 
 extern "system" fn list_methods<'a>(jni: Jni<'a>, class: Object, only_public: u8) -> Maybe<'a> {
+    shuffled(jni, class, Members::Methods, LIST_METHODS.wait()(jni, class, only_public))
+}
+
+extern "system" fn list_constructors<'a>(jni: Jni<'a>, class: Object, only_public: u8) -> Maybe<'a> {
+    shuffled(jni, class, Members::Constructors, LIST_CONSTRUCTORS.wait()(jni, class, only_public))
+}
+
+extern "system" fn list_fields<'a>(jni: Jni<'a>, class: Object, only_public: u8) -> Maybe<'a> {
+    shuffled(jni, class, Members::Fields, LIST_FIELDS.wait()(jni, class, only_public))
+}
+
+extern "system" fn list_classes<'a>(jni: Jni<'a>, class: Object) -> Maybe<'a> {
+    shuffled(jni, class, Members::Classes, LIST_CLASSES.wait()(jni, class))
+}
+
+fn shuffled<'a>(jni: Jni<'a>, class: Object, kind: Members, listed: Maybe<'a>) -> Maybe<'a> {
     // Null comes with an exception, which must stay pending.
-    let methods = LIST_METHODS.wait()(jni, class, only_public)?;
-    guarded(|| jni.frame(16, |jni| orders::shuffle_methods(state::agent()?, jni, class, methods)));
-    Some(methods)
+    let members = listed?;
+    guarded(|| jni.frame(16, |jni| orders::shuffle_members(state::agent()?, jni, class, kind, members)));
+    Some(members)
 }
 
 extern "system" fn define_anonymous<'a>(

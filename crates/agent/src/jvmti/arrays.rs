@@ -3,7 +3,7 @@
 use jni::sys::jsize;
 
 use super::references::ByteArray;
-use super::{Error, JavaString, Jni, Local, LongArray, Object, ObjectArray, Result};
+use super::{Class, Error, JavaString, Jni, Local, LongArray, Object, ObjectArray, Result};
 
 fn java_length(length: usize) -> Result<jsize> {
     length.try_into().map_err(|_| Error::OutOfHeap)
@@ -40,6 +40,17 @@ impl<'a> Jni<'a> {
         let class = self.find_class(c"java/lang/Object")?;
         // SAFETY: live references, and any object fits an Object[].
         unsafe { self.returned(jni_call!(self, NewObjectArray, 1, class.raw(), element.raw())) }.ok_or(Error::OutOfHeap)
+    }
+
+    /// An array of this length that starts with these elements. `None` if the heap has no room for it.
+    pub fn new_array(self, class: Class, length: usize, start: &[Object]) -> Option<ObjectArray<'a>> {
+        let length = java_length(length).ok()?;
+        // SAFETY: a class, and no initial element.
+        let array = unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) }?;
+        for (index, &element) in (0..).zip(start) {
+            self.set_element(array, index, element);
+        }
+        Some(array)
     }
 
     pub fn new_strings(self, texts: &[String]) -> Result<ObjectArray<'a>> {

@@ -34,7 +34,7 @@ impl<'a> Jni<'a> {
     }
 
     /// Defines a class in the boot loader.
-    pub(super) fn define_boot_class(self, name: &CStr, bytes: &[u8]) -> Result<Class<'a>> {
+    pub fn define_boot_class(self, name: &CStr, bytes: &[u8]) -> Result<Class<'a>> {
         let (start, length) = (bytes.as_ptr().cast(), i32::try_from(bytes.len()).unwrap_or(0));
         // SAFETY: the name is terminated and the length is within the slice. The JVM checks the format.
         let class =
@@ -96,6 +96,17 @@ impl Jvmti {
         unsafe { jvmti_call!(self, IsInterface, class => Class, &mut answer => *mut u8) }.is_ok() && answer != 0
     }
 
+    /// The interfaces that a linked class or interface names itself.
+    pub fn interfaces<'a>(self, _frame: Jni<'a>, class: Class) -> Vec<Class<'a>> {
+        let (mut count, mut start) = (0, ptr::null_mut());
+        // SAFETY: a class; the array is the JVM's allocation, of local references of the current frame.
+        unsafe {
+            let asked = jvmti_call!(self, GetImplementedInterfaces, class => Class, &mut count => *mut i32,
+                &mut start => *mut *mut Class);
+            if asked.is_ok() { self.take_array(start, count) } else { Vec::new() }
+        }
+    }
+
     /// Calls `visit` with every loaded class.
     pub fn each_class(self, jni: Jni, mut visit: impl FnMut(Jni, Class) + Send) -> Result<()> {
         // -Xcheck:jni warns of more references than a frame was opened for.
@@ -113,7 +124,11 @@ impl Jvmti {
 
     /// Defines a class anew from its own bytes, which discards the compiled code that holds any of its methods.
     pub fn retransform(self, class: Class) -> Result<()> {
-        // SAFETY: an array of one class.
-        unsafe { jvmti_call!(self, RetransformClasses, 1 => i32, &class => *const Class) }
+        self.retransform_all(&[class])
+    }
+
+    pub fn retransform_all(self, classes: &[Class]) -> Result<()> {
+        // SAFETY: an array of classes, and its length.
+        unsafe { jvmti_call!(self, RetransformClasses, classes.len() as i32 => i32, classes.as_ptr() => *const Class) }
     }
 }

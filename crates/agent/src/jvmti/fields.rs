@@ -5,7 +5,8 @@ use std::ptr;
 
 use jni::sys::jfieldID;
 
-use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, Result};
+use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, ObjectArray, Result};
+use super::references::raw_or_null;
 
 /// An instance field whose class is kept for the life of the JVM.
 #[derive(Clone, Copy)]
@@ -20,8 +21,18 @@ enum Kind {
     Int,
     Long,
     String,
+    ObjectArray,
     OtherReference,
     OtherPrimitive,
+}
+
+const REFERENCES: &[Kind] = &[Kind::String, Kind::ObjectArray, Kind::OtherReference];
+
+/// A field that holds a reference, with the class that a value must have to be stored in it.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub field: Field,
+    takes: GlobalClass,
 }
 
 /// An instance field of any class. It is valid for as long as the reference to that class.
@@ -104,6 +115,7 @@ impl<'a> Jni<'a> {
             b"I" => Kind::Int,
             b"J" => Kind::Long,
             b"Ljava/lang/String;" => Kind::String,
+            [b'[', b'L', ..] => Kind::ObjectArray,
             [b'L' | b'[', ..] => Kind::OtherReference,
             _ => Kind::OtherPrimitive,
         };
@@ -149,9 +161,43 @@ impl<'a> Jni<'a> {
     }
 
     pub fn object_field(self, object: Object, field: Field) -> Option<Object<'a>> {
-        let id = self.id_in(object, field, &[Kind::String, Kind::OtherReference])?;
+        let id = self.id_in(object, field, REFERENCES)?;
         // SAFETY: as in `long_field`.
         unsafe { self.returned(jni_call!(self, GetObjectField, object.raw(), id)) }
+    }
+
+    pub fn array_field(self, object: Object, field: Field) -> Option<ObjectArray<'a>> {
+        let id = self.id_in(object, field, &[Kind::ObjectArray])?;
+        // SAFETY: as in `long_field`.
+        unsafe { self.returned(jni_call!(self, GetObjectField, object.raw(), id)) }
+    }
+
+    /// For a field of a class of the boot loader.
+    pub fn slot(self, class: &CStr, name: &CStr, descriptor: &CStr) -> Result<Slot> {
+        let takes = match descriptor.to_bytes() {
+            [b'L', name @ .., b';'] => CString::new(name).unwrap_or_default(),
+            _ => descriptor.to_owned(),
+        };
+        Ok(Slot { field: self.field(class, name, descriptor)?, takes: self.keep(self.find_class(&takes)?)? })
+    }
+
+    pub fn store(self, object: Object, slot: Slot, value: Option<Object>) -> Option<()> {
+        let (id, value) = (self.id_in(object, slot.field, REFERENCES)?, raw_or_null(value));
+        // SAFETY: the object has the field, and the value is null or of the field's class.
+        unsafe {
+            if !jni_call!(self, IsInstanceOf, value, slot.takes.raw()) {
+                return None;
+            }
+            jni_call!(self, SetObjectField, object.raw(), id, value);
+        }
+        Some(())
+    }
+
+    pub fn set_int_field(self, object: Object, field: Field, value: i32) -> Option<()> {
+        let id = self.id_in(object, field, &[Kind::Int])?;
+        // SAFETY: as in `long_field`.
+        unsafe { jni_call!(self, SetIntField, object.raw(), id, value) };
+        Some(())
     }
 
     pub fn text_field(self, object: Object, field: Field) -> Option<String> {

@@ -44,7 +44,7 @@ mod tool;
 pub use calls::Exception;
 pub use env::{JavaVm, Jni};
 pub use error::{Error, Result};
-pub use fields::{Field, Member, Value};
+pub use fields::{Field, Member, Slot, Value};
 pub use references::{Class, Global, GlobalClass, JavaString, Local, LongArray, Object, ObjectArray};
 pub use stack::{Method, RawFrame};
 pub use tool::{Capability, Event, Jvmti};

@@ -27,16 +27,19 @@ pub enum Capability {
     LineNumbers = 12,
     LocalVariables = 14,
     BreakpointEvents = 19,
+    AllClassHookEvents = 26,
     NativeMethodBindEvents = 30,
     GarbageCollectionEvents = 31,
     RetransformClasses = 37,
     EarlyVmStart = 41,
+    EarlyClassHookEvents = 42,
 }
 
 #[derive(Clone, Copy)]
 pub enum Event {
     VmInit = 50,
     VmDeath = 51,
+    ClassFileLoadHook = 54,
     ClassLoad = 55,
     VmStart = 57,
     Breakpoint = 62,
@@ -121,6 +124,17 @@ impl Jvmti {
         let mut phase = 0;
         // SAFETY: writes one integer.
         unsafe { jvmti_call!(self, GetPhase, &mut phase => *mut u32) }.is_ok() && phase == LIVE
+    }
+
+    /// A copy of these bytes that the JVM may take over and free.
+    pub fn hand_over(self, bytes: &[u8]) -> Result<*mut u8> {
+        let mut copy = ptr::null_mut();
+        // SAFETY: the allocation has the length of the slice.
+        unsafe {
+            jvmti_call!(self, Allocate, bytes.len() as i64 => i64, &mut copy => *mut *mut u8)?;
+            ptr::copy_nonoverlapping(bytes.as_ptr(), copy, bytes.len());
+        }
+        Ok(copy)
     }
 
     /// Collects the whole heap, where the collector obliges.

@@ -8,6 +8,7 @@ use once_cell::sync::Lazy;
 
 use crate::jvmti::{Jni, Method, RawFrame};
 use crate::service::{Agent, lock};
+use idhash_header::hash::group;
 use idhash_header::hash::seed::{Asker, Key};
 use idhash_header::vm::{class_name, roles};
 
@@ -18,6 +19,8 @@ pub struct Caller {
     pub class: String,
     pub method: String,
     pub asker: Asker,
+    /// As `asker`, for a walk over a hash table.
+    pub walker: Asker,
     /// The same in every run.
     pub key: Key,
     pub is_runner: bool,
@@ -39,6 +42,7 @@ impl Caller {
             is_runner: roles::is_test_runner(&class),
             is_application: asker == Asker::Application && !roles::is_tooling(&class),
             asker,
+            walker: if class.is_empty() { Asker::Jdk } else { group::walker(&class, &name) },
             class,
             method: name,
         };

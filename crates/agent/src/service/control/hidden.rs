@@ -20,12 +20,9 @@ pub fn choose(agent: &Agent, jni: Jni, bytes: &[u8]) -> Option<Chosen> {
     // No program gets to see the classes of method handles.
     let rules = RULES.get().filter(|_| !class.starts_with("java.lang.invoke.LambdaForm$"))?;
     let group = Group::ClassObject(&class).to_string();
-    let seed = rules.seed_of(&group)?;
-    let key = jni.frame(8, |jni| match &rules.per_test {
-        Some(tests) => tests.key(agent, jni, Key::of(&group), class_name::is_of_jdk(&class)),
-        None => rules.thread_counts.key_in_passing(agent, jni, Key::of(&group)),
-    });
-    Some(Chosen { hash: key.ok()?.hash(seed, agent.jvm.settings.hash_mask), class })
+    let draw = rules.draw(&group)?;
+    let key = jni.frame(8, |jni| rules.key_in_passing(agent, jni, Key::of(&group), class_name::is_of_jdk(&class)));
+    Some(Chosen { hash: rules.hash(agent, draw, key.ok()?), class })
 }
 
 impl Chosen {

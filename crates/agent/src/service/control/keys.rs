@@ -11,7 +11,6 @@ use crate::jvmti::{Field, Jni, Object};
 use crate::native::moves::pauses;
 use crate::native::objects::Header;
 use crate::service::{Agent, lock};
-use idhash_header::hash::group::Group;
 use idhash_header::hash::seed::{Asker, Key};
 use idhash_header::vm::{class_name, roles};
 
@@ -168,25 +167,15 @@ pub fn thread_name(agent: &Agent, jni: Jni) -> Option<String> {
     jni.text_field(current_thread(agent, jni)?.0, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)
 }
 
-/// The fields of a reflected method that hold its name, its return type and its parameter types.
-pub fn method_fields(jni: Jni) -> Option<[Field; 3]> {
-    static FIELDS: [OnceCell<Field>; 3] = [const { OnceCell::new() }; 3];
-    let field = |index: usize, name, descriptor| {
-        known_field(jni, &FIELDS[index], c"java/lang/reflect/Method", name, descriptor)
-    };
-    let result = field(1, c"returnType", c"Ljava/lang/Class;")?;
-    Some([field(0, c"name", STRING)?, result, field(2, c"parameterTypes", c"[Ljava/lang/Class;")?])
+/// The name of a class without the parts that differ between runs.
+pub fn stable_name(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
+    Some(class_name::stable(&agent.objects.name_of_mirror(jni, class)?))
 }
 
-/// The group of the order of this class's methods.
-pub fn methods_of(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
-    Some(Group::Methods(&class_name::stable(&agent.objects.name_of_mirror(jni, class)?)).to_string())
-}
-
-const STRING: &CStr = c"Ljava/lang/String;";
+pub const STRING: &CStr = c"Ljava/lang/String;";
 
 /// Looks the field up outside the cell's lock, since that is a call into the JVM.
-fn known_field(jni: Jni, cell: &OnceCell<Field>, class: &CStr, name: &CStr, descriptor: &CStr) -> Option<Field> {
+pub fn known_field(jni: Jni, cell: &OnceCell<Field>, class: &CStr, name: &CStr, descriptor: &CStr) -> Option<Field> {
     if cell.get().is_none() {
         let _ = cell.set(jni.field(class, name, descriptor).ok()?);
     }

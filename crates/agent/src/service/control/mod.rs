@@ -18,6 +18,7 @@ use self::keys::Subject;
 use self::rules::{CHOSEN, RULES};
 use super::{Agent, Result, lock};
 use crate::jvmti::{Jni, Object};
+use idhash_header::hash::group::Group;
 use idhash_header::hash::judge::Inputs;
 use idhash_header::hash::strategy::{self, Strategy};
 use idhash_header::mark::Hash;
@@ -56,6 +57,7 @@ pub fn on_class_load(agent: &Agent, jni: Jni, class: Object) {
         // The VM hashes a hidden class before it announces it; no program gets to see those of method handles.
         let is_visible = |(subject, _): &(Subject, Hash)| !subject.group().contains(":java.lang.invoke.LambdaForm$");
         let (subject, hash) = named_class(agent, jni, class).filter(is_visible)?;
+        orders::on_class_load(Group::parse(subject.group()).class());
         if hash.value()? != rules.choose(agent, jni, &subject)? && !scopes::cover_this_thread(agent, jni) {
             lock(&rules.seeded_groups).remove(subject.group());
             lock(&rules.uncontrolled).insert(subject.group().split_once(':')?.1.to_owned());
@@ -71,9 +73,8 @@ fn named_class(agent: &Agent, jni: Jni, class: Object) -> Option<(Subject, Hash)
 
 /// Once the JVM has started: covers the classes that no event announced.
 pub fn on_started(agent: &Agent, jni: Jni) -> Result<()> {
-    if RULES.get().is_none_or(|rules| rules.seed.is_none()) {
-        return Ok(());
-    }
+    let Some(rules) = RULES.get().filter(|rules| rules.seed.is_some()) else { return Ok(()) };
+    orders::on_started(agent, rules);
     let visited = agent.jvmti.each_class(jni, |jni, class| {
         let class = class.object();
         // An array class is never linked, so the hook will see its first hash.

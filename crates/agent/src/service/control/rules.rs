@@ -13,7 +13,10 @@ use super::per_test::PerTest;
 use crate::jvmti::Jni;
 use crate::service::modes::Mode;
 use crate::service::{Agent, Result, lock};
+use idhash_header::hash::group::OTHER_WALKS;
+use idhash_header::hash::pairs::Draw;
 use idhash_header::hash::seed::{COLLISION, Key};
+use idhash_header::hash::shuffle::Shuffle;
 use idhash_header::vm::class_name;
 use idhash_protocol::options::Options;
 
@@ -24,7 +27,10 @@ pub struct Rules {
     pub(super) seed: Option<i64>,
     /// The groups that have a seed of their own.
     group_seeds: HashMap<String, i64>,
-    pub(super) shuffles_methods: bool,
+    pub(super) shuffle: Shuffle,
+    is_paired: bool,
+    /// Whether walks over maps follow `seed`, and not only those that are named.
+    shuffles_every_walk: bool,
     pub(super) per_test: Option<PerTest>,
     pub(super) reads: HashSet<String>,
     /// Each pattern, and whether an object has fitted it.
@@ -52,8 +58,10 @@ impl Rules {
         }
         Ok(Rules {
             seed: options.seed,
+            shuffles_every_walk: options.shuffle.maps && !group_seeds.contains_key(OTHER_WALKS),
             group_seeds,
-            shuffles_methods: options.shuffle_methods,
+            shuffle: options.shuffle,
+            is_paired: options.paired,
             per_test: options.key_by_test.then(PerTest::default),
             reads: read_groups(options.reads.as_deref())?,
             collide: options.collide.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect(),
@@ -84,25 +92,43 @@ impl Rules {
         fitting.map(|(_, used)| used.store(true, Ordering::Relaxed)).count() > 0
     }
 
-    pub(super) fn seed_of(&self, group: &str) -> Option<i64> {
-        let seed = self.group_seeds.get(group).copied().or(self.seed)?;
+    pub(super) fn draw(&self, group: &str) -> Option<Draw> {
+        self.draw_within(group, &[])
+    }
+
+    /// For a group that takes the seed of the first of these `wider` ones that has any, unless it has its own.
+    pub(super) fn draw_within(&self, group: &str, wider: &[&str]) -> Option<Draw> {
+        let own = [group].iter().chain(wider).find_map(|group| self.group_seeds.get(*group)).copied();
+        let seed = own.or(self.seed)?;
         let mut groups = lock(&self.seeded_groups);
         if !groups.contains(group) {
             groups.insert(group.to_owned());
         }
-        Some(seed)
+        Some(Draw::of(seed, self.is_paired))
+    }
+
+    pub(super) fn hash(&self, agent: &Agent, draw: Draw, key: Key) -> u32 {
+        draw.hash(key, agent.jvm.settings.hash_mask, self.shuffles_every_walk)
+    }
+
+    /// The next key of a series whose objects the program does not hash itself.
+    pub(super) fn key_in_passing(&self, agent: &Agent, jni: Jni, series: Key, is_foreign: bool) -> Key {
+        match &self.per_test {
+            Some(tests) => tests.key(agent, jni, series, is_foreign),
+            None => self.thread_counts.key_in_passing(agent, jni, series),
+        }
     }
 
     pub(super) fn choose(&self, agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> {
         if self.collides(subject) {
             return Some(COLLISION);
         }
-        let seed = self.seed_of(subject.group())?;
+        let draw = self.draw(subject.group())?;
         let key = match self.per_test.as_ref().filter(|_| !subject.is_named()) {
             Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
             None => self.thread_counts.key(agent, jni, subject),
         };
-        Some(key.hash(seed, agent.jvm.settings.hash_mask))
+        Some(self.hash(agent, draw, key))
     }
 }
 

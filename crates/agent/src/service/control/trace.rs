@@ -7,9 +7,9 @@ use std::sync::Mutex;
 use once_cell::sync::OnceCell;
 
 use super::callers::{self, Caller};
-use super::keys::{Subject, methods_of};
+use super::keys::{Subject, stable_name};
 use super::rules::RULES;
-use crate::jvmti::{self, Capability, Field, Jni, Jvmti, Method, Object, RawFrame, Value};
+use crate::jvmti::{self, Capability, Class, Field, Jni, Jvmti, Method, Object, RawFrame, Value};
 use crate::profile::ClassId;
 use crate::profile::stacks::MAX_DEPTH;
 use crate::service::{Agent, Result, lock};
@@ -24,6 +24,10 @@ const MAX_WALKS_PER_STACK: u32 = 2_000;
 const MAX_ITERATIONS: usize = 5_000;
 /// The frames that tell one place of iteration from another, for that ration.
 const WALK_DEPTH: usize = 6;
+
+/// The methods of `Class` whose result does not depend on the order of its members, and how far out they are called.
+const SEARCHES: [&str; 6] = ["getField", "getDeclaredField", "getConstructor", "getDeclaredConstructor", "getConstructor0", "newInstance"];
+const SEARCH_DEPTH: usize = 5;
 
 /// The methods that start a walk over a table.
 const WALKS: [&str; 12] = [
@@ -54,7 +58,8 @@ const TABLES: [(&str, &[&str], &CStr); 5] = [
 #[derive(Clone, Copy)]
 enum Breakpoint {
     HashesEnum,
-    ListsMethods,
+    /// Lists the members of its receiver that are in this kind of group.
+    Lists(fn(&str) -> Group),
     MakesImmutable,
     /// Walks its receiver, or the table in this field of it.
     Walks(Option<Field>),
@@ -107,7 +112,15 @@ pub fn begin(agent: &Agent, jni: Jni) -> Result<()> {
         break_in(&table, &["<init>"], None, Breakpoint::MakesImmutable);
     }
     break_in(&immutable("MapN$1"), &WALKS, Some((c"this$0", &immutable("MapN"))), walks);
-    break_in("java/lang/Class", &["getMethods", "getDeclaredMethods"], None, Breakpoint::ListsMethods);
+    let shuffle = RULES.get().map(|rules| rules.shuffle).unwrap_or_default();
+    if shuffle.methods {
+        let names = ["getMethods", "getDeclaredMethods", "getConstructors", "getDeclaredConstructors"];
+        break_in("java/lang/Class", &names, None, Breakpoint::Lists(|class| Group::Methods(class)));
+    }
+    if shuffle.fields {
+        let names = ["getFields", "getDeclaredFields"];
+        break_in("java/lang/Class", &names, None, Breakpoint::Lists(|class| Group::Fields(class)));
+    }
     // Where `Enum.hashCode()` keeps its result in a field, later reads never reach the native.
     if jni.field(c"java/lang/Enum", c"hash", c"I").is_ok() {
         break_in("java/lang/Enum", &["hashCode"], None, Breakpoint::HashesEnum);
@@ -130,11 +143,12 @@ fn wanted_stack(agent: &Agent, jni: Jni, group: &str) -> Option<Vec<RawFrame>> {
     let frames = callers::frames(agent, MAX_DEPTH);
     let is_for_application = || match Group::parse(group) {
         // The JDK lists methods on behalf of its caller, as java.beans does.
-        Group::Methods(class) => {
+        Group::Methods(class) | Group::Fields(class) => {
             let mut callers = frames.iter().map(|frame| Caller::of(agent, jni, frame.method));
             let is_foreign = idhash_header::vm::class_name::is_of_jdk(class) || roles::is_tooling(class);
             !is_foreign && callers.find(|it| it.is_application || it.is_runner).is_some_and(|it| it.is_application)
         }
+        Group::Walks(_) => true,
         _ => {
             callers::asker(agent, jni, &frames).is_some_and(|asker| asker.is_application)
                 && !callers::table(agent, jni, &frames).is_some_and(|(_, is_lookup)| is_lookup)
@@ -165,9 +179,14 @@ pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
     });
 }
 
-/// When reflection lists the methods of this group.
-pub(super) fn note_listing(agent: &Agent, jni: Jni, group: &str) {
-    if wanted_stack(agent, jni, group).is_some() {
+/// When the order of this group is taken.
+pub(super) fn note_order(agent: &Agent, jni: Jni, group: &str) {
+    // Reflection also lists all members when it is asked for one.
+    let is_search = |frame: &RawFrame| {
+        let caller = Caller::of(agent, jni, frame.method);
+        caller.class == "java.lang.Class" && SEARCHES.contains(&caller.method.as_str())
+    };
+    if wanted_stack(agent, jni, group).is_some_and(|frames| !frames.iter().take(SEARCH_DEPTH).any(is_search)) {
         agent.stacks.record(jni, agent.class_names.id_of_name(group), Event::Reread, 1);
     }
 }
@@ -178,12 +197,11 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
         Breakpoint::HashesEnum if !tracer.is_build_tool || !RULES.get()?.reads.contains(EVERY_GROUP) => {
             note_read(agent, jni, agent.jvmti.receiver_at(jni, 0)?, Event::Reread);
         }
-        Breakpoint::ListsMethods if RULES.get()?.shuffles_methods => {
-            let has_inherited = Caller::of(agent, jni, method).method == "getMethods";
-            let classes =
-                std::iter::successors(jni.cast(agent.jvmti.receiver_at(jni, 0)?), |&class| jni.superclass(class));
-            for class in classes.take(if has_inherited { 12 } else { 1 }) {
-                note_listing(agent, jni, &methods_of(agent, jni, class.object())?);
+        Breakpoint::Lists(group_of) => {
+            let has_inherited = ["getMethods", "getFields"].contains(&Caller::of(agent, jni, method).method.as_str());
+            let class = jni.cast(agent.jvmti.receiver_at(jni, 0)?)?;
+            for class in if has_inherited { with_supertypes(agent, jni, class) } else { vec![class] } {
+                note_order(agent, jni, &group_of(&stable_name(agent, jni, class.object())?).to_string());
             }
         }
         Breakpoint::MakesImmutable if wants(&Group::Salt.to_string()) => {
@@ -198,6 +216,20 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
         _ => {}
     }
     Some(())
+}
+
+/// Reflection keeps each list, so the VM is not asked again for what a class inherits.
+fn with_supertypes<'a>(agent: &Agent, jni: Jni<'a>, class: Class<'a>) -> Vec<Class<'a>> {
+    let (mut all, mut next) = (vec![class], 0);
+    while let Some(&class) = all.get(next) {
+        for parent in jni.superclass(class).into_iter().chain(agent.jvmti.interfaces(jni, class)) {
+            if !all.iter().any(|known| jni.same(Some(known.object()), Some(parent.object()))) {
+                all.push(parent);
+            }
+        }
+        next += 1;
+    }
+    all
 }
 
 impl Tracer {
