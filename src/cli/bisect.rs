@@ -1,53 +1,66 @@
 //! `idhash bisect`
 
-mod archive;
-mod built;
-mod content;
-mod replay;
-mod runner;
-mod selection;
-mod suite;
-mod test_reports;
-mod verdicts;
-mod whole;
-
 use std::ffi::OsString;
-use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-
-use self::runner::Halt;
-use super::outcome::{Outcome, Status};
-use super::output::OutputArguments;
-use super::target::seconds;
+use idhash_bisect::gate;
+use idhash_bisect::{Compare, Error, Investigation, Listener, Request, Share};
+use idhash_header::hash::shuffle::Shuffle;
 use idhash_process::os::signals;
-use idhash_report::{Bisect, BisectOutcome, Body, Report};
+use idhash_report::{Bisect, Body, Report};
+
+use super::outcome::{Failure, Outcome};
+use super::output::OutputArguments;
+use super::progress::Progress;
+use super::target::seconds;
+use super::{input, report};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
-  idhash bisect --compare tests -- mvn test
-  idhash bisect --compare tests -o tests.html -- ./gradlew test
+  idhash bisect -- mvn test
+  idhash bisect --shuffle all -o tests.html -- ./gradlew test
+  idhash bisect --shard 2/5 --baseline known.json -o shard-2.json -- mvn test
   idhash bisect --compare file:target/app.jar -- mvn clean package -DskipTests")]
 pub struct Arguments {
     /// The result to compare: status; stdout; file:PATH, a file or folder that the command builds; or tests[:PATH], each
-    /// test in the JUnit XML that it writes under PATH or the working directory
-    #[arg(long, value_name = "WHAT", default_value = "status", value_parser = OsStringValueParser::new().try_map(compare))]
-    compare: Compare,
-    /// With methods, the seed also chooses the order in which reflection lists methods [default: methods with --compare
-    /// tests, else none]
-    #[arg(long, value_name = "WHAT", value_parser = ["methods", "none"], ignore_case = true)]
-    shuffle: Option<String>,
+    /// test in the JUnit XML that it writes under PATH or the working directory [default: tests if it writes such XML,
+    /// else status]
+    #[arg(long, value_name = "WHAT", value_parser = OsStringValueParser::new().try_map(Compare::parse))]
+    compare: Option<Compare>,
+    /// The orders to vary beside the hashes: a list of methods (and constructors), fields and maps; or all, or none
+    #[arg(long, value_name = "WHAT", default_value = "methods")]
+    shuffle: Vec<Shuffle>,
     /// How many seeds to try after the first
-    #[arg(long, value_name = "N", default_value = "20", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", default_value = "9", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     seeds: u32,
+    /// Where the seeds start; an even seed and the next give an order and its reverse
+    #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
+    first_seed: i64,
+    /// Try only the Kth of N shares of the seeds; `idhash report` merges the reports of all
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Share>,
+    /// Keep each run's result in this folder, and go on from what is there
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Stop once the seeds have been tried, before the search for the causes
+    #[arg(long)]
+    no_explain: bool,
+    /// End the whole search within this time, and report what is known
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
     /// End a run that takes longer, which counts as a result of its own [default: 1h, until a run succeeds; then 20
     /// times the longest such run, and at least 1m]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Do not fail for the findings that this earlier report has too
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Do not fail for a result that varies without following the seed
+    #[arg(long)]
+    allow_unstable: bool,
     #[command(flatten)]
     output: OutputArguments,
     /// Any command that starts JVMs: java, mvn, a script
@@ -55,75 +68,51 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-enum Compare {
-    Status,
-    Stdout,
-    File(PathBuf),
-    Tests(Option<PathBuf>),
-}
-
-fn compare(text: OsString) -> Result<Compare, &'static str> {
-    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b':');
-    match (parts.next().unwrap_or_default().trim_ascii().to_ascii_lowercase().as_slice(), parts.next()) {
-        (b"status", None) => Ok(Compare::Status),
-        (b"stdout", None) => Ok(Compare::Stdout),
-        (b"file", Some(path)) if !path.is_empty() => Ok(Compare::File(std::ffi::OsStr::from_bytes(path).into())),
-        (b"tests", path) => {
-            Ok(Compare::Tests(path.filter(|it| !it.is_empty()).map(|it| std::ffi::OsStr::from_bytes(it).into())))
-        }
-        _ => Err("give status, stdout, file:PATH, tests or tests:PATH"),
-    }
-}
-
-impl fmt::Display for Compare {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Compare::Status => write!(out, "status"),
-            Compare::Stdout => write!(out, "stdout"),
-            Compare::File(path) => write!(out, "file:{}", path.display()),
-            Compare::Tests(None) => write!(out, "tests"),
-            Compare::Tests(Some(path)) => write!(out, "tests:{}", path.display()),
-        }
-    }
-}
-
-impl Arguments {
-    fn shuffles_methods(&self) -> bool {
-        let by_default = matches!(self.compare, Compare::Tests(_));
-        self.shuffle.as_ref().map_or(by_default, |what| what.eq_ignore_ascii_case("methods"))
+impl Listener for Progress {
+    fn status(&self, text: &str) {
+        if self.is_hidden() { self.note(text) } else { self.show(text) }
     }
 
-    /// A report with nothing in it yet.
-    fn report(&self) -> Bisect {
-        let (runs, seeds, replay, culprits, outputs, notes, reason, tests) = Default::default();
-        let (outcome, compare) = (BisectOutcome::Independent, self.compare.to_string());
-        Bisect { outcome, compare, runs, seeds, replay, culprits, outputs, notes, reason, tests }
+    fn note(&self, text: &str) {
+        Progress::note(self, text);
     }
 }
-
-const MISSING_READS: &str = "some reads are missing: there were too many stacks, a JVM left no report, or native code \
-                             or the VM reads the hashes";
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let output = arguments.output.open()?;
-    let found = match &arguments.compare {
-        Compare::Tests(root) => suite::investigate(&arguments, root.as_deref().unwrap_or(Path::new("."))),
-        _ => whole::investigate(&arguments).map(|report| (report, None)),
+    let output = arguments.output.open_for_findings()?;
+    let baseline = arguments.baseline.as_deref().map(read_baseline).transpose()?;
+    let request = Request {
+        command: arguments.command,
+        compare: arguments.compare,
+        shuffle: arguments.shuffle.into_iter().fold(Shuffle::NONE, Shuffle::and),
+        first_seed: arguments.first_seed,
+        more_seeds: arguments.seeds,
+        shard: arguments.shard,
+        timeout: arguments.timeout,
+        time_limit: arguments.time_limit,
+        state: arguments.state,
+        explains: !arguments.no_explain,
     };
-    let (report, signal) = match found {
-        Ok(found) => found,
-        Err(Halt::Failed(failure)) => return Err(failure),
-        Err(Halt::Interrupted(signal)) => signals::die_of(signal),
+    let Investigation { mut report, signal } = match idhash_bisect::investigate(&request, &Progress::start("")) {
+        Ok(investigation) => investigation,
+        Err(Error::Usage(message)) => return Err(Failure::usage(message)),
+        Err(Error::Unreached(message)) => return Err(Failure::unreachable(message)),
     };
-    let status = match report.outcome {
-        BisectOutcome::Independent => Status::Done,
-        BisectOutcome::Dependent | BisectOutcome::Unstable => Status::Finding,
-        BisectOutcome::Undecided => Status::Undecided,
-    };
+    report.allows_unstable = arguments.allow_unstable;
+    if let Some(baseline) = &baseline {
+        gate::mark_known(&mut report, baseline);
+    }
+    let status = gate::judge(&report).into();
     let written = output.write(&Report::new(Body::Bisect(Box::new(report))));
     match signal {
         Some(signal) => signals::die_of(signal),
         None => written.map(|()| status),
+    }
+}
+
+fn read_baseline(file: &Path) -> Result<Bisect, Failure> {
+    match report::read(file)?.body {
+        Body::Bisect(baseline) => Ok(*baseline),
+        _ => Err(Failure::usage(format!("{} is not a report of bisect; save one with `idhash bisect -o FILE.json`", input::name(file)))),
     }
 }

@@ -2,7 +2,6 @@
 
 mod agent_path;
 mod bisect;
-mod build_tool;
 mod census;
 mod completions;
 mod decode;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use idhash_bisect::gate::Judgement;
 use idhash_report::render::safe;
 
 pub type Outcome = Result<Status, Failure>;
@@ -25,6 +26,16 @@ pub enum Status {
 impl Status {
     pub fn finding_if(condition: bool) -> Status {
         if condition { Status::Finding } else { Status::Done }
+    }
+}
+
+impl From<Judgement> for Status {
+    fn from(judgement: Judgement) -> Status {
+        match judgement {
+            Judgement::Passes => Status::Done,
+            Judgement::Finding => Status::Finding,
+            Judgement::Open => Status::Undecided,
+        }
     }
 }
 

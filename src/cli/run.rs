@@ -8,10 +8,11 @@ use std::process::ExitStatus;
 
 use clap::Args;
 
-use super::build_tool;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::{Format, Output};
 use super::stacks::StackArguments;
+use idhash_bisect::build_tool;
+use idhash_header::hash::shuffle::Shuffle;
 use idhash_process::attach::{Archiving, Launcher, Left};
 use idhash_process::os::process::Process;
 use idhash_process::os::{children, signals};
@@ -36,10 +37,12 @@ pub struct Arguments {
     /// Choose every hash from this seed, so that the run can be replayed
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<i64>,
-    /// With --seed: let it also choose the order in which reflection lists methods
-    #[arg(long, value_name = "methods", requires = "seed", value_parser = ["methods"], ignore_case = true)]
-    #[arg(hide_possible_values = true)]
-    shuffle: Option<String>,
+    /// With --seed: let it also choose these orders: a list of methods (and constructors), fields and maps; or all, or none
+    #[arg(long, value_name = "WHAT", requires = "seed")]
+    shuffle: Vec<Shuffle>,
+    /// With --seed: an odd seed gives the reverse of the even seed before it, as in bisect
+    #[arg(long, requires = "seed")]
+    paired: bool,
     /// With --seed: give a test the same hashes alone as in its suite
     #[arg(long, value_name = "test", requires = "seed", value_parser = ["test"], ignore_case = true)]
     #[arg(hide_possible_values = true)]
@@ -71,7 +74,10 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let mut options = Vec::new();
     options.extend(arguments.strategy.map(|strategy| format!("strategy={strategy}")));
     options.extend(arguments.seed.map(|seed| format!("seed={seed}")));
-    options.extend(arguments.shuffle.iter().map(|order| format!("shuffle={order}")));
+    options.extend(arguments.shuffle.iter().flat_map(|it| it.names()).map(|order| format!("shuffle={order}")));
+    if arguments.paired {
+        options.push("paired".to_owned());
+    }
     options.extend(arguments.key.iter().map(|key| format!("key={key}")));
     options.extend(arguments.collide.iter().map(|class| Launcher::option("collide", class.trim())));
     match stacks {
@@ -145,12 +151,9 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
 }
 
 /// With the statuses that a shell gives.
-pub fn cannot_start(command: &[OsString], error: &io::Error) -> Failure {
-    let (status, remedy) = match error.kind() {
-        ErrorKind::NotFound => (127, "; give a program on the PATH, with each argument as a word of its own"),
-        _ => (126, ""),
-    };
-    Failure { status, message: format!("cannot run {}: {error}{remedy}", command[0].display()) }
+fn cannot_start(command: &[OsString], error: &io::Error) -> Failure {
+    let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+    Failure { status, message: children::why_not_started(&command[0], error) }
 }
 
 /// Standard output belongs to the command, unless the user says `-o -`.

@@ -1,5 +1,6 @@
 //! What the frames of a stack tell. They come innermost first.
 
+use idhash_header::hash::group;
 use idhash_header::hash::seed::Asker;
 use idhash_header::vm::{class_name, roles};
 use idhash_report::Frame;
@@ -7,6 +8,18 @@ use idhash_report::Frame;
 /// The place of the line to show for a stack that is not empty.
 pub fn site(frames: &[Frame]) -> usize {
     own(frames).or_else(|| frames.iter().position(|frame| !is_plumbing(frame))).unwrap_or(frames.len() - 1)
+}
+
+/// As [`site`]. A `hashCode()` that asks for an identity hash means to, so the line is that of the table that calls it.
+pub fn site_of_read(frames: &[Frame]) -> usize {
+    let site = site(frames);
+    let table = frames.iter().position(is_table).filter(|&table| table > site && table < frames.len() - 1);
+    match table {
+        Some(table) if frames[0].method == "identityHashCode" && frames[site..table].iter().any(|it| it.method == "hashCode") => {
+            own(&frames[table..]).map_or(site, |line| table + line)
+        }
+        _ => site,
+    }
 }
 
 /// The innermost frame whose line somebody wrote, outside the JDK, other languages' runtimes and the tools of tests.
@@ -60,6 +73,19 @@ pub fn ignores_order(walk: &[Frame]) -> bool {
     const SORTED: [&str; 4] = ["TreeSet", "TreeMap", "EnumSet", "EnumMap"];
     let mut inside = walk.iter().take_while(|frame| is_core(frame));
     inside.any(|it| METHODS.contains(&it.method.as_str()) || SORTED.iter().any(|kind| it.class.ends_with(kind)))
+}
+
+/// The group that orders this walk under `shuffle=maps`; `None` if the agent would leave it alone.
+pub fn walking_line(walk: &[Frame]) -> Option<String> {
+    let table = &walk.first()?.class;
+    let caller = walk.iter().position(|frame| group::walker(&frame.class, &frame.method) != Asker::Caller)?;
+    let Frame { class, method, line, .. } = &walk[caller];
+    if table.contains("IdentityHashMap") || table.contains("Immutable") || group::walker(class, method) != Asker::Application {
+        return None;
+    }
+    // A stream starts its walk in the line of its last step, which is not known here.
+    let is_stream = walk[..caller].iter().any(|frame| frame.method == "spliterator");
+    Some(group::of_walks(class, method, line.filter(|_| !is_stream)))
 }
 
 pub fn before_runner(frames: &[Frame]) -> &[Frame] {

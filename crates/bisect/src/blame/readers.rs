@@ -4,7 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::frames::{self, is_core, is_plumbing};
+use super::owner::{Owner, Viewpoint};
+use super::places;
 use super::remedy::remedy;
+use super::sources::Sources;
+use crate::runs::ended::Jvm;
 use idhash_header::hash::group::Group;
 use idhash_header::hash::seed::Asker;
 use idhash_header::vm::{class_name, roles};
@@ -21,16 +25,6 @@ pub struct Trace {
     pub iterations: Vec<Iteration>,
 }
 
-/// Whose a stack is, seen from one test.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Owner {
-    ThisTest,
-    /// Its class's, outside any test: an initializer, or a method that prepares each test.
-    ItsClass,
-    Unknown,
-    AnotherTest,
-}
-
 /// How a stack can reach a result, from the likeliest way to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Reach {
@@ -43,8 +37,6 @@ enum Reach {
     None,
 }
 
-type OwnerOf<'a> = &'a dyn Fn(&[Frame]) -> Owner;
-
 struct Ranked {
     reader: Reader,
     reach: Reach,
@@ -52,31 +44,48 @@ struct Ranked {
 }
 
 impl Trace {
-    pub fn culprit(&self, group: &str) -> Culprit {
-        describe(group, self.ranked(group, &|_| Owner::Unknown), MAX_STACKS)
+    /// Takes what these JVMs recorded of the groups that are `wanted`, in place of any earlier record of those.
+    pub fn replace(&mut self, jvms: Vec<Jvm>, wanted: impl Fn(&str) -> bool) {
+        self.stacks.retain(|stack| !wanted(&stack.class));
+        self.iterations.retain(|iteration| !wanted(&iteration.group));
+        for jvm in jvms {
+            self.stacks.extend(jvm.stacks.into_iter().filter(|stack| wanted(&stack.class)));
+            self.iterations.extend(jvm.iterations.into_iter().filter(|iteration| wanted(&iteration.group)));
+        }
     }
 
-    /// The test's own stacks come first, and none has the frames that called a test.
-    pub fn culprit_of_test(&self, group: &str, owner: OwnerOf) -> Culprit {
-        let mut ranked = self.ranked(group, owner);
+    /// `confirmed` are the groups of the lines whose walks were shown to decide the result.
+    pub fn culprit(&self, group: &str, view: &Viewpoint, confirmed: &[String], sources: &Sources) -> Culprit {
+        let mut ranked = self.ranked(group, view, confirmed);
         if ranked.iter().any(|it| it.owner != Owner::AnotherTest && it.reach != Reach::None) {
             ranked.retain(|it| it.owner != Owner::AnotherTest);
         }
-        for Ranked { reader, .. } in &mut ranked {
-            for stack in [&mut reader.frames].into_iter().chain(&mut reader.iterated_at) {
-                *stack = frames::inside_test(stack);
-            }
+        ranked.retain_mut(|it| places::hide_other_tests(&mut it.reader, view));
+        let is_in_library = ranked.first().is_some_and(|it| places::is_in_library(&it.reader, view, sources));
+        let group = Group::parse(group);
+        let remedy = remedy(group, ranked.first().map(|it| &it.reader), is_in_library).to_string();
+        for it in &mut ranked {
+            places::add_own_line(&mut it.reader, view, sources);
         }
-        describe(group, ranked, MAX_STACKS_OF_A_TEST)
+        let (stacks, omitted_stacks) = shortlist(ranked, if view.has_test() { MAX_STACKS_OF_A_TEST } else { MAX_STACKS });
+        let (source, class, represents) = match group {
+            Group::ClassObject(class) => (Source::Hash, "java.lang.Class", Some(class.to_owned())),
+            Group::Instances(class) => (Source::Hash, class, None),
+            Group::Salt => (Source::ImmutableOrder, group.class(), None),
+            Group::Methods(class) => (Source::MethodOrder, class, None),
+            Group::Fields(class) => (Source::FieldOrder, class, None),
+            Group::Walks(_) => (Source::MapOrder, group.class(), None),
+        };
+        Culprit { source, class: class.to_owned(), represents, remedy, stacks, omitted_stacks }
     }
 
     /// The groups whose hashes or orders can reach this test's result, the likeliest first.
-    pub fn suspects(&self, owner: OwnerOf) -> Vec<String> {
+    pub fn suspects(&self, view: &Viewpoint) -> Vec<String> {
         let stacks = self.stacks.iter().map(|stack| (&stack.class, &stack.frames));
         let iterations = self.iterations.iter().map(|it| (&it.group, &it.iterated_at));
-        let near = stacks.chain(iterations).filter(|(_, frames)| owner(frames) <= Owner::ItsClass);
+        let near = stacks.chain(iterations).filter(|(_, frames)| view.owner(frames) <= Owner::ItsClass);
         let rank = |group: &String| {
-            let ranked = self.ranked(group, owner).into_iter().filter(|it| it.owner <= Owner::ItsClass);
+            let ranked = self.ranked(group, view, &[]).into_iter().filter(|it| it.owner <= Owner::ItsClass);
             let best = ranked.filter(|it| it.reach != Reach::None).map(|it| (it.owner, it.reach)).min()?;
             Some((best, group.clone()))
         };
@@ -86,71 +95,84 @@ impl Trace {
         suspects.into_iter().map(|(_, group)| group).collect()
     }
 
-    fn ranked(&self, group: &str, owner: OwnerOf) -> Vec<Ranked> {
+    /// The group of each line that walks a table of these culprits' objects, the likeliest first.
+    pub fn walking_lines(&self, culprits: &[String], view: &Viewpoint) -> Vec<String> {
+        let mut lines = Vec::new();
+        for group in culprits.iter().filter(|it| matches!(Group::parse(it), Group::Instances(_) | Group::ClassObject(_))) {
+            for Ranked { reader, .. } in self.ranked(group, view, &[]) {
+                let walks = self.walks_after(group, &reader).filter(|walk| !frames::ignores_order(walk) && view.owner(walk) != Owner::AnotherTest);
+                for line in reader.iterated_at.iter().filter(|walk| view.owner(walk) != Owner::AnotherTest).chain(walks).filter_map(|walk| frames::walking_line(walk)) {
+                    if !lines.contains(&line) {
+                        lines.push(line);
+                    }
+                }
+            }
+        }
+        lines
+    }
+
+    /// The walks over the tables that this stack has filled.
+    fn walks_after<'t>(&'t self, group: &'t str, reader: &'t Reader) -> impl Iterator<Item = &'t Vec<Frame>> {
+        let filled_at = frames::before_runner(&reader.frames);
+        self.iterations.iter().filter(move |it| it.group == group && it.filled_at == filled_at).map(|it| &it.iterated_at)
+    }
+
+    fn ranked(&self, group: &str, view: &Viewpoint, confirmed: &[String]) -> Vec<Ranked> {
         let mut by_frames: BTreeMap<&[Frame], Reader> = BTreeMap::new();
         for stack in self.stacks.iter().filter(|stack| stack.class == group && !stack.frames.is_empty()) {
             let reader = by_frames.entry(&stack.frames).or_insert_with(|| reader(Group::parse(group), &stack.frames));
             reader.count += stack.count;
             reader.first_hashes += if stack.event == Event::Reread { 0 } else { stack.count };
         }
-        let iterations = Vec::from_iter(self.iterations.iter().filter(|it| it.group == group));
+        let is_confirmed = |walk: &[Frame]| frames::walking_line(walk).is_some_and(|line| confirmed.contains(&line));
         let rank = |mut reader: Reader| {
-            let filled_at = frames::before_runner(&reader.frames);
-            let walks = iterations.iter().filter(|it| it.filled_at == filled_at).map(|it| &it.iterated_at);
-            let walk = walks.min_by_key(|walk| (frames::ignores_order(walk), owner(walk), frames::own(walk).is_none()));
-            let reach = match (reader.purpose, walk) {
-                (Purpose::Lookup | Purpose::Jdk, _) => Reach::None,
-                (Purpose::DefaultToString, _) => Reach::Text,
-                (_, Some(walk)) if frames::ignores_order(walk) => Reach::Doubtful,
-                (Purpose::MethodOrder, _) | (_, Some(_)) => Reach::Order,
-                (Purpose::Value, _) => Reach::Number,
-                (Purpose::Key, None) if !frames::fills_jdk_table(&reader.frames) => Reach::Doubtful,
-                _ => Reach::None,
-            };
-            let owner = owner(&reader.frames).min(walk.map_or(Owner::AnotherTest, |walk| owner(walk)));
-            reader.iterated_at = walk.cloned();
-            reader.iteration_site = walk.filter(|it| !it.is_empty()).map(|it| it[frames::site(it)].clone());
+            let merit = |walk: &&Vec<Frame>| (!is_confirmed(walk), frames::ignores_order(walk), view.owner(walk), frames::own(walk).is_none());
+            let walk = self.walks_after(group, &reader).min_by_key(merit).cloned();
+            let reach = reach(&reader, walk.as_deref());
+            let owner = view.owner(&reader.frames).min(walk.as_ref().map_or(Owner::AnotherTest, |walk| view.owner(walk)));
+            if let Some(walk) = walk.filter(|walk| !walk.is_empty()) {
+                reader.confirmed = is_confirmed(&walk);
+                reader.iteration_site = Some(walk[frames::site(&walk)].clone());
+                reader.iterated_at = Some(walk);
+            }
             Ranked { reader, reach, owner }
         };
         let mut ranked = Vec::from_iter(by_frames.into_values().map(rank));
-        ranked.sort_by_key(|Ranked { reader: Reader { site, purpose, count, first_hashes, .. }, reach, owner }| {
-            let is_foreign = class_name::is_of_jdk(&site.class) || roles::is_tooling(&site.class);
-            let is_harmless = (*reach == Reach::None, matches!(purpose, Purpose::Lookup | Purpose::Jdk));
-            (is_harmless, *owner, is_foreign, *reach, *purpose, first_hashes == count, Reverse(*count))
+        ranked.sort_by_key(|Ranked { reader, reach, owner }| {
+            let is_foreign = class_name::is_of_jdk(&reader.site.class) || roles::is_tooling(&reader.site.class);
+            let is_harmless = (*reach == Reach::None, matches!(reader.purpose, Purpose::Lookup | Purpose::Jdk));
+            let is_only_first = reader.first_hashes == reader.count;
+            (!reader.confirmed, is_harmless, *owner, is_foreign, *reach, reader.purpose, is_only_first, Reverse(reader.count))
         });
         ranked
     }
 }
 
-fn describe(group: &str, ranked: Vec<Ranked>, most: usize) -> Culprit {
-    // Every line comes once before any comes again through other callers.
-    let mut sites = HashSet::new();
-    let (mut ranked, repeats): (Vec<_>, Vec<_>) =
-        ranked.into_iter().partition(|it| sites.insert((it.reader.site.clone(), it.reader.purpose)));
-    let kept = most.max(ranked.iter().rposition(|it| it.reach <= Reach::Number).map_or(0, |last| last + 1));
-    ranked.extend(repeats);
-    let omitted_stacks = ranked.len().saturating_sub(kept) as u64;
-    let stacks = Vec::from_iter(ranked.into_iter().take(kept).map(|it| it.reader));
-
-    let group = Group::parse(group);
-    let (source, class, represents) = match group {
-        Group::ClassObject(class) => (Source::Hash, "java.lang.Class", Some(class.to_owned())),
-        Group::Instances(class) => (Source::Hash, class, None),
-        Group::Salt => (Source::ImmutableOrder, group.class(), None),
-        Group::Methods(class) => (Source::MethodOrder, class, None),
-    };
-    Culprit {
-        source,
-        class: class.to_owned(),
-        represents,
-        remedy: remedy(group, &stacks).to_owned(),
-        stacks,
-        omitted_stacks,
+fn reach(reader: &Reader, walk: Option<&[Frame]>) -> Reach {
+    match (reader.purpose, walk) {
+        (Purpose::Lookup | Purpose::Jdk, _) => Reach::None,
+        (Purpose::DefaultToString, _) => Reach::Text,
+        (Purpose::MapOrder, _) if frames::ignores_order(&reader.frames) => Reach::Doubtful,
+        (_, Some(walk)) if frames::ignores_order(walk) => Reach::Doubtful,
+        (Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder, _) | (_, Some(_)) => Reach::Order,
+        (Purpose::Value, _) => Reach::Number,
+        (Purpose::Key, None) if !frames::fills_jdk_table(&reader.frames) => Reach::Doubtful,
+        _ => Reach::None,
     }
 }
 
+/// The stacks to show, and how many are left out. Every line comes once before any comes again through other callers.
+fn shortlist(ranked: Vec<Ranked>, most: usize) -> (Vec<Reader>, u64) {
+    let mut sites = HashSet::new();
+    let (mut ranked, repeats): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| sites.insert((it.reader.site.clone(), it.reader.purpose)));
+    let kept = most.max(ranked.iter().rposition(|it| it.reach <= Reach::Number).map_or(0, |last| last + 1));
+    ranked.extend(repeats);
+    let omitted = ranked.len().saturating_sub(kept) as u64;
+    (ranked.into_iter().take(kept).map(|it| it.reader).collect(), omitted)
+}
+
 fn reader(group: Group, frames: &[Frame]) -> Reader {
-    let site = frames::site(frames);
+    let site = frames::site_of_read(frames);
     let inner = &frames[..site];
     let is_in = |class: &str, method: &str| inner.iter().any(|frame| frame.class == class && frame.method == method);
     let is_machinery = |frame: &Frame| Asker::of(&frame.class, &frame.method) == Asker::Jdk && is_core(frame);
@@ -159,6 +181,8 @@ fn reader(group: Group, frames: &[Frame]) -> Reader {
     let purpose = match group {
         Group::Salt => Purpose::ImmutableOrder,
         Group::Methods(_) => Purpose::MethodOrder,
+        Group::Fields(_) => Purpose::FieldOrder,
+        Group::Walks(_) => Purpose::MapOrder,
         _ if is_in("java.lang.Object", "toString") || is_in("java.util.Objects", "toIdentityString") => {
             Purpose::DefaultToString
         }
@@ -175,6 +199,10 @@ fn reader(group: Group, frames: &[Frame]) -> Reader {
         frames: frames.to_vec(),
         iterated_at: None,
         iteration_site: None,
+        // Such a group is one line.
+        confirmed: purpose == Purpose::MapOrder,
+        own_site: None,
+        own_path: None,
     }
 }
 
@@ -217,7 +245,7 @@ mod tests {
             iteration("App.compared", &[iterator, "java.util.AbstractSet.equals", "App.check"]),
             iteration("App.printed", &[iterator, "App.print"]),
         ];
-        let found = Trace { stacks, iterations }.culprit("K").stacks;
+        let found = Trace { stacks, iterations }.culprit("K", &Viewpoint::default(), &[], &Sources::default()).stacks;
         let methods = Vec::from_iter(found.iter().map(|reader| reader.site.method.as_str()));
         assert_eq!(methods, ["printed", "compared", "later", "first", "tool", "ask", "link"]);
         assert_eq!(found[0].iterated_at, Some(frames(&[iterator, "App.print"])));
@@ -228,7 +256,7 @@ mod tests {
         let fillers = Vec::from_iter((0..200).map(|number| format!("App.fill{number}")));
         let stacks = fillers.iter().map(|filler| stack(Event::Reread, 1, &[HASH, PUT, filler])).collect();
         let iterations = fillers[140..].iter().map(|filler| iteration(filler, &["App.print"])).collect();
-        let culprit = Trace { stacks, iterations }.culprit("K");
+        let culprit = Trace { stacks, iterations }.culprit("K", &Viewpoint::default(), &[], &Sources::default());
         assert_eq!((culprit.stacks.iter().flat_map(|it| &it.iterated_at).count(), culprit.omitted_stacks), (60, 140));
     }
 }

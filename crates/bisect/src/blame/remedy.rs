@@ -2,45 +2,49 @@
 
 use idhash_header::hash::group::Group;
 use idhash_header::vm::class_name;
+use idhash_report::render::bisect::{Remedy, members};
 use idhash_report::{Purpose, Reader};
 
-/// `stacks` has the likeliest first.
-pub fn remedy(group: Group, stacks: &[Reader]) -> &'static str {
-    let first = stacks.first();
-    let passes = |class| first.is_some_and(|reader| reader.frames.iter().any(|frame| frame.class == class));
+/// `first` is the likeliest stack, and `is_in_library` tells whether its line is somebody else's.
+pub fn remedy(group: Group, first: Option<&Reader>, is_in_library: bool) -> Remedy {
+    let passes = |prefix| first.is_some_and(|reader| reader.frames.iter().any(|frame| frame.class.starts_with(prefix)));
+    match group {
+        Group::Methods(_) | Group::Fields(_) if passes("com.fasterxml.jackson.") || passes("tools.jackson.") => Remedy::JacksonOrder,
+        _ if first.is_some_and(|reader| class_name::is_of_jdk(&reader.site.class)) => Remedy::LineOfJdk,
+        Group::Walks(_) => Remedy::OrderedMap,
+        Group::Methods(_) | Group::Fields(_) | Group::Salt if is_in_library => Remedy::SortResult,
+        Group::Methods(_) if first.is_some_and(|reader| members(reader) == "constructors") => Remedy::SortConstructors,
+        Group::Methods(_) => Remedy::SortMethods,
+        Group::Fields(_) => Remedy::SortFields,
+        Group::Salt => Remedy::OrderedForImmutable,
+        Group::Instances(_) | Group::ClassObject(_) => for_hashes(group, first, is_in_library),
+    }
+}
+
+fn for_hashes(group: Group, first: Option<&Reader>, is_in_library: bool) -> Remedy {
+    let frames = first.map_or(&[][..], |reader| &reader.frames);
+    let passes = |class| frames.iter().any(|frame| frame.class == class);
+    let asks_for_identity = matches!(frames, [native, caller, ..] if native.method == "identityHashCode" && !class_name::is_of_jdk(&caller.class));
     let class = group.class();
     let is_closed = class_name::is_of_jdk(class) || class.contains("$$Lambda") || class == "$Proxy";
-    let is_array = class.ends_with("[]") && matches!(group, Group::Instances(_));
-    match (group, first.map(|reader| reader.purpose)) {
-        _ if first.is_some_and(|reader| class_name::is_of_jdk(&reader.site.class)) => {
-            "this line is the JDK's own, so sort what it gives you, or try a newer JDK; `idhash run --seed` holds it still"
-        }
-        (Group::Salt, _) => "use List.of, LinkedHashSet or LinkedHashMap where the order matters, or sort",
-        (Group::Methods(_), _) => "sort the methods by name and parameter types before you use them",
-        (_, Some(Purpose::DefaultToString)) if is_array => "write the array out with Arrays.toString()",
-        (_, Some(Purpose::DefaultToString)) if is_closed => {
-            "write out a name for the object, in place of its toString()"
-        }
-        (_, Some(Purpose::DefaultToString)) => {
-            "give the class a toString(), or write out something that names the object"
-        }
-        (Group::ClassObject(_), Some(Purpose::Value)) => "use getName().hashCode() in place of the hash of the Class",
-        (Group::ClassObject(_), _) => "keep the order with LinkedHashMap or LinkedHashSet, or sort by getName()",
-        (_, Some(Purpose::Value)) if passes("java.lang.Enum") => "use name().hashCode() in place of the enum's hash",
-        _ if passes("java.lang.Enum") => {
-            "use EnumSet, EnumMap, LinkedHashSet or LinkedHashMap for an order; use name().hashCode() for a value"
-        }
-        (_, Some(Purpose::Value)) if is_array => "use Arrays.hashCode() in place of the array's hash",
-        (_, Some(Purpose::Value)) if is_closed => "compute the value from what the object holds, not from its hash",
-        (_, Some(Purpose::Value)) => {
-            "compute the value from the object's fields, or give its class equals() and hashCode()"
-        }
-        _ if passes("java.util.IdentityHashMap") => {
-            "keep the keys in a list beside the IdentityHashMap, and iterate that"
-        }
-        _ if is_closed || is_array => "keep the order with LinkedHashMap or LinkedHashSet, or sort",
-        _ => {
-            "keep the order with LinkedHashMap or LinkedHashSet, or sort; or, if the class is yours, give it equals() and hashCode()"
-        }
+    let is_class_object = matches!(group, Group::ClassObject(_));
+    let is_array = class.ends_with("[]") && !is_class_object;
+    match first.map(|reader| reader.purpose) {
+        Some(Purpose::DefaultToString) if is_array => Remedy::ArraysToString,
+        Some(Purpose::DefaultToString) if is_closed => Remedy::WriteName,
+        Some(Purpose::DefaultToString) => Remedy::AddToString,
+        Some(Purpose::Value) if asks_for_identity => Remedy::ValueDespiteIdentity,
+        Some(Purpose::Value) if is_class_object => Remedy::ClassNameHash,
+        Some(Purpose::Value) if passes("java.lang.Enum") => Remedy::EnumNameHash,
+        Some(Purpose::Value) if is_array => Remedy::ArraysHashCode,
+        Some(Purpose::Value) if is_closed => Remedy::ValueFromContent,
+        Some(Purpose::Value) => Remedy::AddHashCodeForValue,
+        _ if asks_for_identity => Remedy::OrderedDespiteIdentity,
+        _ if is_in_library => Remedy::SortResult,
+        _ if passes("java.util.IdentityHashMap") => Remedy::ListBesideIdentityMap,
+        _ if is_class_object => Remedy::OrderedByClassName,
+        _ if passes("java.lang.Enum") => Remedy::EnumCollections,
+        _ if is_closed || is_array => Remedy::Ordered,
+        _ => Remedy::OrderedOrHashCode,
     }
 }

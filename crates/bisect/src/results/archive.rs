@@ -8,8 +8,8 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
-use super::content;
-use idhash_bisect::excerpt::{self, Excerpts};
+use super::pieces::{lines, pieces};
+use super::excerpt::{self, Excerpts};
 
 pub struct Archive {
     zip: ZipArchive<BufReader<File>>,
@@ -27,7 +27,9 @@ impl Archive {
         let entry = |index| {
             let (entry, mut hasher) = (zip.by_index(index)?, DefaultHasher::new());
             let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            content::pieces(entry).try_for_each(|piece| piece.map(|piece| hasher.write(&piece)))?;
+            for piece in pieces(entry) {
+ hasher.write(&piece?);
+ }
             Ok((name, hasher.finish()))
         };
         let entries = (0..count).map(entry).collect::<io::Result<_>>().ok()?;
@@ -47,7 +49,7 @@ impl Archive {
             let entry = Some("(the list of entries)".to_owned());
             return Ok(Excerpts { entry, ..excerpt::first_difference(names).unwrap_or_default() });
         };
-        let sides = [self.zip.by_index(left)?, other.zip.by_index(right)?].map(content::lines);
+        let sides = [self.zip.by_index(left)?, other.zip.by_index(right)?].map(lines);
         Ok(Excerpts { entry: Some(name), ..excerpt::first_difference(sides).unwrap_or_default() })
     }
 }

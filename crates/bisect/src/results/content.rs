@@ -1,45 +1,22 @@
 //! Reading and comparing what runs have written, in bounded memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::archive::Archive;
-use idhash_bisect::excerpt::{self, Excerpts};
+use super::excerpt::{self, Excerpts};
+use super::pieces::{lines, pieces};
+use walkdir::WalkDir;
 
-const PIECE_BYTES: u64 = 1 << 20;
-
-/// Every JVM says this, followed by options that hold the seed, and `2>&1` can carry it into any output.
-const ANNOUNCEMENT: &[u8] = b"Picked up JAVA_TOOL_OPTIONS: ";
-
-pub fn pieces(file: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    let mut reader = BufReader::new(file);
-    let pieces = std::iter::from_fn(move || {
-        let mut piece = Vec::new();
-        let read = reader.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut piece);
-        read.map(|length| (length > 0).then_some(piece)).transpose()
-    });
-    let is_ours = |piece: &Vec<u8>| piece.windows(ANNOUNCEMENT.len()).any(|window| window == ANNOUNCEMENT);
-    pieces.filter(move |piece| !piece.as_ref().is_ok_and(is_ours))
-}
-
-pub fn lines(file: impl Read) -> impl Iterator<Item = Vec<u8>> {
-    pieces(file).map_while(Result::ok)
-}
-
-/// The path and all that is under it. Links are not followed.
+/// The path and all that is under it; nothing if it is not there. Links are not followed.
 pub fn walk(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::from_iter(root.symlink_metadata().is_ok().then(|| root.to_owned()));
-    let mut next = 0;
-    while let Some(path) = paths.get(next).cloned() {
-        if path.symlink_metadata()?.is_dir() {
-            paths.extend(fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?);
-        }
-        next += 1;
+    if root.symlink_metadata().is_err() {
+        return Ok(Vec::new());
     }
-    Ok(paths)
+    WalkDir::new(root).follow_root_links(false).into_iter().map(|entry| Ok(entry?.into_path())).collect()
 }
 
 /// A digest of each file and link under the path, by its name there. Dates, modes and empty folders do not count.
@@ -49,12 +26,14 @@ fn digests(root: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
         let mut hasher = DefaultHasher::new();
         if path.is_symlink() {
             path.read_link()?.hash(&mut hasher);
-        } else if let Some(archive) = path.is_file().then(|| Archive::open(&path)).flatten() {
-            archive.entries.hash(&mut hasher);
-        } else if path.is_file() {
-            pieces(File::open(&path)?).try_for_each(|piece| piece.map(|piece| hasher.write(&piece)))?;
-        } else {
+        } else if !path.is_file() {
             continue;
+        } else if let Some(archive) = Archive::open(&path) {
+            archive.entries.hash(&mut hasher);
+        } else {
+            for piece in pieces(File::open(&path)?) {
+                hasher.write(&piece?);
+            }
         }
         digests.insert(path.strip_prefix(root).unwrap_or(&path).to_owned(), hasher.finish());
     }
@@ -96,11 +75,8 @@ pub fn last_words(run: &Path, count: usize) -> io::Result<(String, bool)> {
     Ok((out.0 + &err.0, out.1 && err.1))
 }
 
-/// Whether a line of a run's standard output or error holds one of these texts.
-pub fn says(run: &Path, texts: &[&str]) -> io::Result<bool> {
-    let mut all = lines(File::open(run.join("stdout"))?.chain(File::open(run.join("stderr"))?));
-    Ok(all.any(|line| {
-        let line = String::from_utf8_lossy(&line);
-        texts.iter().any(|text| line.contains(text))
-    }))
+/// The lines of a run's standard output and error, without colours.
+pub fn printed(run: &Path) -> io::Result<impl Iterator<Item = String>> {
+    let both = lines(File::open(run.join("stdout"))?).chain(lines(File::open(run.join("stderr"))?));
+    Ok(both.map(|line| excerpt::without_colours(&String::from_utf8_lossy(&line))))
 }

@@ -68,7 +68,7 @@ pub fn tail(output: impl Iterator<Item = Vec<u8>>, lines: usize) -> (String, boo
 }
 
 /// Maven writes colour codes even to a file.
-fn without_colours(line: &str) -> String {
+pub fn without_colours(line: &str) -> String {
     let mut parts = line.split("\x1b[");
     let first = parts.next();
     let texts = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));

@@ -3,11 +3,35 @@
 use encoding_rs::UTF_8;
 use quick_xml::escape::{resolve_predefined_entity, unescape};
 use quick_xml::events::{BytesStart, Event};
+use serde::{Deserialize, Serialize};
 
 /// Of a failure's text and of a test's output, only the start tells us anything.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One file of JUnit XML.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TestReport {
+    /// The folder of its module; empty for the working directory.
+    pub module: String,
+    /// The name of the folder that holds it, which tells the Gradle task or the Maven plugin.
+    pub folder: String,
+    pub suites: Vec<String>,
+    /// The main class or jar of the JVM that ran the tests, and its arguments, if the report has its properties.
+    pub java_command: Option<String>,
+    /// The cases that are whole.
+    pub cases: Vec<Case>,
+    /// A JVM that dies leaves its report cut off.
+    pub is_whole: bool,
+}
+
+impl TestReport {
+    /// What it calls its classes and its suites.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.cases.iter().map(|case| &case.class).chain(&self.suites).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     pub class: String,
     pub name: String,
@@ -18,7 +42,7 @@ pub struct Case {
     pub unique_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thrown {
     pub message: String,
     pub trace: String,
@@ -37,21 +61,31 @@ pub fn is_report(start: &[u8]) -> bool {
     }
 }
 
-/// The cases that are whole, and whether the report is: a JVM that dies leaves it cut off.
-pub fn cases(report: &[u8]) -> (Vec<Case>, bool) {
+/// All of a report but where it lies.
+pub fn parse(report: &[u8]) -> TestReport {
     // What a test printed can be any bytes.
     let report = UTF_8.decode(report).0;
     let mut reader = quick_xml::Reader::from_str(&report);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let (mut cases, mut suites) = (Vec::new(), Vec::new());
+    let (mut parsed, mut suites) = (TestReport::default(), Vec::new());
     let (mut case, mut text) = (None::<Case>, String::new());
     loop {
-        let mut add = |more: &str| text.extend((text.len() < MAX_TEXT_BYTES).then_some(more));
+        let mut add = |more: &str| {
+            if text.len() < MAX_TEXT_BYTES {
+                text.push_str(more);
+            }
+        };
         match (reader.read_event(), &mut case) {
-            (Ok(Event::Eof), None) => return (cases, suites.is_empty()),
-            (Ok(Event::Eof) | Err(_), _) => return (cases, false),
-            (Ok(Event::Start(tag)), None) if name(&tag) == "testsuite" => suites.push(attribute(&tag, "name")),
+            (Ok(Event::Eof), None) => return TestReport { is_whole: suites.is_empty(), ..parsed },
+            (Ok(Event::Eof) | Err(_), _) => return parsed,
+            (Ok(Event::Start(tag)), None) if name(&tag) == "testsuite" => {
+                parsed.suites.extend(attribute(&tag, "name"));
+                suites.push(attribute(&tag, "name"));
+            }
+            (Ok(Event::Start(tag)), None) if attribute(&tag, "name").is_some_and(|it| it == "sun.java.command") => {
+                parsed.java_command = attribute(&tag, "value");
+            }
             (Ok(Event::End(tag)), None) if tag.local_name().as_ref() == "testsuite" => drop(suites.pop()),
             (Ok(Event::Start(tag)), None) if name(&tag) == "testcase" => {
                 let class = attribute(&tag, "classname").or_else(|| suites.last()?.clone()).unwrap_or_default();
@@ -72,7 +106,7 @@ pub fn cases(report: &[u8]) -> (Vec<Case>, bool) {
                 _ => add(resolve_predefined_entity(&entity.xml10_content()).unwrap_or_default()),
             },
             (Ok(Event::End(tag)), Some(open)) => match (tag.local_name().as_ref(), &mut open.failure) {
-                ("testcase", _) => cases.extend(case.take()),
+                ("testcase", _) => parsed.cases.extend(case.take()),
                 ("system-out", _) if open.unique_id.is_none() => {
                     open.unique_id = text.lines().find_map(|line| Some(line.strip_prefix("unique-id: ")?.to_owned()));
                 }
@@ -116,6 +150,11 @@ unique-id: [engine:junit-jupiter]/[class:a.B]/[method:passes()]
   <testcase name="rerun"><flakyFailure type="a.Oops"><stackTrace>first</stackTrace></flakyFailure></testcase>
   <testcase name="off" classname="a.B"><skipped/></testcase>
 </testsuite></testsuites>"#;
+
+    fn cases(report: &[u8]) -> (Vec<Case>, bool) {
+        let report = parse(report);
+        (report.cases, report.is_whole)
+    }
 
     fn case(class: &str, name: &str, failure: Option<(&str, &str)>) -> Case {
         let failure = failure.map(|(message, trace)| Thrown { message: message.into(), trace: trace.into() });

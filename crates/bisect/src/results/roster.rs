@@ -1,24 +1,13 @@
 //! The tests of a suite: which case of one run's reports is which of another's, and what is known of each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::frames;
-use super::junit_xml::{Case, Thrown};
-use super::readers::Owner;
-use super::suite::{Ending, Test};
-use idhash_header::vm::{class_name, roles};
-use idhash_report::Frame;
+use idhash_header::vm::roles;
 
-/// One file of JUnit XML.
-pub struct TestReport {
-    /// The folder of its module; empty for the working directory.
-    pub module: String,
-    /// The name of the folder that holds it, which tells the Gradle task or the Maven plugin.
-    pub folder: String,
-    pub cases: Vec<Case>,
-    pub is_whole: bool,
-}
+use super::junit_xml::{Case, TestReport, Thrown};
+use super::names::{enclosing_method, is_identifier, is_written, method_in, stem, without_hashes};
+use crate::request::digest;
+use crate::search::suite::{Ending, Endings, Test};
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -31,6 +20,8 @@ pub struct Entry {
     pub namesakes: usize,
     /// It stands for what its class does before and after its tests.
     pub is_set_up: bool,
+    /// Some run has shown that it ran in a JVM with the seed.
+    pub has_had_seed: bool,
     /// The first line of its first failure.
     pub failure: Option<String>,
     /// The test's method, as that failure's stack trace has it: its class, which can be a superclass, and its name.
@@ -48,106 +39,138 @@ impl Entry {
         in_id.or(in_name.filter(|_| is_sure)).or(thrown_in).or(in_name).filter(|_| !self.is_set_up)
     }
 
+    /// The class that declares its method, if a failure has shown that.
+    pub fn declaring_class(&self) -> Option<&str> {
+        self.thrown_in.as_ref().map(|(class, _)| class.as_str())
+    }
+
     /// The class that a build tool can be asked to run.
     pub fn java_class(&self) -> Option<&str> {
         let is_class = |name: &&str| name.split('.').all(is_identifier);
-        Some(self.class.as_str()).filter(is_class).or(self.thrown_in.as_ref().map(|(class, _)| class.as_str()))
+        Some(self.class.as_str()).filter(is_class).or(self.declaring_class())
     }
 }
 
-/// The method and its parameter types in one of Jupiter's unique ids.
-pub fn method_in(unique_id: &str) -> Option<&str> {
-    let kinds = ["/[method:", "/[test-template:", "/[test-factory:"];
-    let is_jupiter = unique_id.contains("[engine:junit-jupiter]");
-    kinds.iter().find_map(|kind| unique_id.split_once(kind)?.1.split(']').next()).filter(|_| is_jupiter)
+/// What tells a test from all others.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Identity {
+    module: String,
+    class: String,
+    /// Without hashes; empty for a class's set-up.
+    name: String,
+    namesakes: usize,
 }
 
-fn is_identifier(name: &str) -> bool {
-    let is_part = |character: char| character.is_alphanumeric() || "_$".contains(character);
-    name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(is_part)
+impl Identity {
+    /// The tests among which one can change its name.
+    fn family(&self) -> (String, String, String) {
+        (self.module.clone(), self.class.clone(), stem(&self.name))
+    }
 }
 
 #[derive(Default)]
 pub struct Roster {
     pub entries: Vec<Entry>,
-    numbers: HashMap<(String, String, String, usize), Test>,
+    numbers: HashMap<Identity, Test>,
+    /// Each in the order in which its tests first ran.
+    families: HashMap<(String, String, String), Vec<Test>>,
 }
 
 impl Roster {
-    /// How each test of one run ended. A test that several reports have fails if it does in any.
-    pub fn endings(&mut self, reports: &[TestReport]) -> BTreeMap<Test, Ending> {
-        let mut endings = BTreeMap::new();
-        let mut note = |test: Test, ending: Ending| {
-            endings.entry(test).and_modify(|known: &mut Ending| *known = ending.max(*known)).or_insert(ending);
-        };
-        for report in reports {
-            let mut seen: HashMap<_, usize> = HashMap::new();
-            for case in &report.cases {
-                // A report has a case for a class's set-up only when that fails.
-                let set_up = self.enter(report, &Case { class: case.class.clone(), ..Case::default() }, "", 0);
-                note(set_up, Ending::Passed);
-                let name = without_hashes(&case.name);
-                let earlier = *seen.entry((&case.class, name.clone())).and_modify(|count| *count += 1).or_default();
-                let test = if is_set_up(case) { set_up } else { self.enter(report, case, &name, earlier) };
-                let entry = &mut self.entries[test];
-                if let Some(thrown) = case.failure.as_ref().filter(|_| entry.failure.is_none()) {
-                    entry.name = case.name.clone();
-                    entry.failure = Some(first_line(thrown).to_owned());
-                    entry.thrown_in = test_frame(&thrown.trace);
-                }
-                note(test, ending(case));
-            }
-        }
-        endings
+    #[cfg(test)]
+    pub fn endings(&mut self, reports: &[TestReport]) -> Endings {
+        endings_of(&self.identify(reports))
     }
 
-    fn enter(&mut self, report: &TestReport, case: &Case, name: &str, namesakes: usize) -> Test {
-        let key = (report.module.clone(), case.class.clone(), name.to_owned(), namesakes);
-        *self.numbers.entry(key).or_insert_with(|| {
-            self.entries.push(Entry {
-                module: report.module.clone(),
-                folder: report.folder.clone(),
-                class: case.class.clone(),
-                name: case.name.clone(),
-                unique_id: case.unique_id.clone(),
-                namesakes,
-                is_set_up: name.is_empty(),
-                ..Entry::default()
-            });
-            self.entries.len() - 1
-        })
+    /// Each case with its test and the number of its report. A class's set-up has no case unless it fails.
+    pub fn identify<'r>(&mut self, reports: &'r [TestReport]) -> Vec<(Test, usize, Option<&'r Case>)> {
+        let mut cases = Vec::new();
+        for (number, report) in reports.iter().enumerate() {
+            let mut seen: HashMap<_, usize> = HashMap::new();
+            for case in &report.cases {
+                let name = if is_set_up(case) { String::new() } else { without_hashes(&case.name) };
+                let earlier = *seen.entry((&case.class, name.clone())).and_modify(|count| *count += 1).or_default();
+                let namesakes = if name.is_empty() { 0 } else { earlier };
+                cases.push((Identity { module: report.module.clone(), class: case.class.clone(), name, namesakes }, number, case));
+            }
+        }
+        self.follow_new_names(cases.iter().map(|(identity, ..)| identity));
+        let mut found = Vec::new();
+        for (identity, number, case) in cases {
+            let set_up = Identity { name: String::new(), namesakes: 0, ..identity.clone() };
+            found.push((self.enter(set_up, &reports[number], &Case::default()), number, None));
+            let test = self.enter(identity, &reports[number], case);
+            let entry = &mut self.entries[test];
+            if let Some(thrown) = case.failure.as_ref().filter(|_| entry.failure.is_none()) {
+                entry.name = case.name.clone();
+                entry.failure = Some(first_line(thrown).to_owned());
+                entry.thrown_in = test_frame(&thrown.trace);
+            }
+            found.push((test, number, Some(case)));
+        }
+        found
+    }
+
+    /// A name can hold a port, a time or a temporary folder. Where as many names of one method are new as are gone,
+    /// they are the same tests, in the same order.
+    fn follow_new_names<'i>(&mut self, identities: impl Iterator<Item = &'i Identity>) {
+        let (mut present, mut new) = (HashSet::new(), HashMap::<_, Vec<&Identity>>::new());
+        for identity in identities {
+            match self.numbers.get(identity) {
+                Some(&test) => drop(present.insert(test)),
+                None => new.entry(identity.family()).or_default().push(identity),
+            }
+        }
+        for (family, new) in new {
+            let known = self.families.get(&family).into_iter().flatten();
+            let gone = Vec::from_iter(known.copied().filter(|test| !present.contains(test)));
+            if gone.len() == new.len() {
+                self.numbers.extend(new.into_iter().cloned().zip(gone));
+            }
+        }
+    }
+
+    fn enter(&mut self, identity: Identity, report: &TestReport, case: &Case) -> Test {
+        if let Some(&test) = self.numbers.get(&identity) {
+            return test;
+        }
+        let test = self.entries.len();
+        self.entries.push(Entry {
+            module: identity.module.clone(),
+            folder: report.folder.clone(),
+            class: identity.class.clone(),
+            name: case.name.clone(),
+            unique_id: case.unique_id.clone(),
+            namesakes: identity.namesakes,
+            is_set_up: identity.name.is_empty(),
+            ..Entry::default()
+        });
+        self.families.entry(identity.family()).or_default().push(test);
+        self.numbers.insert(identity, test);
+        test
     }
 
     /// The test that comes first among those of this one's name.
     pub fn first_namesake(&self, test: Test) -> Test {
-        let Entry { module, class, name, .. } = &self.entries[test];
-        *self.numbers.get(&(module.clone(), class.clone(), without_hashes(name), 0)).unwrap_or(&test)
+        let Entry { module, class, name, .. } = self.entries[test].clone();
+        *self.numbers.get(&Identity { module, class, name: without_hashes(&name), namesakes: 0 }).unwrap_or(&test)
     }
+}
 
-    /// Tells whose a stack is, seen from this test.
-    pub fn owner(&self, test: Test) -> impl Fn(&[Frame]) -> Owner {
-        let entry = &self.entries[test];
-        let methods = HashSet::<_>::from_iter(self.entries.iter().filter_map(Entry::method));
-        let test_classes = HashSet::<_>::from_iter(self.entries.iter().map(|it| outermost_class(&it.class)));
-        let declaring = entry.thrown_in.as_ref().map(|(class, _)| class.as_str());
-        let classes = Vec::from_iter([entry.java_class(), declaring].into_iter().flatten().map(outermost_class));
-        let own_method = entry.method();
-        move |stack: &[Frame]| {
-            let inside = frames::before_runner(stack);
-            let is_near = |frame: &Frame| classes.contains(&outermost_class(&frame.class));
-            let Some(entrance) = inside.iter().rfind(|frame| is_written(&frame.class)) else { return Owner::Unknown };
-            let method = enclosing_method(&entrance.method);
-            let is_of_a_test = test_classes.contains(outermost_class(&entrance.class));
-            match (is_near(entrance), methods.contains(method)) {
-                (true, _) if Some(method) == own_method => Owner::ThisTest,
-                (true, false) => Owner::ItsClass,
-                // A superclass can prepare each test.
-                (false, false) if !is_of_a_test && inside.iter().any(is_near) => Owner::ItsClass,
-                (false, false) if !is_of_a_test => Owner::Unknown,
-                _ => Owner::AnotherTest,
-            }
-        }
+/// A test that several reports have fails if it does in any.
+pub fn endings_of(cases: &[(Test, usize, Option<&Case>)]) -> Endings {
+    let mut endings = BTreeMap::new();
+    for &(test, _, case) in cases {
+        let ending = case.map_or(Ending::Passed, ending);
+        endings.entry(test).and_modify(|known: &mut Ending| *known = ending.max(*known)).or_insert(ending);
     }
+    endings
+}
+
+/// The same for two failures of one kind: the class of the exception, and the line of the test that it came through.
+pub fn kind_of(thrown: &Thrown) -> u64 {
+    let exception = thrown.trace.split([':', '\n']).next().filter(|name| name.split('.').all(is_identifier));
+    digest((exception, test_line(&thrown.trace)))
 }
 
 fn is_set_up(case: &Case) -> bool {
@@ -155,13 +178,10 @@ fn is_set_up(case: &Case) -> bool {
     NAMES.contains(&case.name.as_str()) || case.name == case.class
 }
 
-pub fn ending(case: &Case) -> Ending {
-    let digest = |thrown: &Thrown| {
-        let message = if thrown.message.is_empty() { first_line(thrown) } else { &thrown.message };
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(without_hashes(message))
-    };
+fn ending(case: &Case) -> Ending {
     match &case.failure {
-        Some(thrown) => Ending::Failed(digest(thrown)),
+        Some(thrown) if thrown.message.is_empty() => Ending::Failed(digest(without_hashes(first_line(thrown)))),
+        Some(thrown) => Ending::Failed(digest(without_hashes(&thrown.message))),
         None if case.is_skipped => Ending::Skipped,
         None => Ending::Passed,
     }
@@ -171,49 +191,23 @@ fn first_line(thrown: &Thrown) -> &str {
     thrown.message.lines().chain(thrown.trace.lines()).map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
 }
 
-/// A parameter's default `toString()` would give a test another name under each seed.
-pub fn without_hashes(text: &str) -> String {
-    let is_digit = |character: char| matches!(character, '0'..='9' | 'a'..='f');
-    let strip = |text: &str, mark: &str| {
-        let mut parts = text.split(mark);
-        let first = parts.next().into_iter();
-        let rest = parts.map(|part| match part.trim_start_matches(is_digit) {
-            rest if part.len() - rest.len() >= 4 && !rest.starts_with(char::is_alphanumeric) => rest,
-            _ => part,
-        });
-        Vec::from_iter(first.chain(rest)).join(mark)
-    };
-    let without_numbers = |(index, part): (usize, &str)| match index {
-        0 => part.to_owned(),
-        _ => part.trim_start_matches(|character| is_digit(character) || "$/x".contains(character)).to_owned(),
-    };
-    Vec::from_iter(strip(text, "@").split("$$Lambda").enumerate().map(without_numbers)).join("$$Lambda")
-}
-
-fn is_written(class: &str) -> bool {
-    !class_name::is_of_jdk(class) && !roles::is_tooling(class) && !class.contains("$$Lambda")
-}
-
-fn outermost_class(class: &str) -> &str {
-    class.split('$').next().unwrap_or(class)
-}
-
-/// For `lambda$run$0` it is `run`.
-fn enclosing_method(method: &str) -> &str {
-    method.strip_prefix("lambda$").and_then(|rest| rest.split('$').next()).unwrap_or(method)
-}
-
 /// The class and the method that the runner called, in a printed stack trace.
 fn test_frame(trace: &str) -> Option<(String, String)> {
+    let (class, method, _) = test_line(trace)?;
+    Some((class.to_owned(), enclosing_method(method).to_owned()))
+}
+
+/// The class, the method, and the file with the line.
+fn test_line(trace: &str) -> Option<(&str, &str, &str)> {
     let lines = trace.lines().map(str::trim).skip_while(|line| !line.starts_with("at "));
     let frames = lines.map_while(|line| {
-        let (place, _) = line.strip_prefix("at ")?.rsplit_once('(')?;
+        let (place, file) = line.strip_prefix("at ")?.rsplit_once('(')?;
         // Before the last slash are the class loader and the module.
-        place.rsplit('/').next()?.rsplit_once('.')
+        let (class, method) = place.rsplit('/').next()?.rsplit_once('.')?;
+        Some((class, method, file))
     });
-    let inside = frames.take_while(|(class, _)| !roles::is_test_runner(class));
-    let (class, method) = inside.filter(|(class, _)| is_written(class)).last()?;
-    Some((class.to_owned(), enclosing_method(method).to_owned()))
+    let inside = frames.take_while(|(class, ..)| !roles::is_test_runner(class));
+    inside.filter(|(class, ..)| is_written(class)).last()
 }
 
 #[cfg(test)]
@@ -231,7 +225,7 @@ mod tests {
             module: module.into(),
             folder: "test".into(),
             cases: cases.iter().map(case).collect(),
-            is_whole: true,
+            ..TestReport::default()
         }
     }
 
@@ -245,7 +239,19 @@ mod tests {
         let first = [("[1] a.Key@1b6d3586", None), ("[2] a.T$$Lambda$7/0x0000a8@77e9807f", None), ("me@bad.org", None)];
         let later = [("[1] a.Key@4554617", None), ("[2] a.T$$Lambda$9/0x0000f0@5e265ba4", None), ("me@fed.org", None)];
         roster.endings(&[report("", &first)]);
-        assert_eq!(Vec::from_iter(roster.endings(&[report("", &later)]).into_keys()), [0, 1, 2, 4]);
+        assert_eq!(Vec::from_iter(roster.endings(&[report("", &later)]).into_keys()), [0, 1, 2, 3]);
+    }
+
+    #[test]
+    fn a_name_may_change_between_runs_but_another_method_is_another_test() {
+        let mut roster = Roster::default();
+        let mut run = |names: &[&str]| {
+            let cases = Vec::from_iter(names.iter().map(|&name| (name, None)));
+            Vec::from_iter(roster.endings(&[report("", &cases)]).into_keys())
+        };
+        assert_eq!(run(&["works[80]", "works[x]", "works[81]", "plain"]), [0, 1, 2, 3, 4]);
+        assert_eq!(run(&["works[90]", "works[x]", "works[91]", "other"]), [0, 1, 2, 3, 5]);
+        assert_eq!(run(&["works[70]", "works[x]"]), [0, 2, 6]);
     }
 
     #[test]
@@ -269,11 +275,5 @@ mod tests {
             Vec::from_iter(roster.entries.iter().map(Entry::method)),
             [None, Some("sorts"), Some("keeps"), None]
         );
-
-        let owner = |class: &str, method: &str| {
-            roster.owner(1)(&[Frame { class: class.into(), method: method.into(), file: None, line: None }])
-        };
-        assert_eq!([owner("a.Base", "sorts"), owner("a.KeyTest", "setUp")], [Owner::ThisTest, Owner::ItsClass]);
-        assert_eq!([owner("a.KeyTest", "keeps"), owner("a.Worker", "run")], [Owner::AnotherTest, Owner::Unknown]);
     }
 }

@@ -63,6 +63,39 @@ pub fn with_gradle_options(words: &[OsString], options: &[&OsStr]) -> Vec<OsStri
     words[..=program].iter().cloned().chain(added).chain(words[program + 1..].iter().cloned()).collect()
 }
 
+/// The command, for when an earlier run of it has compiled everything.
+pub fn reusing_build(words: &[OsString]) -> Vec<OsString> {
+    let Some((tool @ (Tool::Maven | Tool::Gradle), program)) = Tool::of(words) else { return words.to_vec() };
+    let mut kept = words[..=program].to_vec();
+    for (before, word) in words[program..].iter().zip(&words[program + 1..]) {
+        if !rebuilds(word, before) {
+            kept.push(word.clone());
+        }
+    }
+    if tool == Tool::Maven {
+        // Otherwise its compiler takes any file that a plugin has touched as a reason to compile all.
+        kept.insert(program + 1, "-Dmaven.compiler.useIncrementalCompilation=false".into());
+    }
+    kept
+}
+
+/// Whether the command throws away what an earlier run has built.
+pub fn cleans(words: &[OsString]) -> bool {
+    let Some((Tool::Maven | Tool::Gradle, program)) = Tool::of(words) else { return false };
+    words[program..].windows(2).any(|pair| rebuilds(&pair[1], &pair[0]))
+}
+
+fn rebuilds(word: &OsStr, before: &OsStr) -> bool {
+    const TAKE_A_NAME: [&str; 9] = ["-P", "-pl", "-rf", "-f", "-p", "-x", "--projects", "--exclude-task", "--tests"];
+    word == "--rerun-tasks" || word == "clean" && !TAKE_A_NAME.iter().any(|option| before == *option)
+}
+
+/// Whether the command is Maven, and what it prints reaches us.
+pub fn is_audible_maven(words: &[OsString]) -> bool {
+    let logs_to_a_file = words.iter().any(|word| word == "-l" || word.to_string_lossy().starts_with("--log-file"));
+    matches!(Tool::of(words), Some((Tool::Maven, _))) && !logs_to_a_file
+}
+
 /// Adds to `MAVEN_OPTS` or `GRADLE_OPTS`, which reach the tool through any script.
 pub fn add_option(command: &mut Command, variable: &str, option: &str) {
     let parts = Vec::from_iter(env::var_os(variable).into_iter().chain([option.into()]));
@@ -78,6 +111,19 @@ pub fn is_daemon(arguments: &[String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_later_run_neither_cleans_nor_compiles() {
+        for (command, expected) in [
+            ("mvn clean -P clean test", "mvn -Dmaven.compiler.useIncrementalCompilation=false -P clean test"),
+            ("./gradlew clean test --rerun-tasks", "./gradlew test"),
+            ("make clean test", "make clean test"),
+        ] {
+            let words = Vec::from_iter(command.split(' ').map(OsString::from));
+            assert_eq!(reusing_build(&words).join(" ".as_ref()), expected);
+            assert_eq!(cleans(&words), command != expected);
+        }
+    }
 
     #[test]
     fn a_tool_is_recognised_behind_a_wrapper_but_not_in_a_script_or_an_argument() {

@@ -7,11 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use idhash_report::render::safe;
 
 /// Calls idhash by the name that the user did, since it need not be on the PATH.
-pub fn command(seed: i64, options: &[(&str, &str)], words: &[OsString]) -> String {
+pub fn command(options: &str, words: &[OsString]) -> String {
     let program = env::args_os().next().unwrap_or_else(|| "idhash".into());
     let words = Vec::from_iter(words.iter().map(|word| quote(word)));
-    let options: String = options.iter().map(|(name, value)| format!(" --{name} {value}")).collect();
-    format!("{} run --seed {seed}{options} -- {}", quote(&program), words.join(" "))
+    format!("{} run {options} -- {}", quote(&program), words.join(" "))
 }
 
 fn quote(word: &OsStr) -> String {

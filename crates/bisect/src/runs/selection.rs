@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use crate::cli::build_tool::Tool;
-use idhash_bisect::roster::{self, Entry};
+use super::build_tool::Tool;
+use crate::results::names;
+use crate::results::roster::Entry;
 
 /// How closely a test is selected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,14 +16,14 @@ pub enum Grain {
     Class,
 }
 
-struct Wanted<'e> {
+struct Selected<'e> {
     entry: &'e Entry,
     class: &'e str,
     method: Option<&'e str>,
     grain: Grain,
 }
 
-impl Wanted<'_> {
+impl Selected<'_> {
     fn name(&self, separator: char) -> String {
         let Some(method) = self.method else { return self.class.to_owned() };
         // JUnit 4 has a test's parameters in its name, where a filter sees them.
@@ -39,24 +40,24 @@ impl Wanted<'_> {
 /// `None` if the command is not one whose options are known.
 pub fn only(words: &[OsString], tests: &[(&Entry, Grain)], has_modules: bool) -> Option<Vec<OsString>> {
     let (tool, program) = Tool::of(words)?;
-    let wanted = tests.iter().map(|&(entry, grain)| {
-        Some(Wanted {
+    let selected = tests.iter().map(|&(entry, grain)| {
+        Some(Selected {
             entry,
             class: entry.java_class()?,
             method: entry.method().filter(|_| grain != Grain::Class),
             grain,
         })
     });
-    let mut wanted = wanted.collect::<Option<Vec<_>>>()?;
+    let mut selected = selected.collect::<Option<Vec<_>>>()?;
     // Maven takes a class that is named both whole and by a method for that method alone.
-    let whole = BTreeSet::from_iter(wanted.iter().filter(|it| it.method.is_none()).map(|it| it.class));
-    wanted.iter_mut().filter(|it| whole.contains(it.class)).for_each(|it| it.method = None);
+    let whole = BTreeSet::from_iter(selected.iter().filter(|it| it.method.is_none()).map(|it| it.class));
+    selected.iter_mut().filter(|it| whole.contains(it.class)).for_each(|it| it.method = None);
     let given = words[program + 1..].iter().map(|word| word.to_str().map(str::to_owned)).collect::<Option<_>>()?;
     let changed = match tool {
-        Tool::Maven => maven(given, &wanted, has_modules),
-        Tool::Gradle => gradle(given, &wanted),
-        Tool::ConsoleLauncher => console_launcher(given, &wanted),
-        Tool::TestNg => test_ng(given, &wanted),
+        Tool::Maven => maven(given, &selected, has_modules),
+        Tool::Gradle => gradle(given, &selected),
+        Tool::ConsoleLauncher => console_launcher(given, &selected),
+        Tool::TestNg => test_ng(given, &selected),
     };
     // Linux allows no longer word.
     let fits = changed.iter().all(|word| word.len() < 128 << 10);
@@ -67,7 +68,7 @@ fn joined(names: impl Iterator<Item = String>) -> String {
     Vec::from_iter(BTreeSet::from_iter(names)).join(",")
 }
 
-fn maven(given: Vec<String>, wanted: &[Wanted], has_modules: bool) -> Vec<String> {
+fn maven(given: Vec<String>, selected: &[Selected], has_modules: bool) -> Vec<String> {
     let selects = |property: &str| ["test=", "it.test="].iter().any(|name| property.starts_with(name));
     let mut words: Vec<String> = Vec::new();
     for word in given {
@@ -78,7 +79,7 @@ fn maven(given: Vec<String>, wanted: &[Wanted], has_modules: bool) -> Vec<String
         }
     }
     let names = |is_failsafe: bool| {
-        joined(wanted.iter().filter(|it| (it.entry.folder == "failsafe-reports") == is_failsafe).map(|it| it.name('#')))
+        joined(selected.iter().filter(|it| (it.entry.folder == "failsafe-reports") == is_failsafe).map(|it| it.name('#')))
     };
     let reaches_failsafe = ["verify", "integration-test", "install", "deploy"].map(str::to_owned);
     let has_failsafe = !names(true).is_empty() || reaches_failsafe.iter().any(|phase| words.contains(phase));
@@ -96,10 +97,10 @@ fn maven(given: Vec<String>, wanted: &[Wanted], has_modules: bool) -> Vec<String
     words
 }
 
-fn gradle(given: Vec<String>, wanted: &[Wanted]) -> Vec<String> {
+fn gradle(given: Vec<String>, selected: &[Selected]) -> Vec<String> {
     let mut words = without(given, |flag| (flag == "--tests").then_some(1));
     let mut by_task: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    for it in wanted {
+    for it in selected {
         by_task.entry(&it.entry.folder).or_default().insert(it.name('.'));
     }
     for (task, names) in by_task {
@@ -120,13 +121,13 @@ fn gradle(given: Vec<String>, wanted: &[Wanted]) -> Vec<String> {
     words
 }
 
-fn console_launcher(given: Vec<String>, wanted: &[Wanted]) -> Vec<String> {
+fn console_launcher(given: Vec<String>, selected: &[Selected]) -> Vec<String> {
     const SHORT: [&str; 9] = ["-c", "-m", "-p", "-o", "-r", "-f", "-d", "-u", "-i"];
     let is_selector = |flag: &str| flag.starts_with("--select") || flag.starts_with("--scan-") || SHORT.contains(&flag);
-    let selector = |it: &Wanted| {
+    let selector = |it: &Selected| {
         let id = it.entry.unique_id.as_deref().unwrap_or_default();
         // A unique id has the brackets of an array's type encoded.
-        let signature = roster::method_in(id).map(|method| method.replace("%5B", "[").replace("%5D", "]"));
+        let signature = names::method_in(id).map(|method| method.replace("%5B", "[").replace("%5D", "]"));
         let Some(method) = it.method.map(|method| signature.unwrap_or(method.to_owned())) else {
             return format!("--select-class={}", it.class);
         };
@@ -138,16 +139,16 @@ fn console_launcher(given: Vec<String>, wanted: &[Wanted]) -> Vec<String> {
             _ => format!("--select-method={}#{}", it.class, method.trim_end_matches("()")),
         }
     };
-    let selectors = BTreeSet::from_iter(wanted.iter().map(selector));
+    let selectors = BTreeSet::from_iter(selected.iter().map(selector));
     without(given, |flag| is_selector(flag).then_some(usize::MAX)).into_iter().chain(selectors).collect()
 }
 
-fn test_ng(given: Vec<String>, wanted: &[Wanted]) -> Vec<String> {
+fn test_ng(given: Vec<String>, selected: &[Selected]) -> Vec<String> {
     let mut words = without(given, |flag| ["-testclass", "-methods"].contains(&flag).then_some(1));
     words.retain(|word| ![".xml", ".yaml"].iter().any(|suite| word.ends_with(suite)));
-    match wanted.iter().all(|it| it.method.is_some()) {
-        true => words.extend(["-methods".to_owned(), joined(wanted.iter().map(|it| it.name('.')))]),
-        false => words.extend(["-testclass".to_owned(), joined(wanted.iter().map(|it| it.class.to_owned()))]),
+    match selected.iter().all(|it| it.method.is_some()) {
+        true => words.extend(["-methods".to_owned(), joined(selected.iter().map(|it| it.name('.')))]),
+        false => words.extend(["-testclass".to_owned(), joined(selected.iter().map(|it| it.class.to_owned()))]),
     }
     words
 }

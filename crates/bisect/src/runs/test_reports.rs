@@ -8,11 +8,10 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use tempfile::TempDir;
+use walkdir::{DirEntry, WalkDir};
 
-use crate::cli::outcome::note;
-use idhash_bisect::junit_xml;
-use idhash_bisect::roster::TestReport;
+use super::shelter::Shelter;
+use crate::results::junit_xml::{self, TestReport};
 
 /// They hold no reports, or only those that some test reads.
 const SKIPPED: [&str; 11] = [
@@ -45,34 +44,31 @@ impl Stamp {
 }
 
 /// Every XML file under a folder, at one moment.
-pub struct Listing(BTreeMap<PathBuf, Stamp>);
+struct Listing(BTreeMap<PathBuf, Stamp>);
 
 impl Listing {
     /// It gives up after `most` entries.
-    pub fn of(root: &Path, most: usize) -> Listing {
-        let (mut files, mut pending, mut seen) = (BTreeMap::new(), vec![root.to_owned()], 0);
-        while let Some(path) = pending.pop().filter(|_| seen < most) {
-            let Ok(entries) = fs::read_dir(&path) else {
-                let found = fs::metadata(&path).ok().filter(|found| found.is_file());
-                files.extend(found.map(|it| (path, Stamp::of(&it))));
-                continue;
-            };
-            for entry in entries.flatten().inspect(|_| seen += 1) {
-                let path = entry.path();
-                // A build's folder can be a link to a faster disk.
-                let is_folder =
-                    entry.file_type().is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && is_output(&path));
-                let is_xml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
-                if is_xml && !path.is_symlink() || is_folder && !SKIPPED.iter().any(|skipped| path.ends_with(skipped)) {
-                    pending.push(path);
-                }
+    fn of(root: &Path, most: usize) -> Listing {
+        // A build's folder can be a link to a faster disk.
+        let is_wanted = |entry: &DirEntry| {
+            let is_skipped = SKIPPED.iter().any(|skipped| entry.path().ends_with(skipped));
+            entry.depth() == 0 || !is_skipped && (!entry.path_is_symlink() || is_output(entry.path()))
+        };
+        let mut files = BTreeMap::new();
+        for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted).take(most).flatten() {
+            let is_xml = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
+            if (is_xml || entry.depth() == 0)
+                && entry.file_type().is_file()
+                && let Ok(file) = entry.metadata()
+            {
+                files.insert(entry.into_path(), Stamp::of(&file));
             }
         }
         Listing(files)
     }
 
     /// The reports among the files that have been written since an earlier listing.
-    pub fn reports_since(&self, earlier: &Listing) -> Vec<PathBuf> {
+    fn reports_since(&self, earlier: &Listing) -> Vec<PathBuf> {
         let old = BTreeSet::from_iter(earlier.0.values().map(|stamp| stamp.content));
         let is_new = |path, stamp: &Stamp| earlier.0.get(path).map_or(!old.contains(&stamp.content), |it| it != stamp);
         let written = self.0.iter().filter(|(path, stamp)| is_new(*path, stamp));
@@ -92,36 +88,32 @@ fn is_report(path: &Path) -> bool {
 
 pub struct TestReports {
     root: PathBuf,
-    /// Holds a copy of each of `originals`, by its number.
-    shelter: TempDir,
-    originals: Vec<PathBuf>,
+    /// How many files and folders are looked at.
+    most: usize,
     /// The reports that the command has been seen to write, or that Gradle must not find.
     replaced: BTreeSet<PathBuf>,
     before: Listing,
 }
 
 impl TestReports {
-    pub fn watch(root: &Path) -> io::Result<TestReports> {
-        let root = path::absolute(root)?;
-        let before = Listing::of(&root, usize::MAX);
+    /// Without a root, it is the working directory.
+    pub fn watch(root: Option<&Path>, most: usize, shelter: &mut Shelter) -> io::Result<TestReports> {
+        let root = path::absolute(root.unwrap_or(Path::new(".")))?;
+        let before = Listing::of(&root, most);
         let originals = before.reports_since(&Listing(BTreeMap::new()));
-        // By choice in a place that outlasts a restart.
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("idhash-set-aside-");
-        let shelter = builder.tempdir_in("/var/tmp").or_else(|_| builder.tempdir())?;
-        for (number, original) in originals.iter().enumerate() {
-            copy(original, &shelter.path().join(number.to_string()))?;
+        for original in &originals {
+            shelter.admit(original, |kept| copy(original, kept))?;
         }
         // Gradle runs no tests while their last results are in place.
         let is_gradles = |path: &&PathBuf| path.ancestors().any(|folder| folder.ends_with("build/test-results"));
         let replaced = originals.iter().filter(is_gradles).cloned().collect();
-        Ok(TestReports { root, shelter, originals, replaced, before })
+        Ok(TestReports { root, most, replaced, before })
     }
 
     /// Before a run. Without the last run's reports, a file that is written twice within a tick of the clock counts.
     pub fn clear(&mut self) {
-        self.replaced.iter().for_each(|path| drop(fs::remove_file(path)));
-        self.before = Listing::of(&self.root, usize::MAX);
+        self.remove_replaced();
+        self.before = Listing::of(&self.root, self.most);
     }
 
     /// After a run.
@@ -129,15 +121,14 @@ impl TestReports {
         let written = self.note_written();
         let read = |path: &PathBuf| {
             let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-            let (cases, is_whole) = junit_xml::cases(&fs::read(path)?);
-            Ok(TestReport { module: self.module(path), folder, cases, is_whole })
+            Ok(TestReport { module: self.module(path), folder, ..junit_xml::parse(&fs::read(path)?) })
         };
         let folders = BTreeSet::from_iter(written.iter().filter_map(|path| path.parent()));
         written.iter().filter(|path| !is_repetition(path, &folders)).map(read).collect()
     }
 
     fn note_written(&mut self) -> Vec<PathBuf> {
-        let written = Listing::of(&self.root, usize::MAX).reports_since(&self.before);
+        let written = Listing::of(&self.root, self.most).reports_since(&self.before);
         self.replaced.extend(written.iter().cloned());
         written
     }
@@ -153,26 +144,19 @@ impl TestReports {
     }
 
     /// What the runs wrote goes, since it is of seeded runs of a few tests.
-    fn restore(&mut self) -> io::Result<()> {
+    pub fn restore(&mut self, shelter: &Shelter) -> io::Result<()> {
         self.note_written();
-        self.replaced.iter().for_each(|path| drop(fs::remove_file(path)));
-        let gone = self.originals.iter().enumerate().filter(|(_, original)| !is_report(original));
-        for (number, original) in gone {
-            fs::create_dir_all(original.parent().unwrap_or(original))?;
-            copy(&self.shelter.path().join(number.to_string()), original)?;
+        self.remove_replaced();
+        for (place, kept) in shelter.contents().filter(|(place, _)| !is_report(place)) {
+            fs::create_dir_all(place.parent().unwrap_or(place))?;
+            copy(&kept, place)?;
         }
         Ok(())
     }
-}
 
-impl Drop for TestReports {
-    fn drop(&mut self) {
-        if let Err(error) = self.restore() {
-            self.shelter.disable_cleanup(true);
-            note(format_args!(
-                "cannot put your test reports back: {error}; they are in {}",
-                self.shelter.path().display()
-            ));
+    fn remove_replaced(&self) {
+        for report in &self.replaced {
+            let _ = fs::remove_file(report);
         }
     }
 }

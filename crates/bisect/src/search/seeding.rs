@@ -5,20 +5,23 @@ use std::collections::BTreeMap;
 use idhash_header::hash::group::Group;
 use idhash_header::vm::{class_name, roles};
 
+/// Under this seed the latent orders are the JVM's own, and under the next they are reversed.
+pub const OWN_ORDER: i64 = 0;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Plan {
+pub struct Seeding {
     pub seed: i64,
     /// The groups that get another seed.
     pub others: BTreeMap<String, i64>,
 }
 
-impl Plan {
-    pub fn of(seed: i64) -> Plan {
-        Plan { seed, others: BTreeMap::new() }
+impl Seeding {
+    pub fn of(seed: i64) -> Seeding {
+        Seeding { seed, others: BTreeMap::new() }
     }
 
-    pub fn mixed(seed: i64, other: i64, groups: &[String]) -> Plan {
-        Plan { seed, others: groups.iter().map(|group| (group.clone(), other)).collect() }
+    pub fn mixed(seed: i64, other: i64, groups: &[String]) -> Seeding {
+        Seeding { seed, others: groups.iter().map(|group| (group.clone(), other)).collect() }
     }
 }
 

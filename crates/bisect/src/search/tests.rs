@@ -6,7 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::minimal::minimal;
-use super::*;
+use super::seeding::Seeding;
+use super::whole::*;
 use idhash_header::hash::seed::mix;
 
 /// `fails` is given the number of the run, and tells which classes have hashes that are not of seed 0.
@@ -22,13 +23,13 @@ fn name(class: usize) -> String {
     format!("C{class:05}")
 }
 
-impl<F: Fn(u32, &dyn Fn(usize) -> bool) -> bool> Command for Simulated<F> {
+impl<F: Fn(u32, &dyn Fn(usize) -> bool) -> bool> Subject for Simulated<F> {
     type Result = bool;
     type Error = Infallible;
 
-    fn run(&mut self, plan: &Plan, _: Step, _: usize) -> Result<Seen<bool>, Infallible> {
+    fn run(&mut self, seeding: &Seeding, _: Step) -> Result<Seen<bool>, Infallible> {
         self.runs += 1;
-        let failed = (self.fails)(self.runs, &|class| *plan.others.get(&name(class)).unwrap_or(&plan.seed) != 0);
+        let failed = (self.fails)(self.runs, &|class| *seeding.others.get(&name(class)).unwrap_or(&seeding.seed) != 0);
         let groups = (0..self.classes).filter(|&class| (self.reports)(class, failed)).map(name).collect();
         Ok(Seen { result: failed, badness: failed.into(), groups })
     }
@@ -40,7 +41,7 @@ fn simulate(
     fails: impl Fn(u32, &dyn Fn(usize) -> bool) -> bool,
 ) -> (Verdict<bool>, u32) {
     let mut command = Simulated { classes, runs: 0, fails, reports };
-    let Ok(verdict) = search(&mut command, 20);
+    let Ok(verdict) = search(&mut command, 0, &Vec::from_iter(1..=20));
     (verdict, command.runs)
 }
 

@@ -61,30 +61,23 @@ impl Launcher {
         let _ = self.folder.keep();
     }
 
-    /// Whether the process runs, and has the options of this launcher. Its pid alone could be another's by now.
-    fn has_started(&self, process: Process) -> bool {
-        let ours = Launcher::option("file", self.folder());
-        let options = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| process.variable(name));
-        process.is_alive() && options.iter().flatten().any(|options| options.contains(&ours))
-    }
-
     /// The JVMs that have started since the last [`Self::collect`], and still run.
     pub fn running(&self) -> Vec<Process> {
-        let files = fs::read_dir(self.folder()).into_iter().flatten().flatten();
-        let jvms = files.filter_map(|file| Some(Process { pid: pid_of(&file.path())? }));
-        jvms.filter(|&jvm| self.has_started(jvm)).collect()
+        running_in(self.folder())
     }
 
     /// Ends those of these JVMs that it has started, and waits until they have written their reports.
     pub fn stop(&self, jvms: &[Process]) {
-        let mut ours = Vec::from_iter(jvms.iter().copied().filter(|&jvm| self.has_started(jvm)));
-        for signal in [libc::SIGTERM, libc::SIGKILL] {
-            ours.iter().for_each(|jvm| drop(jvm.signal(signal)));
-            poll(Duration::from_secs(10), || {
-                ours.retain(|jvm| jvm.is_alive());
-                ours.is_empty().then_some(())
-            });
+        end(jvms.iter().copied().filter(|&jvm| was_started_in(self.folder(), jvm)).collect());
+    }
+
+    /// Ends the JVMs of a launcher whose own process was killed. Without its folder, no more of them can start.
+    pub fn end_abandoned(folder: &Path) {
+        let jvms = running_in(folder);
+        if folder.join("options").exists() {
+            let _ = fs::remove_dir_all(folder);
         }
+        end(jvms);
     }
 
     /// `NAME=VALUE` as an agent option that needs no quotes.
@@ -157,6 +150,29 @@ impl Launcher {
         }
         found.sort_by_key(|(ended, left)| (*ended, left.pid));
         Ok(found.into_iter().map(|(_, left)| left).collect())
+    }
+}
+
+/// Whether the process runs, and has the options of the launcher with this folder. Its pid alone could be another's by now.
+fn was_started_in(folder: &Path, process: Process) -> bool {
+    let ours = Launcher::option("file", folder);
+    let options = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| process.variable(name));
+    process.is_alive() && options.iter().flatten().any(|options| options.contains(&ours))
+}
+
+fn running_in(folder: &Path) -> Vec<Process> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let jvms = files.filter_map(|file| Some(Process { pid: pid_of(&file.path())? }));
+    jvms.filter(|&jvm| was_started_in(folder, jvm)).collect()
+}
+
+fn end(mut jvms: Vec<Process>) {
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        jvms.iter().for_each(|jvm| drop(jvm.signal(signal)));
+        poll(Duration::from_secs(10), || {
+            jvms.retain(|jvm| jvm.is_alive());
+            jvms.is_empty().then_some(())
+        });
     }
 }
 

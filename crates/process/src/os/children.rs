@@ -1,5 +1,6 @@
 //! The user's own commands, as child processes.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
@@ -31,6 +32,14 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
             }
         }
     }
+}
+
+pub fn why_not_started(program: &OsStr, error: &io::Error) -> String {
+    let remedy = match error.kind() {
+        io::ErrorKind::NotFound => "; give a program on the PATH, with each argument as a word of its own",
+        _ => "",
+    };
+    format!("cannot run {}: {error}{remedy}", program.display())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

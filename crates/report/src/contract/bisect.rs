@@ -29,6 +29,34 @@ pub struct Bisect {
     /// With `--compare tests`: every test, the dependent ones first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestVerdict>,
+    /// Of `methods`, `fields` and `maps`, the orders that the seeds left alone.
+    #[serde(default)]
+    pub not_varied: Vec<String>,
+    /// How many of the seeds were tried together with their reverse.
+    #[serde(default)]
+    pub pairs: u64,
+    /// Something was left open, whatever else was found: the search was stopped, or a test or a shard has no verdict.
+    #[serde(default)]
+    pub incomplete: bool,
+    /// Without `tests`: the baseline has this finding too.
+    #[serde(default)]
+    pub known: bool,
+    /// `--allow-unstable` was given.
+    #[serde(default)]
+    pub allows_unstable: bool,
+    /// Set if the report covers only a share of the seeds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Shard {
+    /// From 1 up to `of`.
+    pub number: u32,
+    pub of: u32,
+    /// A digest of the command and its options, which all shards of one search have in common.
+    pub search: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +79,15 @@ pub struct TestVerdict {
     /// A shell command under which it was seen to fail. It runs this test alone, unless `note` says otherwise.
     pub replay: Option<String>,
     pub culprits: Vec<Culprit>,
+    /// It is dependent, but only on an order that no JVM of today gives.
+    #[serde(default)]
+    pub latent: bool,
+    /// The baseline has this finding too.
+    #[serde(default)]
+    pub known: bool,
+    /// For a dependent or unstable test, the source file of its class, from the root of the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,7 +98,7 @@ pub enum TestOutcome {
     Dependent,
     /// Its result varies, but was not shown to follow the seed; or some runs had no result for it.
     Unstable,
-    /// The search was stopped before it could tell.
+    /// The search was stopped before it could tell, or `note` says why the runs prove nothing about it.
     Undecided,
     /// It failed under every seed.
     Failing,
@@ -94,8 +131,12 @@ pub enum Source {
     Hash,
     /// The order of `Set.of` and `Map.of`.
     ImmutableOrder,
-    /// The order in which reflection lists a class's methods.
+    /// The order in which reflection lists a class's methods and constructors.
     MethodOrder,
+    /// The order in which reflection lists a class's fields and member classes.
+    FieldOrder,
+    /// The order of the hash tables that one line walks, whatever their keys.
+    MapOrder,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,11 +144,11 @@ pub enum Source {
 pub struct Culprit {
     #[serde(default)]
     pub source: Source,
-    /// The class of the objects whose hashes matter, or the class whose methods are listed.
+    /// The class of the objects whose hashes matter, the class whose members are listed, or the class that walks a table.
     pub class: String,
     /// For `java.lang.Class`, the class that the object stands for.
     pub represents: Option<String>,
-    /// The stacks that read those hashes, the likeliest first. Which of them decides the result is not known.
+    /// The stacks that read those hashes, the confirmed or likeliest first.
     pub stacks: Vec<Reader>,
     pub omitted_stacks: u64,
     pub remedy: String,
@@ -116,7 +157,8 @@ pub struct Culprit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Reader {
-    /// The innermost frame that is neither the platform's nor generated, if there is one.
+    /// The innermost frame that is neither the platform's nor generated, if there is one. For a latent order it is the
+    /// line to look at first, in the test or the user's code, and `iteration_site` takes the order.
     pub site: Frame,
     pub purpose: Purpose,
     pub count: u64,
@@ -130,6 +172,15 @@ pub struct Reader {
     /// Of those, the line to show, chosen as `site` is.
     #[serde(default)]
     pub iteration_site: Option<Frame>,
+    /// Varying the order at `iteration_site` alone changed the result.
+    #[serde(default)]
+    pub confirmed: bool,
+    /// The nearest line of the user's own code: a source file under the working directory, or the test's class.
+    #[serde(default)]
+    pub own_site: Option<Frame>,
+    /// The file of that line, from the root of the repository.
+    #[serde(default)]
+    pub own_path: Option<String>,
 }
 
 /// What a stack does with a hash, from the likeliest to decide a result to the least.
@@ -145,8 +196,12 @@ pub enum Purpose {
     Value,
     /// Makes a set or a map with `Set.of`, `Map.of` or their like.
     ImmutableOrder,
-    /// Lists a class's methods.
+    /// Lists a class's methods or constructors.
     MethodOrder,
+    /// Lists a class's fields or member classes.
+    FieldOrder,
+    /// Walks a hash table.
+    MapOrder,
     /// Looks a key up in a hash table.
     Lookup,
     /// The JDK's own bookkeeping, such as linking.

@@ -13,6 +13,7 @@ mod phrases;
 pub mod pprof;
 pub mod prometheus;
 mod sites;
+pub mod sarif;
 mod table;
 mod text;
 mod thread_names;

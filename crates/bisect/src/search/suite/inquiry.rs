@@ -4,11 +4,12 @@
 //! stops with the question. After the next run it starts again, and comes one answer further.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::schedule::{Pins, Question, Run};
-use super::{Finding, Test, evidence};
-use crate::minimal::minimal;
+use super::evidence;
+use super::finding::{Cause, Finding, Test};
+use super::schedule::{Board, Pins, Question};
+use crate::search::minimal::minimal;
 use idhash_header::hash::group::Group;
 use idhash_header::hash::seed::Key;
 
@@ -21,19 +22,6 @@ const CHECKPOINTS: [usize; 4] = [12, 16, 22, 30];
 const WORTH_SEARCHING: f64 = 30.0;
 const WORTH_HALVING: f64 = 100.0;
 const MAX_MISSING: usize = 5;
-
-/// What all inquiries see.
-pub struct Shared {
-    /// The likeliest first. A group's number is its place here.
-    pub groups: Vec<String>,
-    /// How many of them are the project's own.
-    pub own_groups: usize,
-    /// How many of the varying tests each seed failed. Tests that choose the same seeds can share more runs.
-    pub failures_by_seed: Vec<usize>,
-    /// The groups that are suspects of several tests.
-    pub contested: HashSet<usize>,
-    pub runs: Vec<Run>,
-}
 
 pub struct Inquiry {
     pub test: Test,
@@ -51,14 +39,14 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
-    pub fn new(test: Test, failures: Vec<Option<bool>>, suspects: &[String], shared: &Shared) -> Inquiry {
+    pub fn new(test: Test, failures: Vec<Option<bool>>, suspects: &[String], board: &Board) -> Inquiry {
         let seeds =
             |failed| (0..failures.len() as i64).filter(|&seed| failures[seed as usize] == Some(failed)).collect();
         let (mut bad_seeds, mut good_seeds): (Vec<i64>, Vec<i64>) = (seeds(true), seeds(false));
-        bad_seeds.sort_by_key(|&seed| Reverse(shared.failures_by_seed[seed as usize]));
-        good_seeds.sort_by_key(|&seed| shared.failures_by_seed[seed as usize]);
+        bad_seeds.sort_by_key(|&seed| Reverse(board.failures_by_seed[seed as usize]));
+        good_seeds.sort_by_key(|&seed| board.failures_by_seed[seed as usize]);
         let suspects =
-            suspects.iter().filter_map(|name| shared.groups.iter().position(|group| group == name)).collect();
+            suspects.iter().filter_map(|name| board.groups.iter().position(|group| group == name)).collect();
         let (answers, observed, best_fits) = Default::default();
         Inquiry { test, failures, bad_seeds, good_seeds, suspects, answers, observed, missing: 0, best_fits }
     }
@@ -68,27 +56,29 @@ impl Inquiry {
     }
 
     pub fn observe(&mut self, run: usize, failed: Option<bool>, is_answer: bool) {
-        self.observed.extend(failed.map(|failed| (run, failed)));
-        match failed {
-            Some(failed) if is_answer => self.answers.push((run, failed)),
-            None if is_answer => self.missing += 1,
-            _ => {}
+        let Some(failed) = failed else {
+            self.missing += usize::from(is_answer);
+            return;
+        };
+        self.observed.push((run, failed));
+        if is_answer {
+            self.answers.push((run, failed));
         }
     }
 
-    pub fn resume(&mut self, shared: &Shared) -> Result<Finding, Question> {
+    pub fn resume(&mut self, board: &Board) -> Result<Finding, Question> {
         if self.missing >= MAX_MISSING {
             return Ok(Finding::Missing);
         }
         let (good, bad_seeds) = (self.good_seeds[0], self.bad_seeds.clone());
-        Steps { good, bad_seeds, inquiry: self, shared, answered: 0, odds: evidence::FIRST_ODDS }.decide()
+        Steps { good, bad_seeds, inquiry: self, board, answered: 0, odds: evidence::FIRST_ODDS }.decide()
     }
 }
 
 /// One pass over the answers so far.
 struct Steps<'a> {
     inquiry: &'a mut Inquiry,
-    shared: &'a Shared,
+    board: &'a Board,
     good: i64,
     /// Without those under which it has passed since.
     bad_seeds: Vec<i64>,
@@ -113,7 +103,7 @@ impl Steps<'_> {
     fn decide(&mut self) -> Result<Finding, Question> {
         let (suspects, first_bad) = (self.inquiry.suspects.clone(), self.bad_seeds[0]);
         if let Some(culprits) = self.narrow(Scope::Only(&suspects), &suspects, first_bad)? {
-            return Ok(self.dependent(first_bad, &culprits));
+            return Ok(self.dependent(first_bad, &culprits, true));
         }
         if !self.follows_whole_seeds(WORTH_SEARCHING)? {
             return Ok(Finding::Random);
@@ -121,11 +111,11 @@ impl Steps<'_> {
         // A random failure can have misled the first attempt.
         for bad in self.bad_seeds.clone().into_iter().cycle().take(2) {
             if let Some(culprits) = self.narrow(Scope::Only(&suspects), &suspects, bad)? {
-                return Ok(self.dependent(bad, &culprits));
+                return Ok(self.dependent(bad, &culprits, true));
             }
         }
         if let Some(culprit) = self.single_out()? {
-            return Ok(self.dependent(self.bad_seeds[0], &[culprit]));
+            return Ok(self.dependent(self.bad_seeds[0], &[culprit], true));
         }
         if !self.follows_whole_seeds(WORTH_HALVING)? {
             return Ok(Finding::Random);
@@ -134,16 +124,18 @@ impl Steps<'_> {
             if self.ask_with_one_seed(bad, true)?
                 && let Some(culprits) = self.halve(bad)?
             {
-                return Ok(self.dependent(bad, &culprits));
+                return Ok(self.dependent(bad, &culprits, false));
             }
         }
         let is_dependent = self.follows_whole_seeds(self.odds)?;
-        Ok(if is_dependent { self.dependent(self.bad_seeds[0], &[]) } else { Finding::Random })
+        Ok(if is_dependent { self.dependent(self.bad_seeds[0], &[], false) } else { Finding::Random })
     }
 
     fn follows_whole_seeds(&mut self, odds: f64) -> Result<bool, Question> {
         let mut sides = [&self.bad_seeds, &self.inquiry.good_seeds].map(|seeds| with_one_seed(seeds, true));
-        self.follows(odds, &mut sides).inspect(|_| self.bad_seeds.clone_from(&sides[0].rest))
+        let follows = self.follows(odds, &[], &mut sides)?;
+        self.bad_seeds.clone_from(&sides[0].rest);
+        Ok(follows)
     }
 
     /// Finds the one group, if there is one, whose seeds in the random runs foretell the test's results.
@@ -158,12 +150,11 @@ impl Steps<'_> {
                 let best = self.best_fit(&runs);
                 self.inquiry.best_fits.insert(runs.len(), best);
             }
-            if let Some(group) =
-                self.inquiry.best_fits[&runs.len()].filter(|&group| tried.replace(group) != Some(group))
-                && self.confirm(Scope::Only(&[group]), &[group], self.bad_seeds[0])?
-            {
+            let Some(group) = self.inquiry.best_fits[&runs.len()] else { continue };
+            if tried != Some(group) && self.confirm(Scope::Only(&[group]), &[group], self.bad_seeds[0])? {
                 return Ok(Some(group));
             }
+            tried = Some(group);
         }
         Ok(None)
     }
@@ -175,15 +166,15 @@ impl Steps<'_> {
             .observed
             .iter()
             .copied()
-            .filter(|&(run, _)| run <= now && self.shared.runs[run].is_random)
+            .filter(|&(run, _)| run <= now && self.board.runs[run].is_random)
             .collect()
     }
 
     fn best_fit(&self, runs: &[(usize, bool)]) -> Option<usize> {
-        let Shared { groups, own_groups, .. } = self.shared;
+        let Board { groups, own_groups, .. } = self.board;
         let rate = (runs.iter().filter(|(_, failed)| *failed).count() + 1) as f64 / (runs.len() + 2) as f64;
         let score = |group: usize| {
-            let predicted = |run: usize| self.inquiry.failures[self.shared.runs[run].seeds[group] as usize];
+            let predicted = |run: usize| self.inquiry.failures[self.board.runs[run].seeds[group] as usize];
             let rivals = if group < *own_groups { *own_groups } else { 10 * groups.len() };
             evidence::fit(runs.iter().map(|&(run, failed)| (predicted(run), failed)), rate) - (rivals as f64).ln()
         };
@@ -193,11 +184,11 @@ impl Steps<'_> {
 
     /// The search of last resort, for groups that matter together.
     fn halve(&mut self, bad: i64) -> Result<Option<Vec<usize>>, Question> {
-        let all = Vec::from_iter(0..self.shared.groups.len());
+        let all = Vec::from_iter(0..self.board.groups.len());
         // A test can need what the tests before it leave behind.
         let is_alike_alone = self.ask_with_one_seed(bad, false)? && !self.ask_with_one_seed(self.good, false)?;
         let scope = if is_alike_alone { Scope::All { needs_whole_suite: false } } else { AS_GIVEN };
-        for candidates in [&all[..self.shared.own_groups], &all] {
+        for candidates in [&all[..self.board.own_groups], &all] {
             if let Some(culprits) = self.narrow(scope, candidates, bad)? {
                 return Ok(Some(culprits));
             }
@@ -219,10 +210,10 @@ impl Steps<'_> {
         let Some(culprits) = minimal(candidates, fails)? else { return Ok(None) };
         // The fewer groups a question holds that other tests ask about, the more of them can share its run. But the
         // `Class` objects in one table decide its order together.
-        let is_class_object = |group: usize| matches!(Group::parse(&self.shared.groups[group]), Group::ClassObject(_));
+        let is_class_object = |group: usize| matches!(Group::parse(&self.board.groups[group]), Group::ClassObject(_));
         let is_held = |group: &usize| match scope {
             _ if culprits.contains(group) => true,
-            Scope::Only(_) => is_class_object(*group) || !self.shared.contested.contains(group),
+            Scope::Only(_) => is_class_object(*group) || !self.board.contested.contains(group),
             Scope::All { .. } => false,
         };
         let held = Vec::from_iter(candidates.iter().copied().filter(is_held));
@@ -241,16 +232,21 @@ impl Steps<'_> {
                 side.choices = seeds.iter().map(all_at).collect();
             }
         }
-        self.follows(self.odds, &mut sides).inspect(|_| self.odds *= 2.0)
+        let follows = self.follows(self.odds, culprits, &mut sides)?;
+        self.odds *= 2.0;
+        Ok(follows)
     }
 
     /// Whether the test fails under the first of these and passes under the second.
-    fn follows(&mut self, odds: f64, [failing, passing]: &mut [Question; 2]) -> Result<bool, Question> {
+    fn follows(&mut self, odds: f64, culprits: &[usize], [failing, passing]: &mut [Question; 2]) -> Result<bool, Question> {
+        // Tests that ask about the same groups toss the same coin, so they can go on sharing runs.
+        let coin = culprits.iter().fold(Key::of("coin"), |coin, &group| coin.text(&self.board.groups[group]));
         evidence::reaches(odds, || {
-            let should_fail = Key::of("coin").number(self.inquiry.test as u64).hash(self.answered as i64, 2) == 1;
+            let last_run = self.inquiry.answers[..self.answered].last().map_or(-1, |&(run, _)| run as i64);
+            let should_fail = coin.hash(last_run, 2) == 1;
             let failed = self.ask(|| if should_fail { failing.clone() } else { passing.clone() })?;
             if should_fail && !failed {
-                failing.rule_out(&self.shared.runs[self.inquiry.answers[self.answered - 1].0]);
+                failing.rule_out(&self.board.runs[self.inquiry.answers[self.answered - 1].0]);
             }
             Ok((should_fail, failed))
         })
@@ -280,10 +276,11 @@ impl Steps<'_> {
         Ok(failed)
     }
 
-    fn dependent(&self, bad: i64, culprits: &[usize]) -> Finding {
+    fn dependent(&self, bad: i64, culprits: &[usize], ignores_the_rest: bool) -> Finding {
         let mut bad_seeds = self.bad_seeds.clone();
         bad_seeds.sort_by_key(|&seed| seed != bad);
-        Finding::Dependent { bad_seeds, culprits: culprits.iter().map(|&it| self.shared.groups[it].clone()).collect() }
+        let culprits = culprits.iter().map(|&it| self.board.groups[it].clone()).collect();
+        Finding::Dependent(Cause { bad_seeds, good_seed: self.good, culprits, ignores_the_rest })
     }
 }
 

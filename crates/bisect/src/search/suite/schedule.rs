@@ -1,15 +1,29 @@
 //! Fitting the questions of many tests into one run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::inquiry::{Inquiry, Shared};
-use crate::plan::Plan;
+use crate::search::seeding::Seeding;
 use idhash_header::hash::seed::Key;
 
 /// How many later questions a choice is compared with.
 const LOOK_AHEAD: usize = 32;
 
-/// Seeds for groups, by their numbers.
+/// What all inquiries see.
+pub struct Board {
+    /// The likeliest first. A group's number is its place here.
+    pub groups: Vec<String>,
+    /// How many of them are the project's own.
+    pub own_groups: usize,
+    /// How many of the varying tests each seed failed. Tests that choose the same seeds can share more runs.
+    pub failures_by_seed: Vec<usize>,
+    /// The groups that are suspects of several tests.
+    pub contested: HashSet<usize>,
+    /// Whether the first seed leaves every group as the JVM has it, so that it disturbs no test.
+    pub has_neutral_seed: bool,
+    pub runs: Vec<Run>,
+}
+
+/// Seeds for groups, by their numbers. A seed too goes by its place in the sweep.
 pub type Pins = BTreeMap<usize, i64>;
 
 /// Does the test fail under these seeds?
@@ -45,25 +59,26 @@ impl Question {
 }
 
 impl Run {
-    pub fn plan(&self, groups: &[String]) -> Plan {
-        let all = groups.iter().cloned().zip(self.seeds.iter().copied());
-        Plan { seed: self.rest, others: all.filter(|&(_, seed)| seed != self.rest).collect() }
+    pub fn seeding(&self, groups: &[String], swept: &[i64]) -> Seeding {
+        let others = groups.iter().zip(&self.seeds).filter(|&(_, &seed)| seed != self.rest);
+        let others = others.map(|(group, &seed)| (group.clone(), swept[seed as usize]));
+        Seeding { seed: swept[self.rest as usize], others: others.collect() }
     }
 }
 
-/// The next run, and which questions it answers.
-pub fn next(questions: &[Question], open: &[Inquiry], shared: &Shared) -> (Run, Vec<bool>) {
+/// The next run, and which questions it answers. `served` tells how many answers the asker of each has had.
+pub fn next(questions: &[Question], served: &[usize], board: &Board) -> (Run, Vec<bool>) {
     let (fixing, sharing): (Vec<_>, Vec<_>) =
         (0..questions.len()).partition(|&index| !questions[index].rest.is_empty());
     // The smaller party waits, and by then more tests may have joined it.
     if fixing.len() > sharing.len() {
-        fix_every_group(questions, shared)
+        fix_every_group(questions, board)
     } else {
-        share(questions, sharing, open, shared)
+        share(questions, sharing, served, board)
     }
 }
 
-fn fix_every_group(questions: &[Question], shared: &Shared) -> (Run, Vec<bool>) {
+fn fix_every_group(questions: &[Question], board: &Board) -> (Run, Vec<bool>) {
     let answers = |(question, rest): (&Question, i64), other: &Question| {
         let is_alike = (&other.choices, other.needs_whole_suite) == (&question.choices, question.needs_whole_suite);
         is_alike && other.rest.contains(&rest)
@@ -71,15 +86,15 @@ fn fix_every_group(questions: &[Question], shared: &Shared) -> (Run, Vec<bool>) 
     let ways = questions.iter().flat_map(|question| question.rest.iter().map(move |&rest| (question, rest)));
     let best = ways.rev().max_by_key(|&way| questions.iter().filter(|other| answers(way, other)).count());
     let (question, rest) = best.expect("a question fixes every group");
-    let seeds = (0..shared.groups.len()).map(|group| *question.choices[0].get(&group).unwrap_or(&rest)).collect();
+    let seeds = (0..board.groups.len()).map(|group| *question.choices[0].get(&group).unwrap_or(&rest)).collect();
     let run = Run { seeds, rest, is_random: false, is_whole_suite: question.needs_whole_suite };
     (run, questions.iter().map(|other| answers((question, rest), other)).collect())
 }
 
 /// `sharing` are the questions that leave most groups free.
-fn share(questions: &[Question], mut sharing: Vec<usize>, open: &[Inquiry], shared: &Shared) -> (Run, Vec<bool>) {
+fn share(questions: &[Question], mut sharing: Vec<usize>, served: &[usize], board: &Board) -> (Run, Vec<bool>) {
     // Those with one choice go first, since the others can often fit around them.
-    sharing.sort_by_key(|&index| (questions[index].choices.len() > 1, open[index].answers()));
+    sharing.sort_by_key(|&index| (questions[index].choices.len() > 1, served[index]));
     let (mut pins, mut answered) = (Pins::new(), vec![false; questions.len()]);
     let mut sharing = Vec::from_iter(sharing.into_iter().map(|index| (index, &questions[index].choices)));
     while !sharing.is_empty() {
@@ -94,9 +109,12 @@ fn share(questions: &[Question], mut sharing: Vec<usize>, open: &[Inquiry], shar
             answered[index] = true;
         }
     }
-    let seed_count = shared.failures_by_seed.len() as u32;
+    let seed_count = board.failures_by_seed.len() as u32;
     let at_random =
-        |group: usize| i64::from(Key::of("run").number(group as u64).hash(shared.runs.len() as i64, seed_count) - 1);
-    let seeds = (0..shared.groups.len()).map(|group| pins.get(&group).copied().unwrap_or_else(|| at_random(group)));
-    (Run { seeds: seeds.collect(), rest: 0, is_random: true, is_whole_suite: false }, answered)
+        |group: usize| i64::from(Key::of("run").number(group as u64).hash(board.runs.len() as i64, seed_count) - 1);
+    let wants_random = |question: &Question| question.rest.is_empty() && question.choices == [Pins::new()];
+    let is_random = !board.has_neutral_seed || questions.iter().any(wants_random);
+    let free = |group: usize| if is_random { at_random(group) } else { 0 };
+    let seeds = (0..board.groups.len()).map(|group| pins.get(&group).copied().unwrap_or_else(|| free(group)));
+    (Run { seeds: seeds.collect(), rest: 0, is_random, is_whole_suite: false }, answered)
 }

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use super::*;
+use crate::search::seeding::Seeding;
 use idhash_header::hash::seed::Key;
 
 #[derive(Clone, Default)]
@@ -36,9 +37,9 @@ fn name(group: usize) -> String {
 impl Suite for Simulation {
     type Error = Infallible;
 
-    fn run(&mut self, plan: &Plan, only: Option<&[Test]>, _: Stage) -> Result<Ran, Infallible> {
+    fn run(&mut self, seeding: &Seeding, only: Option<&[Test]>, _: Stage) -> Result<Ran, Infallible> {
         self.runs += 1;
-        let seed = |group: usize| *plan.others.get(&name(group)).unwrap_or(&plan.seed);
+        let seed = |group: usize| *seeding.others.get(&name(group)).unwrap_or(&seeding.seed);
         let ending = |(number, test): (usize, &Simulated)| {
             let own = Key::default().number(self.luck).number(number as u64);
             let order = test.culprits.iter().fold(own, |key, &group| key.number(seed(group) as u64));
@@ -53,21 +54,21 @@ impl Suite for Simulation {
         Ok(Ran { endings: self.tests.iter().enumerate().filter_map(ending).collect(), groups })
     }
 
-    fn run_unseeded(&mut self) -> Result<Ran, Infallible> {
+    fn run_unseeded(&mut self) -> Result<Endings, Infallible> {
         self.runs += 1;
         let ending = |test: &Simulated| if test.noise == 100 { Ending::Failed(0) } else { Ending::Passed };
-        Ok(Ran { endings: self.tests.iter().map(ending).enumerate().collect(), groups: Vec::new() })
+        Ok(self.tests.iter().map(ending).enumerate().collect())
     }
 
-    fn suspects(&mut self, tests: &[Test]) -> Result<Vec<Vec<String>>, Infallible> {
+    fn suspects(&mut self, tests: &[Test], _: i64) -> Result<Vec<Vec<String>>, Infallible> {
         self.runs += 1;
         Ok(tests.iter().map(|&test| self.tests[test].suspects.iter().copied().map(name).collect()).collect())
     }
 }
 
 fn search(tests: &[Simulated], groups: usize, luck: u64) -> (Vec<Finding>, u64) {
-    let (mut simulation, mut search) = (Simulation { tests: tests.to_vec(), groups, luck, runs: 0 }, Search::default());
-    let Ok(()) = search.sweep(&mut simulation, 20).and_then(|()| search.explain(&mut simulation));
+    let (mut simulation, mut search) = (Simulation { tests: tests.to_vec(), groups, luck, runs: 0 }, Sweep::default());
+    let Ok(()) = search.run(&mut simulation, &Vec::from_iter(0..=20), None).and_then(|()| search.explain(&mut simulation));
     ((0..tests.len()).map(|test| search.finding(test)).collect(), simulation.runs)
 }
 
@@ -85,7 +86,7 @@ fn all_are_named(tests: &[Simulated], groups: usize, searches: u64) -> u64 {
     let runs = (0..searches).map(|luck| {
         let (findings, runs) = search(tests, groups, luck);
         for (test, finding) in tests.iter().zip(findings) {
-            let named = if let Finding::Dependent { culprits, .. } = &finding { culprits.clone() } else { Vec::new() };
+            let named = if let Finding::Dependent(cause) = &finding { cause.culprits.clone() } else { Vec::new() };
             let guilty = Vec::from_iter(test.culprits.iter().copied().map(name));
             let is_right = named.is_empty() == guilty.is_empty() && named.iter().all(|it| guilty.contains(it));
             assert!(is_right, "search {luck}: {finding:?} for {guilty:?}");
@@ -141,7 +142,7 @@ fn a_test_that_fails_at_random_is_all_but_never_blamed() {
         search(&[test], 3, luck).0.remove(0)
     };
     let findings = Vec::from_iter((0..2000).map(finding));
-    assert!(findings.iter().filter(|finding| matches!(finding, Finding::Dependent { .. })).count() <= 1);
+    assert!(findings.iter().filter(|finding| matches!(finding, Finding::Dependent(_))).count() <= 1);
     assert!(findings.iter().filter(|finding| **finding == Finding::Random).count() > 1800);
 }
 

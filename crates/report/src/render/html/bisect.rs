@@ -10,7 +10,10 @@ pub fn sections(bisect: &Bisect) -> Markup {
     let is_good = (bisect.outcome != BisectOutcome::Undecided).then_some(bisect.outcome == BisectOutcome::Independent);
     let figures = [("compared", bisect.compare.clone()), ("runs", count(bisect.runs)), ("seeds", count(bisect.seeds))];
     html! {
-        section { (verdict(is_good, phrases::verdict(bisect))) (facts(&figures)) }
+        section {
+            (verdict(is_good, phrases::verdict(bisect))) (facts(&figures))
+            @for line in [phrases::known(bisect), phrases::assurance(bisect)].iter().flatten() { (aside(line)) }
+        }
         @if !bisect.outputs.is_empty() {
             (section("The two runs", html! { div.pair { @for side in &bisect.outputs { (output(bisect, side)) } } }))
         }
@@ -41,7 +44,7 @@ fn row(test: &TestVerdict) -> Vec<Markup> {
         if test.culprits.is_empty() { test.note.clone().unwrap_or_default() } else { phrases::causes(&test.culprits) };
     vec![
         code(phrases::title(test)),
-        cell(phrases::outcome(test.outcome)),
+        cell(phrases::qualified_outcome(test)),
         figure(format!("{} of {}", test.failed_seeds, test.seeds)),
         cell(cause),
         code(first.map(|reader| reader.site.to_string()).unwrap_or_default()),
@@ -55,7 +58,7 @@ fn details(test: &TestVerdict) -> Markup {
         @if let Some(replay) = &test.replay { h3 { "Replay" } (pre(replay)) }
         @if let Some(note) = &test.note { (aside(format!("Note: {note}"))) }
     };
-    section(format!("{}: {}", phrases::title(test), phrases::outcome(test.outcome)), content)
+    section(format!("{}: {}", phrases::title(test), phrases::qualified_outcome(test)), content)
 }
 
 fn output(bisect: &Bisect, output: &RunOutput) -> Markup {
@@ -77,7 +80,7 @@ fn output(bisect: &Bisect, output: &RunOutput) -> Markup {
 fn culprit(culprit: &Culprit) -> Markup {
     html! {
         p { "Remedy: " (culprit.remedy) }
-        @if culprit.stacks.len() > 1 { (aside(phrases::UNCERTAIN)) }
+        @if culprit.stacks.len() > 1 && !culprit.stacks[0].confirmed { (aside(phrases::UNCERTAIN)) }
         @for stack in &culprit.stacks { (reader(stack)) }
         @if culprit.omitted_stacks > 0 { (aside(format!("Left out: {}.", counted(culprit.omitted_stacks, "stack")))) }
     }
@@ -88,7 +91,7 @@ fn reader(reader: &Reader) -> Markup {
         details {
             summary {
                 code { (reader.site) } ": " (phrases::reading(reader))
-                @if let Some(site) = &reader.iteration_site { "; iterated at " code { (site) } }
+                @for line in phrases::whereabouts(reader) { "; " (line) }
             }
             ol.code { (items(&reader.frames)) }
             @if let Some(frames) = &reader.iterated_at { (aside("Iterated at:")) ol.code { (items(frames)) } }

@@ -17,6 +17,9 @@ pub fn verdict(bisect: &Bisect) -> Page {
         page.line(format!("idhash bisect: {runs}"));
         page.section(format!("Verdict: {verdict}"));
     }
+    if let Some(known) = phrases::known(bisect) {
+        page.line(known);
+    }
     page
 }
 
@@ -34,6 +37,13 @@ pub fn render(bisect: &Bisect) -> String {
     if let Some(command) = &bisect.replay {
         page.section("Replay");
         replay(&mut page, "  ", command);
+    }
+    finish(page, bisect)
+}
+
+pub fn finish(mut page: Page, bisect: &Bisect) -> String {
+    if let Some(assurance) = phrases::assurance(bisect) {
+        page.section(assurance);
     }
     page.notes(&bisect.notes);
     page.finish()
@@ -62,7 +72,7 @@ fn excerpt(page: &mut Page, output: &RunOutput, difference: Option<usize>) {
 fn readers(page: &mut Page, culprit: &Culprit) {
     page.section(phrases::heading(culprit));
     let sites = phrases::sites(&culprit.stacks);
-    if sites.len() > 1 {
+    if sites.len() > 1 && !sites[0].confirmed {
         page.line(format!("  {}", phrases::UNCERTAIN));
     }
     let (first, rest) = sites.split_at(sites.len().min(SITES));
@@ -79,10 +89,13 @@ fn readers(page: &mut Page, culprit: &Culprit) {
     page.section(format!("  Remedy: {}", culprit.remedy));
 }
 
-/// For one test: the first line of each culprit, and every other that can decide.
+/// For one test: the first line of each culprit, and unless that is confirmed, every other that can decide.
 pub fn deciding_lines(page: &mut Page, culprits: &[Culprit]) {
-    let stacks = culprits.iter().flat_map(|culprit| culprit.stacks.iter().enumerate());
-    let shown = stacks.filter(|(index, reader)| *index == 0 || phrases::can_decide(reader)).map(|(_, reader)| reader);
+    let mut shown = Vec::new();
+    for (first, others) in culprits.iter().filter_map(|culprit| culprit.stacks.split_first()) {
+        shown.push(first);
+        shown.extend(others.iter().filter(|it| if first.confirmed { it.confirmed } else { phrases::can_decide(it) }));
+    }
     phrases::sites(shown).into_iter().for_each(|reader| brief(page, reader));
     let mut remedies = Vec::from_iter(culprits.iter().map(|culprit| &culprit.remedy));
     remedies.dedup();
@@ -95,7 +108,9 @@ fn brief(page: &mut Page, reader: &Reader) {
 }
 
 fn iteration(page: &mut Page, reader: &Reader) {
-    reader.iteration_site.iter().for_each(|site| page.line(format!("      iterated at {site}")));
+    for line in phrases::whereabouts(reader) {
+        page.line(format!("      {line}"));
+    }
 }
 
 fn stack(page: &mut Page, reader: &Reader) {

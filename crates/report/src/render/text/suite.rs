@@ -1,6 +1,6 @@
 //! The tests in the report of `bisect --compare tests`.
 
-use super::bisect::{deciding_lines, replay, verdict};
+use super::bisect::{deciding_lines, finish, replay, verdict};
 use super::page::Page;
 use crate::render::{bisect as phrases, counted};
 use crate::{Bisect, TestOutcome, TestVerdict};
@@ -12,25 +12,31 @@ const MESSAGE_CHARACTERS: usize = 160;
 pub fn render(bisect: &Bisect) -> String {
     let mut page = verdict(bisect);
     tests(&mut page, bisect);
-    page.notes(&bisect.notes);
-    page.finish()
+    finish(page, bisect)
 }
 
 fn tests(page: &mut Page, bisect: &Bisect) {
     let of = |outcome| Vec::from_iter(bisect.tests.iter().filter(|test| test.outcome == outcome));
-    for test in of(TestOutcome::Dependent) {
-        dependent(page, test);
+    let (latent, real): (Vec<_>, Vec<_>) = of(TestOutcome::Dependent).into_iter().partition(|test| test.latent);
+    real.iter().for_each(|test| dependent(page, test));
+    if !latent.is_empty() {
+        page.section(format!("Latent: {}", phrases::LATENT));
     }
+    latent.iter().for_each(|test| dependent(page, test));
     let mut undecided = of(TestOutcome::Undecided);
-    undecided.retain(|test| test.failed_seeds > 0);
-    list(page, "Undecided: these failed, and the search was stopped before it could tell why", &undecided);
+    undecided.retain(|test| test.failed_seeds > 0 || test.note.is_some());
+    list(page, "Undecided: the runs do not tell", &undecided);
     list(page, "Unstable: their results vary, but were not shown to follow the seed", &of(TestOutcome::Unstable));
     list(page, "Failing under every seed", &of(TestOutcome::Failing));
     page.section(format!("Tests: {}", phrases::tally(bisect)));
 }
 
+fn marked_title(test: &TestVerdict) -> String {
+    phrases::title(test) + if test.known { " (in the baseline)" } else { "" }
+}
+
 fn dependent(page: &mut Page, test: &TestVerdict) {
-    page.section(phrases::title(test));
+    page.section(marked_title(test));
     page.line(format!("  {}", failures(test)));
     if !test.culprits.is_empty() {
         page.line(format!("  Depends on {}", phrases::causes(&test.culprits)));
@@ -49,7 +55,7 @@ fn list(page: &mut Page, heading: &str, tests: &[&TestVerdict]) {
         page.section(heading);
     }
     for test in tests.iter().take(LISTED) {
-        page.line(format!("  {}", phrases::title(test)));
+        page.line(format!("  {}", marked_title(test)));
         if test.failure.is_some() {
             page.line(format!("      {}", failures(test)));
         }

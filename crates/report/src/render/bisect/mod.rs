@@ -1,13 +1,72 @@
 //! What the text and the page of `bisect` both say.
 
+mod remark;
+mod remedy;
+
 use std::collections::HashSet;
+
+pub use remark::{CLEAN, NOT_SEEDED, Remark};
+pub use remedy::Remedy;
 
 use super::{count, counted};
 use crate::{Bisect, BisectOutcome, Culprit, Purpose, Reader, RunOutput, Source, TestOutcome, TestVerdict};
 
 pub const UNCERTAIN: &str = "The likeliest line comes first, but any of these can be the one that decides.";
 
+pub const LATENT: &str = "no JVM of today gives the order under which they fail, though the specification allows it";
+
 pub fn verdict(bisect: &Bisect) -> String {
+    let mut verdict = finding(bisect);
+    if let Some(shard) = &bisect.shard {
+        verdict += &format!(" (shard {}/{})", shard.number, shard.of);
+    }
+    let is_all_clear = bisect.outcome == BisectOutcome::Independent || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
+    if is_all_clear && bisect.outcome != BisectOutcome::Undecided && !bisect.not_varied.is_empty() {
+        verdict += &format!("; the order of {} was not varied (--shuffle all does that)", listed(&bisect.not_varied));
+    }
+    verdict
+}
+
+/// `a, b and c`.
+fn listed(words: &[String]) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+/// How likely the seeds were to miss a dependence. A pair misses two keys only if they share one of 16 buckets.
+pub fn assurance(bisect: &Bisect) -> Option<String> {
+    let has_independent = bisect.outcome == BisectOutcome::Independent || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
+    if bisect.pairs == 0 || !has_independent {
+        return None;
+    }
+    let one_in = |odds: u64| count(odds.saturating_pow(bisect.pairs.min(64) as u32).min(1_000_000_000));
+    Some(format!(
+        "These seeds miss a dependence on the order of two keys in 1 of {} searches, and any that fails half of all orders in at most 1 of {}.",
+        one_in(16),
+        one_in(2)
+    ))
+}
+
+/// What the baseline has taken out of the exit status.
+pub fn known(bisect: &Bisect) -> Option<String> {
+    let findings = bisect.tests.iter().filter(|test| matches!(test.outcome, TestOutcome::Dependent | TestOutcome::Unstable));
+    let (known, new): (Vec<_>, Vec<_>) = findings.partition(|test| test.known);
+    if bisect.known {
+        Some("The baseline has this finding too.".to_owned())
+    } else if known.is_empty() {
+        None
+    } else {
+        Some(format!("The baseline has {} too; {} new.", counted(known.len() as u64, "finding"), count(new.len() as u64)))
+    }
+}
+
+pub fn is_latent(culprits: &[Culprit]) -> bool {
+    culprits.iter().any(|culprit| matches!(culprit.source, Source::FieldOrder | Source::MapOrder))
+}
+
+fn finding(bisect: &Bisect) -> String {
     let subject = match bisect.compare.as_str() {
         "status" => "the exit status",
         "stdout" => "the standard output",
@@ -33,12 +92,21 @@ pub fn verdict(bisect: &Bisect) -> String {
         BisectOutcome::Unstable => {
             format!("unstable: {subject} differed between two runs with the same hashes, so nothing is blamed")
         }
-        BisectOutcome::Dependent if is_of_tests => match tests(TestOutcome::Dependent) {
-            1 => "dependent: 1 test depends on a hash or an order that the JVM chooses".to_owned(),
-            some => format!("dependent: {} tests depend on a hash or an order that the JVM chooses", count(some)),
-        },
+        BisectOutcome::Dependent if is_of_tests => {
+            let latent = bisect.tests.iter().filter(|test| test.latent).count() as u64;
+            let depend = |tests: u64| format!("{} {}", counted(tests, "test"), if tests == 1 { "depends" } else { "depend" });
+            let (chosen, kept) = ("on a hash or an order that the JVM chooses", "on an order that today's JVMs keep (latent)");
+            match (tests(TestOutcome::Dependent).saturating_sub(latent), latent) {
+                (real, 0) => format!("dependent: {} {chosen}", depend(real)),
+                (0, _) => format!("dependent: {} {kept}", depend(latent)),
+                (real, _) => format!("dependent: {} {chosen}, and {} more {kept}", depend(real), count(latent)),
+            }
+        }
         BisectOutcome::Dependent if bisect.culprits.is_empty() => {
             format!("dependent: {subject} depends on a hash or an order that the JVM chooses")
+        }
+        BisectOutcome::Dependent if is_latent(&bisect.culprits) => {
+            format!("dependent: {subject} depends on {}; this is latent, since today's JVMs keep that order", causes(&bisect.culprits))
         }
         BisectOutcome::Dependent => format!("dependent: {subject} depends on {}", causes(&bisect.culprits)),
     }
@@ -59,9 +127,25 @@ fn names<'c>(culprits: impl IntoIterator<Item = &'c Culprit>) -> String {
 fn name(culprit: &Culprit) -> String {
     match (culprit.source, &culprit.represents) {
         (Source::ImmutableOrder, _) => "the order of Set.of and Map.of".to_owned(),
-        (Source::MethodOrder, _) => format!("the order in which reflection lists the methods of {}", culprit.class),
+        (Source::MethodOrder | Source::FieldOrder, _) => {
+            let usual = if culprit.source == Source::MethodOrder { "methods" } else { "fields" };
+            let members = culprit.stacks.first().map_or(usual, members);
+            format!("the order in which reflection lists the {members} of {}", culprit.class)
+        }
+        (Source::MapOrder, _) => format!("the order of a hash table that {} walks", culprit.class),
         (Source::Hash, Some(class)) => format!("{class}.class"),
         (Source::Hash, None) => culprit.class.clone(),
+    }
+}
+
+/// What the stack has reflection list.
+pub fn members(reader: &Reader) -> &'static str {
+    let asks_for = |kind: &str| reader.frames.iter().any(|frame| frame.class == "java.lang.Class" && frame.method.contains(kind));
+    match reader.purpose {
+        Purpose::MethodOrder if asks_for("Constructors") => "constructors",
+        Purpose::MethodOrder => "methods",
+        _ if asks_for("Classes") => "member classes",
+        _ => "fields",
     }
 }
 
@@ -92,6 +176,12 @@ pub fn outcome(outcome: TestOutcome) -> &'static str {
     }
 }
 
+/// `dependent, latent, in the baseline`.
+pub fn qualified_outcome(test: &TestVerdict) -> String {
+    let marks = [(true, outcome(test.outcome)), (test.latent, "latent"), (test.known, "in the baseline")];
+    Vec::from_iter(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark)).join(", ")
+}
+
 /// `12 dependent, 1 failing, 187 independent`.
 pub fn tally(bisect: &Bisect) -> String {
     let kinds = bisect.tests.chunk_by(|left, right| left.outcome == right.outcome);
@@ -101,7 +191,7 @@ pub fn tally(bisect: &Bisect) -> String {
 /// Whether the stack is one that is known to let a hash or an order out.
 pub fn can_decide(reader: &Reader) -> bool {
     reader.iterated_at.is_some()
-        || matches!(reader.purpose, Purpose::DefaultToString | Purpose::Value | Purpose::MethodOrder)
+        || matches!(reader.purpose, Purpose::DefaultToString | Purpose::Value | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder)
 }
 
 /// The first stack of each line.
@@ -110,22 +200,38 @@ pub fn sites<'c>(stacks: impl IntoIterator<Item = &'c Reader>) -> Vec<&'c Reader
     stacks.into_iter().filter(|reader| seen.insert((&reader.site, reader.purpose))).collect()
 }
 
-pub fn purpose(reader: &Reader) -> &'static str {
-    match reader.purpose {
+pub fn purpose(reader: &Reader) -> String {
+    let purpose = match reader.purpose {
         Purpose::DefaultToString => "a default toString()",
         Purpose::Key => "a key put into a hash table",
         Purpose::Value => "the hash as a value",
         Purpose::ImmutableOrder => "an immutable set or map is made",
-        Purpose::MethodOrder => "the methods are listed",
+        Purpose::MethodOrder | Purpose::FieldOrder => return format!("the {} are listed", members(reader)),
+        Purpose::MapOrder => "a hash table is walked",
         Purpose::Lookup => "a look-up in a hash table",
         Purpose::Jdk => "the JDK's own bookkeeping",
+    };
+    purpose.to_owned()
+}
+
+/// What follows a stack's line: where the order leaks out, and the user's own line if that is yet another.
+pub fn whereabouts(reader: &Reader) -> Vec<String> {
+    let mut lines = Vec::new();
+    let is_latent = matches!(reader.purpose, Purpose::FieldOrder | Purpose::MapOrder);
+    if let Some(site) = reader.iteration_site.as_ref().filter(|site| **site != reader.site || reader.confirmed || !is_latent) {
+        let verb = if reader.purpose == Purpose::FieldOrder { "listed" } else { "iterated" };
+        lines.push(format!("{verb} at {site}{}", if reader.confirmed { ", confirmed by varying this line alone" } else { "" }));
     }
+    if let Some(own) = reader.own_site.as_ref().filter(|own| **own != reader.site && Some(*own) != reader.iteration_site.as_ref()) {
+        lines.push(format!("your nearest line is {own}"));
+    }
+    lines
 }
 
 pub fn reading(reader: &Reader) -> String {
     let purpose = purpose(reader);
-    if matches!(reader.purpose, Purpose::ImmutableOrder | Purpose::MethodOrder) {
-        return purpose.to_owned();
+    if matches!(reader.purpose, Purpose::ImmutableOrder | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder) {
+        return purpose;
     }
     let first = match reader.first_hashes {
         0 => String::new(),

@@ -1,0 +1,91 @@
+//! Which test a stack belongs to.
+
+use std::collections::HashSet;
+
+use idhash_report::Frame;
+
+use super::frames;
+use crate::results::names::{enclosing_method, is_written, outermost_class};
+use crate::results::roster::{Entry, Roster};
+use crate::search::suite::Test;
+
+/// Whose a stack is, seen from one test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    ThisTest,
+    /// Its class's, outside any test: an initializer, or a method that prepares each test.
+    ItsClass,
+    Unknown,
+    AnotherTest,
+}
+
+/// What tells one test's frames from those of the others. The default is for a command without tests.
+#[derive(Default)]
+pub struct Viewpoint<'r> {
+    pub module: &'r str,
+    /// The test's class, and the superclass that declares it.
+    classes: Vec<&'r str>,
+    method: Option<&'r str>,
+    all_classes: HashSet<&'r str>,
+    all_methods: HashSet<&'r str>,
+}
+
+impl<'r> Viewpoint<'r> {
+    pub fn of(roster: &'r Roster, test: Test) -> Viewpoint<'r> {
+        let entry = &roster.entries[test];
+        Viewpoint {
+            module: &entry.module,
+            classes: [entry.java_class(), entry.declaring_class()].into_iter().flatten().map(outermost_class).collect(),
+            method: entry.method(),
+            all_classes: roster.entries.iter().map(|it| outermost_class(&it.class)).collect(),
+            all_methods: roster.entries.iter().filter_map(Entry::method).collect(),
+        }
+    }
+
+    pub fn has_test(&self) -> bool {
+        !self.all_classes.is_empty()
+    }
+
+    pub fn is_in_its_class(&self, frame: &Frame) -> bool {
+        self.classes.contains(&outermost_class(&frame.class))
+    }
+
+    /// Whether the frame is in the method of a test other than this one.
+    pub fn is_in_another_test(&self, frame: &Frame) -> bool {
+        self.owner(std::slice::from_ref(frame)) == Owner::AnotherTest
+    }
+
+    pub fn owner(&self, stack: &[Frame]) -> Owner {
+        let inside = frames::before_runner(stack);
+        let Some(entrance) = inside.iter().rfind(|frame| is_written(&frame.class)) else { return Owner::Unknown };
+        let method = enclosing_method(&entrance.method);
+        let is_of_a_test = self.all_classes.contains(outermost_class(&entrance.class));
+        match (self.is_in_its_class(entrance), self.all_methods.contains(method)) {
+            (true, _) if Some(method) == self.method => Owner::ThisTest,
+            (true, false) => Owner::ItsClass,
+            // A superclass can prepare each test.
+            (false, false) if !is_of_a_test && inside.iter().any(|it| self.is_in_its_class(it)) => Owner::ItsClass,
+            (false, false) if !is_of_a_test => Owner::Unknown,
+            _ => Owner::AnotherTest,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::junit_xml::{Case, TestReport, Thrown};
+
+    #[test]
+    fn a_stack_belongs_to_the_test_that_the_runner_called() {
+        let failure = Some(Thrown { message: String::new(), trace: "at a.Base.sorts(Base.java:3)".into() });
+        let case = |name: &str| Case { class: "a.KeyTest".into(), name: name.into(), failure: failure.clone(), ..Case::default() };
+        let mut roster = Roster::default();
+        roster.endings(&[TestReport { cases: vec![case("It sorts"), case("keeps()")], ..TestReport::default() }]);
+        let owner = |class: &str, method: &str| {
+            Viewpoint::of(&roster, 1).owner(&[Frame { class: class.into(), method: method.into(), file: None, line: None }])
+        };
+        assert_eq!([owner("a.Base", "sorts"), owner("a.KeyTest", "setUp")], [Owner::ThisTest, Owner::ItsClass]);
+        assert_eq!([owner("a.KeyTest", "keeps"), owner("a.Worker", "run")], [Owner::AnotherTest, Owner::Unknown]);
+    }
+}
