@@ -5,7 +5,7 @@ real-cases: real-suites published-faults library-tests
 real-suites: all
 	scripts/install-jdks
 	[ -d .cache/gradle ] || micromamba create --quiet --yes --prefix "$$(realpath .cache)/gradle" --channel conda-forge --no-deps gradle=9.3.1
-	$(CARGO) test --locked --test live -- --ignored --nocapture --test-threads 1 real_suites::$(ONLY)
+	$(CARGO) test --locked --test live -- --ignored --nocapture --test-threads 1 real_suites::$(ONLY) remedies::$(ONLY)
 
 published-faults library-tests: all
 	scripts/install-jdks

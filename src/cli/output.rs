@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 
 use super::outcome::Failure;
 use idhash_protocol::destination::{Destination, is_stream};
-use idhash_report::Report;
+use idhash_report::{Body, Report};
 use idhash_report::render::{self, AgentFormat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -21,6 +21,7 @@ pub enum Format {
     Collapsed,
     Pprof,
     Prometheus,
+    Sarif,
 }
 
 impl Format {
@@ -35,6 +36,7 @@ impl Format {
             (".pprof", Format::Pprof),
             (".pb.gz", Format::Pprof),
             (".prom", Format::Prometheus),
+            (".sarif", Format::Sarif),
         ];
         endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
     }
@@ -47,7 +49,7 @@ impl Format {
 /// For `#[command(flatten)]` in every command that produces a report.
 #[derive(Args, Clone, Debug)]
 pub struct OutputArguments {
-    /// The report's format; collapsed and pprof are for stacks, prometheus for census and locks [default: by the file's extension, else text]
+    /// The report's format; collapsed and pprof are for stacks, prometheus for census and locks, sarif for bisect [default: by the file's extension, else text]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// Write the report to this file
@@ -73,16 +75,17 @@ impl OutputArguments {
 
     /// As [`Self::open`], for a report that Prometheus can take.
     pub fn open_for_metrics(&self) -> Result<Output, Failure> {
-        let output = self.open_in_any_format()?;
-        if output.format.holds_only_stacks() {
-            return Err(Failure::usage(NO_STACKS));
-        }
-        Ok(output)
+        self.open_in_any_format()?.without_stacks()?.without_findings()
+    }
+
+    /// As [`Self::open`], for the report of `bisect`.
+    pub fn open_for_findings(&self) -> Result<Output, Failure> {
+        self.open_in_any_format()?.without_stacks()?.without_metrics()
     }
 
     /// As [`Self::open`], for a report that can hold stacks.
     pub fn open_for_stacks(&self) -> Result<Output, Failure> {
-        self.open_in_any_format()?.without_metrics()
+        self.open_in_any_format()?.without_metrics()?.without_findings()
     }
 
     pub fn open_in_any_format(&self) -> Result<Output, Failure> {
@@ -101,6 +104,8 @@ const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --st
 const NO_METRICS: &str =
     "prometheus is a format of `census` and `locks`; for this report choose --format text, json or html";
 
+const NO_FINDINGS: &str = "sarif is a format of `bisect`; for this report choose --format text, json or html";
+
 #[derive(Clone, Debug)]
 pub struct Output {
     pub format: Format,
@@ -111,6 +116,14 @@ pub struct Output {
 impl Output {
     fn without_metrics(self) -> Result<Output, Failure> {
         if self.format == Format::Prometheus { Err(Failure::usage(NO_METRICS)) } else { Ok(self) }
+    }
+
+    fn without_stacks(self) -> Result<Output, Failure> {
+        if self.format.holds_only_stacks() { Err(Failure::usage(NO_STACKS)) } else { Ok(self) }
+    }
+
+    fn without_findings(self) -> Result<Output, Failure> {
+        if self.format == Format::Sarif { Err(Failure::usage(NO_FINDINGS)) } else { Ok(self) }
     }
 
     pub fn write(&self, report: &Report) -> Result<(), Failure> {
@@ -132,6 +145,10 @@ impl Output {
             Format::Json => render::render(report, AgentFormat::Json).into_bytes(),
             Format::Collapsed => render::render(report, AgentFormat::Collapsed).into_bytes(),
             Format::Html => render::html::render(report).into_bytes(),
+            Format::Sarif => match &report.body {
+                Body::Bisect(bisect) => render::sarif::render(bisect).into_bytes(),
+                _ => return Err(Failure::usage(NO_FINDINGS)),
+            },
             Format::Pprof => render::pprof::render(report.stacks()),
             Format::Prometheus => render::prometheus::render(report).ok_or(Failure::usage(NO_METRICS))?.into_bytes(),
         })

@@ -9,7 +9,8 @@ use super::outcome::{Failure, Outcome, Status};
 use super::output::{Format, OutputArguments};
 use super::select::Selection;
 use super::{heap_dump, input};
-use idhash_report::{Body, Report, SCHEMA};
+use idhash_bisect::{gate, shards};
+use idhash_report::{Bisect, Body, Report, SCHEMA};
 
 const LIMIT: u64 = 512 << 20;
 const REMEDY: &str = "save one with --format json, or with the agent's file=NAME.json";
@@ -18,20 +19,30 @@ const REMEDY: &str = "save one with --format json, or with the agent's file=NAME
 #[command(after_help = "Examples:
   idhash report hashes.json -o hashes.html
   idhash report hashes.json -o hashes.pprof
-  idhash report census.json --sort instances --top 10")]
+  idhash report census.json --sort instances --top 10
+  idhash report shard-*.json -o tests.sarif")]
 pub struct Arguments {
-    /// A report in JSON, or - for standard input
-    file: PathBuf,
+    /// A report in JSON, or - for standard input; or the reports of the shards of one bisect, which become one
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     output: OutputArguments,
 }
 
-pub fn run(Arguments { file, selection, output }: Arguments) -> Outcome {
+pub fn run(Arguments { files, selection, output }: Arguments) -> Outcome {
     let output = output.open_in_any_format()?;
-    let mut report = read(&file)?;
-    let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(&file)));
+    let file = &files[0];
+    let mut report = read(file)?;
+    let mut status = Status::Done;
+    // One shard alone is merged too, since the others can have been lost on the way.
+    if files.len() > 1 || matches!(&report.body, Body::Bisect(bisect) if bisect.shard.is_some()) {
+        let merged = merge(report, &files)?;
+        status = gate::judge(&merged).into();
+        report = Report::new(Body::Bisect(Box::new(merged)));
+    }
+    let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(file)));
     let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some());
     if output.format.holds_only_stacks() && !recorded {
         return Err(refuse("holds no stacks; record them with `run --stacks`, or choose --format text, json or html"));
@@ -49,7 +60,19 @@ pub fn run(Arguments { file, selection, output }: Arguments) -> Outcome {
         _ => return Err(refuse("holds no census or diff, so leave out --top, --sort and --class")),
     }
     output.write(&report)?;
-    Ok(Status::Done)
+    Ok(status)
+}
+
+/// `first` is the report in the first file.
+fn merge(first: Report, files: &[PathBuf]) -> Result<Bisect, Failure> {
+    let mut reports = Vec::new();
+    for (file, report) in files.iter().zip([Ok(first)].into_iter().chain(files[1..].iter().map(|file| read(file)))) {
+        let Body::Bisect(bisect) = report?.body else {
+            return Err(Failure::usage(format!("{} is not a report of bisect, so give it alone", input::name(file))));
+        };
+        reports.push((input::name(file), *bisect));
+    }
+    shards::merge(reports).map_err(Failure::usage)
 }
 
 pub fn read(file: &Path) -> Result<Report, Failure> {

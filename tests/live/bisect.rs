@@ -35,7 +35,7 @@ impl Desk {
         command
     }
 
-    fn furnish<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+    pub fn furnish<'c>(&self, command: &'c mut Command) -> &'c mut Command {
         let mut class_path = self.jdk.fixtures("bisect").into_os_string();
         if self.jdk.release >= 17 {
             class_path.push(format!(":{}", self.jdk.fixtures("bisect17").display()));
@@ -183,7 +183,7 @@ fn a_file_that_no_run_builds_is_an_error_and_survives_a_clean() {
 #[test]
 fn string_keys_are_independent() {
     let report = oldest().bisect(&STDOUT, "cases strings", "independent");
-    assert_eq!((&report["runs"], &report["outputs"], &report["notes"]), (&json!(22), &json!([]), &json!([])));
+    assert_eq!((&report["runs"], &report["outputs"], &report["notes"]), (&json!(11), &json!([]), &json!([])));
 }
 
 #[test]
@@ -216,6 +216,7 @@ fn among_many_tables_the_one_that_is_iterated_comes_first() {
     let report = newest().bisect(&STDOUT, "cases tables", "dependent");
     let first = &blames(&report, "Cases$Node", "leaks")[0];
     assert_eq!(format!("Cases.java:{}", first["iteration_site"]["line"]), line_marked("walks"));
+    assert_eq!(first["confirmed"], true);
 }
 
 #[test]
@@ -292,7 +293,9 @@ fn assert_ended(pids: &str) {
 #[test]
 fn runs_that_time_out_are_ended_and_prove_nothing() {
     let desk = oldest();
-    let finished = run(&mut desk.command(&["--seeds", "1", "--timeout", "1"], "cases hang >>pids")).exits(2);
+    // The shell notes the pid, since a busy machine can take the whole second to start the JVM.
+    let script = "\"$JDK/bin/java\" Cases hang & echo $! >>pids; wait";
+    let finished = run(&mut desk.command(&["--seeds", "1", "--timeout", "1"], script)).exits(2);
     assert!(finished.stderr.contains("--timeout allows more time"), "{}", finished.stderr);
     assert_ended(&fs::read_to_string(desk.path("pids")).unwrap());
 }
@@ -312,6 +315,53 @@ fn interrupt_with(signal: &str) {
     assert_eq!(bisect.wait().code, None);
     assert_ended(&pid);
     assert_eq!(fs::read_to_string(desk.path("out")).unwrap(), "mine");
+}
+
+#[test]
+fn the_next_search_puts_back_what_a_killed_one_had_set_aside() {
+    let desk = oldest();
+    fs::write(desk.path("out"), "mine").unwrap();
+    run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
+    let bisect = Running::start(&mut desk.command(&["--compare", "file:out"], "echo new >out; cases hang >pipe"));
+    let pid = Running::start(Command::new("cat").arg(desk.path("pipe"))).wait_for("ready");
+    let by_status = || run(&mut desk.command(&["--seeds", "1"], "cases strings")).success().stderr;
+    assert!(!by_status().contains("put back"), "a search that lives keeps its files");
+    bisect.signal("KILL");
+    bisect.wait();
+
+    let said = by_status();
+    assert_eq!(fs::read_to_string(desk.path("out")).unwrap(), "mine");
+    let displaced = Path::new(said.lines().find_map(|line| line.split_once("its place is in ")).expect(&said).1);
+    assert_eq!(fs::read_to_string(displaced.join("0-out")).unwrap(), "new\n");
+    fs::remove_dir_all(displaced).unwrap();
+    let status = fs::read_to_string(format!("/proc/{}/status", pid.trim_start_matches("ready ")));
+    assert!(status.ok().is_none_or(|status| status.contains("zombie")), "{pid} lives on");
+}
+
+#[test]
+fn the_order_of_methods_is_varied_by_default_and_the_verdict_says_what_was_not() {
+    let desk = oldest();
+    let report = desk.bisect(&STDOUT, "cases methods", "dependent");
+    blames(&report, "Cases$Handlers", "listed");
+    let text = run(&mut desk.command(&["--seeds", "1"], "cases strings")).success().stdout;
+    let verdict = text.lines().find(|line| line.starts_with("Verdict: independent")).expect(&text);
+    assert!(verdict.contains("fields and maps was not varied") && text.contains("1 of 16 searches"), "{text}");
+}
+
+#[test]
+fn a_latent_order_is_blamed_only_where_no_real_one_is_at_fault() {
+    let (desk, options) = (oldest(), ["--compare", "stdout", "--shuffle", "ALL"]);
+    let latent = desk.bisect(&options, "cases strings", "dependent");
+    assert_eq!(latent["culprits"][0]["source"], "map-order");
+    assert_eq!(desk.replay(&latent).success().stdout, kept(&latent, 1));
+    blames(&desk.bisect(&options, "cases set", "dependent"), "Cases$Suit", "suits");
+}
+
+#[test]
+fn of_several_tables_that_are_iterated_the_one_that_decides_is_confirmed() {
+    let report = oldest().bisect(&STDOUT, "cases sums", "dependent");
+    let stacks = blames(&report, "Cases$Node", "printed").as_array().unwrap();
+    assert_eq!(Vec::from_iter(stacks.iter().map(|stack| &stack["confirmed"])), [true, false, false]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn tests(report: &Value) -> &[Value] {
     report["tests"].as_array().unwrap()
 }
 
-fn outcomes(report: &Value) -> BTreeMap<&str, &str> {
+pub fn outcomes(report: &Value) -> BTreeMap<&str, &str> {
     tests(report).iter().map(|test| (test["name"].as_str().unwrap(), test["outcome"].as_str().unwrap())).collect()
 }
 
@@ -149,10 +149,77 @@ fn reports_that_prove_nothing_give_no_all_clear() {
 
 #[test]
 fn by_status_a_suite_that_never_passes_is_sent_to_compare_tests() {
-    let finished = run(&mut oldest().command(&["--seeds", "1"], "reports out/a.xml order broken; exit 1")).exits(2);
+    let options = ["--compare", "status", "--seeds", "1"];
+    let finished = run(&mut oldest().command(&options, "reports out/a.xml order broken; exit 1")).exits(2);
     let first = finished.stdout.lines().next().unwrap();
     assert!(first.contains("no run passed") && first.contains("--compare tests"), "{first}");
-    assert!(finished.stderr.contains("the command writes test reports") && !finished.stdout.contains("independent"));
+    assert!(!finished.stdout.contains("independent"));
+}
+
+#[test]
+fn tests_are_compared_by_default_and_the_latent_ones_are_told_apart() {
+    let (desk, script) = (oldest(), "reports out/a.xml order fields strings fine renamed");
+    let report = desk.bisect(&["--seeds", "3", "--shuffle", "all"], script, "dependent");
+    let row = |it: &Value| format!("{} {} {}", it["outcome"], it["latent"], it["culprits"][0]["source"]).replace('"', "");
+    let expected = ["dependent false hash", "dependent true field-order", "dependent true map-order", "independent false null", "independent false null"];
+    assert_eq!(Vec::from_iter(tests(&report).iter().map(row)), expected, "{report:#}");
+    assert!(!tests(&report)[0]["replay"].to_string().contains("--shuffle all"));
+}
+
+#[test]
+fn a_test_whose_jvm_had_no_seed_is_not_cleared() {
+    let desk = oldest();
+    let script = "reports a/target/r/a.xml fine; JAVA_TOOL_OPTIONS= reports b/target/r/a.xml order; sed -i s/Reports/Roles/g b/target/r/a.xml";
+    fs::write(desk.path("Roles.java"), "class Roles {}").unwrap();
+    let report = desk.bisect(&["--seeds", "1"], script, "undecided");
+    assert_eq!(outcomes(&report), [("fine", "independent"), ("order", "undecided")].into());
+    assert!(report["reason"].as_str().unwrap().starts_with("1 test of b ran in no JVM that had a seed"), "{report:#}");
+}
+
+#[test]
+fn a_failure_that_the_reports_lack_clears_no_test_that_it_can_belong_to() {
+    let desk = oldest();
+    let overwritten = |then: &str| {
+        format!("reports out/a.xml order; grep -q failure out/a.xml && failed=1; reports out/a.xml fine; [ -z $failed ] || {then}")
+    };
+    let options = [&TESTS[..], &["--seeds", "1"]].concat();
+    for sign in ["exit 1", "echo '[ERROR] Tests run: 1, Failures: 1, Errors: 0, Skipped: 0'"] {
+        let report = desk.bisect(&options, &overwritten(sign), "undecided");
+        assert_eq!(outcomes(&report), [("fine", "undecided")].into());
+        assert!(report["reason"].as_str().unwrap().contains("failures that its test reports lack"), "{report:#}");
+    }
+    let by_itself = desk.bisect(&["--seeds", "1"], &overwritten("exit 1"), "dependent");
+    assert_eq!([&by_itself["compare"], &by_itself["culprits"][0]["class"]], ["status", "Reports$Coin"]);
+}
+
+/// A script called `mvn`, which is given the options that Maven would be.
+fn with_fake_maven(desk: &Desk, script: &str, goals: &str) -> Value {
+    let reports = "reports() { \"$JDK/bin/java\" -XX:TieredStopAtLevel=1 Reports target/r/a.xml \"$@\"; }";
+    fs::write(desk.path("mvn"), format!("{reports}\necho \"$*\" >>calls\n{script}")).unwrap();
+    let mut bisect = idhash();
+    bisect.args(["bisect", "--seeds", "3", "--format", "json", "--", "sh", "mvn"]).args(goals.split(' '));
+    run(desk.furnish(&mut bisect)).json()
+}
+
+#[test]
+fn narrowing_stops_when_a_narrowed_run_fails_in_another_way() {
+    let script = "reports order fine
+        case $* in *-Dtest=*) sed -i \"s,'order'>.*<testcase,'order'><error>a.NoParameter</error></testcase><testcase,\" target/r/a.xml;; esac";
+    let report = with_fake_maven(&oldest(), script, "test");
+    assert_eq!(report["culprits"][0]["class"], "Reports$Coin", "{report:#}");
+    assert!(report["notes"].to_string().contains("fails in another way") && !report["replay"].to_string().contains("-Dtest"));
+}
+
+#[test]
+fn only_the_first_run_cleans_unless_a_test_needs_that() {
+    let cleans = |desk: &Desk| fs::read_to_string(desk.path("calls")).unwrap().matches("clean").count();
+    let desk = oldest();
+    assert_eq!(with_fake_maven(&desk, "reports fine", "clean test")["outcome"], "independent");
+    assert_eq!(cleans(&desk), 1);
+    let desk = oldest();
+    let script = "case $* in *clean*) reports fine;; *) reports broken; sed -i s/broken/fine/ target/r/a.xml;; esac";
+    assert_eq!(with_fake_maven(&desk, script, "clean test")["outcome"], "independent");
+    assert_eq!(cleans(&desk), 4);
 }
 
 #[test]

@@ -173,7 +173,7 @@ impl<'a> Runner<'a> {
             Some(ended) => ended,
             None => {
                 let ended = self.execute(&job)?;
-                if ended.had_no_jvm() && self.count == 0 {
+                if self.count == 0 && ended.had_no_jvm() && ended.status().is_some() {
                     return Err(Error::Usage(ended.with_its_end(&Launcher::why_no_jvm(&job.words))).into());
                 }
                 if let Some((journal, place)) = self.journal.as_mut().zip(place) {
