@@ -113,6 +113,9 @@ pub fn run(arguments: Arguments) -> Outcome {
 fn read_baseline(file: &Path) -> Result<Bisect, Failure> {
     match report::read(file)?.body {
         Body::Bisect(baseline) => Ok(*baseline),
-        _ => Err(Failure::usage(format!("{} is not a report of bisect; save one with `idhash bisect -o FILE.json`", input::name(file)))),
+        _ => Err(Failure::usage(format!(
+            "{} is not a report of bisect; save one with `idhash bisect -o FILE.json`",
+            input::name(file)
+        ))),
     }
 }

@@ -9,8 +9,8 @@ use clap::{Args, ValueEnum};
 
 use super::outcome::Failure;
 use idhash_protocol::destination::{Destination, is_stream};
-use idhash_report::{Body, Report};
 use idhash_report::render::{self, AgentFormat};
+use idhash_report::{Body, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {

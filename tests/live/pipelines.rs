@@ -42,7 +42,8 @@ fn shards_share_the_seeds_and_a_missing_one_is_no_all_clear() {
         assert!(text.contains(missing) && !text.contains("independent"), "{text}");
     }
     saved(&desk, "other.json", &["--compare", "tests", "--seeds", "5", "--shard", "3/3"], "reports out/a.xml fine", 0);
-    for (files, cause) in [(["1.json", "1.json"], "a second report"), (["1.json", "other.json"], "different searches")] {
+    for (files, cause) in [(["1.json", "1.json"], "a second report"), (["1.json", "other.json"], "different searches")]
+    {
         assert!(report(&desk, "text", &files).exits(2).stderr.contains(cause));
     }
     for (shard, cause) in [("0/3", "counts from 1"), ("1/30", "too few for 30 shards")] {
@@ -58,14 +59,18 @@ fn a_test_that_fails_under_all_seeds_of_a_shard_is_still_explained() {
     }
     let merged = report(&desk, "json", &["1.json", "2.json"]).exits(1).json();
     let test = &merged["tests"][0];
-    assert_eq!([&test["name"], &test["culprits"][0]["class"], &test["failed_seeds"]], [&json!("order"), &json!("Reports$Coin"), &json!(1)]);
+    assert_eq!(
+        [&test["name"], &test["culprits"][0]["class"], &test["failed_seeds"]],
+        [&json!("order"), &json!("Reports$Coin"), &json!(1)]
+    );
     assert_eq!(merged["tests"].as_array().unwrap().len(), 3);
 }
 
 #[test]
 fn shards_of_a_command_with_one_result_are_compared_with_one_seed() {
     let desk = oldest();
-    let options = |shard| ["--compare", "stdout", "--first-seed", "100", "--seeds", "1", "--shard", shard, "--no-explain"];
+    let options =
+        |shard| ["--compare", "stdout", "--first-seed", "100", "--seeds", "1", "--shard", shard, "--no-explain"];
     saved(&desk, "1.json", &options("1/2"), "cases key", 0);
     let second = saved(&desk, "2.json", &options("2/2"), "cases key", 2);
     assert!(second["notes"].to_string().contains("seeds 100 and 101 gave different results"), "{second:#}");
@@ -77,7 +82,9 @@ fn a_killed_search_goes_on_from_its_state_and_other_code_is_refused() {
     let (desk, options) = (oldest(), ["--compare", "tests", "--seeds", "3", "--state", "state"]);
     fs::write(desk.path("App.java"), "class App {}").unwrap();
     run(Command::new("mkfifo").arg(desk.path("pipe"))).success();
-    let script = format!("date +%N >Made.java; [ -e runs ] && [ $(wc -l <runs) = 2 ] && [ -p pipe ] && {{ cases hang >pipe; exit; }}; {SUITE}");
+    let script = format!(
+        "date +%N >Made.java; [ -e runs ] && [ $(wc -l <runs) = 2 ] && [ -p pipe ] && {{ cases hang >pipe; exit; }}; {SUITE}"
+    );
     let bisect = Running::start(&mut desk.command(&options, &script));
     Running::start(Command::new("cat").arg(desk.path("pipe"))).wait_for("ready");
     bisect.signal("KILL");
@@ -119,7 +126,10 @@ fn only_new_findings_fail_the_job_and_each_has_its_line_in_sarif() {
 
     let flaky = "echo >>runs; reports out/a.xml order fine; [ $(wc -l <runs) = 2 ] || reports out/b.xml gone";
     let new = saved(&desk, "new.json", &with(&["--baseline", "known.json"]), flaky, 1);
-    assert_eq!(Vec::from_iter(new["tests"].as_array().unwrap().iter().map(|test| &test["known"])), [true, false, false]);
+    assert_eq!(
+        Vec::from_iter(new["tests"].as_array().unwrap().iter().map(|test| &test["known"])),
+        [true, false, false]
+    );
     fs::remove_file(desk.path("runs")).unwrap();
     saved(&desk, "allowed.json", &with(&["--baseline", "known.json", "--allow-unstable"]), flaky, 0);
     // What is known does not excuse a search that was left open.

@@ -28,10 +28,17 @@ fn examine(options: &[&str], status: i32) -> Vec<Value> {
     let (junit, jackson) = (maven_jars(&[JUNIT]), maven_jars(&JACKSON));
     let classes = jdk.fixtures_against("remedies11", &format!("{junit}:{jackson}"));
     let mut bisect = idhash();
-    bisect.args(["bisect", "--shuffle", "all", "--format", "json"]).args(options).arg("--").arg(jdk.home.join("bin/java"));
+    bisect
+        .args(["bisect", "--shuffle", "all", "--format", "json"])
+        .args(options)
+        .arg("--")
+        .arg(jdk.home.join("bin/java"));
     bisect.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", &junit, "execute", "--reports-dir", "reports"]);
     bisect.args(["-cp", &format!("{}:{jackson}", classes.display()), "-e", "junit-jupiter", "-c", "RemedyTest"]);
-    let report = run_patiently(bisect.current_dir(&folder)).exits(status).json();
+    // The whole search can take longer than `run` waits.
+    let output = bisect.current_dir(&folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     report["tests"].as_array().unwrap().clone()
 }
 

@@ -190,7 +190,8 @@ fn a_program_that_keeps_to_the_specification_passes_under_every_order() {
 fn an_odd_seed_of_a_pair_reverses_what_real_jvms_vary() {
     for jdk in jdks().filter(|jdk| jdk.release >= 11) {
         for even in [0, 6] {
-            let [one, other] = [even, even + 1].map(|seed| order(jdk, &format!("seed={seed},paired,shuffle=methods"), "pairs"));
+            let [one, other] =
+                [even, even + 1].map(|seed| order(jdk, &format!("seed={seed},paired,shuffle=methods"), "pairs"));
             assert_eq!(one, order(jdk, &format!("seed={even},shuffle=methods"), "pairs"));
             assert!(one.lines().zip(other.lines()).all(|(one, other)| one != other), "{one}{other}");
         }

@@ -160,8 +160,15 @@ fn by_status_a_suite_that_never_passes_is_sent_to_compare_tests() {
 fn tests_are_compared_by_default_and_the_latent_ones_are_told_apart() {
     let (desk, script) = (oldest(), "reports out/a.xml order fields strings fine renamed");
     let report = desk.bisect(&["--seeds", "3", "--shuffle", "all"], script, "dependent");
-    let row = |it: &Value| format!("{} {} {}", it["outcome"], it["latent"], it["culprits"][0]["source"]).replace('"', "");
-    let expected = ["dependent false hash", "dependent true field-order", "dependent true map-order", "independent false null", "independent false null"];
+    let row =
+        |it: &Value| format!("{} {} {}", it["outcome"], it["latent"], it["culprits"][0]["source"]).replace('"', "");
+    let expected = [
+        "dependent false hash",
+        "dependent true field-order",
+        "dependent true map-order",
+        "independent false null",
+        "independent false null",
+    ];
     assert_eq!(Vec::from_iter(tests(&report).iter().map(row)), expected, "{report:#}");
     assert!(!tests(&report)[0]["replay"].to_string().contains("--shuffle all"));
 }
@@ -180,7 +187,9 @@ fn a_test_whose_jvm_had_no_seed_is_not_cleared() {
 fn a_failure_that_the_reports_lack_clears_no_test_that_it_can_belong_to() {
     let desk = oldest();
     let overwritten = |then: &str| {
-        format!("reports out/a.xml order; grep -q failure out/a.xml && failed=1; reports out/a.xml fine; [ -z $failed ] || {then}")
+        format!(
+            "reports out/a.xml order; grep -q failure out/a.xml && failed=1; reports out/a.xml fine; [ -z $failed ] || {then}"
+        )
     };
     let options = [&TESTS[..], &["--seeds", "1"]].concat();
     for sign in ["exit 1", "echo '[ERROR] Tests run: 1, Failures: 1, Errors: 0, Skipped: 0'"] {
@@ -207,7 +216,10 @@ fn narrowing_stops_when_a_narrowed_run_fails_in_another_way() {
         case $* in *-Dtest=*) sed -i \"s,'order'>.*<testcase,'order'><error>a.NoParameter</error></testcase><testcase,\" target/r/a.xml;; esac";
     let report = with_fake_maven(&oldest(), script, "test");
     assert_eq!(report["culprits"][0]["class"], "Reports$Coin", "{report:#}");
-    assert!(report["notes"].to_string().contains("fails in another way") && !report["replay"].to_string().contains("-Dtest"));
+    assert!(
+        report["notes"].to_string().contains("fails in another way")
+            && !report["replay"].to_string().contains("-Dtest")
+    );
 }
 
 #[test]

@@ -51,7 +51,9 @@ pub(crate) fn leave_open(report: &mut Bisect, why: Remark) {
 /// Marks the findings that the baseline has too.
 pub fn mark_known(report: &mut Bisect, baseline: &Bisect) {
     if report.tests.is_empty() {
-        let is_same = |one: &Culprit, other: &Culprit| (one.source, &one.class, &one.represents) == (other.source, &other.class, &other.represents);
+        let is_same = |one: &Culprit, other: &Culprit| {
+            (one.source, &one.class, &one.represents) == (other.source, &other.class, &other.represents)
+        };
         let has_culprits = report.culprits.iter().all(|it| baseline.culprits.iter().any(|known| is_same(it, known)));
         let is_finding = matches!(report.outcome, BisectOutcome::Dependent | BisectOutcome::Unstable);
         report.known = is_finding

@@ -138,7 +138,9 @@ impl Options {
             || self.other_seed.is_some() && self.seed.is_none()
         {
             "other-seed and other-groups need each other, and seed"
-        } else if self.seed.is_none() && (self.shuffle != Shuffle::NONE || self.paired || self.key_by_test || self.group_seeds.is_some()) {
+        } else if self.seed.is_none()
+            && (self.shuffle != Shuffle::NONE || self.paired || self.key_by_test || self.group_seeds.is_some())
+        {
             "shuffle, paired, key and group-seeds need a seed"
         } else if self.more.is_some() {
             "a file of options cannot name another"

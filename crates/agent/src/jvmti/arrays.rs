@@ -46,7 +46,8 @@ impl<'a> Jni<'a> {
     pub fn new_array(self, class: Class, length: usize, start: &[Object]) -> Option<ObjectArray<'a>> {
         let length = java_length(length).ok()?;
         // SAFETY: a class, and no initial element.
-        let array = unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) }?;
+        let array =
+            unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) }?;
         for (index, &element) in (0..).zip(start) {
             self.set_element(array, index, element);
         }

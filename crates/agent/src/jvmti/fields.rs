@@ -5,8 +5,8 @@ use std::ptr;
 
 use jni::sys::jfieldID;
 
-use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, ObjectArray, Result};
 use super::references::raw_or_null;
+use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, ObjectArray, Result};
 
 /// An instance field whose class is kept for the life of the JVM.
 #[derive(Clone, Copy)]

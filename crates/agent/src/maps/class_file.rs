@@ -85,7 +85,8 @@ impl Cursor<'_> {
         let mut members = Vec::new();
         for _ in 0..self.number()? {
             let (flags, name, descriptor) = (self.number()?, self.number()?, self.number()?);
-            let attributes = (0..self.number()?).map(|_| Some((self.number()?, self.block()?))).collect::<Option<_>>()?;
+            let attributes =
+                (0..self.number()?).map(|_| Some((self.number()?, self.block()?))).collect::<Option<_>>()?;
             members.push(Member { flags, name, descriptor, attributes });
         }
         Some(members)
@@ -104,7 +105,14 @@ impl ClassFile {
     /// A public final class with nothing in it.
     pub fn empty(name: &str) -> ClassFile {
         let (version, constants) = (numbers(&[0xcafe, 0xbabe, 0, 52]), vec![Vec::new()]);
-        let mut file = ClassFile { version, constants, lineage: Vec::new(), fields: Vec::new(), methods: Vec::new(), attributes: numbers(&[0]) };
+        let mut file = ClassFile {
+            version,
+            constants,
+            lineage: Vec::new(),
+            fields: Vec::new(),
+            methods: Vec::new(),
+            attributes: numbers(&[0]),
+        };
         file.lineage = numbers(&[0x0031, file.add_class(name), file.add_class("java/lang/Object"), 0]);
         file
     }
@@ -134,7 +142,9 @@ impl ClassFile {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let mut bytes = [&self.version[..], &numbers(&[self.constants.len() as u16]), &self.constants.concat(), &self.lineage].concat();
+        let mut bytes =
+            [&self.version[..], &numbers(&[self.constants.len() as u16]), &self.constants.concat(), &self.lineage]
+                .concat();
         for members in [&self.fields, &self.methods] {
             bytes.extend(numbers(&[members.len() as u16]));
             for member in members {
@@ -211,7 +221,8 @@ impl ClassFile {
             let (max_stack, max_locals, instructions) = (cursor.number()?, cursor.number()?, cursor.block()?);
             let mut code = Code { max_stack, max_locals, instructions, tables: cursor.0.to_vec() };
             edit(self, &mut code)?;
-            self.methods[index].attributes[place].1 = [numbers(&[code.max_stack, code.max_locals]), block(&code.instructions), code.tables].concat();
+            self.methods[index].attributes[place].1 =
+                [numbers(&[code.max_stack, code.max_locals]), block(&code.instructions), code.tables].concat();
             count += 1;
         }
         Some(count)

@@ -63,7 +63,15 @@ const NEWER: [&str; 2] = ["keysToArray", "valuesToArray"];
 type Methods = &'static [(&'static str, &'static [Edit])];
 
 const CLASSES: [(&str, Methods); 15] = [
-    ("java/util/HashMap", &[("forEach", HASH_MAP_WALK), ("replaceAll", HASH_MAP_WALK), (NEWER[0], HASH_MAP_WALK), (NEWER[1], HASH_MAP_WALK)]),
+    (
+        "java/util/HashMap",
+        &[
+            ("forEach", HASH_MAP_WALK),
+            ("replaceAll", HASH_MAP_WALK),
+            (NEWER[0], HASH_MAP_WALK),
+            (NEWER[1], HASH_MAP_WALK),
+        ],
+    ),
     ("java/util/HashMap$KeySet", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(DISTINCT)])]),
     ("java/util/HashMap$Values", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(0)])]),
     ("java/util/HashMap$EntrySet", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(DISTINCT)])]),
@@ -75,7 +83,14 @@ const CLASSES: [(&str, Methods); 15] = [
     ("java/util/WeakHashMap$KeySet", &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])]),
     ("java/util/WeakHashMap$Values", &[("spliterator", &[SplitIterator(CONCURRENT)])]),
     ("java/util/WeakHashMap$EntrySet", &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])]),
-    (WEAK_ITERATOR, &[("<init>", &[EndWith("startDownwards")]), ("hasNext", &[UseOwnBuckets, IgnoreChains]), ("nextEntry", &[IgnoreChains])]),
+    (
+        WEAK_ITERATOR,
+        &[
+            ("<init>", &[EndWith("startDownwards")]),
+            ("hasNext", &[UseOwnBuckets, IgnoreChains]),
+            ("nextEntry", &[IgnoreChains]),
+        ],
+    ),
     ("java/util/concurrent/ConcurrentHashMap$Traverser", &[("<init>", &[EndWith("startTraverser")])]),
     ("java/util/concurrent/ConcurrentHashMap$BulkTask", &[("<init>", &[EndWith("startTraverser")])]),
 ];
@@ -140,13 +155,28 @@ impl Edit {
             SplitIterator(characteristics) => {
                 let descriptor = "(Ljava/util/Collection;I)Ljava/util/Spliterator;";
                 let split = file.reference(METHOD, "java/util/Spliterators", "spliterator", descriptor);
-                code.replace([&[ALOAD_0, SIPUSH][..], &characteristics.to_be_bytes(), &[INVOKESTATIC], &split, &[ARETURN]].concat());
+                code.replace(
+                    [&[ALOAD_0, SIPUSH][..], &characteristics.to_be_bytes(), &[INVOKESTATIC], &split, &[ARETURN]]
+                        .concat(),
+                );
             }
             SplitKeySet => {
                 let map = file.reference(FIELD, "java/util/HashSet", "map", "Ljava/util/HashMap;");
                 let keys = file.reference(METHOD, "java/util/HashMap", "keySet", "()Ljava/util/Set;");
-                let split = file.reference(INTERFACE_METHOD, "java/util/Set", "spliterator", "()Ljava/util/Spliterator;");
-                code.replace([&[ALOAD_0, GETFIELD][..], &map, &[INVOKEVIRTUAL], &keys, &[INVOKEINTERFACE], &split, &[1, 0, ARETURN]].concat());
+                let split =
+                    file.reference(INTERFACE_METHOD, "java/util/Set", "spliterator", "()Ljava/util/Spliterator;");
+                code.replace(
+                    [
+                        &[ALOAD_0, GETFIELD][..],
+                        &map,
+                        &[INVOKEVIRTUAL],
+                        &keys,
+                        &[INVOKEINTERFACE],
+                        &split,
+                        &[1, 0, ARETURN],
+                    ]
+                    .concat(),
+                );
             }
         }
         Some(())

@@ -67,8 +67,12 @@ const ADVANCE: &CStr = c"()Ljava/util/concurrent/ConcurrentHashMap$Node;";
 
 impl Walks {
     pub fn find(jni: Jni) -> Result<Walks> {
-        let field = |class: &str, name: &str, descriptor: &str| jni.field(&terminated(class), &terminated(name), &terminated(descriptor));
-        let slot = |class: &str, name: &str, descriptor: &str| jni.slot(&terminated(class), &terminated(name), &terminated(descriptor));
+        let field = |class: &str, name: &str, descriptor: &str| {
+            jni.field(&terminated(class), &terminated(name), &terminated(descriptor))
+        };
+        let slot = |class: &str, name: &str, descriptor: &str| {
+            jni.slot(&terminated(class), &terminated(name), &terminated(descriptor))
+        };
         let class = |name: &str| jni.keep(jni.find_class(&terminated(name))?);
         let table = |map: &str, entry: &str, size: &str| -> Result<Table> {
             let entry = format!("{map}${entry}");
@@ -110,7 +114,10 @@ impl Walks {
                 order: slot(iterator, ORDER, "[Ljava/lang/Object;")?,
                 index: field(iterator, "index", "I")?,
             },
-            downwards: [downward("java/util/Hashtable", "Enumerator")?, downward("java/util/WeakHashMap", "HashIterator")?],
+            downwards: [
+                downward("java/util/Hashtable", "Enumerator")?,
+                downward("java/util/WeakHashMap", "HashIterator")?,
+            ],
             traversers: [traverser("Traverser")?, traverser("BulkTask")?],
             node: ConcurrentNode {
                 class: class(&node)?,
@@ -124,7 +131,9 @@ impl Walks {
 
     /// The kind of the map, and its size.
     fn table_of(&self, jni: Jni, map: Object) -> Option<(&Table, i32)> {
-        [&self.hash_map, &self.hashtable, &self.weak_map].into_iter().find_map(|table| Some((table, jni.int_field(map, table.size)?)))
+        [&self.hash_map, &self.hashtable, &self.weak_map]
+            .into_iter()
+            .find_map(|table| Some((table, jni.int_field(map, table.size)?)))
     }
 
     /// The map's entries, one in each bucket. `None` if the heap has no room for that.
@@ -141,7 +150,8 @@ impl Walks {
     }
 
     pub fn start_downwards(&self, agent: &Agent, jni: Jni, iterator: Object) -> Option<()> {
-        let (fields, map) = self.downwards.iter().find_map(|fields| Some((fields, jni.object_field(iterator, fields.map)?)))?;
+        let (fields, map) =
+            self.downwards.iter().find_map(|fields| Some((fields, jni.object_field(iterator, fields.map)?)))?;
         let buckets = self.buckets(agent, jni, map, true)?;
         jni.store(iterator, fields.buckets, Some(buckets.object()))?;
         jni.set_int_field(iterator, fields.index, jni.length(buckets) as i32)
@@ -167,10 +177,15 @@ impl Walks {
 
     /// Has the traverser walk copies of the entries. It is weakly consistent, so it need not show later changes.
     pub fn start_traverser(&self, agent: &Agent, jni: Jni, traverser: Object) -> Option<()> {
-        let (fields, buckets) = self.traversers.iter().find_map(|fields| Some((fields, jni.array_field(traverser, fields.buckets.field)?)))?;
+        let (fields, buckets) = self
+            .traversers
+            .iter()
+            .find_map(|fields| Some((fields, jni.array_field(traverser, fields.buckets.field)?)))?;
         let length = jni.length(buckets) as usize;
         // One that is split off has a part of the copies.
-        if jni.int_field(traverser, fields.index)? != 0 || jni.int_field(traverser, fields.base_limit)? as usize != length {
+        if jni.int_field(traverser, fields.index)? != 0
+            || jni.int_field(traverser, fields.base_limit)? as usize != length
+        {
             return None;
         }
         let has_order = || fields.take(jni, traverser, 2).is_some_and(|first| first.len() == 2);
@@ -179,7 +194,8 @@ impl Walks {
         }
         let order = orders::of_walk(agent, jni, buckets.object(), length / 2)?;
         let entries = order.arrange(fields.take(jni, traverser, usize::MAX)?);
-        let chains = entries.chunks(entries.len().div_ceil(length).max(1)).map(|chain| self.node.copy_chain(jni, chain));
+        let chains =
+            entries.chunks(entries.len().div_ceil(length).max(1)).map(|chain| self.node.copy_chain(jni, chain));
         let copies = jni.new_array(jni.local(self.node.class), length, &chains.collect::<Option<Vec<_>>>()?)?;
         jni.store(traverser, fields.buckets, Some(copies.object()))
     }
@@ -213,7 +229,8 @@ impl Traverser {
     fn take<'a>(&self, jni: Jni<'a>, traverser: Object, most: usize) -> Option<Vec<Object<'a>>> {
         let entries = Vec::from_iter(std::iter::from_fn(|| jni.call(traverser, c"advance", ADVANCE)).take(most));
         // A call that found no room on the stack has not reached the end.
-        let is_at_end = jni.object_field(traverser, self.next.field).is_none() && jni.int_field(traverser, self.base_index) >= jni.int_field(traverser, self.base_limit);
+        let is_at_end = jni.object_field(traverser, self.next.field).is_none()
+            && jni.int_field(traverser, self.base_index) >= jni.int_field(traverser, self.base_limit);
         jni.store(traverser, self.next, None)?;
         jni.store(traverser, self.stack, None)?;
         jni.set_int_field(traverser, self.index, 0)?;

@@ -15,7 +15,10 @@ pub fn site_of_read(frames: &[Frame]) -> usize {
     let site = site(frames);
     let table = frames.iter().position(is_table).filter(|&table| table > site && table < frames.len() - 1);
     match table {
-        Some(table) if frames[0].method == "identityHashCode" && frames[site..table].iter().any(|it| it.method == "hashCode") => {
+        Some(table)
+            if frames[0].method == "identityHashCode"
+                && frames[site..table].iter().any(|it| it.method == "hashCode") =>
+        {
             own(&frames[table..]).map_or(site, |line| table + line)
         }
         _ => site,
@@ -80,7 +83,10 @@ pub fn walking_line(walk: &[Frame]) -> Option<String> {
     let table = &walk.first()?.class;
     let caller = walk.iter().position(|frame| group::walker(&frame.class, &frame.method) != Asker::Caller)?;
     let Frame { class, method, line, .. } = &walk[caller];
-    if table.contains("IdentityHashMap") || table.contains("Immutable") || group::walker(class, method) != Asker::Application {
+    if table.contains("IdentityHashMap")
+        || table.contains("Immutable")
+        || group::walker(class, method) != Asker::Application
+    {
         return None;
     }
     // A stream starts its walk in the line of its last step, which is not known here.

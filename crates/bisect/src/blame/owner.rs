@@ -79,11 +79,21 @@ mod tests {
     #[test]
     fn a_stack_belongs_to_the_test_that_the_runner_called() {
         let failure = Some(Thrown { message: String::new(), trace: "at a.Base.sorts(Base.java:3)".into() });
-        let case = |name: &str| Case { class: "a.KeyTest".into(), name: name.into(), failure: failure.clone(), ..Case::default() };
+        let case = |name: &str| Case {
+            class: "a.KeyTest".into(),
+            name: name.into(),
+            failure: failure.clone(),
+            ..Case::default()
+        };
         let mut roster = Roster::default();
         roster.endings(&[TestReport { cases: vec![case("It sorts"), case("keeps()")], ..TestReport::default() }]);
         let owner = |class: &str, method: &str| {
-            Viewpoint::of(&roster, 1).owner(&[Frame { class: class.into(), method: method.into(), file: None, line: None }])
+            Viewpoint::of(&roster, 1).owner(&[Frame {
+                class: class.into(),
+                method: method.into(),
+                file: None,
+                line: None,
+            }])
         };
         assert_eq!([owner("a.Base", "sorts"), owner("a.KeyTest", "setUp")], [Owner::ThisTest, Owner::ItsClass]);
         assert_eq!([owner("a.KeyTest", "keeps"), owner("a.Worker", "run")], [Owner::AnotherTest, Owner::Unknown]);

@@ -20,7 +20,8 @@ pub fn hide_other_tests(reader: &mut Reader, view: &Viewpoint) -> bool {
     };
     cut(&mut reader.frames);
     reader.iterated_at.iter_mut().for_each(cut);
-    if reader.iteration_site.as_ref().zip(reader.iterated_at.as_ref()).is_some_and(|(site, walk)| !walk.contains(site)) {
+    if reader.iteration_site.as_ref().zip(reader.iterated_at.as_ref()).is_some_and(|(site, walk)| !walk.contains(site))
+    {
         (reader.iteration_site, reader.iterated_at, reader.confirmed) = (None, None, false);
     }
     if reader.frames.contains(&reader.site) {

@@ -67,7 +67,8 @@ impl Trace {
         for it in &mut ranked {
             places::add_own_line(&mut it.reader, view, sources);
         }
-        let (stacks, omitted_stacks) = shortlist(ranked, if view.has_test() { MAX_STACKS_OF_A_TEST } else { MAX_STACKS });
+        let (stacks, omitted_stacks) =
+            shortlist(ranked, if view.has_test() { MAX_STACKS_OF_A_TEST } else { MAX_STACKS });
         let (source, class, represents) = match group {
             Group::ClassObject(class) => (Source::Hash, "java.lang.Class", Some(class.to_owned())),
             Group::Instances(class) => (Source::Hash, class, None),
@@ -98,10 +99,20 @@ impl Trace {
     /// The group of each line that walks a table of these culprits' objects, the likeliest first.
     pub fn walking_lines(&self, culprits: &[String], view: &Viewpoint) -> Vec<String> {
         let mut lines = Vec::new();
-        for group in culprits.iter().filter(|it| matches!(Group::parse(it), Group::Instances(_) | Group::ClassObject(_))) {
+        for group in
+            culprits.iter().filter(|it| matches!(Group::parse(it), Group::Instances(_) | Group::ClassObject(_)))
+        {
             for Ranked { reader, .. } in self.ranked(group, view, &[]) {
-                let walks = self.walks_after(group, &reader).filter(|walk| !frames::ignores_order(walk) && view.owner(walk) != Owner::AnotherTest);
-                for line in reader.iterated_at.iter().filter(|walk| view.owner(walk) != Owner::AnotherTest).chain(walks).filter_map(|walk| frames::walking_line(walk)) {
+                let walks = self
+                    .walks_after(group, &reader)
+                    .filter(|walk| !frames::ignores_order(walk) && view.owner(walk) != Owner::AnotherTest);
+                for line in reader
+                    .iterated_at
+                    .iter()
+                    .filter(|walk| view.owner(walk) != Owner::AnotherTest)
+                    .chain(walks)
+                    .filter_map(|walk| frames::walking_line(walk))
+                {
                     if !lines.contains(&line) {
                         lines.push(line);
                     }
@@ -114,7 +125,10 @@ impl Trace {
     /// The walks over the tables that this stack has filled.
     fn walks_after<'t>(&'t self, group: &'t str, reader: &'t Reader) -> impl Iterator<Item = &'t Vec<Frame>> {
         let filled_at = frames::before_runner(&reader.frames);
-        self.iterations.iter().filter(move |it| it.group == group && it.filled_at == filled_at).map(|it| &it.iterated_at)
+        self.iterations
+            .iter()
+            .filter(move |it| it.group == group && it.filled_at == filled_at)
+            .map(|it| &it.iterated_at)
     }
 
     fn ranked(&self, group: &str, view: &Viewpoint, confirmed: &[String]) -> Vec<Ranked> {
@@ -126,10 +140,13 @@ impl Trace {
         }
         let is_confirmed = |walk: &[Frame]| frames::walking_line(walk).is_some_and(|line| confirmed.contains(&line));
         let rank = |mut reader: Reader| {
-            let merit = |walk: &&Vec<Frame>| (!is_confirmed(walk), frames::ignores_order(walk), view.owner(walk), frames::own(walk).is_none());
+            let merit = |walk: &&Vec<Frame>| {
+                (!is_confirmed(walk), frames::ignores_order(walk), view.owner(walk), frames::own(walk).is_none())
+            };
             let walk = self.walks_after(group, &reader).min_by_key(merit).cloned();
             let reach = reach(&reader, walk.as_deref());
-            let owner = view.owner(&reader.frames).min(walk.as_ref().map_or(Owner::AnotherTest, |walk| view.owner(walk)));
+            let owner =
+                view.owner(&reader.frames).min(walk.as_ref().map_or(Owner::AnotherTest, |walk| view.owner(walk)));
             if let Some(walk) = walk.filter(|walk| !walk.is_empty()) {
                 reader.confirmed = is_confirmed(&walk);
                 reader.iteration_site = Some(walk[frames::site(&walk)].clone());
@@ -142,7 +159,16 @@ impl Trace {
             let is_foreign = class_name::is_of_jdk(&reader.site.class) || roles::is_tooling(&reader.site.class);
             let is_harmless = (*reach == Reach::None, matches!(reader.purpose, Purpose::Lookup | Purpose::Jdk));
             let is_only_first = reader.first_hashes == reader.count;
-            (!reader.confirmed, is_harmless, *owner, is_foreign, *reach, reader.purpose, is_only_first, Reverse(reader.count))
+            (
+                !reader.confirmed,
+                is_harmless,
+                *owner,
+                is_foreign,
+                *reach,
+                reader.purpose,
+                is_only_first,
+                Reverse(reader.count),
+            )
         });
         ranked
     }
@@ -164,7 +190,8 @@ fn reach(reader: &Reader, walk: Option<&[Frame]>) -> Reach {
 /// The stacks to show, and how many are left out. Every line comes once before any comes again through other callers.
 fn shortlist(ranked: Vec<Ranked>, most: usize) -> (Vec<Reader>, u64) {
     let mut sites = HashSet::new();
-    let (mut ranked, repeats): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| sites.insert((it.reader.site.clone(), it.reader.purpose)));
+    let (mut ranked, repeats): (Vec<_>, Vec<_>) =
+        ranked.into_iter().partition(|it| sites.insert((it.reader.site.clone(), it.reader.purpose)));
     let kept = most.max(ranked.iter().rposition(|it| it.reach <= Reach::Number).map_or(0, |last| last + 1));
     ranked.extend(repeats);
     let omitted = ranked.len().saturating_sub(kept) as u64;

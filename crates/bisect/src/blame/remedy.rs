@@ -9,7 +9,9 @@ use idhash_report::{Purpose, Reader};
 pub fn remedy(group: Group, first: Option<&Reader>, is_in_library: bool) -> Remedy {
     let passes = |prefix| first.is_some_and(|reader| reader.frames.iter().any(|frame| frame.class.starts_with(prefix)));
     match group {
-        Group::Methods(_) | Group::Fields(_) if passes("com.fasterxml.jackson.") || passes("tools.jackson.") => Remedy::JacksonOrder,
+        Group::Methods(_) | Group::Fields(_) if passes("com.fasterxml.jackson.") || passes("tools.jackson.") => {
+            Remedy::JacksonOrder
+        }
         _ if first.is_some_and(|reader| class_name::is_of_jdk(&reader.site.class)) => Remedy::LineOfJdk,
         Group::Walks(_) => Remedy::OrderedMap,
         Group::Methods(_) | Group::Fields(_) | Group::Salt if is_in_library => Remedy::SortResult,

@@ -28,7 +28,10 @@ impl Sources {
 
     /// The file of this frame, from the root of the repository. Of several, the one in this module.
     pub fn path_of(&self, frame: &Frame, module: &str) -> Option<String> {
-        if class_name::is_of_jdk(&frame.class) && !frame.class.starts_with("com.sun.") && !frame.class.starts_with("javax.") {
+        if class_name::is_of_jdk(&frame.class)
+            && !frame.class.starts_with("com.sun.")
+            && !frame.class.starts_with("javax.")
+        {
             return None;
         }
         self.find(package_of(&frame.class), frame.file.as_deref()?, module)
@@ -57,7 +60,10 @@ impl Sources {
 }
 
 fn list() -> HashMap<String, Vec<PathBuf>> {
-    let is_skipped = |entry: &DirEntry| entry.depth() > 0 && (entry.file_name().to_string_lossy().starts_with('.') || entry.file_name() == "node_modules");
+    let is_skipped = |entry: &DirEntry| {
+        entry.depth() > 0
+            && (entry.file_name().to_string_lossy().starts_with('.') || entry.file_name() == "node_modules")
+    };
     let mut files: HashMap<_, Vec<_>> = HashMap::new();
     let entries = WalkDir::new(".").sort_by_file_name().into_iter().filter_entry(|entry| !is_skipped(entry));
     for entry in entries.take(MOST_ENTRIES).flatten() {
@@ -77,7 +83,8 @@ fn package_of(class: &str) -> &str {
 fn declared_package(path: &Path) -> Option<String> {
     let source = fs::read(path).ok()?;
     let source = String::from_utf8_lossy(&source);
-    let declared = source.lines().find_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix("package "));
+    let declared =
+        source.lines().find_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix("package "));
     Some(declared.and_then(|rest| rest.trim().split([';', ' ']).next()).unwrap_or_default().to_owned())
 }
 

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
-use super::pieces::{lines, pieces};
 use super::excerpt::{self, Excerpts};
+use super::pieces::{lines, pieces};
 
 pub struct Archive {
     zip: ZipArchive<BufReader<File>>,
@@ -28,8 +28,8 @@ impl Archive {
             let (entry, mut hasher) = (zip.by_index(index)?, DefaultHasher::new());
             let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
             for piece in pieces(entry) {
- hasher.write(&piece?);
- }
+                hasher.write(&piece?);
+            }
             Ok((name, hasher.finish()))
         };
         let entries = (0..count).map(entry).collect::<io::Result<_>>().ok()?;

@@ -17,14 +17,19 @@ impl BuildLog {
     /// The lines have no colours.
     pub fn read(lines: impl Iterator<Item = String>) -> BuildLog {
         // Surefire's and Gradle's words for a dead fork, and Maven's for modules that it did not reach.
-        const EARLY_ENDS: [&str; 4] = ["forked VM terminated", "finished with non-zero exit value", ". SKIPPED", " -rf :"];
+        const EARLY_ENDS: [&str; 4] =
+            ["forked VM terminated", "finished with non-zero exit value", ". SKIPPED", " -rf :"];
         let mut log = BuildLog::default();
         for line in lines {
             log.ended_early |= EARLY_ENDS.iter().any(|sign| line.contains(sign));
             let line = line.trim();
-            if let Some((_, counts)) = line.split_once("Tests run: ").filter(|(lead, _)| lead.is_empty() || lead.ends_with("[ERROR] ")) {
+            if let Some((_, counts)) =
+                line.split_once("Tests run: ").filter(|(lead, _)| lead.is_empty() || lead.ends_with("[ERROR] "))
+            {
                 log.add_surefire(counts);
-            } else if let Some((_, counts)) = line.split_once(" completed, ").filter(|(lead, _)| lead.ends_with(" test") || lead.ends_with(" tests")) {
+            } else if let Some((_, counts)) =
+                line.split_once(" completed, ").filter(|(lead, _)| lead.ends_with(" test") || lead.ends_with(" tests"))
+            {
                 log.failures += counts.split_once(" failed").and_then(|(count, _)| count.parse().ok()).unwrap_or(0);
             }
         }
@@ -64,12 +69,16 @@ pub fn had_seed(reports: &[TestReport], jvms: &[Seeded], mut is_class: impl FnMu
         let loaders = Vec::from_iter(candidates.iter().filter(|jvm| has_loaded(jvm, report)));
         if loaders.is_empty() {
             let is_elsewhere = jvms.iter().any(|jvm| has_loaded(jvm, report));
-            return !is_elsewhere && candidates.iter().any(|jvm| !jvm.is_build_tool) && !report.names().any(&mut is_class);
+            return !is_elsewhere
+                && candidates.iter().any(|jvm| !jvm.is_build_tool)
+                && !report.names().any(&mut is_class);
         }
         // Each module that has a class of this name needs a JVM of its own, unless the report names its JVM.
         let first = report.names().next();
         let modules = reports.iter().filter(|other| other.names().next() == first).map(|other| &other.module);
-        report.java_command.is_some() || loaders.iter().any(|jvm| jvm.is_build_tool) || HashSet::<_>::from_iter(modules).len() <= loaders.len()
+        report.java_command.is_some()
+            || loaders.iter().any(|jvm| jvm.is_build_tool)
+            || HashSet::<_>::from_iter(modules).len() <= loaders.len()
     };
     reports.iter().map(has_seed).collect()
 }
@@ -100,8 +109,14 @@ mod tests {
         };
         let jvms = [Seeded { main: "fork1.jar", is_build_tool: false, classes: ["a.B"].into() }];
         let check = |reports: &[TestReport]| had_seed(reports, &jvms, |name| name.starts_with("a."));
-        assert_eq!(check(&[report("x", "a.B", None), report("y", "a.C", None), report("y", "Login", None)]), [true, false, true]);
-        assert_eq!(check(&[report("x", "a.B", Some("fork1.jar x")), report("y", "a.B", Some("fork2.jar"))]), [true, false]);
+        assert_eq!(
+            check(&[report("x", "a.B", None), report("y", "a.C", None), report("y", "Login", None)]),
+            [true, false, true]
+        );
+        assert_eq!(
+            check(&[report("x", "a.B", Some("fork1.jar x")), report("y", "a.B", Some("fork2.jar"))]),
+            [true, false]
+        );
         assert_eq!(check(&[report("x", "a.B", None), report("y", "a.B", None)]), [false, false]);
     }
 }

@@ -67,4 +67,3 @@ pub fn outermost_class(class: &str) -> &str {
 pub fn enclosing_method(method: &str) -> &str {
     method.strip_prefix("lambda$").and_then(|rest| rest.split('$').next()).unwrap_or(method)
 }
-

@@ -21,4 +21,3 @@ pub fn pieces(file: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
 pub fn lines(file: impl Read) -> impl Iterator<Item = Vec<u8>> {
     pieces(file).map_while(Result::ok)
 }
-

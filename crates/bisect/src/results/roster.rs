@@ -91,7 +91,11 @@ impl Roster {
                 let name = if is_set_up(case) { String::new() } else { without_hashes(&case.name) };
                 let earlier = *seen.entry((&case.class, name.clone())).and_modify(|count| *count += 1).or_default();
                 let namesakes = if name.is_empty() { 0 } else { earlier };
-                cases.push((Identity { module: report.module.clone(), class: case.class.clone(), name, namesakes }, number, case));
+                cases.push((
+                    Identity { module: report.module.clone(), class: case.class.clone(), name, namesakes },
+                    number,
+                    case,
+                ));
             }
         }
         self.follow_new_names(cases.iter().map(|(identity, ..)| identity));

@@ -21,14 +21,21 @@ pub struct Built {
 pub fn place_of(given: &Path) -> io::Result<PathBuf> {
     match given.canonicalize() {
         // With `..` after a folder that is yet to be made, the path can come to mean anything.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !given.is_symlink() && !climbs(given) => Ok(path::absolute(given)?.iter().collect()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !given.is_symlink() && !climbs(given) => {
+            Ok(path::absolute(given)?.iter().collect())
+        }
         found => found,
     }
 }
 
 impl Built {
     /// `ours` are folders that must stay where they are.
-    pub fn set_aside(given: &Path, ours: &[PathBuf], shelter: &mut Shelter, listener: &dyn Listener) -> io::Result<Built> {
+    pub fn set_aside(
+        given: &Path,
+        ours: &[PathBuf],
+        shelter: &mut Shelter,
+        listener: &dyn Listener,
+    ) -> io::Result<Built> {
         let path = place_of(given)?;
         for needed in [env::current_dir()?, shelter.folder().to_owned()].iter().chain(ours) {
             if place_of(needed)?.starts_with(&path) {
@@ -40,7 +47,9 @@ impl Built {
             return Ok(Built { path, original: None, folders: Vec::new() });
         }
         if !path.is_file() && !path.is_dir() {
-            return Err(io::Error::other("it is neither a file nor a folder; for standard output use --compare stdout"));
+            return Err(io::Error::other(
+                "it is neither a file nor a folder; for standard output use --compare stdout",
+            ));
         }
         let mut folders = content::walk(&path)?;
         folders.retain(|entry| entry.is_dir() && !entry.is_symlink());

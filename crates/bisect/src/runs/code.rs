@@ -1,18 +1,33 @@
 //! The files that make up the code under test, so that results are never taken for those of other code.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::env;
 
 use walkdir::{DirEntry, WalkDir};
 
 /// Of the files under one folder, as when the command names `/`.
 const MOST_ENTRIES: usize = 500_000;
-const EXTENSIONS: [&str; 14] = ["java", "kt", "kts", "scala", "sbt", "groovy", "gradle", "clj", "class", "jar", "sh", "properties", "toml", "feature"];
+const EXTENSIONS: [&str; 14] = [
+    "java",
+    "kt",
+    "kts",
+    "scala",
+    "sbt",
+    "groovy",
+    "gradle",
+    "clj",
+    "class",
+    "jar",
+    "sh",
+    "properties",
+    "toml",
+    "feature",
+];
 
 /// A digest of each source and build file under the working directory, and of the code that the command names.
 pub fn digests(command: &[OsString], state: &Path) -> BTreeMap<String, u64> {
@@ -20,7 +35,9 @@ pub fn digests(command: &[OsString], state: &Path) -> BTreeMap<String, u64> {
     let state = state.canonicalize().ok();
     let is_state = |entry: &DirEntry| entry.file_type().is_dir() && entry.path().canonicalize().ok() == state;
     for root in named_paths(command).into_iter().chain([".".into()]) {
-        let entries = WalkDir::new(root).into_iter().filter_entry(|entry| entry.depth() == 0 || !is_output(entry) && !is_state(entry));
+        let entries = WalkDir::new(root)
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || !is_output(entry) && !is_state(entry));
         for entry in entries.take(MOST_ENTRIES).flatten().filter(is_code) {
             let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
             if let Ok(digest) = digest(path) {
@@ -33,10 +50,14 @@ pub fn digests(command: &[OsString], state: &Path) -> BTreeMap<String, u64> {
 
 /// The words of the command and of a script in it that are paths, and the entries of class paths.
 fn named_paths(command: &[OsString]) -> Vec<PathBuf> {
-    let texts = Vec::from_iter(command.iter().cloned().chain(env::var_os("CLASSPATH")).map(|word| word.to_string_lossy().into_owned()));
+    let texts = Vec::from_iter(
+        command.iter().cloned().chain(env::var_os("CLASSPATH")).map(|word| word.to_string_lossy().into_owned()),
+    );
     let parts = texts.iter().flat_map(|text| text.split([':', '=', ' ', '\n', ';', '"', '\'']).chain(text.split(':')));
     let mut paths = Vec::from_iter(parts.map(|part| PathBuf::from(part.trim_end_matches('*'))));
-    paths.retain(|path| path.exists() && path.parent().is_some() && !path.starts_with("/proc") && !path.starts_with("/dev"));
+    paths.retain(|path| {
+        path.exists() && path.parent().is_some() && !path.starts_with("/proc") && !path.starts_with("/dev")
+    });
     paths.sort();
     paths.dedup();
     paths

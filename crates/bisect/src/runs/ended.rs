@@ -48,7 +48,8 @@ pub struct Jvm {
 
 impl Jvm {
     pub fn of(run: Run) -> Jvm {
-        let (groups, uncontrolled, iterations) = run.control.map(|it| (it.groups, it.uncontrolled, it.iterations)).unwrap_or_default();
+        let (groups, uncontrolled, iterations) =
+            run.control.map(|it| (it.groups, it.uncontrolled, it.iterations)).unwrap_or_default();
         let has_every_stack = run.stack_recording.is_some_and(|recording| recording.overflowed == 0);
         Jvm { main: run.vm.main, groups, uncontrolled, stacks: run.stacks, iterations, has_every_stack }
     }

@@ -60,7 +60,10 @@ impl Origin {
     }
 
     fn changed_files<'o>(&'o self, code: &'o BTreeMap<String, u64>) -> impl Iterator<Item = &'o String> {
-        self.code.keys().chain(code.keys()).filter(|file| self.code.get(*file) != code.get(*file) && !self.written.contains(*file))
+        self.code
+            .keys()
+            .chain(code.keys())
+            .filter(|file| self.code.get(*file) != code.get(*file) && !self.written.contains(*file))
     }
 
     fn difference(&self, now: &Origin) -> Option<String> {
@@ -78,8 +81,18 @@ impl Origin {
 
 impl Journal {
     pub fn open(request: &Request, folder: &Path) -> Result<Journal, Error> {
-        let refuse = |problem: String| Error::usage(format!("the state in {} {problem}; delete that folder, or give --state another", folder.display()));
-        let unusable = |error: io::Error| Error::usage(format!("cannot keep the state in {}: {error}; give --state a folder that you can write to", folder.display()));
+        let refuse = |problem: String| {
+            Error::usage(format!(
+                "the state in {} {problem}; delete that folder, or give --state another",
+                folder.display()
+            ))
+        };
+        let unusable = |error: io::Error| {
+            Error::usage(format!(
+                "cannot keep the state in {}: {error}; give --state a folder that you can write to",
+                folder.display()
+            ))
+        };
         fs::create_dir_all(folder).map_err(unusable)?;
         let lock = File::open(folder).map_err(unusable)?;
         if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_ok() {
@@ -93,14 +106,21 @@ impl Journal {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !has_runs(folder) => Some(now),
             Err(error) => return Err(refuse(format!("has no {ORIGIN} that can be read ({error})"))),
             Ok(bytes) => {
-                let saved: Origin = serde_json::from_slice(&bytes).map_err(|error| refuse(format!("is damaged ({error})")))?;
+                let saved: Origin =
+                    serde_json::from_slice(&bytes).map_err(|error| refuse(format!("is damaged ({error})")))?;
                 if let Some(other) = saved.difference(&now) {
                     return Err(refuse(format!("is from {other}")));
                 }
                 None
             }
         };
-        Ok(Journal { folder: folder.to_owned(), _lock: lock, command: request.command.clone(), unsaved, counts: HashMap::new() })
+        Ok(Journal {
+            folder: folder.to_owned(),
+            _lock: lock,
+            command: request.command.clone(),
+            unsaved,
+            counts: HashMap::new(),
+        })
     }
 
     /// Where the next run of this job is, or will be.

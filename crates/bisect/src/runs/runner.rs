@@ -18,13 +18,13 @@ use idhash_report::Body;
 use idhash_report::render::bisect::Remark;
 use tempfile::TempDir;
 
+use super::build_tool::{self, Tool};
 use super::built::{self, Built};
 use super::ended::{Ended, Jvm, Record};
 use super::job::Job;
 use super::journal::Journal;
 use super::shelter::{self, Shelter};
 use super::test_reports::TestReports;
-use super::build_tool::{self, Tool};
 use crate::error::{Error, Halt, unless_stopped};
 use crate::request::{Compare, Listener, Request};
 
@@ -64,11 +64,14 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(request: &'a Request, listener: &'a dyn Listener) -> Result<Runner<'a>, Error> {
-        let deadline = request.time_limit.and_then(|limit| Instant::now().checked_add(limit - (limit / 10).min(MOST_RESERVED)));
+        let deadline =
+            request.time_limit.and_then(|limit| Instant::now().checked_add(limit - (limit / 10).min(MOST_RESERVED)));
         let interrupt = Interrupt::catch()?;
         let launcher = Launcher::new().map_err(Error::Usage)?;
         match Archiving::of(&request.command) {
-            Some(Archiving::Only(flag)) => return Err(Error::usage(format!("a JVM with {flag} refuses every agent, so no seed reaches it"))),
+            Some(Archiving::Only(flag)) => {
+                return Err(Error::usage(format!("a JVM with {flag} refuses every agent, so no seed reaches it")));
+            }
             Some(archiving) => listener.note(&archiving.to_string()),
             None => {}
         }
@@ -107,11 +110,19 @@ impl<'a> Runner<'a> {
     fn shelter_files(&mut self) -> Result<(), Error> {
         match &self.request.compare {
             Some(Compare::File(path)) => {
-                let ours = Vec::from_iter([self.launcher.folder(), &std::env::temp_dir()].map(Path::to_owned).into_iter().chain(self.request.state.clone()));
+                let ours = Vec::from_iter(
+                    [self.launcher.folder(), &std::env::temp_dir()]
+                        .map(Path::to_owned)
+                        .into_iter()
+                        .chain(self.request.state.clone()),
+                );
                 let built = Built::set_aside(path, &ours, &mut self.shelter, self.listener);
-                self.built = Some(built.map_err(|error| Error::usage(format!("cannot compare {}: {error}", path.display())))?);
+                self.built =
+                    Some(built.map_err(|error| Error::usage(format!("cannot compare {}: {error}", path.display())))?);
             }
-            Some(Compare::Tests(root)) => self.reports = Some(TestReports::watch(root.as_deref(), usize::MAX, &mut self.shelter)?),
+            Some(Compare::Tests(root)) => {
+                self.reports = Some(TestReports::watch(root.as_deref(), usize::MAX, &mut self.shelter)?)
+            }
             // The command may have no tests at all, so a huge folder is not searched to its end.
             None => self.reports = Some(TestReports::watch(None, 1_000_000, &mut self.shelter)?),
             Some(Compare::Status | Compare::Stdout) => {}
@@ -216,7 +227,9 @@ impl<'a> Runner<'a> {
         };
         match status {
             // A suite with a broken test never succeeds.
-            Some(status) if status.success() || job.keying.by_test => self.longest = self.longest.max(Some(start.elapsed())),
+            Some(status) if status.success() || job.keying.by_test => {
+                self.longest = self.longest.max(Some(start.elapsed()))
+            }
             Some(_) => {}
             None => self.say(format_args!("run {} timed out after {timeout:.0?}", self.count + 1)),
         }
@@ -260,7 +273,11 @@ impl<'a> Runner<'a> {
             build_tool::add_option(&mut command, "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true");
         }
         if job.keeps_going {
-            build_tool::add_option(&mut command, "GRADLE_OPTS", "-Dorg.gradle.caching=false -Dorg.gradle.continue=true");
+            build_tool::add_option(
+                &mut command,
+                "GRADLE_OPTS",
+                "-Dorg.gradle.caching=false -Dorg.gradle.continue=true",
+            );
         }
         Ok(command)
     }

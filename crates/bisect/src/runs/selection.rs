@@ -79,7 +79,9 @@ fn maven(given: Vec<String>, selected: &[Selected], has_modules: bool) -> Vec<St
         }
     }
     let names = |is_failsafe: bool| {
-        joined(selected.iter().filter(|it| (it.entry.folder == "failsafe-reports") == is_failsafe).map(|it| it.name('#')))
+        joined(
+            selected.iter().filter(|it| (it.entry.folder == "failsafe-reports") == is_failsafe).map(|it| it.name('#')),
+        )
     };
     let reaches_failsafe = ["verify", "integration-test", "install", "deploy"].map(str::to_owned);
     let has_failsafe = !names(true).is_empty() || reaches_failsafe.iter().any(|phase| words.contains(phase));

@@ -1,6 +1,7 @@
 //! A folder for the user's files while a search runs. It says where they belong, so that the next search can put them
 //! back if this one is killed.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -9,7 +10,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::env;
 
 use idhash_process::attach::Launcher;
 use rustix::fs::{FlockOperation, flock};
@@ -81,7 +81,9 @@ pub fn recover(wanted: Option<&Path>, listener: &dyn Listener) {
     let entries = bases().into_iter().flat_map(|base| fs::read_dir(base).into_iter().flatten().flatten());
     for entry in entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
         // Anybody can make a folder of that name.
-        let is_ours = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0);
+        let is_ours = entry
+            .metadata()
+            .is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0);
         if is_ours && let Err(error) = recover_one(&entry.path(), wanted, listener) {
             listener.note(&format!("cannot put back what a killed search left in {}: {error}", entry.path().display()));
         }
@@ -118,8 +120,13 @@ fn recover_one(folder: &Path, wanted: Option<&Path>, listener: &dyn Listener) ->
     }
     if !restored.is_empty() {
         let files = idhash_report::render::few(restored.into_iter(), 3);
-        let rest = if has_displaced { format!("; what had taken its place is in {}", folder.display()) } else { String::new() };
-        listener.note(&format!("an earlier search was killed while {files} was set aside, so it is put back now{rest}"));
+        let rest = if has_displaced {
+            format!("; what had taken its place is in {}", folder.display())
+        } else {
+            String::new()
+        };
+        listener
+            .note(&format!("an earlier search was killed while {files} was set aside, so it is put back now{rest}"));
     }
     if has_displaced { fs::remove_file(folder.join(INDEX)) } else { fs::remove_dir_all(folder) }
 }

@@ -84,7 +84,8 @@ mod tests {
     #[test]
     fn the_deciding_line_is_found_wherever_it_stands_and_searches_share_their_runs() {
         let name = |search: usize, line: usize| format!("{search}:{line}");
-        let searches = (0..9).map(|search| LineSearch::new(BTreeMap::new(), (0..8).map(|line| name(search, line)).collect()));
+        let searches =
+            (0..9).map(|search| LineSearch::new(BTreeMap::new(), (0..8).map(|line| name(search, line)).collect()));
         let mut runs = 0;
         // Line N decides search N, and the last has no such line.
         let Ok(found) = confirm(searches.collect(), 0, |seeding, numbers| {

@@ -33,14 +33,16 @@ impl Doubts {
     /// Checks a run of the whole suite. `tests` has each test with the number of its report.
     pub fn check(&mut self, seed: i64, ended: &Ended, log: BuildLog, tests: &[(Test, usize)]) {
         let reports = &ended.record.reports;
-        let is_cut_off = ended.status().is_none() || ended.record.silent_jvms > 0 || reports.iter().any(|it| !it.is_whole);
+        let is_cut_off =
+            ended.status().is_none() || ended.record.silent_jvms > 0 || reports.iter().any(|it| !it.is_whole);
         if is_cut_off || log.ended_early {
             self.unfinished.insert(seed);
         }
         let reported = audit::reported_failures(reports);
         let is_uncounted = log.failures <= reported;
         if !is_uncounted || ended.badness() > 0 && reported == 0 && !is_cut_off {
-            let is_named = Vec::from_iter(reports.iter().map(|it| it.names().any(|name| log.failed_classes.contains(name))));
+            let is_named =
+                Vec::from_iter(reports.iter().map(|it| it.names().any(|name| log.failed_classes.contains(name))));
             let tests = tests.iter().filter(|(_, report)| is_named[*report]).map(|(test, _)| *test).collect();
             self.unreported.insert(seed, Unreported { classes: log.failed_classes, tests, is_uncounted });
         }
@@ -50,7 +52,9 @@ impl Doubts {
     pub fn settle(&mut self, sweep: &Sweep) {
         let all = Vec::from_iter(sweep.tests().into_iter().map(|test| sweep.failures(test)));
         for (index, seed) in sweep.seeds().iter().enumerate() {
-            if self.unreported.get(seed).is_some_and(|it| it.is_uncounted) && all.iter().any(|results| results[index].is_none()) {
+            if self.unreported.get(seed).is_some_and(|it| it.is_uncounted)
+                && all.iter().any(|results| results[index].is_none())
+            {
                 self.unreported.remove(seed);
                 self.unfinished.insert(*seed);
             }
@@ -71,12 +75,18 @@ impl Doubts {
         let mut remarks = Vec::new();
         if let Some((&seed, first)) = self.unreported.first_key_value() {
             let classes = first.classes.iter().cloned().collect();
-            remarks.push(Remark::UnreportedFailures { seeds: self.unreported.len() as u64, classes, replay: replay(seed) });
+            remarks.push(Remark::UnreportedFailures {
+                seeds: self.unreported.len() as u64,
+                classes,
+                replay: replay(seed),
+            });
         }
-        let unseeded = Vec::from_iter(self.unseeded.iter().map(|&test| &roster.entries[test]).filter(|it| !it.is_set_up));
+        let unseeded =
+            Vec::from_iter(self.unseeded.iter().map(|&test| &roster.entries[test]).filter(|it| !it.is_set_up));
         if !unseeded.is_empty() {
             let modules = BTreeSet::from_iter(unseeded.iter().map(|it| it.module.clone()).filter(|it| !it.is_empty()));
-            remarks.push(Remark::UnseededTests { tests: unseeded.len() as u64, modules: modules.into_iter().collect() });
+            remarks
+                .push(Remark::UnseededTests { tests: unseeded.len() as u64, modules: modules.into_iter().collect() });
         }
         if let Some(&seed) = self.unfinished.first() {
             remarks.push(Remark::Unfinished { seeds: self.unfinished.len() as u64, replay: replay(seed) });

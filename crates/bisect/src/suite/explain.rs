@@ -66,7 +66,11 @@ fn record_unseen_culprits(runs: &mut SuiteRuns, sweep: &Sweep, dependent: &[(Tes
     runs.record(&users, sweep.seed_to_trace(&users), Vec::from_iter(unseen))
 }
 
-fn confirm_lines(runs: &mut SuiteRuns, sweep: &Sweep, dependent: &[(Test, Cause)]) -> Result<Vec<(Test, Vec<String>)>, Halt> {
+fn confirm_lines(
+    runs: &mut SuiteRuns,
+    sweep: &Sweep,
+    dependent: &[(Test, Cause)],
+) -> Result<Vec<(Test, Vec<String>)>, Halt> {
     let (mut tests, mut searches) = (Vec::new(), Vec::new());
     for (test, cause) in dependent.iter().filter(|(_, cause)| cause.ignores_the_rest) {
         let candidates = runs.trace.walking_lines(&cause.culprits, &Viewpoint::of(&runs.roster, *test));
@@ -96,7 +100,11 @@ fn find_replay(runs: &mut SuiteRuns, test: Test, bad_seeds: &[i64], progress: &s
             let purpose = format!("replaying {} under seed {seed} ({progress})", title(&entry));
             let seen = runs.observe(Job::new(words, Some(&Seeding::of(seed)), runs.keying, purpose))?;
             // Alone, a test is the first of its name.
-            let Some(alone) = [test, runs.roster.first_namesake(test)].into_iter().find(|it| seen.endings.contains_key(it)) else { break };
+            let Some(alone) =
+                [test, runs.roster.first_namesake(test)].into_iter().find(|it| seen.endings.contains_key(it))
+            else {
+                break;
+            };
             let Some(&(_, kind)) = seen.failures.iter().find(|(failed, _)| *failed == alone) else { continue };
             if !runs.whole_failures.contains(&(test, kind)) {
                 break;

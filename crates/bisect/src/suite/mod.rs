@@ -66,7 +66,8 @@ fn search(runs: &mut SuiteRuns, sweeps: &mut Sweeps, explanations: &mut Explanat
     let failed = sweeps.first.failed();
     runs.runner.say(verdicts::listing(&sweeps.first, &runs.roster, &failed));
     // A shard's few seeds can all be bad ones, and a latent order hides whether today's JVMs fail a test too.
-    let lacks_a_good_seed = request.shard.is_some() && failed.iter().any(|&test| sweeps.first.finding(test) == Finding::Failing);
+    let lacks_a_good_seed =
+        request.shard.is_some() && failed.iter().any(|&test| sweeps.first.finding(test) == Finding::Failing);
     let needs_real_sweep = !failed.is_empty() && (request.shuffle.has_latent() || lacks_a_good_seed);
     sweeps.pending.clone_from(&failed);
     if !request.explains {

@@ -124,7 +124,8 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
         let has_cases = !cases.is_empty();
         if is_seeded {
             let had_seed = audit::had_seed(reports, &jvms, |name| self.sources.has_class(name));
-            let unseeded = HashSet::<_>::from_iter(cases.iter().filter(|(_, report, _)| !had_seed[*report]).map(|it| it.0));
+            let unseeded =
+                HashSet::<_>::from_iter(cases.iter().filter(|(_, report, _)| !had_seed[*report]).map(|it| it.0));
             // A JVM that died has not told its classes. Its results count for the tests that others have vouched for.
             let is_vouched = |test: &Test| ended.record.silent_jvms > 0 && self.roster.entries[*test].has_had_seed;
             let unseeded = HashSet::<_>::from_iter(unseeded.into_iter().filter(|test| !is_vouched(test)));
@@ -134,11 +135,19 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
                 self.roster.entries[*test].has_had_seed = true;
             }
         }
-        if std::mem::take(&mut self.is_first) && cases.is_empty() && ended.status().is_some() && ended.record.silent_jvms == 0 {
+        if std::mem::take(&mut self.is_first)
+            && cases.is_empty()
+            && ended.status().is_some()
+            && ended.record.silent_jvms == 0
+        {
             return Err(self.why_no_tests(&ended, has_cases).into());
         }
-        let failures = cases.iter().filter_map(|(test, _, case)| Some((*test, roster::kind_of((*case)?.failure.as_ref()?)))).collect();
-        let (endings, places) = (roster::endings_of(&cases), cases.iter().map(|(test, report, _)| (*test, *report)).collect());
+        let failures = cases
+            .iter()
+            .filter_map(|(test, _, case)| Some((*test, roster::kind_of((*case)?.failure.as_ref()?))))
+            .collect();
+        let (endings, places) =
+            (roster::endings_of(&cases), cases.iter().map(|(test, report, _)| (*test, *report)).collect());
         Ok(Observed { ended, endings, failures, places })
     }
 
@@ -161,14 +170,22 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
         let is_first = self.is_first;
         let mut seen = self.observe(self.job(Some(seeding), purpose.to_owned()))?;
         // Until a report has a failure, Maven in a script keeps its exit status, which may be all that we hear of it.
-        let has_maven = seen.ended.record.jvms.iter().any(|jvm| jvm.is_build_tool() && !jvm.main.iter().any(|it| it.contains("gradle")));
+        let has_maven = seen
+            .ended
+            .record
+            .jvms
+            .iter()
+            .any(|jvm| jvm.is_build_tool() && !jvm.main.iter().any(|it| it.contains("gradle")));
         if !self.forgives && has_maven && !seen.failures.is_empty() {
             self.forgives = true;
             seen = self.observe(self.job(Some(seeding), format!("{purpose}, past the failed module")))?;
         }
         let is_new = |failure: &(Test, u64)| !self.whole_failures.contains(failure);
         if self.reuse == Reuse::Untested && !is_first && seen.failures.iter().any(is_new) {
-            let clean = self.observe(Job { may_reuse_build: false, ..self.job(Some(seeding), format!("{purpose}, after cleaning")) })?;
+            let clean = self.observe(Job {
+                may_reuse_build: false,
+                ..self.job(Some(seeding), format!("{purpose}, after cleaning"))
+            })?;
             self.reuse = Reuse::Works;
             if seen.failures.iter().any(|failure| !clean.failures.contains(failure)) {
                 self.reuse = Reuse::Fails;
@@ -207,7 +224,8 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
         if whole.seeding.as_ref().is_none_or(|seeding| !seeding.others.is_empty()) {
             return Ok(narrowed);
         }
-        let has_run = |seen: &Observed, test: &Test| seen.endings.get(test).is_some_and(|ending| *ending != Ending::Skipped);
+        let has_run =
+            |seen: &Observed, test: &Test| seen.endings.get(test).is_some_and(|ending| *ending != Ending::Skipped);
         let lost = Vec::from_iter(tests.iter().filter(|test| !has_run(&narrowed, test)));
         let mut strange = narrowed.failures.clone();
         strange.retain(|failure| tests.contains(&failure.0) && !self.whole_failures.contains(failure));

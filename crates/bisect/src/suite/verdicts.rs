@@ -30,7 +30,11 @@ impl Sweeps {
     }
 
     fn finding(&self, test: Test) -> Finding {
-        if self.pending.contains(&test) && !self.latent.has(test) { Finding::Undecided } else { self.last_about(test).finding(test) }
+        if self.pending.contains(&test) && !self.latent.has(test) {
+            Finding::Undecided
+        } else {
+            self.last_about(test).finding(test)
+        }
     }
 }
 
@@ -44,7 +48,11 @@ pub fn listing(sweep: &Sweep, roster: &Roster, failed: &[Test]) -> String {
     let seeds = counted(sweep.seeds().len() as u64, "seed");
     match lines.len() as u64 {
         0 => format!("no report has a failed test under the {seeds}"),
-        some => format!("{} failed under the {seeds}; Ctrl-C gives what is known{}", counted(some, "test"), String::from_iter(lines)),
+        some => format!(
+            "{} failed under the {seeds}; Ctrl-C gives what is known{}",
+            counted(some, "test"),
+            String::from_iter(lines)
+        ),
     }
 }
 
@@ -87,7 +95,8 @@ fn of_test(test: Test, sweeps: &Sweeps, runs: &SuiteRuns, explanations: &Explana
         }
         remarks.extend(replay.map_or(Some(Remark::NoReplayYet), |replay| replay.remark.clone()));
     }
-    let path = if outcome <= TestOutcome::Unstable { runs.sources.path_of_class(&entry.class, &entry.module) } else { None };
+    let path =
+        if outcome <= TestOutcome::Unstable { runs.sources.path_of_class(&entry.class, &entry.module) } else { None };
     TestVerdict {
         class: entry.class.clone(),
         name: entry.name.clone(),
@@ -115,7 +124,9 @@ fn judge(test: Test, finding: &Finding, missing: u64, runs: &SuiteRuns) -> (Test
         Finding::Random => unstable(Remark::Random),
         _ if runs.doubts.unseeded.contains(&test) => (TestOutcome::Undecided, Some(Remark::Unseeded)),
         Finding::Independent if has_failed => unstable(Remark::Random),
-        Finding::Independent if runs.doubts.may_have_failed(test) => (TestOutcome::Undecided, Some(Remark::MayHaveFailedUnreported)),
+        Finding::Independent if runs.doubts.may_have_failed(test) => {
+            (TestOutcome::Undecided, Some(Remark::MayHaveFailedUnreported))
+        }
         Finding::Independent => (TestOutcome::Independent, None),
         Finding::Failing => (TestOutcome::Failing, None),
         Finding::Skipped => (TestOutcome::Skipped, None),
@@ -139,5 +150,6 @@ pub fn sum_up(report: &mut Bisect) {
     report.replay = report.tests.iter().find_map(|test| test.replay.clone());
     let mut seen = HashSet::new();
     let culprits = report.tests.iter().flat_map(|test| &test.culprits);
-    report.culprits = culprits.filter(|it| seen.insert((it.source as u8, &it.class, &it.represents))).cloned().collect();
+    report.culprits =
+        culprits.filter(|it| seen.insert((it.source as u8, &it.class, &it.represents))).cloned().collect();
 }

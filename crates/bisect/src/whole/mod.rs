@@ -67,9 +67,18 @@ pub fn examine(runner: &mut Runner, compare: &Compare) -> Result<Bisect, Error> 
     let request = runner.request;
     // What a build prints or writes can come from Gradle's own JVM, and from any task.
     let afresh = ["--no-daemon".as_ref(), "--rerun-tasks".as_ref()];
-    let words = build_tool::with_gradle_options(&request.command, if *compare == Compare::Status { &[] } else { &afresh });
+    let words =
+        build_tool::with_gradle_options(&request.command, if *compare == Compare::Status { &[] } else { &afresh });
     let keying = Keying { shuffle: request.shuffle, by_test: false };
-    let mut whole = Whole { runner, compare, words, keying, tried: BTreeMap::new(), latest: HashMap::new(), signs: Signs::default() };
+    let mut whole = Whole {
+        runner,
+        compare,
+        words,
+        keying,
+        tried: BTreeMap::new(),
+        latest: HashMap::new(),
+        signs: Signs::default(),
+    };
     let mut report = request.report(compare, &[]);
     if unless_stopped(whole.decide(&mut report))?.is_none() {
         leave_open(&mut report, whole.runner.why_stopped().unwrap_or(Remark::NotExplained));
@@ -126,7 +135,9 @@ impl Whole<'_, '_> {
         Ok(match (ended.record.status, self.compare) {
             (None, _) => Fingerprint::TimedOut,
             (_, Compare::Stdout) => Fingerprint::Content(content::digest(&ended.file("stdout"))?.unwrap_or_default()),
-            (_, Compare::File(_)) => content::digest(&ended.file("built"))?.map_or(Fingerprint::NotWritten, Fingerprint::Content),
+            (_, Compare::File(_)) => {
+                content::digest(&ended.file("built"))?.map_or(Fingerprint::NotWritten, Fingerprint::Content)
+            }
             (Some(status), _) => Fingerprint::Status(status),
         })
     }
@@ -146,7 +157,8 @@ impl Whole<'_, '_> {
     /// A result that a JVM of today can change is blamed on that, even if a latent order changes it too.
     fn search_real_orders_too(&mut self) -> Result<Verdict<Fingerprint>, Halt> {
         let verdict = self.search()?;
-        if !matches!(&verdict, Verdict::Dependent(found) if found.culprits.iter().any(|it| Group::parse(it).is_latent())) {
+        if !matches!(&verdict, Verdict::Dependent(found) if found.culprits.iter().any(|it| Group::parse(it).is_latent()))
+        {
             return Ok(verdict);
         }
         let (keying, latest) = (self.keying, std::mem::take(&mut self.latest));
@@ -183,14 +195,17 @@ impl Whole<'_, '_> {
             return Ok(());
         }
         let (view, sources) = (Viewpoint::default(), Sources::default());
-        let describe = |trace: &Trace, confirmed: &[String]| culprits.iter().map(|it| trace.culprit(it, &view, confirmed, &sources)).collect();
+        let describe = |trace: &Trace, confirmed: &[String]| {
+            culprits.iter().map(|it| trace.culprit(it, &view, confirmed, &sources)).collect()
+        };
         // Each step leaves a true report, should the next be stopped.
         let (mut trace, mut is_complete) = (Trace::default(), false);
         report.culprits = describe(&trace, &[]);
         // A JVM that hangs or crashes under the bad seed has told nothing.
         for seeding in [changed, &Seeding::of(*good_seed)] {
             if trace.stacks.is_empty() {
-                let ended = self.runner.run(Job { reads: culprits.clone(), ..self.job(seeding, "recording reads with") })?;
+                let ended =
+                    self.runner.run(Job { reads: culprits.clone(), ..self.job(seeding, "recording reads with") })?;
                 is_complete = ended.has_every_stack();
                 trace.replace(ended.record.jvms, |_| true);
             }
@@ -207,15 +222,21 @@ impl Whole<'_, '_> {
         Ok(())
     }
 
-    fn confirm_lines(&mut self, candidates: Vec<String>, dependence: &Dependence<Fingerprint>) -> Result<Vec<String>, Halt> {
+    fn confirm_lines(
+        &mut self,
+        candidates: Vec<String>,
+        dependence: &Dependence<Fingerprint>,
+    ) -> Result<Vec<String>, Halt> {
         // The good seed of a search with latent orders has shuffled the other walks too.
         if self.keying.shuffle.maps && dependence.good_seed != OWN_ORDER {
             return Ok(Vec::new());
         }
-        let keying = Keying { shuffle: self.keying.shuffle.and(Shuffle { maps: true, ..Shuffle::NONE }), ..self.keying };
+        let keying =
+            Keying { shuffle: self.keying.shuffle.and(Shuffle { maps: true, ..Shuffle::NONE }), ..self.keying };
         let search = LineSearch::new(BTreeMap::new(), candidates);
         let confirmed = lines::confirm(vec![search], dependence.good_seed, |seeding, _| {
-            let ended = self.runner.run(Job::new(&self.words, Some(seeding), keying, "varying single lines".to_owned()))?;
+            let ended =
+                self.runner.run(Job::new(&self.words, Some(seeding), keying, "varying single lines".to_owned()))?;
             Ok::<_, Halt>(vec![self.fingerprint(&ended)? != dependence.results[0]])
         })?;
         Ok(confirmed.concat())
@@ -240,7 +261,15 @@ impl Whole<'_, '_> {
             run.folder.disable_cleanup(true);
             let (seed, other_seed) = (seeding.seed, seeding.others.into_values().next());
             let kept = kept.display().to_string();
-            outputs.push(RunOutput { seed, other_seed, end: run.end(), kept, excerpt, first_line, entry: entry.clone() });
+            outputs.push(RunOutput {
+                seed,
+                other_seed,
+                end: run.end(),
+                kept,
+                excerpt,
+                first_line,
+                entry: entry.clone(),
+            });
         }
         Ok(outputs)
     }

@@ -73,7 +73,8 @@ impl Signs {
         if self.ends.len() > 1 {
             remarks.push(Remark::StatusVaried);
         }
-        if matches!(&self.printed[..], [first, again, others @ ..] if first == again && others.iter().any(|it| it != first)) {
+        if matches!(&self.printed[..], [first, again, others @ ..] if first == again && others.iter().any(|it| it != first))
+        {
             remarks.push(Remark::OutputVaried);
         }
         if self.has_gradle && self.has_other_jvm && !self.covers_gradle(words) {

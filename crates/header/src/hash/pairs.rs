@@ -76,7 +76,9 @@ mod tests {
     fn an_odd_seed_mirrors_the_buckets_unless_the_walks_are_reversed() {
         let bucket = |hash: u32| (hash ^ hash >> 16) % 1024;
         for number in 0..1000 {
-            let hash = |seed, reverses_maps| Draw::of(seed, true).hash(Key::default().number(number), 0x7fff_ffff, reverses_maps);
+            let hash = |seed, reverses_maps| {
+                Draw::of(seed, true).hash(Key::default().number(number), 0x7fff_ffff, reverses_maps)
+            };
             assert_eq!(bucket(hash(-4, false)) + bucket(hash(-3, false)), 1023);
             assert_eq!(bucket(hash(6, true)), bucket(hash(7, true)));
             assert_ne!(hash(6, true) % 2, hash(7, true) % 2);

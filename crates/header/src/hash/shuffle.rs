@@ -19,7 +19,11 @@ impl Shuffle {
     pub const ALL: Shuffle = Shuffle { methods: true, fields: true, maps: true };
 
     pub fn and(self, other: Shuffle) -> Shuffle {
-        Shuffle { methods: self.methods || other.methods, fields: self.fields || other.fields, maps: self.maps || other.maps }
+        Shuffle {
+            methods: self.methods || other.methods,
+            fields: self.fields || other.fields,
+            maps: self.maps || other.maps,
+        }
     }
 
     /// Whether it has orders that the specification allows, and that no JVM of today gives.

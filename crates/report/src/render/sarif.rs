@@ -15,7 +15,11 @@ enum Rule {
 /// The id, the level and the description of each, in the order of [`Rule`].
 const RULES: [[&str; 3]; 3] = [
     ["order-dependent", "error", "The result depends on a hash or an order that the JVM chooses"],
-    ["latent-order-dependent", "warning", "The result depends on an order that today's JVMs keep, and nothing promises"],
+    [
+        "latent-order-dependent",
+        "warning",
+        "The result depends on an order that today's JVMs keep, and nothing promises",
+    ],
     ["unstable", "note", "The result varies, and was not shown to follow the seed"],
 ];
 
@@ -25,7 +29,8 @@ pub fn render(bisect: &Bisect) -> String {
         results.extend(of_command(bisect));
     }
     let rules = RULES.map(|[id, level, text]| json!({"id": id, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}));
-    let remarks = Vec::from_iter(bisect.reason.iter().chain(&bisect.notes).map(|text| json!({"message": {"text": text}})));
+    let remarks =
+        Vec::from_iter(bisect.reason.iter().chain(&bisect.notes).map(|text| json!({"message": {"text": text}})));
     let is_complete = !bisect.incomplete && bisect.outcome != BisectOutcome::Undecided;
     let run = json!({
         "tool": {"driver": {"name": "idhash", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
@@ -38,12 +43,16 @@ pub fn render(bisect: &Bisect) -> String {
 fn of_test(test: &TestVerdict) -> Option<Value> {
     let title = phrases::title(test);
     let (rule, text) = match test.outcome {
-        TestOutcome::Dependent if test.culprits.is_empty() => (Rule::Dependent, format!("{title} depends on the seed.")),
+        TestOutcome::Dependent if test.culprits.is_empty() => {
+            (Rule::Dependent, format!("{title} depends on the seed."))
+        }
         TestOutcome::Dependent => {
             let rule = if test.latent { Rule::Latent } else { Rule::Dependent };
             (rule, format!("{title} depends on {}.", phrases::causes(&test.culprits)))
         }
-        TestOutcome::Unstable => (Rule::Unstable, format!("{title} is unstable: {}.", test.note.as_deref().unwrap_or("its result varies"))),
+        TestOutcome::Unstable => {
+            (Rule::Unstable, format!("{title} is unstable: {}.", test.note.as_deref().unwrap_or("its result varies")))
+        }
         _ => return None,
     };
     let mut result = result(rule, &title, text, &test.culprits, &test.replay, test.known);
@@ -66,7 +75,14 @@ fn of_command(bisect: &Bisect) -> Option<Value> {
     Some(result(rule, &bisect.compare, text, &bisect.culprits, &bisect.replay, bisect.known))
 }
 
-fn result(rule: Rule, subject: &str, mut text: String, culprits: &[Culprit], replay: &Option<String>, is_known: bool) -> Value {
+fn result(
+    rule: Rule,
+    subject: &str,
+    mut text: String,
+    culprits: &[Culprit],
+    replay: &Option<String>,
+    is_known: bool,
+) -> Value {
     let reader = culprits.iter().flat_map(|culprit| &culprit.stacks).next();
     if let Some(site) = reader.and_then(|reader| reader.iteration_site.as_ref()) {
         text += &format!("\nThe order leaks out at {site}.");

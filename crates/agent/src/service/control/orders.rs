@@ -146,7 +146,8 @@ pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<
         return None;
     }
     if !lock(&LINES).contains_key(&frame) {
-        let [group, method] = [agent.jvmti.line(frame), None].map(|line| group::of_walks(&caller.class, &caller.method, line));
+        let [group, method] =
+            [agent.jvmti.line(frame), None].map(|line| group::of_walks(&caller.class, &caller.method, line));
         let draw = rules.draw_within(&group, &[&method, OTHER_WALKS])?;
         lock(&LINES).insert(frame, Line { group, draw, shuffled: 0 });
     }

@@ -26,7 +26,8 @@ const MAX_ITERATIONS: usize = 5_000;
 const WALK_DEPTH: usize = 6;
 
 /// The methods of `Class` whose result does not depend on the order of its members, and how far out they are called.
-const SEARCHES: [&str; 6] = ["getField", "getDeclaredField", "getConstructor", "getDeclaredConstructor", "getConstructor0", "newInstance"];
+const SEARCHES: [&str; 6] =
+    ["getField", "getDeclaredField", "getConstructor", "getDeclaredConstructor", "getConstructor0", "newInstance"];
 const SEARCH_DEPTH: usize = 5;
 
 /// The methods that start a walk over a table.

@@ -45,8 +45,7 @@ impl Inquiry {
         let (mut bad_seeds, mut good_seeds): (Vec<i64>, Vec<i64>) = (seeds(true), seeds(false));
         bad_seeds.sort_by_key(|&seed| Reverse(board.failures_by_seed[seed as usize]));
         good_seeds.sort_by_key(|&seed| board.failures_by_seed[seed as usize]);
-        let suspects =
-            suspects.iter().filter_map(|name| board.groups.iter().position(|group| group == name)).collect();
+        let suspects = suspects.iter().filter_map(|name| board.groups.iter().position(|group| group == name)).collect();
         let (answers, observed, best_fits) = Default::default();
         Inquiry { test, failures, bad_seeds, good_seeds, suspects, answers, observed, missing: 0, best_fits }
     }
@@ -162,12 +161,7 @@ impl Steps<'_> {
     /// Up to the last answer, so that every pass sees the same.
     fn random_runs(&self) -> Vec<(usize, bool)> {
         let now = self.inquiry.answers[self.answered - 1].0;
-        self.inquiry
-            .observed
-            .iter()
-            .copied()
-            .filter(|&(run, _)| run <= now && self.board.runs[run].is_random)
-            .collect()
+        self.inquiry.observed.iter().copied().filter(|&(run, _)| run <= now && self.board.runs[run].is_random).collect()
     }
 
     fn best_fit(&self, runs: &[(usize, bool)]) -> Option<usize> {
@@ -238,7 +232,12 @@ impl Steps<'_> {
     }
 
     /// Whether the test fails under the first of these and passes under the second.
-    fn follows(&mut self, odds: f64, culprits: &[usize], [failing, passing]: &mut [Question; 2]) -> Result<bool, Question> {
+    fn follows(
+        &mut self,
+        odds: f64,
+        culprits: &[usize],
+        [failing, passing]: &mut [Question; 2],
+    ) -> Result<bool, Question> {
         // Tests that ask about the same groups toss the same coin, so they can go on sharing runs.
         let coin = culprits.iter().fold(Key::of("coin"), |coin, &group| coin.text(&self.board.groups[group]));
         evidence::reaches(odds, || {

@@ -186,7 +186,8 @@ impl Sweep {
             if open.is_empty() {
                 return Ok(());
             }
-            let (run, answered) = schedule::next(&questions, &Vec::from_iter(open.iter().map(Inquiry::answers)), &board);
+            let (run, answered) =
+                schedule::next(&questions, &Vec::from_iter(open.iter().map(Inquiry::answers)), &board);
             let tests = Vec::from_iter(open.iter().map(|inquiry| inquiry.test));
             let only = if run.is_whole_suite { None } else { Some(&tests[..]) };
             let ran = suite.run(&run.seeding(&board.groups, &self.seeds), only, Stage::Search { open: open.len() })?;
@@ -211,7 +212,9 @@ impl Sweep {
 
     fn note_changes(&mut self, endings: &Endings) {
         for (&test, ending) in endings.iter().filter(|(test, _)| self.rows[0].contains_key(test)) {
-            if let (Ending::Failed(_), Finding::Independent) | (Ending::Passed, Finding::Failing) = (ending, self.finding(test)) {
+            if let (Ending::Failed(_), Finding::Independent) | (Ending::Passed, Finding::Failing) =
+                (ending, self.finding(test))
+            {
                 self.findings.insert(test, Finding::ChangedLater);
             }
         }

@@ -68,7 +68,8 @@ impl Suite for Simulation {
 
 fn search(tests: &[Simulated], groups: usize, luck: u64) -> (Vec<Finding>, u64) {
     let (mut simulation, mut search) = (Simulation { tests: tests.to_vec(), groups, luck, runs: 0 }, Sweep::default());
-    let Ok(()) = search.run(&mut simulation, &Vec::from_iter(0..=20), None).and_then(|()| search.explain(&mut simulation));
+    let Ok(()) =
+        search.run(&mut simulation, &Vec::from_iter(0..=20), None).and_then(|()| search.explain(&mut simulation));
     ((0..tests.len()).map(|test| search.finding(test)).collect(), simulation.runs)
 }
 

@@ -20,7 +20,8 @@ pub fn verdict(bisect: &Bisect) -> String {
     if let Some(shard) = &bisect.shard {
         verdict += &format!(" (shard {}/{})", shard.number, shard.of);
     }
-    let is_all_clear = bisect.outcome == BisectOutcome::Independent || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
+    let is_all_clear = bisect.outcome == BisectOutcome::Independent
+        || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
     if is_all_clear && bisect.outcome != BisectOutcome::Undecided && !bisect.not_varied.is_empty() {
         verdict += &format!("; the order of {} was not varied (--shuffle all does that)", listed(&bisect.not_varied));
     }
@@ -37,7 +38,8 @@ fn listed(words: &[String]) -> String {
 
 /// How likely the seeds were to miss a dependence. A pair misses two keys only if they share one of 16 buckets.
 pub fn assurance(bisect: &Bisect) -> Option<String> {
-    let has_independent = bisect.outcome == BisectOutcome::Independent || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
+    let has_independent = bisect.outcome == BisectOutcome::Independent
+        || bisect.tests.iter().any(|test| test.outcome == TestOutcome::Independent);
     if bisect.pairs == 0 || !has_independent {
         return None;
     }
@@ -51,14 +53,19 @@ pub fn assurance(bisect: &Bisect) -> Option<String> {
 
 /// What the baseline has taken out of the exit status.
 pub fn known(bisect: &Bisect) -> Option<String> {
-    let findings = bisect.tests.iter().filter(|test| matches!(test.outcome, TestOutcome::Dependent | TestOutcome::Unstable));
+    let findings =
+        bisect.tests.iter().filter(|test| matches!(test.outcome, TestOutcome::Dependent | TestOutcome::Unstable));
     let (known, new): (Vec<_>, Vec<_>) = findings.partition(|test| test.known);
     if bisect.known {
         Some("The baseline has this finding too.".to_owned())
     } else if known.is_empty() {
         None
     } else {
-        Some(format!("The baseline has {} too; {} new.", counted(known.len() as u64, "finding"), count(new.len() as u64)))
+        Some(format!(
+            "The baseline has {} too; {} new.",
+            counted(known.len() as u64, "finding"),
+            count(new.len() as u64)
+        ))
     }
 }
 
@@ -94,8 +101,10 @@ fn finding(bisect: &Bisect) -> String {
         }
         BisectOutcome::Dependent if is_of_tests => {
             let latent = bisect.tests.iter().filter(|test| test.latent).count() as u64;
-            let depend = |tests: u64| format!("{} {}", counted(tests, "test"), if tests == 1 { "depends" } else { "depend" });
-            let (chosen, kept) = ("on a hash or an order that the JVM chooses", "on an order that today's JVMs keep (latent)");
+            let depend =
+                |tests: u64| format!("{} {}", counted(tests, "test"), if tests == 1 { "depends" } else { "depend" });
+            let (chosen, kept) =
+                ("on a hash or an order that the JVM chooses", "on an order that today's JVMs keep (latent)");
             match (tests(TestOutcome::Dependent).saturating_sub(latent), latent) {
                 (real, 0) => format!("dependent: {} {chosen}", depend(real)),
                 (0, _) => format!("dependent: {} {kept}", depend(latent)),
@@ -106,7 +115,10 @@ fn finding(bisect: &Bisect) -> String {
             format!("dependent: {subject} depends on a hash or an order that the JVM chooses")
         }
         BisectOutcome::Dependent if is_latent(&bisect.culprits) => {
-            format!("dependent: {subject} depends on {}; this is latent, since today's JVMs keep that order", causes(&bisect.culprits))
+            format!(
+                "dependent: {subject} depends on {}; this is latent, since today's JVMs keep that order",
+                causes(&bisect.culprits)
+            )
         }
         BisectOutcome::Dependent => format!("dependent: {subject} depends on {}", causes(&bisect.culprits)),
     }
@@ -140,7 +152,8 @@ fn name(culprit: &Culprit) -> String {
 
 /// What the stack has reflection list.
 pub fn members(reader: &Reader) -> &'static str {
-    let asks_for = |kind: &str| reader.frames.iter().any(|frame| frame.class == "java.lang.Class" && frame.method.contains(kind));
+    let asks_for =
+        |kind: &str| reader.frames.iter().any(|frame| frame.class == "java.lang.Class" && frame.method.contains(kind));
     match reader.purpose {
         Purpose::MethodOrder if asks_for("Constructors") => "constructors",
         Purpose::MethodOrder => "methods",
@@ -191,7 +204,10 @@ pub fn tally(bisect: &Bisect) -> String {
 /// Whether the stack is one that is known to let a hash or an order out.
 pub fn can_decide(reader: &Reader) -> bool {
     reader.iterated_at.is_some()
-        || matches!(reader.purpose, Purpose::DefaultToString | Purpose::Value | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder)
+        || matches!(
+            reader.purpose,
+            Purpose::DefaultToString | Purpose::Value | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder
+        )
 }
 
 /// The first stack of each line.
@@ -218,11 +234,18 @@ pub fn purpose(reader: &Reader) -> String {
 pub fn whereabouts(reader: &Reader) -> Vec<String> {
     let mut lines = Vec::new();
     let is_latent = matches!(reader.purpose, Purpose::FieldOrder | Purpose::MapOrder);
-    if let Some(site) = reader.iteration_site.as_ref().filter(|site| **site != reader.site || reader.confirmed || !is_latent) {
+    if let Some(site) =
+        reader.iteration_site.as_ref().filter(|site| **site != reader.site || reader.confirmed || !is_latent)
+    {
         let verb = if reader.purpose == Purpose::FieldOrder { "listed" } else { "iterated" };
-        lines.push(format!("{verb} at {site}{}", if reader.confirmed { ", confirmed by varying this line alone" } else { "" }));
+        lines.push(format!(
+            "{verb} at {site}{}",
+            if reader.confirmed { ", confirmed by varying this line alone" } else { "" }
+        ));
     }
-    if let Some(own) = reader.own_site.as_ref().filter(|own| **own != reader.site && Some(*own) != reader.iteration_site.as_ref()) {
+    if let Some(own) =
+        reader.own_site.as_ref().filter(|own| **own != reader.site && Some(*own) != reader.iteration_site.as_ref())
+    {
         lines.push(format!("your nearest line is {own}"));
     }
     lines
@@ -230,7 +253,10 @@ pub fn whereabouts(reader: &Reader) -> Vec<String> {
 
 pub fn reading(reader: &Reader) -> String {
     let purpose = purpose(reader);
-    if matches!(reader.purpose, Purpose::ImmutableOrder | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder) {
+    if matches!(
+        reader.purpose,
+        Purpose::ImmutableOrder | Purpose::MethodOrder | Purpose::FieldOrder | Purpose::MapOrder
+    ) {
         return purpose;
     }
     let first = match reader.first_hashes {

@@ -73,13 +73,23 @@ impl fmt::Display for Remark {
         let text = match self {
             Interrupted => "the search was stopped",
             OutOfTime { has_state: true } => "the time limit ended the search; the same command goes on from here",
-            OutOfTime { has_state: false } => "the time limit ended the search; with --state DIR, a later one goes on from there",
+            OutOfTime { has_state: false } => {
+                "the time limit ended the search; with --state DIR, a later one goes on from there"
+            }
             NotExplained => "the search ended after the seeds, as --no-explain asks",
             SeedsDiffered([one, other]) => &format!("seeds {one} and {other} gave different results"),
             Recalled { runs } => &format!("{} of the runs came from the state of an earlier search", count(*runs)),
-            MissingReads => "some reads are missing: there were too many stacks, a JVM left no report, or native code or the VM reads the hashes",
-            SilentJvms(jvms) => &format!("{} left no report; one that crashes or is killed does not name its classes", counted(*jvms, "JVM")),
-            Uncontrolled { classes, example } => &format!("in some runs the VM hashed {} before idhash could choose, such as {example}", counted(*classes, "Class object")),
+            MissingReads => {
+                "some reads are missing: there were too many stacks, a JVM left no report, or native code or the VM reads the hashes"
+            }
+            SilentJvms(jvms) => &format!(
+                "{} left no report; one that crashes or is killed does not name its classes",
+                counted(*jvms, "JVM")
+            ),
+            Uncontrolled { classes, example } => &format!(
+                "in some runs the VM hashed {} before idhash could choose, such as {example}",
+                counted(*classes, "Class object")
+            ),
             MissingShards { numbers, of } => {
                 let shards = few(numbers.iter().map(|number| format!("{number}/{of}")), 20);
                 &format!("there is no report of shard {shards}, so not every seed was tried")
@@ -92,15 +102,27 @@ impl fmt::Display for Remark {
                     true => "Hold that still, or compare a result that it does not reach",
                     false => "If it is the order in which reflection lists methods, --shuffle methods finds it",
                 };
-                &format!("something else varies, such as thread timing, the clock, or what an earlier run left behind. {remedy}")
+                &format!(
+                    "something else varies, such as thread timing, the clock, or what an earlier run left behind. {remedy}"
+                )
             }
-            NoRunPassed { last_end } => &format!("no run passed (the last: {last_end}). If one broken test hides the others, use --compare tests"),
-            FewerJvms { main } => &format!("later runs did not start every JVM that the first did, such as {main}. {CLEAN}"),
-            GradleAlone => "Gradle started no JVM for its work, so the seeds may not have reached it. Give it --no-daemon --rerun-tasks, or use --compare tests",
-            DaemonUnseeded => "the seeds reached the JVMs that Gradle started, not the work of its daemon. To cover the compiler and the plugins too, give Gradle --no-daemon --rerun-tasks",
+            NoRunPassed { last_end } => &format!(
+                "no run passed (the last: {last_end}). If one broken test hides the others, use --compare tests"
+            ),
+            FewerJvms { main } => {
+                &format!("later runs did not start every JVM that the first did, such as {main}. {CLEAN}")
+            }
+            GradleAlone => {
+                "Gradle started no JVM for its work, so the seeds may not have reached it. Give it --no-daemon --rerun-tasks, or use --compare tests"
+            }
+            DaemonUnseeded => {
+                "the seeds reached the JVMs that Gradle started, not the work of its daemon. To cover the compiler and the plugins too, give Gradle --no-daemon --rerun-tasks"
+            }
             StatusVaried => "the exit status was not the same in every run; try --compare status",
             OutputVaried => "the standard output changed with the seed; try --compare stdout",
-            ComparedStatus => "under some seeds the build had failures that its test reports lack, so its exit status was compared",
+            ComparedStatus => {
+                "under some seeds the build had failures that its test reports lack, so its exit status was compared"
+            }
 
             NoTestPassed => "no test passed in any run",
             Unfinished { seeds, replay } => &format!(
@@ -108,7 +130,11 @@ impl fmt::Display for Remark {
                 counted(*seeds, "seed")
             ),
             UnreportedFailures { seeds, classes, replay } => {
-                let place = if classes.is_empty() { String::new() } else { format!(", in {}", few(classes.iter().cloned(), 3)) };
+                let place = if classes.is_empty() {
+                    String::new()
+                } else {
+                    format!(", in {}", few(classes.iter().cloned(), 3))
+                };
                 &format!(
                     "under {}, the build had failures that its test reports lack{place}. A module may write no XML, a second execution may overwrite that of the first, or \
                      there may be tests that have no result. --compare status looks for the cause; to see the failure, run: {replay}",
@@ -116,19 +142,32 @@ impl fmt::Display for Remark {
                 )
             }
             UnseededTests { tests, modules } => {
-                let place = if modules.is_empty() { String::new() } else { format!(" of {}", few(modules.iter().cloned(), 10)) };
+                let place = if modules.is_empty() {
+                    String::new()
+                } else {
+                    format!(" of {}", few(modules.iter().cloned(), 10))
+                };
                 &format!("{}{place} {NOT_SEEDED}", counted(*tests, "test"))
             }
             OpenTests(tests) => &format!("there is no verdict for {}", counted(*tests, "test")),
-            NarrowingLosesTests => "the command did not run the tests that it was asked for, so each run takes them all",
-            NarrowingChangesFailure { test } => &format!("{test} fails in another way when only some tests are run, so each run takes them all"),
+            NarrowingLosesTests => {
+                "the command did not run the tests that it was asked for, so each run takes them all"
+            }
+            NarrowingChangesFailure { test } => {
+                &format!("{test} fails in another way when only some tests are run, so each run takes them all")
+            }
             NeedsClean => "a test fails on what an earlier run left behind, so each run cleans and compiles",
 
             Random => "its failures did not follow the seed",
             SometimesSkipped => "some runs skipped it, or had no result for it",
-            NoResult { seeds } => &format!("{} had no result for it: its JVM died or timed out, or its class failed to start", counted(*seeds, "seed")),
+            NoResult { seeds } => &format!(
+                "{} had no result for it: its JVM died or timed out, or its class failed to start",
+                counted(*seeds, "seed")
+            ),
             ChangedLater => "every seed gave one result, and a later run gave the other",
-            PassesWithoutAgent => "it passed without idhash: it may expect an order that no seed gave, or be disturbed by the agent",
+            PassesWithoutAgent => {
+                "it passed without idhash: it may expect an order that no seed gave, or be disturbed by the agent"
+            }
             PassesByLuck => "it passes with the JVM's own hashes, which happen to give the order that it expects",
             Unseeded => "it ran in a JVM that had no seed",
             MayHaveFailedUnreported => "the build had a failure that no report shows, which may be this test's",
