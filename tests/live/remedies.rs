@@ -35,10 +35,7 @@ fn examine(options: &[&str], status: i32) -> Vec<Value> {
         .arg(jdk.home.join("bin/java"));
     bisect.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", &junit, "execute", "--reports-dir", "reports"]);
     bisect.args(["-cp", &format!("{}:{jackson}", classes.display()), "-e", "junit-jupiter", "-c", "RemedyTest"]);
-    // The whole search can take longer than `run` waits.
-    let output = bisect.current_dir(&folder).output().unwrap();
-    assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let report = run(bisect.current_dir(&folder)).exits(status).json();
     report["tests"].as_array().unwrap().clone()
 }
 

@@ -148,7 +148,14 @@ impl Running {
     }
 
     fn next_line(&mut self) -> Option<String> {
-        match self.lines.recv_timeout(PATIENCE) {
+        let mut next = self.lines.recv_timeout(PATIENCE);
+        // On a busy machine `bisect` is silent for longer, but it tells of each run on standard error.
+        let mut runs = 0;
+        while next == Err(RecvTimeoutError::Timeout) && self.stderr().matches("idhash: run ").count() > runs {
+            runs = self.stderr().matches("idhash: run ").count();
+            next = self.lines.recv_timeout(PATIENCE);
+        }
+        match next {
             Ok(line) => {
                 self.stdout += &line;
                 self.stdout.push('\n');

@@ -11,17 +11,25 @@ const NOISE: f64 = 0.1;
 /// a test falsely in at most 1 of 2,000 searches.
 pub const FIRST_ODDS: f64 = 4000.0;
 
-const HOPELESS: f64 = 0.01;
+/// The odds at which an attempt is given up. A test without random failures never falls below 1.
+pub const HOPELESS: f64 = 0.01;
+/// The same, where other runs have already spoken against a dependence.
+pub const UNPROMISING: f64 = 0.2;
 const MAX_TRIALS: usize = 60;
 
-/// `trial` tosses the coin, and gives whether the test should have failed and whether it did.
-pub fn reaches<E>(wanted: f64, mut trial: impl FnMut() -> Result<(bool, bool), E>) -> Result<bool, E> {
+pub struct Trial {
+    /// Whether the test did what the coin's seeds should make it do.
+    pub agrees: bool,
+    pub give_up_at: f64,
+}
+
+pub fn reaches<E>(wanted: f64, mut trial: impl FnMut() -> Result<Trial, E>) -> Result<bool, E> {
     let mut odds = 1.0;
     for _ in 0..MAX_TRIALS {
         // A seed that failed in the sweep can have done so at random, so either surprise is forgiven now and then.
-        let (should_fail, failed) = trial()?;
-        odds *= 2.0 * if should_fail == failed { 1.0 } else { NOISE } / (1.0 + NOISE);
-        if !(HOPELESS..wanted).contains(&odds) {
+        let Trial { agrees, give_up_at } = trial()?;
+        odds *= 2.0 * if agrees { 1.0 } else { NOISE } / (1.0 + NOISE);
+        if !(give_up_at..wanted).contains(&odds) {
             break;
         }
     }

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::evidence;
+use super::evidence::{self, Trial};
 use super::finding::{Cause, Finding, Test};
 use super::schedule::{Board, Pins, Question};
 use crate::search::minimal::minimal;
@@ -144,18 +144,23 @@ impl Steps<'_> {
             while self.random_runs().len() < count {
                 self.ask(|| Question { choices: vec![Pins::new()], ..Question::default() })?;
             }
-            let runs = self.random_runs();
-            if !self.inquiry.best_fits.contains_key(&runs.len()) {
-                let best = self.best_fit(&runs);
-                self.inquiry.best_fits.insert(runs.len(), best);
-            }
-            let Some(group) = self.inquiry.best_fits[&runs.len()] else { continue };
+            let Some(group) = self.lead() else { continue };
             if tried != Some(group) && self.confirm(Scope::Only(&[group]), &[group], self.bad_seeds[0])? {
                 return Ok(Some(group));
             }
             tried = Some(group);
         }
         Ok(None)
+    }
+
+    /// The group that best foretells the results so far, if any does better than chance.
+    fn lead(&mut self) -> Option<usize> {
+        let runs = self.random_runs();
+        if !self.inquiry.best_fits.contains_key(&runs.len()) {
+            let best = self.best_fit(&runs);
+            self.inquiry.best_fits.insert(runs.len(), best);
+        }
+        self.inquiry.best_fits[&runs.len()]
     }
 
     /// Up to the last answer, so that every pass sees the same.
@@ -247,7 +252,10 @@ impl Steps<'_> {
             if should_fail && !failed {
                 failing.rule_out(&self.board.runs[self.inquiry.answers[self.answered - 1].0]);
             }
-            Ok((should_fail, failed))
+            let is_unpromising =
+                culprits.is_empty() && self.random_runs().len() >= CHECKPOINTS[0] && self.lead().is_none();
+            let give_up_at = if is_unpromising { evidence::UNPROMISING } else { evidence::HOPELESS };
+            Ok(Trial { agrees: should_fail == failed, give_up_at })
         })
     }
 
