@@ -3,21 +3,30 @@
 use clap::Args;
 
 use super::heap_dump;
-use super::outcome::{Outcome, Status};
+use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
+use super::reading::Reading;
 use super::select::Selection;
-use super::source::Source;
-use idhash_protocol::wire::Request;
-use idhash_report::Body;
+use super::source::{AgentFlags, Source};
+use idhash_hotspot::heap;
+use idhash_hotspot::inspect::{Counts, Scope};
+use idhash_protocol::wire::{Collection, Reply, Request};
+use idhash_report::{Body, Census, CensusReport, Report, Via};
+
+/// For finding the objects that share a hash.
+const MAX_HASH_BYTES: u64 = 64 << 20;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
-    /// Use the agent, and walk the heap in a forked copy of the JVM: a much shorter pause, for up to the heap's size in memory
+    /// Count only what the roots reach, without a collection
+    #[arg(long)]
+    reachable: bool,
+    /// Load the agent, and read a forked copy of the JVM: a short pause, for up to the heap's size in memory
     #[arg(long)]
     snapshot: bool,
-    /// Use the agent, and collect garbage first, to count only live objects
+    /// Load the agent, run a full collection, and count in a pause
     #[arg(long)]
     live: bool,
     /// For a heap dump: its JVM's flags, if the sizes that its addresses show are wrong
@@ -31,11 +40,11 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
-    let Arguments { snapshot, live, .. } = arguments;
-    let agent_flag = live.then_some("--live").or(snapshot.then_some("--snapshot"));
-    let mut report = match heap_dump::census(&arguments.source, &arguments.flags, agent_flag)? {
+    let flags = AgentFlags { live: arguments.live, snapshot: arguments.snapshot };
+    let scope = if arguments.reachable { Scope::Reachable } else { Scope::All };
+    let mut report = match heap_dump::census(&arguments.source, &arguments.flags, flags)? {
         Some(report) => report,
-        None => arguments.source.read(&Request::Census { snapshot, live }, agent_flag)?,
+        None => of_jvm(&arguments.source, flags, scope)?,
     };
     let mut status = Status::Done;
     if let Body::Census(found) = &mut report.body {
@@ -44,4 +53,54 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     output.write(&report)?;
     Ok(status)
+}
+
+fn of_jvm(source: &Source, flags: AgentFlags, scope: Scope) -> Result<Report, Failure> {
+    let collected = if flags.live { Some(collect(source, flags)?) } else { None };
+    source.read(flags, &|reading| {
+        let mut census = count(reading, scope, flags)?;
+        if let Some((collection, pause_ms)) = collected {
+            add_collection(&mut census, collection, pause_ms);
+        }
+        Ok(Body::Census(Box::new(CensusReport { vm: reading.vm.clone(), origin: reading.origin.clone(), census })))
+    })
+}
+
+fn count(reading: &Reading, scope: Scope, flags: AgentFlags) -> heap::Result<Census> {
+    let heap = reading.heap()?;
+    let method = match (reading.origin.via, heap.collections.is_frozen()) {
+        (Some(Via::Core), _) => "from a core file",
+        _ if flags.snapshot => "through the agent, from a forked copy of the JVM",
+        (Some(Via::Agent), true) => "through the agent, in a pause",
+        (Some(Via::Agent), false) => "from outside, with memory that the agent has lent",
+        (_, true) => "from outside, in a pause",
+        (_, false) => "from outside, with no agent",
+    };
+    let census = Counts::take(&heap, scope, MAX_HASH_BYTES.min(heap.means.budget / 2))?.report(reading.jvm)?;
+    Ok(Census { method: method.to_owned(), ..census })
+}
+
+/// Gives what came of it, and its pause in milliseconds.
+fn collect(source: &Source, flags: AgentFlags) -> Result<(Collection, f64), Failure> {
+    source.way_to_running(flags)?;
+    let mut connection = source.target.ask(Request::Collect)?;
+    match connection.hear(|| false).map_err(Failure::unreachable)? {
+        Reply::Collected { collection, pause } => Ok((collection, pause.as_secs_f64() * 1e3)),
+        _ => Err(Failure::unreachable(connection.unexpected())),
+    }
+}
+
+fn add_collection(census: &mut Census, collection: Collection, pause_ms: f64) {
+    census.pause_ms += pause_ms;
+    census.live = Some(collection == Collection::Done);
+    let why_not = match collection {
+        Collection::Done => None,
+        Collection::NeverCollects => Some("Epsilon never collects"),
+        Collection::Skipped => Some("The JVM skipped the collection, as it does while native code holds an array"),
+    };
+    match why_not {
+        None => census.reachable_only = Some(true),
+        Some(reason) if census.reachable_only == Some(true) => census.notes.push(format!("{reason}.")),
+        Some(reason) => census.notes.push(format!("{reason}, so dead objects are counted too.")),
+    }
 }

@@ -3,10 +3,19 @@
 use clap::Args;
 
 use super::outcome::{Failure, Outcome, Status};
-use super::output::OutputArguments;
-use super::source::Source;
-use idhash_protocol::wire::{Request, Wanted};
-use idhash_report::Body;
+use super::output::{Format, OutputArguments};
+use super::reading::Reading;
+use super::remedies::{self, Remedy};
+use super::running::pause_remedy;
+use super::source::{AgentFlags, Source};
+use idhash_graph::Gap;
+use idhash_graph::values::Values;
+use idhash_hotspot::heap;
+use idhash_hotspot::inspect::{self, ObjectName};
+use idhash_report::{Body, Find, Via};
+
+const HOLDERS_ON_A_SCREEN: usize = 10;
+const HOLDERS_IN_A_FILE: usize = 200;
 
 /// A thread dump pads an address to this many hex digits, and no hash has as many.
 const ADDRESS_DIGITS: usize = 16;
@@ -24,41 +33,91 @@ pub struct Arguments {
     /// Skip the search for a path from a root
     #[arg(long)]
     no_path: bool,
-    /// Use the agent, and search in a forked copy of the JVM: a short pause, for up to the heap's size in memory
+    /// With --class: list only the N largest holders, or with 0 all [default: 10 as text, else 200]
+    #[arg(long, value_name = "N", requires = "class")]
+    top: Option<usize>,
+    /// Show the contents of strings and arrays, and the keys of maps, which may be secrets
+    #[arg(long)]
+    values: bool,
+    /// Load the agent, and search in a forked copy of the JVM: a short pause, for up to the heap's size in memory
     #[arg(long)]
     snapshot: bool,
     #[command(flatten)]
     output: OutputArguments,
 }
 
+enum Question {
+    Objects {
+        name: ObjectName,
+        values: Values,
+        wants_paths: bool,
+    },
+    /// With how many holders to list, if any are wanted.
+    Instances {
+        class: String,
+        top: Option<usize>,
+    },
+}
+
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { source, text, class, no_path, snapshot, output } = arguments;
-    let wanted = match class.as_deref().map(str::trim) {
-        Some("") => return Err(Failure::usage("--class needs a class's name, such as com.acme.Order")),
-        Some(class) => Wanted::Class(class_in(class).unwrap_or_else(|| class.to_owned())),
-        None => parse(text.unwrap_or_default().trim()).map_err(Failure::usage)?,
-    };
-    let output = output.open()?;
-    // The agent of release 0.1.0 knows only this form.
-    let request = match wanted {
-        Wanted::Hash { hashes, class } if hashes.len() == 1 && !snapshot => {
-            Request::Find { hash: hashes[0], class, path: !no_path }
-        }
-        wanted => Request::Search { wanted, path: !no_path, snapshot },
-    };
-    let report = source.read(&request, snapshot.then_some("--snapshot"))?;
+    let output = arguments.output.open()?;
+    let question = question(&arguments, output.format)?;
+    let flags = AgentFlags { snapshot: arguments.snapshot, live: false };
+    let report = arguments.source.read(flags, &|reading| answer(reading, &question))?;
     output.write(&report)?;
     Ok(Status::finding_if(matches!(&report.body, Body::Find(find) if find.found == 0)))
 }
 
-fn parse(text: &str) -> Result<Wanted, String> {
+fn question(arguments: &Arguments, format: Format) -> Result<Question, Failure> {
+    let wants_paths = !arguments.no_path;
+    let Some(class) = arguments.class.as_deref().map(str::trim) else {
+        let name = parse(arguments.text.as_deref().unwrap_or_default().trim()).map_err(Failure::usage)?;
+        let values = if arguments.values { Values::Shown } else { Values::Withheld };
+        return Ok(Question::Objects { name, values, wants_paths });
+    };
+    if class.is_empty() {
+        return Err(Failure::usage("--class needs a class's name, such as com.acme.Order"));
+    }
+    let top = match arguments.top {
+        Some(0) => usize::MAX,
+        Some(top) => top,
+        None if format == Format::Text => HOLDERS_ON_A_SCREEN,
+        None => HOLDERS_IN_A_FILE,
+    };
+    Ok(Question::Instances {
+        class: class_in(class).unwrap_or_else(|| class.to_owned()),
+        top: wants_paths.then_some(top),
+    })
+}
+
+fn answer(reading: &Reading, question: &Question) -> heap::Result<Body> {
+    let (heap, mut find) = (reading.heap()?, Find::empty(reading.vm.clone(), reading.origin.clone()));
+    let gap = match question {
+        Question::Objects { name, values, wants_paths } => {
+            inspect::find_objects(&heap, name, *values, *wants_paths, &mut find)?
+        }
+        Question::Instances { class, top } => inspect::find_instances(&heap, class, *top, &mut find)?,
+    };
+    let remedy = match (reading.origin.via, gap) {
+        (Some(via @ (Via::Memory | Via::Agent)), Some(Gap::Ran | Gap::Collected)) => Some(pause_remedy(via)),
+        // Only at a safepoint does the JVM say which of a running thread's words are references.
+        (Some(Via::Memory), None | Some(Gap::RunningThreads)) if find.has_unsure_word() => Some(Remedy::Safepoint),
+        _ => None,
+    };
+    if let Some(remedy) = remedy.filter(|_| find.has_unknown()) {
+        find.notes.push(format!("What is unknown here can be told by {}.", remedies::in_a_sentence(remedy)));
+    }
+    Ok(Body::Find(Box::new(find)))
+}
+
+fn parse(text: &str) -> Result<ObjectName, String> {
     let mut objects: Vec<_> =
         text.match_indices('@').filter_map(|(at, _)| object(&text[..at], &text[at + 1..])).collect();
     objects.dedup();
     if objects.len() > 1 {
         return Err(format!("the text names {} objects; give one Class@hash", objects.len()));
     } else if let Some(address) = address(text).filter(|_| objects.is_empty()) {
-        return Ok(Wanted::Address(address));
+        return Ok(ObjectName::Address(address));
     }
     let bare =
         || Some((None, numbers(text).into_iter().rev().collect::<Vec<_>>())).filter(|(_, numbers)| !numbers.is_empty());
@@ -74,7 +133,7 @@ fn parse(text: &str) -> Result<Wanted, String> {
              overrides hashCode()"
         ));
     }
-    Ok(Wanted::Hash { hashes, class })
+    Ok(ObjectName::Hash { hashes, class })
 }
 
 /// `0x00000000d7df3f20`, perhaps in a whole line of a thread dump, where the address of an object stands in `<>`.
@@ -128,8 +187,8 @@ fn class_in(name: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn hashes(class: Option<&str>, hashes: &[u32]) -> Wanted {
-        Wanted::Hash { hashes: hashes.to_vec(), class: class.map(str::to_owned) }
+    fn hashes(class: Option<&str>, hashes: &[u32]) -> ObjectName {
+        ObjectName::Hash { hashes: hashes.to_vec(), class: class.map(str::to_owned) }
     }
 
     #[test]
@@ -141,7 +200,7 @@ mod tests {
         assert_eq!(parse("Conn@12345678"), Ok(hashes(Some("Conn"), &[0x1234_5678, 12_345_678])));
         assert_eq!(parse("12345678"), Ok(hashes(None, &[12_345_678, 0x1234_5678])));
         for text in ["0x00000000d7df3f20", "0xD7DF3F20", "- locked <0x00000000d7df3f20> (a java.lang.Object)"] {
-            assert_eq!(parse(text), Ok(Wanted::Address(0xd7df_3f20)), "{text}");
+            assert_eq!(parse(text), Ok(ObjectName::Address(0xd7df_3f20)), "{text}");
         }
         let classes = [
             ("com.acme.Foo@1b6d3586", "com.acme.Foo"),

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::input;
 use super::outcome::{Failure, Status, note};
 use super::progress::Progress;
-use super::source::Source;
+use super::source::{AgentFlags, Source};
 use idhash_header::vm::flags::Flags;
 use idhash_hprof::Dump;
 use idhash_process::attach;
@@ -19,14 +19,14 @@ use idhash_report::{Body, CensusReport, Report, Via};
 const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
 
 /// `None` if the target is for another reader: a JVM or a core file.
-pub fn census(source: &Source, flags: &[String], agent_flag: Option<&str>) -> Result<Option<Report>, Failure> {
+pub fn census(source: &Source, flags: &[String], agent_flags: AgentFlags) -> Result<Option<Report>, Failure> {
     let target = source.text();
     let name = input::name(Path::new(target));
     let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
         let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
         return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
     };
-    source.check_for_file("a heap dump", agent_flag)?;
+    source.check_for_file("a heap dump", agent_flags)?;
     let flags = Flags::parse(&flags.join(" ")).map_err(Failure::usage)?;
     Ok(Some(Report::new(Body::Census(Box::new(count(dump, &name, &flags)?)))))
 }

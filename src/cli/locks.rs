@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::outcome::{Failure, Outcome, Status};
 use super::output::OutputArguments;
-use super::source::Source;
-use idhash_protocol::wire::Request;
+use super::source::{AgentFlags, Source};
+use idhash_hotspot::inspect;
 use idhash_report::Body;
 
 #[derive(Args)]
@@ -24,7 +24,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
-    let report = arguments.source.read(&Request::Locks { all: arguments.all }, None)?;
+    let report = arguments.source.read(AgentFlags::default(), &|reading| {
+        let locks = inspect::locks(&reading.heap()?, arguments.all, reading.vm.clone(), reading.origin.clone())?;
+        Ok(Body::Locks(Box::new(locks)))
+    })?;
     output.write(&report)?;
     match &report.body {
         Body::Locks(locks) if arguments.fail_on_deadlock => match &locks.deadlocks {

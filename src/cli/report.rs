@@ -54,6 +54,7 @@ pub fn run(Arguments { files, selection, output }: Arguments) -> Outcome {
         }
         _ if !is_selected => {}
         Body::Diff(diff) => selection.of_diff(diff, output.format).map_err(Failure::usage)?,
+        Body::Find(find) => selection.of_find(find).map_err(Failure::usage)?,
         Body::Run(run) if run.census.is_some() => {
             run.census.iter_mut().for_each(|census| selection.of_census(census, output.format));
         }

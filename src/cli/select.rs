@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::output::Format;
 use idhash_header::vm::class_name;
-use idhash_report::{Census, CensusClass, Diff};
+use idhash_report::{Census, CensusClass, Diff, Find};
 
 const ROWS_ON_A_SCREEN: usize = 20;
 
@@ -61,6 +61,14 @@ impl Selection {
             Format::Prometheus => self.keep_first_series(&mut census.classes),
             _ => census.classes.truncate(self.most(format)),
         }
+    }
+
+    pub fn of_find(&self, find: &mut Find) -> Result<(), String> {
+        if self.sort.is_some() || !self.class.is_empty() {
+            return Err("the holders of a report of find can only be cut, by --top".to_owned());
+        }
+        find.keep_top(self.top.filter(|&top| top > 0).unwrap_or(usize::MAX));
+        Ok(())
     }
 
     pub fn of_diff(&self, diff: &mut Diff, format: Format) -> Result<(), String> {

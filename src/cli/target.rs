@@ -1,14 +1,12 @@
 //! The running JVM that a command is aimed at.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 
 use super::outcome::Failure;
-use super::progress::Progress;
-use idhash_process::attach::{self, Agent, Step};
+use idhash_process::attach::{self, Connection};
 use idhash_protocol::wire::Request;
-use idhash_report::Report;
 
 const AGENT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -44,17 +42,13 @@ impl Target {
         &self.jvm
     }
 
-    pub fn ask(&self, request: &Request) -> Result<Report, Failure> {
-        self.begin(request)?.finish(|| None)
+    /// Loads the agent if the JVM has none.
+    pub fn ask(&self, request: Request) -> Result<Connection, Failure> {
+        Connection::ask(self.pid()?, request, self.agent_timeout()).map_err(Failure::unreachable)
     }
 
-    pub fn begin(&self, request: &Request) -> Result<Exchange, Failure> {
-        let (pid, timeout) = (self.pid()?, self.timeout.unwrap_or(AGENT_TIMEOUT));
-        let progress = Progress::start(format_args!("attaching to {pid}"));
-        let agent = Agent::reach(pid, timeout).map_err(Failure::unreachable)?;
-        agent.send(request).map_err(Failure::unreachable)?;
-        progress.show(format_args!("waiting for JVM {pid}"));
-        Ok(Exchange { pid, agent, progress, timeout })
+    pub fn agent_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(AGENT_TIMEOUT)
     }
 
     pub fn given_timeout(&self) -> Option<Duration> {
@@ -75,47 +69,6 @@ impl Target {
                 Err(Failure::usage(format!("{name} names {} JVMs; give one pid of {}", pids.len(), pids.join(", "))))
             }
         }
-    }
-}
-
-/// A request that is under way.
-pub struct Exchange {
-    pub pid: u32,
-    pub agent: Agent,
-    pub progress: Progress,
-    timeout: Duration,
-}
-
-impl Exchange {
-    /// Waits for the report, unless `stop` gives a reason not to.
-    pub fn finish(mut self, mut stop: impl FnMut() -> Option<Failure>) -> Result<Report, Failure> {
-        loop {
-            if let Some(report) = self.hear(&mut stop)? {
-                return Ok(report);
-            }
-        }
-    }
-
-    /// Waits for one reply: the report, or progress, which it shows.
-    pub fn hear(&mut self, mut stop: impl FnMut() -> Option<Failure>) -> Result<Option<Report>, Failure> {
-        let start = Instant::now();
-        while start.elapsed() < self.timeout {
-            match self.agent.step().map_err(Failure::unreachable)? {
-                Step::Done(report) => return Ok(Some(report)),
-                Step::Progress { message, notice: true } => self.progress.note(message),
-                Step::Progress { message, notice: false } => self.progress.show(message),
-                Step::Silence => match stop() {
-                    Some(failure) => return Err(failure),
-                    None => continue,
-                },
-            }
-            return Ok(None);
-        }
-        Err(Failure::unreachable(format!(
-            "JVM {} was silent for {:?}. It may be stopped, in a long pause, or unable to reach a safepoint; --timeout \
-             allows more time. The request is called off, but a pause that it has asked for cannot be taken back.",
-            self.pid, self.timeout
-        )))
     }
 }
 

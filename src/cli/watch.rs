@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::outcome::{Failure, Outcome, Status};
+use super::progress::Progress;
 use super::stacks::StackArguments;
-use super::target::{Exchange, Target, seconds};
-use idhash_process::attach::Step;
+use super::target::{Target, seconds};
+use idhash_process::attach::{Connection, Refusal};
 use idhash_process::os::signals::Interrupt;
-use idhash_protocol::wire::Request;
+use idhash_protocol::wire::{Reply, Request};
 use idhash_report::{Body, Report};
 
 #[derive(Args)]
@@ -25,31 +26,34 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let (stacks, output) = arguments.stacks.open()?;
-    let exchange = arguments.target.begin(&Request::Watch { stacks })?;
-    let mut report = watch(exchange, arguments.duration)?;
-    // Set here, since an older agent does not.
-    if let Body::Run(run) = &mut report.body {
-        run.watched = true;
-    }
-    output.write(&report)?;
+    let progress = Progress::start(format_args!("attaching to {}", arguments.target.text()));
+    let mut connection = arguments.target.ask(Request::Watch { stacks })?;
+    let interrupt = Interrupt::catch().map_err(Failure::usage)?;
+    let last = watch(&mut connection, arguments.duration, &progress, &interrupt).map_err(Failure::unreachable)?;
+    drop(progress);
+    let Reply::Watched(run) = last else { return Err(Failure::unreachable(connection.unexpected())) };
+    output.write(&Report::new(Body::Run(run)))?;
     Ok(Status::Done)
 }
 
-fn watch(mut exchange: Exchange, duration: Duration) -> Result<Report, Failure> {
-    let interrupt = Interrupt::catch().map_err(Failure::usage)?;
-    let give_up = || interrupt.take().map(|_| Failure::unreachable("interrupted before the JVM answered"));
-    if let Some(report) = exchange.hear(give_up)? {
-        return Ok(report);
+/// Gives the reply that ends the window.
+fn watch(
+    connection: &mut Connection,
+    duration: Duration,
+    progress: &Progress,
+    interrupt: &Interrupt,
+) -> Result<Reply, Refusal> {
+    let is_interrupted = || interrupt.take().is_some();
+    if connection.hear(is_interrupted)? != Reply::Begun {
+        return Err(connection.unexpected());
     }
     let opened = Instant::now();
-    exchange.progress.note(format_args!("watching JVM {} for {duration:?}; Ctrl-C ends it sooner", exchange.pid));
-    while opened.elapsed() < duration && interrupt.take().is_none() {
-        match exchange.agent.step().map_err(Failure::unreachable)? {
-            Step::Done(report) => return Ok(report),
-            Step::Progress { message, notice: true } => exchange.progress.note(message),
-            Step::Progress { .. } | Step::Silence => {}
+    progress.note(format_args!("watching JVM {} for {duration:?}; Ctrl-C ends it sooner", connection.pid));
+    while opened.elapsed() < duration && !is_interrupted() {
+        if let Some(reply) = connection.listen()? {
+            return Ok(reply);
         }
     }
-    exchange.agent.close_window();
-    exchange.finish(give_up)
+    connection.hang_up();
+    connection.hear(is_interrupted)
 }

@@ -206,8 +206,8 @@ pub trait ObjectGraph {
 
     fn forget_copies(&mut self, _copies: Copies) {}
 
-    /// Is told now and then how many objects a search has reached.
-    fn note_progress(&self, _objects: u64) {}
+    /// Is told now and then how many objects a search has reached, and whether it could rest without losing work.
+    fn note_progress(&self, _objects: u64, _may_rest: bool) {}
 }
 
 /// The object in a field.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::class::Role;
 use crate::confirm::{Chain, Confirmer, Link};
 use crate::graph::{Edge, Gap, Object, ObjectGraph, follow};
-use crate::routes::{Route, Routes, SearchError, gaps_after};
+use crate::routes::{Route, Routes, SearchError, gaps_after, thread_local_of};
 use crate::steps::Step;
 use crate::strength::Strength;
 use crate::trace::{Reached, Visitor, trace};
@@ -38,26 +38,14 @@ pub struct Paths {
     pub gaps: Vec<Gap>,
 }
 
-/// Knows the objects that are searched for. It is asked about every object, so it must be quick.
-pub trait Recogniser<G> {
-    fn is_wanted(&self, graph: &G, object: Object) -> bool;
-}
-
-impl<G, F: Fn(&G, Object) -> bool> Recogniser<G> for F {
-    #[inline(always)]
-    fn is_wanted(&self, graph: &G, object: Object) -> bool {
-        self(graph, object)
-    }
-}
-
 struct Seeker<'s, R, W> {
-    recogniser: &'s W,
+    is_wanted: &'s W,
     count: usize,
     routes: Routes<R>,
     found: Vec<Reached>,
 }
 
-impl<G: ObjectGraph, W: Recogniser<G>> Visitor<G> for Seeker<'_, G::Root, W> {
+impl<G: ObjectGraph, W: Fn(&G, Object) -> bool> Visitor<G> for Seeker<'_, G::Root, W> {
     fn root(&mut self, root: G::Root) {
         self.routes.add_root(root);
     }
@@ -69,7 +57,10 @@ impl<G: ObjectGraph, W: Recogniser<G>> Visitor<G> for Seeker<'_, G::Root, W> {
 
     #[inline(always)]
     fn object(&mut self, graph: &mut G, reached: Reached) -> ControlFlow<()> {
-        if self.recogniser.is_wanted(graph, reached.object) {
+        if graph.class(reached.object.class).role == Role::ThreadLocal {
+            self.routes.add_thread_local(graph, reached);
+        }
+        if (self.is_wanted)(graph, reached.object) {
             self.found.push(reached);
             if self.found.len() >= self.count {
                 return ControlFlow::Break(());
@@ -94,12 +85,12 @@ impl<G: ObjectGraph, W: Recogniser<G>> Visitor<G> for Seeker<'_, G::Root, W> {
 /// Searches until `count` objects are found, or nothing more is reachable.
 pub fn search<G: ObjectGraph>(
     graph: &mut G,
-    recogniser: &impl Recogniser<G>,
+    is_wanted: &impl Fn(&G, Object) -> bool,
     count: usize,
     values: Values,
     budget: u64,
 ) -> Result<Paths, SearchError<G::Error>> {
-    let mut seeker = Seeker { recogniser, count, routes: Routes::default(), found: Vec::new() };
+    let mut seeker = Seeker { is_wanted, count, routes: Routes::default(), found: Vec::new() };
     let traced = trace(graph, &mut seeker, Strength::Weak, budget).map_err(SearchError::Graph)?;
     let mut paths = Paths { paths: Vec::new(), gaps: gaps_after(graph, traced, budget)? };
     let mut confirmer = Confirmer::new(graph, seeker.routes.tree.objects());
@@ -109,8 +100,8 @@ pub fn search<G: ObjectGraph>(
             // One edge was read at one moment.
             Some(vec![once(Step::Root(confirmer.graph.root_kind(&route.root)))])
         } else {
-            let is_end = |graph: &G, end: Object| end.class == object.class && recogniser.is_wanted(graph, end);
-            let describe = |graph: &mut G, chain: &Chain| describe(graph, &route, chain, values);
+            let is_end = |graph: &G, end: Object| end.class == object.class && is_wanted(graph, end);
+            let describe = |graph: &mut G, chain: &Chain| describe(graph, &seeker.routes, &route, chain, values);
             confirmer.confirm(&route, &is_end, describe).map_err(SearchError::Graph)?
         };
         match steps {
@@ -126,7 +117,13 @@ fn once(step: Step) -> PathStep {
     PathStep { step, times: 1, key: None }
 }
 
-fn describe<G: ObjectGraph>(graph: &mut G, route: &Route<G::Root>, chain: &Chain, values: Values) -> Vec<PathStep> {
+fn describe<G: ObjectGraph>(
+    graph: &mut G,
+    routes: &Routes<G::Root>,
+    route: &Route<G::Root>,
+    chain: &Chain,
+    values: Values,
+) -> Vec<PathStep> {
     let mut steps = vec![once(Step::Root(graph.root_kind(&route.root)))];
     let mut links = &chain.links[..];
     if let Some((name, rest)) = after_virtual_thread(graph, links) {
@@ -153,7 +150,13 @@ fn describe<G: ObjectGraph>(graph: &mut G, route: &Route<G::Root>, chain: &Chain
             steps.clear();
         }
         let is_to_value = step.field().is_some_and(|field| matches!(field.name.as_str(), "value" | "val"));
-        let key = if is_to_value && run.len() == 1 { key_of(graph, holder, values) } else { None };
+        let mut key = None;
+        if is_to_value && graph.class(holder.class).role == Role::ThreadLocalEntry {
+            step =
+                Step::ThreadLocal(thread_local_of(graph, holder).and_then(|it| routes.thread_local_field(graph, it)));
+        } else if is_to_value && run.len() == 1 {
+            key = key_of(graph, holder, values);
+        }
         steps.push(PathStep { step, times: run.len() as u64, key });
     }
     steps

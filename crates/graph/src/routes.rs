@@ -66,6 +66,12 @@ fn thread_local_number<G: ObjectGraph>(graph: &mut G, thread_local: Object) -> O
     }
 }
 
+/// The own number of the `ThreadLocal` whose value an entry holds.
+pub fn thread_local_of<G: ObjectGraph>(graph: &mut G, entry: Object) -> Option<i64> {
+    let thread_local = follow(graph, entry, "referent")?;
+    thread_local_number(graph, thread_local)
+}
+
 impl<R: Clone> Routes<R> {
     pub fn bytes(&self) -> u64 {
         self.tree.bytes() + (self.roots.len() * size_of::<R>() + 3 * self.labels.len() * size_of::<Label>()) as u64
@@ -90,8 +96,8 @@ impl<R: Clone> Routes<R> {
         let mut label = Label { class: holder.class, mirrored: None, thread_local: None };
         if graph.class(holder.class).role == Role::Mirror {
             label.mirrored = graph.mirrored(holder);
-        } else if let Some(key) = follow(graph, holder, "referent") {
-            label.thread_local = thread_local_number(graph, key);
+        } else {
+            label.thread_local = thread_local_of(graph, holder);
         }
         *self.label_indexes.entry(label).or_insert_with(|| {
             self.labels.push(label);

@@ -106,6 +106,8 @@ struct Tracer<'t, G, V> {
     stages: [Stage; Strength::ALL.len()],
     strength: Strength,
     skips_fleeting: bool,
+    was_interrupted: bool,
+    has_started_over: bool,
     next_number: u32,
     /// Of the present scan, those that led to new objects.
     edges: Vec<Edge>,
@@ -131,6 +133,8 @@ pub fn trace<G: ObjectGraph>(
         stages: Default::default(),
         strength: Strength::Strong,
         skips_fleeting: false,
+        was_interrupted: false,
+        has_started_over: false,
         next_number: 0,
         edges: Vec::new(),
         steps: 0,
@@ -167,7 +171,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     /// Tells whether the trace can go on.
     fn recover(&mut self) -> Result<bool, G::Error> {
         let Some(settled) = self.graph.settle()? else { return Ok(false) };
+        self.was_interrupted = true;
         if !self.frontier.has_stayed(&settled) {
+            self.has_started_over = true;
             self.frontier = Frontier::new(settled);
             (self.batch, self.scans, self.stages, self.next_number) = Default::default();
             self.visitor.forget_all();
@@ -347,7 +353,8 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     #[cold]
     fn check_budget(&self) -> Flow<G> {
-        self.graph.note_progress(self.next_number.into());
+        let may_rest = !self.has_started_over && (self.skips_fleeting || !self.was_interrupted);
+        self.graph.note_progress(self.next_number.into(), may_rest);
         let of_stage = |stage: &Stage| stage.put_off.len() + stage.entrances.len() + stage.heads.len();
         let scans = self.scans.len() + self.stages.iter().map(of_stage).sum::<usize>();
         let bytes = self.frontier.bytes() + self.visitor.bytes() + (scans * size_of::<Scan>()) as u64;

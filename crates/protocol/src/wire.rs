@@ -2,21 +2,21 @@
 //!
 //! The agent listens on an abstract Unix socket named [`SOCKET_PREFIX`] plus random digits, which is found among the
 //! JVM's descriptors. Each side checks the other's credentials. Messages are lines of JSON: the agent sends
-//! [`Reply::Hello`], the client one [`Request`], and the agent any number of [`Reply::Progress`] before one
-//! [`Reply::Done`] or [`Reply::Failed`].
+//! [`Reply::Hello`], the client one [`Request`], and the agent the replies that the request names, or [`Reply::Failed`].
+//! What lasts ends when the client shuts down its side of the socket, or dies.
 
 use std::io::{self, BufRead, Write};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::layout::Question;
-use idhash_report::Report;
+use idhash_report::Run;
 
 pub const SOCKET_PREFIX: &str = "idhash-agent-";
 
-/// Rises whenever a request gains a meaning that an older agent would miss.
-pub const PROTOCOL: u32 = 2;
+/// The command line talks only to an agent of its own release.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub const MAX_REQUEST_BYTES: u64 = 64 << 10;
 pub const MAX_REPLY_BYTES: u64 = 1 << 30;
@@ -30,53 +30,29 @@ pub enum Stacks {
     All,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "command", rename_all = "kebab-case")]
-pub enum Request {
-    /// Observes until the client shuts down its side of the socket, or dies, or the JVM exits. The first
-    /// [`Reply::Progress`] says that the window is open.
-    Watch {
-        stacks: Stacks,
-    },
-    Census {
-        snapshot: bool,
-        live: bool,
-    },
-    Find {
-        hash: u32,
-        class: Option<String>,
-        path: bool,
-    },
-    Locks {
-        #[serde(default)]
-        all: bool,
-    },
-    /// As `Find`, with all that it has gained since.
-    Search {
-        wanted: Wanted,
-        path: bool,
-        snapshot: bool,
-    },
-    Layout(Question),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Wanted {
-    /// Digits alone can be read as hex and as decimal, so there can be two hashes.
-    Hash {
-        hashes: Vec<u32>,
-        class: Option<String>,
-    },
-    Address(u64),
-    Class(String),
+pub enum Request {
+    /// [`Reply::Begun`], and [`Reply::Watched`] at its end or that of the JVM.
+    Watch { stacks: Stacks },
+    /// [`Reply::Lent`], for the JVM's own memory.
+    Lend,
+    /// [`Reply::Lent`], for that of a forked copy, which lasts.
+    Snapshot,
+    /// [`Reply::Begun`] at a safepoint, which lasts until the limit at most, and then [`Reply::Resumed`].
+    Pause { limit: Duration },
+    /// [`Reply::Collected`].
+    Collect,
 }
 
-impl Request {
-    /// The oldest protocol that may be given this request. For `locks`, the first took a thread dump, which can exhaust the heap.
-    pub fn protocol(&self) -> u32 {
-        if matches!(self, Request::Search { .. } | Request::Locks { .. } | Request::Layout(_)) { 2 } else { 1 }
-    }
+/// What has come of asking for a full collection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Collection {
+    Done,
+    NeverCollects,
+    /// As it is while native code holds an array.
+    Skipped,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,22 +60,33 @@ impl Request {
 pub enum Reply {
     /// Keeps this shape in every release, so that any two can tell each other apart.
     Hello {
-        protocol: u32,
         version: String,
     },
-    /// A `notice` is for the user to read even where no progress is shown.
-    Progress {
-        message: String,
-        notice: bool,
+    Begun,
+    Watched(Box<Run>),
+    /// A descriptor comes with it, from which the memory can be read but not written.
+    Lent {
+        pause: Duration,
     },
-    Done(Report),
+    Resumed {
+        pause: Duration,
+        is_in_time: bool,
+    },
+    Collected {
+        collection: Collection,
+        pause: Duration,
+    },
     Failed(String),
 }
 
-pub fn send(mut out: impl Write, message: &impl Serialize) -> io::Result<()> {
+pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    out.write_all(&line)
+    Ok(line)
+}
+
+pub fn send(mut out: impl Write, message: &impl Serialize) -> io::Result<()> {
+    out.write_all(&line(message)?)
 }
 
 pub fn receive<T: DeserializeOwned>(input: impl BufRead, limit: u64) -> io::Result<T> {
@@ -123,12 +110,9 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use idhash_report::{Body, ListedJvm, Ps};
 
     fn line(message: &impl Serialize) -> Vec<u8> {
-        let mut line = Vec::new();
-        send(&mut line, message).unwrap();
-        line
+        super::line(message).unwrap()
     }
 
     fn text() -> impl Strategy<Value = String> {
@@ -139,40 +123,31 @@ mod tests {
         prop_oneof![
             prop::sample::select(&[Stacks::Off, Stacks::Sampled, Stacks::All])
                 .prop_map(|stacks| Request::Watch { stacks }),
-            any::<(bool, bool)>().prop_map(|(snapshot, live)| Request::Census { snapshot, live }),
-            (any::<(u32, bool)>(), prop::option::of(text())).prop_map(|((hash, path), class)| Request::Find {
-                hash,
-                class,
-                path
-            }),
-            any::<bool>().prop_map(|all| Request::Locks { all }),
+            any::<u32>().prop_map(|micros| Request::Pause { limit: Duration::from_micros(micros.into()) }),
         ]
     }
 
     fn reply() -> impl Strategy<Value = Reply> {
-        let report = |(pid, user)| {
-            let jvms = vec![ListedJvm { pid, user, version: None, main: None, agent: None }];
-            Reply::Done(Report::new(Body::Ps(Ps { jvms })))
-        };
         prop_oneof![
-            (any::<u32>(), text()).prop_map(|(protocol, version)| Reply::Hello { protocol, version }),
-            (text(), any::<bool>()).prop_map(|(message, notice)| Reply::Progress { message, notice }),
-            (any::<u32>(), text()).prop_map(report),
+            text().prop_map(|version| Reply::Hello { version }),
+            any::<u32>().prop_map(|micros| Reply::Lent { pause: Duration::from_micros(micros.into()) }),
             text().prop_map(Reply::Failed),
         ]
     }
 
     #[test]
     fn the_greeting_keeps_its_shape() {
-        let hello = Reply::Hello { protocol: 1, version: "0.1.0".to_owned() };
-        assert_eq!(line(&hello), b"{\"hello\":{\"protocol\":1,\"version\":\"0.1.0\"}}\n");
+        let released = b"{\"hello\":{\"protocol\":2,\"version\":\"0.1.0\"}}\n";
+        let hello = Reply::Hello { version: "0.1.0".to_owned() };
+        assert_eq!(receive::<Reply>(&released[..], MAX_REQUEST_BYTES).unwrap(), hello);
+        assert_eq!(line(&hello), b"{\"hello\":{\"version\":\"0.1.0\"}}\n");
     }
 
     #[test]
     fn endless_or_deeply_nested_input_is_refused() {
         let endless = receive::<Request>(BufReader::new(io::repeat(b' ')), MAX_REQUEST_BYTES).unwrap_err();
         assert!(endless.to_string().contains("longer than 65536 bytes"));
-        let nested = format!("{{\"command\":\"locks\",\"x\":{}{}}}\n", "[".repeat(30_000), "]".repeat(30_000));
+        let nested = format!("{{\"watch\":{{\"x\":{}{}}}}}\n", "[".repeat(30_000), "]".repeat(30_000));
         assert_eq!(
             receive::<Request>(nested.as_bytes(), MAX_REQUEST_BYTES).unwrap_err().kind(),
             ErrorKind::InvalidData

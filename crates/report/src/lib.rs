@@ -4,6 +4,7 @@
 
 pub mod census;
 mod contract;
+pub mod finding;
 pub mod render;
 
 pub use contract::*;

@@ -13,12 +13,13 @@ use clap::Args;
 use self::class_path::ClassPath;
 use super::outcome::{Failure, Outcome, Status, note};
 use super::output::OutputArguments;
-use super::source::{Source, Way};
+use super::running::Way;
+use super::source::{AgentFlags, Source};
 use idhash_header::layout::request::Request;
 use idhash_header::vm::flags::Flags;
+use idhash_hotspot::inspect;
 use idhash_process::attach::Launcher;
-use idhash_protocol::layout::Question;
-use idhash_protocol::wire::{self, Reply};
+use idhash_protocol::layout::{Answer, Question};
 use idhash_report::{Body, Report};
 
 #[derive(Args)]
@@ -67,7 +68,10 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn of_running_jvm(source: Source, question: Question) -> Result<Report, Failure> {
-    let report = source.read(&wire::Request::Layout(question), None)?;
+    let report = source.read(AgentFlags::default(), &|reading| {
+        let layout = inspect::layout::of_loaded(reading.jvm, &question, reading.vm.clone(), reading.origin.clone());
+        Ok(Body::Layout(Box::new(layout)))
+    })?;
     match &report.body {
         Body::Layout(layout) if layout.classes.is_empty() => Err(Failure::usage(layout.notes.join("\n"))),
         _ => Ok(report),
@@ -93,13 +97,14 @@ fn of_new_jvm(arguments: Arguments, question: &Question) -> Result<Report, Failu
     let ended = ended.map_err(|error| Failure::unreachable(format!("cannot start {}: {error}", java.display())))?;
 
     let said = said(&ended);
-    match fs::read(&file).ok().and_then(|reply| serde_json::from_slice(&reply).ok()) {
-        Some(Reply::Done(report)) => {
+    match fs::read(&file).ok().and_then(|reply| serde_json::from_slice::<Answer>(&reply).ok()) {
+        Some(Ok(layout)) => {
+            let report = Report::new(Body::Layout(layout));
             // The JVM overrides some flags with no more than a warning.
             said.iter().filter(|line| line.contains("warning")).for_each(note);
             Ok(report)
         }
-        Some(Reply::Failed(problem)) => Err(Failure::usage(class_path.in_users_words(problem))),
+        Some(Err(problem)) => Err(Failure::usage(class_path.in_users_words(problem))),
         _ => {
             let said: String = said.iter().map(|line| format!("\n  {line}")).collect();
             if !ended.status.success() && !flags.words().is_empty() {

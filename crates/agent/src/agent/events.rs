@@ -2,7 +2,7 @@
 
 use super::guard::guarded;
 use super::state;
-use super::{exit_report, hook, live, maps, orders, socket};
+use super::{exit_report, hook, live, maps, orders, requests};
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
 use crate::native::{boot, moves};
 use crate::service::control;
@@ -46,7 +46,7 @@ extern "system" fn on_vm_init(_: Jvmti, jni: Jni, _: Unused) {
 
 extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
     guarded(|| {
-        socket::finish_watches();
+        requests::finish_watches();
         state::agent().inspect(|agent| exit_report::finish(agent, jni));
     });
 }

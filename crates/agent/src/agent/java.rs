@@ -9,7 +9,7 @@ use crate::native::sizes;
 use crate::service::layout::Subject;
 use crate::service::{Agent, Result, api, control};
 
-/// Rises whenever a method below changes, together with `Native.VERSION`. Older jars are still served.
+/// Rises whenever a method below changes, together with `Native.VERSION`.
 const VERSION: i32 = 2;
 
 /// Keeps its name and its parameters in every release, since the jar and the agent can be of different ones.
@@ -21,17 +21,17 @@ extern "system" fn Java_idhash_Native_bind(jni: Jni, class: Class, version: i32)
         return first(jni, class, version);
     }
     throwing(jni, UnsupportedOperation, || {
-        if version > VERSION {
+        if version != VERSION {
             let own = env!("CARGO_PKG_VERSION");
             return Err(format!("this JVM has loaded the agent of idhash {own}; use the jar of the same release"));
         }
         loading::running(jni.java_vm().ok_or("there is no JVM")?, jni)?;
-        Ok(register(jni, class, version)?)
+        Ok(register(jni, class)?)
     });
 }
 
-fn register(jni: Jni, class: Class, version: i32) -> jvmti::Result<()> {
-    let mut methods = vec![
+fn register(jni: Jni, class: Class) -> jvmti::Result<()> {
+    let methods = [
         (c"header", c"(Ljava/lang/Object;[J)Ljava/lang/Object;", header as *const ()),
         (c"layout", c"(Ljava/lang/Object;Z)[Ljava/lang/String;", layout as *const ()),
         (c"sizeOf", c"(Ljava/lang/Object;Z)J", size_of as *const ()),
@@ -40,16 +40,10 @@ fn register(jni: Jni, class: Class, version: i32) -> jvmti::Result<()> {
         (c"seed", c"(J)J", seed as *const ()),
         (c"collide", c"(Ljava/lang/Class;)J", collide as *const ()),
         (c"close", c"(J)V", close as *const ()),
+        (c"sizeRule", c"(Ljava/lang/Class;)J", size_rule as *const ()),
+        (c"footprintOfAll", c"([Ljava/lang/Object;I)[Ljava/lang/String;", footprint_of_all as *const ()),
+        (c"seen", c"(J)[Ljava/lang/String;", seen as *const ()),
     ];
-    if version == 1 {
-        methods.push((c"footprint", c"(Ljava/lang/Object;)[Ljava/lang/String;", footprint as *const ()));
-    } else {
-        methods.extend([
-            (c"sizeRule", c"(Ljava/lang/Class;)J", size_rule as *const ()),
-            (c"footprintOfAll", c"([Ljava/lang/Object;I)[Ljava/lang/String;", footprint_of_all as *const ()),
-            (c"seen", c"(J)[Ljava/lang/String;", seen as *const ()),
-        ]);
-    }
     // SAFETY: each function takes what its descriptor says, and `IdHash` lets no null through.
     methods
         .into_iter()
@@ -95,10 +89,6 @@ extern "system" fn size_of(jni: Jni, _: Class, object: Object, is_class: bool) -
 
 extern "system" fn size_rule(jni: Jni, _: Class, class: Class) -> i64 {
     throwing(jni, IllegalState, || Ok(api::size_rule(agent()?, jni, class)))
-}
-
-extern "system" fn footprint<'a>(jni: Jni<'a>, _: Class, root: Object) -> Option<ObjectArray<'a>> {
-    texts(jni, IllegalState, || api::footprint_with_table(agent()?, jni, root))
 }
 
 extern "system" fn footprint_of_all<'a>(

@@ -1,6 +1,7 @@
 //! What the agent does once the JVM has finished starting.
 
 use super::guard::warn;
+use super::requests::Host;
 use super::state::{self, START};
 use super::{exit_report, hook, maps, socket};
 use crate::jvmti::{Capability, Event, Jni};
@@ -37,7 +38,7 @@ pub fn on_started(jni: Jni) {
 pub fn open(agent: &'static Agent, jni: Jni) {
     agent.objects.find_fast_reads(jni, agent.jvmti);
     agent.learn_version(jni);
-    if let Err(error) = socket::listen(agent) {
+    if let Err(error) = socket::listen(Host { vm: agent.vm, agent: Box::new(move |_| Ok(agent)) }) {
         warn(format!("the command line cannot reach this JVM: {error}"));
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 
 use super::guard::{exit, print, warn};
+use super::requests::Host;
 use super::state::{self, Job, LOADED, Loaded, START, Start};
-use super::{events, exit_report, hook, live, maps};
+use super::{events, exit_report, hook, live, maps, socket};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti};
 use crate::native::library::Library;
 use crate::native::memory::OwnMemory;
@@ -106,11 +107,14 @@ pub fn on_attach(vm: JavaVm, options: &[u8]) -> Result<()> {
     if options.chooses_hashes() || options.strategy.is_some() || options.reads.is_some() {
         return Err("seed, collide, reads and strategy work only from a JVM's start; use -agentpath".to_owned());
     }
+    if !options.wants_report() {
+        // From JDK 21 on, a JVMTI environment slows virtual threads for good, so none is taken until a request needs it.
+        let listening = socket::listen(Host { vm, agent: Box::new(move |jni| running(vm, jni)) });
+        return listening.map_err(|error| format!("the command line cannot reach this JVM: {error}"));
+    }
     let attach = |jni: Jni| {
         let agent = running(vm, jni)?;
-        if !options.wants_report() {
-            return Ok(());
-        } else if exit_report::is_open() {
+        if exit_report::is_open() {
             return Err("the agent is already checking this JVM; use `idhash watch`".to_owned());
         }
         hook::install(jni)?;

@@ -12,6 +12,7 @@ mod live;
 mod loading;
 mod maps;
 mod orders;
+mod requests;
 mod socket;
 mod state;
 

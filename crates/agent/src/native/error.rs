@@ -32,8 +32,6 @@ pub enum Error {
     /// Why there can be none.
     NoSnapshot(String),
     SnapshotDied,
-    /// What the child said.
-    InSnapshot(String),
 }
 
 impl fmt::Display for Error {
@@ -49,13 +47,12 @@ impl fmt::Display for Error {
                  Parallel or G1",
                 collector.map_or("this collector", Collector::name)
             ),
-            Error::PauseFailed => write!(out, "the walk of the heap did not finish; see the JVM's stderr"),
+            Error::PauseFailed => write!(out, "the pause failed; see the JVM's stderr"),
             Error::NoSnapshot(reason) => write!(out, "no snapshot: {reason}; leave out --snapshot"),
             Error::SnapshotDied => write!(
                 out,
                 "the snapshot's process died, perhaps for lack of memory; the JVM is unharmed; leave out --snapshot"
             ),
-            Error::InSnapshot(text) => write!(out, "{text}"),
             Error::NoLibrary => write!(out, "the JVM's library cannot be found"),
             Error::Probe(fault) => write!(out, "a probe object's {fault}"),
             Error::KeptMoving => write!(out, "an object did not hold still long enough to be read"),

@@ -5,6 +5,7 @@
 
 pub mod boot;
 mod debug_file;
+pub mod descriptors;
 mod error;
 mod field_stub;
 pub mod footprint;

@@ -3,12 +3,12 @@
 use super::layout::{self, Subject};
 use super::{Agent, Result};
 use crate::jvmti::{Class, Jni, LongArray, Object, ObjectArray};
-use crate::native::footprint::{self, Reachability, Stop};
+use crate::native::footprint::{self, Reachability};
 use crate::native::lock::NoOwner;
 use crate::native::sizes;
 use idhash_header::mark::Hash;
 use idhash_hotspot::model::Shape;
-use idhash_report::render::{self, count, counted, table};
+use idhash_report::render;
 
 /// Stands for a number that is absent or unknown.
 const NONE: i64 = -1;
@@ -92,23 +92,4 @@ fn flatten(footprint: &footprint::Footprint) -> Vec<String> {
     let classes =
         footprint.classes.iter().flat_map(|it| [it.name.clone(), it.objects.to_string(), it.bytes.to_string()]);
     footprint.stops.iter().map(u64::to_string).chain(classes).collect()
-}
-
-/// The jar of the first release has one root, and takes its table from the agent, before the rest.
-pub fn footprint_with_table(agent: &Agent, jni: Jni, root: Object) -> Result<Vec<String>> {
-    let footprint = footprint::measure(agent.objects, jni, agent.jvmti, jni.new_array_of(root)?, Reachability::Strong)?;
-    let classes = &footprint.classes;
-    let (objects, bytes) = classes.iter().fold((0, 0), |sum, tally| (sum.0 + tally.objects, sum.1 + tally.bytes));
-    let rows = classes.iter().map(|tally| vec![count(tally.objects), count(tally.bytes), tally.name.clone()]);
-    let stopped = |stop: Stop, noun| counted(footprint.stops[stop as usize], noun);
-    let text = format!(
-        "{}, {}\n{}  stopped at {}, {} and the referents of {}\n",
-        counted(objects, "object"),
-        counted(bytes, "byte"),
-        table(&[">objects", ">bytes", "class"], rows),
-        stopped(Stop::Class, "class"),
-        stopped(Stop::Loader, "class loader"),
-        stopped(Stop::Referent, "weak, soft or phantom reference"),
-    );
-    Ok([vec![text], flatten(&footprint)].concat())
 }

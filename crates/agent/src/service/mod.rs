@@ -4,13 +4,12 @@ mod agent;
 pub mod api;
 pub mod census;
 mod class_names;
+pub mod collection;
 pub mod control;
-pub mod find;
 pub mod hashing;
 pub mod layout;
-pub mod locks;
 mod modes;
-mod pauses;
+pub mod pauses;
 pub mod run;
 mod stack_cache;
 mod stacks;
@@ -21,6 +20,3 @@ pub use sync::lock;
 
 /// A failure is a sentence for the user.
 pub type Result<T> = std::result::Result<T, String>;
-
-/// Tells the client a message, as a notice or not. It fails once the client is gone, so that no pause is wasted.
-pub type Progress<'p> = &'p dyn Fn(&str, bool) -> Result<()>;

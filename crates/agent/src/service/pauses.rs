@@ -6,8 +6,6 @@ use std::time::{Duration, Instant};
 use super::{Agent, Result, lock};
 use crate::jvmti::Jni;
 use crate::native::pause::Pauser;
-use idhash_hotspot::inspect::headroom;
-use idhash_report::render::bytes;
 
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);
 
@@ -42,19 +40,5 @@ pub fn turn_at_exit(agent: &'static Agent, jni: Jni) -> Result<Turn<'static>> {
             Err(_) if began.elapsed() > PATIENCE_AT_EXIT => return Err("another command had the heap".to_owned()),
             Err(_) => std::thread::sleep(Duration::from_millis(5)),
         }
-    }
-}
-
-/// While a forked child lives, each page that the JVM writes to exists twice.
-pub fn check_snapshot(pauser: &Pauser) -> Result<()> {
-    pauser.check_snapshot()?;
-    match headroom::private_bytes().zip(headroom::free_bytes()) {
-        Some((needed, free)) if needed <= free => Ok(()),
-        Some((needed, free)) => Err(format!(
-            "no snapshot: it can need {} of memory, and the host or the cgroup has {} free; leave out --snapshot",
-            bytes(needed),
-            bytes(free)
-        )),
-        None => Err("no snapshot: /proc does not tell how much memory is free; leave out --snapshot".to_owned()),
     }
 }

@@ -71,6 +71,8 @@ pub struct HeapClass {
     pub class_word: u64,
     pub name: String,
     pub sizing: Sizing,
+    /// Of an instance, without what a `Class` object or a stack chunk has behind its fields.
+    pub fixed_bytes: u32,
     identity: Identity,
     hierarchy: OnceLock<Vec<Class>>,
     ancestors: OnceLock<Vec<String>>,
@@ -96,8 +98,18 @@ impl HeapClass {
 
     /// Whether it is the class of this name, or extends it.
     pub fn is_a(&self, jvm: &Jvm, name: &str) -> bool {
-        let names = || jvm.classes.ancestry(self.klass).map_while(|klass| jvm.classes.name(klass)).collect();
-        self.ancestors.get_or_init(names).iter().any(|ancestor| ancestor == name)
+        self.name == name || self.ancestors(jvm).iter().any(|ancestor| ancestor == name)
+    }
+
+    fn ancestors(&self, jvm: &Jvm) -> &[String] {
+        let names = || jvm.classes.ancestry(self.klass).skip(1).map_while(|klass| jvm.classes.name(klass)).collect();
+        self.ancestors.get_or_init(names)
+    }
+
+    /// As a graph of objects has it.
+    pub fn described(&self, jvm: &Jvm) -> idhash_graph::Class {
+        let ancestors = if self.elements().is_some() { &[] } else { self.ancestors(jvm) };
+        idhash_graph::Class::new(self.name.clone(), ancestors.to_vec())
     }
 
     /// An instance field: of two with one name the superclass's, unless the name is given as `Class.field`.
@@ -142,7 +154,9 @@ impl<'h> HeapClasses<'h> {
         let klass = Some(classes.decode(class_word)).filter(|klass| klass.0.is_multiple_of(8))?;
         let identity = classes.identity(klass).filter(|_| self.trusts_class_words || self.is_loaded(klass))?;
         let name = classes.name(klass)?;
-        let sizing = match (classes.shape(klass)?, name.as_str()) {
+        let shape = classes.shape(klass)?;
+        let fixed_bytes = if let Shape::Instance { bytes } = shape { bytes } else { 0 };
+        let sizing = match (shape, name.as_str()) {
             (Shape::Array { base, log2_element }, _) => Sizing::Array { base, log2_element },
             (_, MIRROR) => Sizing::Mirror { words_at: classes.mirror_words as u32 },
             (Shape::Instance { bytes }, STACK_CHUNK) => {
@@ -152,7 +166,7 @@ impl<'h> HeapClasses<'h> {
             (Shape::Instance { bytes }, _) => Sizing::Fixed(bytes),
         };
         let (hierarchy, ancestors) = Default::default();
-        Some(Arc::new(HeapClass { klass, class_word, name, sizing, identity, hierarchy, ancestors }))
+        Some(Arc::new(HeapClass { klass, class_word, name, sizing, fixed_bytes, identity, hierarchy, ancestors }))
     }
 
     /// A loaded class and its `Class` object point at each other.

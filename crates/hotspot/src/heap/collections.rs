@@ -1,5 +1,6 @@
 //! Telling whether a collection has moved objects, and reading between two of them.
 
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,9 @@ use crate::model::{self, Jvm};
 const PATIENCE: Duration = Duration::from_secs(10);
 /// For each of these, the default patience grows by a second.
 const HEAP_BYTES_PER_SECOND: u64 = 256 << 20;
+/// A JVM thrashes if it is collecting at nearly every look for this long, through several full collections.
+const THRASHING: Duration = Duration::from_millis(1500);
+const THRASHING_COLLECTIONS: u32 = 3;
 const POLL: Duration = Duration::from_micros(500);
 
 /// The time from one collection to the next.
@@ -28,9 +32,22 @@ pub struct Deadline {
 }
 
 impl Deadline {
+    /// Whether less than a third of the time is used up.
+    pub fn is_far(self) -> bool {
+        self.start.elapsed() < self.patience / 3
+    }
+
     pub fn check(self) -> Result<()> {
         if self.start.elapsed() < self.patience { Ok(()) } else { Err(Error::KeptChanging(self.start.elapsed())) }
     }
+}
+
+/// The time spent waiting for collections to end.
+struct Waits {
+    began: Instant,
+    last: Instant,
+    waited: Duration,
+    first: Epoch,
 }
 
 pub struct Collections<'m> {
@@ -41,6 +58,7 @@ pub struct Collections<'m> {
     count: u64,
     patience: Option<Duration>,
     frozen: Option<Epoch>,
+    waits: Mutex<Option<Waits>>,
 }
 
 impl<'m> Collections<'m> {
@@ -52,6 +70,7 @@ impl<'m> Collections<'m> {
             count: jvm.tables.offset("CollectedHeap::_total_collections")?,
             patience,
             frozen: None,
+            waits: Mutex::default(),
         };
         collections.frozen = (memory.activity() == Activity::Frozen).then(|| collections.now()).transpose()?;
         Ok(collections)
@@ -87,6 +106,7 @@ impl<'m> Collections<'m> {
 
     /// Waits until no collection is under way.
     pub fn await_epoch(&self, deadline: Deadline) -> Result<Epoch> {
+        let mut polled = Instant::now();
         loop {
             // Twice, since a collection can begin between the flag and the count of one read.
             let epoch = self.now()?;
@@ -97,7 +117,33 @@ impl<'m> Collections<'m> {
             }
             deadline.check()?;
             thread::sleep(POLL);
+            self.check_thrashing(epoch, std::mem::replace(&mut polled, Instant::now()))?;
         }
+    }
+
+    /// Waiting for such a JVM is of no use, unless the user has asked for it. `since` is when this last wait began.
+    fn check_thrashing(&self, epoch: Epoch, since: Instant) -> Result<()> {
+        let mut waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
+        let waits = waits.get_or_insert(Waits { began: since, last: since, waited: Duration::ZERO, first: epoch });
+        // Several threads can wait at once.
+        waits.waited += since.max(waits.last).elapsed();
+        waits.last = Instant::now();
+        let is_thrashing = waits.waited > THRASHING.max(waits.began.elapsed() * 4 / 5)
+            && epoch.full_collections.wrapping_sub(waits.first.full_collections) >= THRASHING_COLLECTIONS;
+        if is_thrashing && self.patience.is_none() { Err(Error::KeptChanging(waits.began.elapsed())) } else { Ok(()) }
+    }
+
+    /// Waits until no collection is under way, or another than now.
+    pub fn await_end_of_one(&self) -> Result<()> {
+        let (first, deadline) = (self.now()?, self.deadline(0));
+        while first.is_collecting && self.now()? == first {
+            if self.memory.activity() == Activity::Stopped {
+                return Err(Error::StoppedInCollection);
+            }
+            deadline.check()?;
+            thread::sleep(POLL);
+        }
+        Ok(())
     }
 
     /// Runs `read`, again and again until no object has moved meanwhile.

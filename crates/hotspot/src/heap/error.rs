@@ -3,15 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::{self, Collector};
+use crate::model;
+use idhash_graph::SearchError;
+use idhash_report::render::bytes;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     Model(model::Error),
-    /// This collector's objects do not lie one behind the other.
-    NeedsIterator(Option<Collector>),
+    /// A search would take more than this many bytes of memory.
+    TooLarge(u64),
     /// Every read within this time was overtaken by a collection.
     KeptChanging(Duration),
     StoppedInCollection,
@@ -23,13 +25,15 @@ impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Error::Model(error) => error.fmt(out),
-            Error::NeedsIterator(collector) => {
-                let collector = collector.map_or("this collector", Collector::name);
-                write!(out, "the heap of {collector} can be read only from inside the JVM")
-            }
+            Error::TooLarge(budget) => write!(
+                out,
+                "following the references takes more than {} of memory, which is half of what the host or the cgroup \
+                 has free; run idhash where it has more, as on the host and not in the JVM's container",
+                bytes(*budget)
+            ),
             Error::KeptChanging(time) => {
                 let seconds = time.as_secs_f64();
-                write!(out, "the collector left no time for a consistent read in {seconds:.1} s; --timeout allows more")
+                write!(out, "the collector left no time for a consistent read in {seconds:.1} s")
             }
             Error::StoppedInCollection => out.write_str(
                 "the JVM was stopped in the middle of a collection, so its heap is half moved; let it run for a moment, \
@@ -44,6 +48,15 @@ impl fmt::Display for Error {
 impl From<model::Error> for Error {
     fn from(error: model::Error) -> Error {
         Error::Model(error)
+    }
+}
+
+impl From<SearchError<Error>> for Error {
+    fn from(error: SearchError<Error>) -> Error {
+        match error {
+            SearchError::TooLarge(too_large) => Error::TooLarge(too_large.budget),
+            SearchError::Graph(error) => error,
+        }
     }
 }
 

@@ -15,14 +15,16 @@ pub mod stacks;
 mod survey;
 #[cfg(test)]
 mod tests;
-pub mod values;
+mod traced;
 mod walk;
 
 pub use error::{Error, Result};
-pub use piece::{Object, Visitor};
-pub use walk::{Walked, walk};
+pub use piece::{Object, Visitor, Walked};
+pub use traced::walk_from_roots;
 
 use std::time::Duration;
+
+use idhash_graph::Strength;
 
 use self::classes::HeapClasses;
 use self::collections::Collections;
@@ -37,6 +39,9 @@ pub trait Workers: Sync {
 
     /// Runs `job` on up to that many threads at once, and tells whether none of them panicked.
     fn run(&self, job: &(dyn Fn() + Sync)) -> bool;
+
+    /// Is called where waiting loses no work, and may wait to leave a busy JVM its processors.
+    fn rest(&self) {}
 }
 
 /// The caller's own thread, and no other.
@@ -73,12 +78,14 @@ pub struct Means<'h> {
     pub iterator: Option<&'h dyn ObjectIterator>,
     /// How long to keep trying while collections get in the way. The default grows with the heap.
     pub patience: Option<Duration>,
+    /// The memory that a search may take, in bytes.
+    pub budget: u64,
     pub progress: &'h (dyn Fn(Progress) + Sync),
 }
 
 impl<'h> Means<'h> {
     pub fn of(memory: &'h dyn Memory) -> Means<'h> {
-        Means { memory, workers: &OneWorker, iterator: None, patience: None, progress: &|_| {} }
+        Means { memory, workers: &OneWorker, iterator: None, patience: None, budget: u64::MAX, progress: &|_| {} }
     }
 }
 
@@ -92,15 +99,25 @@ pub struct Heap<'h> {
 
 impl<'h> Heap<'h> {
     pub fn open(jvm: &'h Jvm<'h>, means: Means<'h>) -> Result<Heap<'h>> {
-        if means.iterator.is_none() && !collectors::is_walkable(jvm) {
-            return Err(Error::NeedsIterator(jvm.settings.collector));
-        }
         let references = References::read(jvm)?;
         let collections = Collections::read(jvm, means)?;
         Ok(Heap { classes: HeapClasses::new(jvm, references.are_lazy()), jvm, means, references, collections })
     }
 
+    pub fn can_be_walked(&self) -> bool {
+        self.means.iterator.is_some() || collectors::is_walkable(self.jvm)
+    }
+
     pub fn objects(&self) -> Objects<'_> {
         Objects { heap: self, memory: self.means.memory }
+    }
+}
+
+/// Visits each object once. Where they do not lie one behind the other, those are the ones that the roots reach.
+pub fn walk<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Result<Walked<V>> {
+    if heap.can_be_walked() {
+        walk::in_address_order(heap, new_visitor)
+    } else {
+        walk_from_roots(heap, Strength::Weak, new_visitor)
     }
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use idhash_graph::Gap;
+
 use super::Heap;
 use super::classes::{HeapClass, MetClasses};
 use super::collections::Epoch;
@@ -45,6 +47,23 @@ pub struct Part<V> {
     pub skipped_bytes: u64,
     /// The size of each unused end of an allocation buffer.
     pub unused: Vec<u64>,
+}
+
+pub struct Walked<V> {
+    pub parts: Vec<Part<V>>,
+    /// The addresses of young objects are good only in this epoch.
+    pub epoch: Epoch,
+    /// How many collections the JVM ran meanwhile.
+    pub collections: u32,
+    pub used_bytes: u64,
+    /// If only what the roots reach was visited: why some of that may have been missed.
+    pub gaps_of_trace: Option<Vec<Gap>>,
+}
+
+impl<V> Walked<V> {
+    pub fn skipped_bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.skipped_bytes).sum()
+    }
 }
 
 /// Why a piece has no result.

@@ -37,7 +37,7 @@ pub struct Surveyor<'h> {
     heap: &'h Heap<'h>,
     areas: Areas<'h>,
     pub last_epoch: Epoch,
-    known: HashMap<u64, (Stay, Version)>,
+    known: HashMap<u64, (Area, Version)>,
     versions: Version,
 }
 
@@ -45,6 +45,15 @@ impl<'h> Surveyor<'h> {
     pub fn new(heap: &'h Heap<'h>) -> Result<Surveyor<'h>> {
         let areas = heap.collections.between(|| Areas::of(heap.jvm))??;
         Ok(Surveyor { heap, areas, last_epoch: Epoch::default(), known: HashMap::new(), versions: 0 })
+    }
+
+    /// A trace needs to know only whether objects have moved, and not whether an area can be walked as before.
+    pub fn for_tracing(heap: &'h Heap<'h>) -> Result<Surveyor<'h>> {
+        let mut surveyor = Surveyor::new(heap)?;
+        if let Areas::Regions(regions) = &mut surveyor.areas {
+            regions.is_for_tracing = true;
+        }
+        Ok(surveyor)
     }
 
     pub fn survey(&mut self, deadline: Deadline) -> Result<Survey> {
@@ -59,19 +68,24 @@ impl<'h> Surveyor<'h> {
         };
         let last = std::mem::replace(&mut self.last_epoch, epoch);
         let is_g1 = self.heap.jvm.settings.collector == Some(Collector::G1);
-        let has_missed = is_g1 && epoch.collections.wrapping_sub(last.collections) > MAX_UNSEEN_COLLECTIONS;
+        let collections_between = epoch.collections.wrapping_sub(last.collections);
+        let has_missed = is_g1 && collections_between > MAX_UNSEEN_COLLECTIONS;
         let mut known = std::mem::take(&mut self.known);
         if has_missed || epoch.full_collections != last.full_collections {
             known.clear();
         }
         let versioned = |area: Area| {
-            let has_stayed = |(stay, _): &(Stay, Version)| {
-                *stay == area.stay && (*stay != Stay::UntilNextCollection || epoch == last)
+            let has_stayed = |(before, _): &(Area, Version)| {
+                // G1 can free a region in one collection and promote into it in the next.
+                let may_be_refilled = is_g1 && area.used.end != before.used.end && collections_between > 1;
+                before.stay == area.stay
+                    && (area.stay != Stay::UntilNextCollection || epoch == last)
+                    && !may_be_refilled
             };
             self.versions += 1;
             let version =
                 known.remove(&area.used.start).filter(has_stayed).map_or(self.versions, |(_, version)| version);
-            self.known.insert(area.used.start, (area.stay.clone(), version));
+            self.known.insert(area.used.start, (area.clone(), version));
             (area, version)
         };
         Ok(Survey { epoch, areas: areas.into_iter().map(versioned).collect() })

@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::classes::MetClasses;
-use super::collections::{Deadline, Epoch};
+use super::collections::Deadline;
 use super::collectors::{Area, Stay};
-use super::piece::{self, Part, Reader, Setback, Visitor};
+use super::piece::{self, Part, Reader, Setback, Visitor, Walked};
 use super::survey::{self, Buffer, Survey, Surveyor, Version};
 use super::{Error, Heap, Progress, Result};
 
@@ -26,21 +26,6 @@ const FROZEN_PIECES_PER_WORKER: u64 = 4;
 const TRIES_BEFORE_SKIPPING: u32 = 8;
 /// After so many wrong guesses, no space is cut any more.
 const MAX_WRONG_CUTS: usize = 64;
-
-pub struct Walked<V> {
-    pub parts: Vec<Part<V>>,
-    /// The addresses of young objects are good only in this epoch.
-    pub epoch: Epoch,
-    /// How many collections the JVM ran meanwhile.
-    pub collections: u32,
-    pub used_bytes: u64,
-}
-
-impl<V> Walked<V> {
-    pub fn skipped_bytes(&self) -> u64 {
-        self.parts.iter().map(|part| part.skipped_bytes).sum()
-    }
-}
 
 #[derive(Clone)]
 struct Span {
@@ -57,9 +42,10 @@ struct Walk<'w, V> {
     done: Vec<(Vec<Span>, Part<V>)>,
     wrong_cuts: HashSet<u64>,
     failures: HashMap<(u64, Version), u32>,
+    rounds: u32,
 }
 
-pub fn walk<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Result<Walked<V>> {
+pub fn in_address_order<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Result<Walked<V>> {
     let collections = &heap.collections;
     if let Some(iterator) = heap.means.iterator {
         let (mut reader, mut objects) = (Reader::new(heap, new_visitor(), false), 0);
@@ -69,14 +55,20 @@ pub fn walk<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Resu
         });
         // No object is smaller than its header.
         let used_bytes = objects * u64::from(heap.jvm.settings.header_bytes).next_multiple_of(8);
-        let walked = Walked { parts: vec![reader.finish()], epoch: collections.now()?, collections: 0, used_bytes };
+        let walked = Walked {
+            parts: vec![reader.finish()],
+            epoch: collections.now()?,
+            collections: 0,
+            used_bytes,
+            gaps_of_trace: None,
+        };
         return if is_whole { Ok(walked) } else { Err(Error::Panicked) };
     }
     let mut surveyor = Surveyor::new(heap)?;
     let mut survey = surveyor.survey(collections.deadline(0))?;
     let (first, deadline) = (survey.epoch, collections.deadline(survey.used_bytes()));
     let (surveyor, done) = (Mutex::new(surveyor), Vec::new());
-    let mut walk = Walk { heap, surveyor, done, wrong_cuts: HashSet::new(), failures: HashMap::new() };
+    let mut walk = Walk { heap, surveyor, done, wrong_cuts: HashSet::new(), failures: HashMap::new(), rounds: 0 };
     loop {
         let is_read = walk.read(&survey, deadline, &new_visitor)?;
         let later = lock(&walk.surveyor).survey(deadline)?;
@@ -87,6 +79,7 @@ pub fn walk<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Resu
                 epoch: survey.epoch,
                 collections: later.epoch.collections.wrapping_sub(first.collections),
                 used_bytes: survey.used_bytes(),
+                gaps_of_trace: None,
             });
         }
         if collections.can_change() {
@@ -119,7 +112,8 @@ impl<V: Visitor> Walk<'_, V> {
         let pieces = self.plan(survey, &buffers);
         let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
         let done_bytes = AtomicU64::new(bytes_of(self.done.iter().flat_map(|(spans, _)| spans)));
-        let (surveyor, failures) = (&self.surveyor, &self.failures);
+        let (surveyor, failures, is_first_round) = (&self.surveyor, &self.failures, self.rounds == 0);
+        self.rounds += 1;
         let read_piece = |piece: &Piece| {
             let mut reader = Reader::new(heap, new_visitor(), survey.epoch.is_collecting);
             for (Span { range, version }, area) in piece {
@@ -138,7 +132,11 @@ impl<V: Visitor> Walk<'_, V> {
                     (read_piece(piece), piece.iter().map(|(span, _)| span.clone()).collect::<Vec<_>>());
                 let done_bytes = done_bytes.fetch_add(bytes_of(&spans), Ordering::Relaxed);
                 (heap.means.progress)(Progress::Walking { done_bytes, all_bytes: survey.used_bytes() });
+                let is_old = piece.iter().all(|(_, area)| survey.areas[*area].0.stay != Stay::UntilNextCollection);
                 lock(&results).push((spans, result));
+                if is_old && is_first_round && deadline.is_far() {
+                    heap.means.workers.rest();
+                }
             }
         };
         if !heap.means.workers.run(&work) {

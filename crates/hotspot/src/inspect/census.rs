@@ -13,6 +13,7 @@ use crate::memory::Cached;
 use crate::model::classes::Classes;
 use crate::model::settings::Settings;
 use crate::model::{Jvm, Shape};
+use idhash_graph::Strength;
 use idhash_header::State;
 use idhash_header::layout;
 use idhash_header::mark::Hash;
@@ -91,6 +92,15 @@ fn empty_count(class: &HeapClass, settings: &Settings) -> Count {
     class.elements().map_or_else(Count::default, |_| Count::of_arrays(settings.alignment))
 }
 
+/// Which objects are counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// With the dead ones, where the collector lets them be found.
+    All,
+    /// Those that a full collection would leave.
+    Reachable,
+}
+
 /// All of a census that needs the heap. Its report can wait until the JVM runs again.
 pub struct Counts {
     counted: Counted,
@@ -101,21 +111,28 @@ pub struct Counts {
     unused: Vec<u64>,
     notes: Vec<String>,
     is_partial: bool,
+    is_reachable_only: bool,
 }
 
 impl Counts {
-    pub fn take(heap: &Heap, budget: u64) -> Result<Counts> {
+    /// Hashes that do not fit in `budget` bytes are counted, but not compared.
+    pub fn take(heap: &Heap, scope: Scope, budget: u64) -> Result<Counts> {
         let (settings, grants_left) =
             (heap.jvm.settings, AtomicI64::new((budget / BYTES_PER_HASH) as i64 / HASHES_PER_GRANT as i64));
         let counter =
             || Counter { heap, settings, counts: Vec::new(), hashes: Vec::new(), grants_left: &grants_left, grants: 0 };
-        let walked = heap::walk(heap, counter)?;
+        let is_reachable_only = scope == Scope::Reachable || !heap.can_be_walked();
+        let walked = match is_reachable_only {
+            true => heap::walk_from_roots(heap, Strength::Finalizer, counter)?,
+            false => heap::walk(heap, counter)?,
+        };
         let mut all = Counts {
             counted: Counted { skipped_bytes: walked.skipped_bytes(), ..Counted::default() },
             classes: Vec::new(),
             indexes: HashMap::new(),
             unused: Vec::new(),
-            notes: notes::of_walk(heap, &walked),
+            notes: notes::of_census(heap, &walked),
+            is_reachable_only,
             is_partial: walked.epoch.is_collecting,
         };
         for mut part in walked.parts {
@@ -192,6 +209,7 @@ impl Counts {
             content.unwrap_or(Content::Unknown)
         };
         let mut census = self.counted.report(content, &jvm.object_format()?, jvm.settings.hash_mask);
+        census.reachable_only = Some(self.is_reachable_only);
         census.truncated = self.is_partial;
         census.notes.splice(0..0, self.notes);
         if jvm.settings.biased_locking {

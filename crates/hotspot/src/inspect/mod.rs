@@ -2,21 +2,15 @@
 
 mod census;
 mod find;
-pub mod headroom;
+mod instances;
 pub mod layout;
 mod locks;
 mod notes;
+mod searching;
 mod vm;
 
-pub use census::Counts;
-pub use find::{FindResult, find};
+pub use census::{Counts, Scope};
+pub use find::{ObjectName, find_objects};
+pub use instances::find_instances;
 pub use locks::locks;
 pub use vm::describe;
-
-use crate::heap::{Heap, Result};
-use idhash_report::Census;
-
-/// Hashes that do not fit in `budget` bytes are counted, but not compared.
-pub fn census(heap: &Heap, budget: u64) -> Result<Census> {
-    Counts::take(heap, budget)?.report(heap.jvm)
-}

@@ -26,6 +26,16 @@ pub trait NativeThreads {
         None
     }
 
+    /// Whether it is known neither to run nor to wait for a processor.
+    fn is_asleep(&self, _tid: u32) -> bool {
+        false
+    }
+
+    /// In a pause that has stopped it: its stack pointer, and each word of all its registers.
+    fn all_registers(&self, _tid: u32) -> Option<(u64, Vec<u64>)> {
+        None
+    }
+
     /// Runs `look` while the thread stands still, unless it runs and may not be stopped.
     fn while_stopped(&self, _tid: u32, _look: &mut dyn FnMut(Registers)) {}
 }

@@ -230,6 +230,15 @@ impl<'m> Classes<'m> {
         }
     }
 
+    /// The class of arrays of this class, if there is one yet.
+    pub fn array_of(&self, klass: Klass) -> Option<Klass> {
+        let member = match self.shape(klass)? {
+            Shape::Instance { .. } => "InstanceKlass::_array_klasses",
+            Shape::Array { .. } => "ArrayKlass::_higher_dimension",
+        };
+        self.link(klass.0, member).map(Klass)
+    }
+
     /// The class of the elements of an array of objects.
     pub fn element(&self, klass: Klass) -> Option<Klass> {
         self.link(klass.0, "ObjArrayKlass::_element_klass").map(Klass)

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::arguments::{self, Passed};
 use super::classes::Classes;
 use super::methods::{Method, Stream};
 use super::tables::Tables;
@@ -59,6 +60,10 @@ pub enum Site {
         /// Innermost first. A stub of the VM has none.
         scopes: Vec<Scope>,
         oop_map: Option<OopMap>,
+        /// The slots of the objects that the code refers to, which it keeps while it has a frame.
+        constants: Range<u64>,
+        /// It is a stub that looks for the method which its caller has called.
+        seeks_callee: bool,
     },
     /// The frame has been deoptimised, and holds its real return address this far from its stack pointer.
     Deoptimised(u64),
@@ -105,6 +110,13 @@ impl Blob<'_> {
     /// The same for debug information, which newer releases keep apart from the code.
     fn debug_part(&self, member: &str) -> Option<u64> {
         Some(self.pointer("nmethod::_immutable_data").unwrap_or(self.address) + self.number(member)?)
+    }
+
+    fn constants(&self) -> Option<Range<u64>> {
+        let start = self.part("nmethod::_oops_offset|CodeBlob::_data_offset")?;
+        let end =
+            if self.tables.has("CodeBlob::_mutable_data") { self.part("CodeBlob::_size") } else { self.metadata() }?;
+        Some(start..end.min(start + 8 * u64::from(MAX_VALUES)))
     }
 
     fn metadata(&self) -> Option<u64> {
@@ -179,7 +191,8 @@ impl<'m> Code<'m> {
         let code = blob.pointer("CodeBlob::_code_begin").or_else(|| blob.part("CodeBlob::_code_offset"))?;
         let offset = u32::try_from(pc.checked_sub(code)?).ok()?;
         let method = || self.method(blob.pointer("nmethod::_method|CompiledMethod::_method")?);
-        let scopes = match self.classes.memory.c_string(blob.pointer("CodeBlob::_name")?, 64)?.as_str() {
+        let name = self.classes.memory.c_string(blob.pointer("CodeBlob::_name")?, 64)?;
+        let scopes = match name.as_str() {
             "nmethod" if pc > blob.part("nmethod::_stub_offset")? => {
                 return Some(Site::Deoptimised(blob.number("nmethod::_orig_pc_offset")?));
             }
@@ -201,7 +214,13 @@ impl<'m> Code<'m> {
             _ => Vec::new(),
         };
         let frame_words = blob.number("CodeBlob::_frame_size").filter(|words| (1..1 << 20).contains(words))?;
-        Some(Site::Compiled { frame_bytes: 8 * frame_words, scopes, oop_map: self.oop_map(&blob, offset) })
+        Some(Site::Compiled {
+            frame_bytes: 8 * frame_words,
+            scopes,
+            oop_map: self.oop_map(&blob, offset),
+            constants: blob.constants().filter(|_| name == "nmethod").unwrap_or_default(),
+            seeks_callee: ["resolve_", "wrong_method", "ic_miss"].iter().any(|stub| name.contains(stub)),
+        })
     }
 
     /// The bytes from `address` on that can be read, up to `limit`.
@@ -338,8 +357,24 @@ impl<'m> Code<'m> {
 
     /// The number of the register that links frames, in which compiled code also keeps values across a call.
     pub fn frame_pointer_register(&self) -> Option<u32> {
-        let (memory, names) = (self.classes.memory, self.classes.tables.address("VMRegImpl::regName[0]").ok()?);
-        let name = |register: u32| memory.c_string(memory.pointer(names + 8 * u64::from(register))?, 8);
-        (0..128).find(|&register| name(register).is_some_and(|name| ["rbp", "rfp", "r29"].contains(&name.as_str())))
+        self.register_named(&["rbp", "rfp", "r29"])
+    }
+
+    /// Where the references are that a compiled frame passes to the method that it calls.
+    pub fn arguments(&self, caller: &Scope) -> Option<Vec<Location>> {
+        let locate = |passed| {
+            let place = match passed {
+                Passed::InRegister(index) => Place::Register(self.register_named(&[arguments::REGISTERS[index]])?),
+                Passed::OnStack(offset) => Place::Stack(offset),
+            };
+            Some(Location { place, is_narrow: false })
+        };
+        arguments::references_of_call(&self.classes, &caller.method, caller.index)?.into_iter().map(locate).collect()
+    }
+
+    fn register_named(&self, names: &[&str]) -> Option<u32> {
+        let (memory, all) = (self.classes.memory, self.classes.tables.address("VMRegImpl::regName[0]").ok()?);
+        let name = |register: u32| memory.c_string(memory.pointer(all + 8 * u64::from(register))?, 8);
+        (0..128).find(|&register| name(register).is_some_and(|name| names.contains(&name.as_str())))
     }
 }

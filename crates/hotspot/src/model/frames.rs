@@ -71,6 +71,8 @@ pub struct Stack {
     pub monitors: Vec<Slot>,
     /// What the collector takes for roots.
     pub references: Vec<Slot>,
+    /// What the code of compiled frames refers to.
+    pub constants: Vec<Slot>,
     /// The local references of native methods that have called back into Java.
     pub handle_blocks: Vec<u64>,
     /// Parts whose words may be references or leftovers.
@@ -114,6 +116,8 @@ struct Walk<'w> {
     saved: Vec<(u32, u64)>,
     /// The slots that the arguments of the frame walked last take in an interpreted caller.
     arguments: u64,
+    /// Where the frame walked last begins, if it is a stub that looks for its caller's callee.
+    seeker: Option<u64>,
 }
 
 impl<'m> Frames<'m> {
@@ -140,8 +144,15 @@ impl<'m> Frames<'m> {
 
     /// From a thread's anchor or, in a chunk, from an anchor that has only its `sp`. The copy begins two words below that.
     pub fn walk(&self, copy: &StackCopy, anchor: Anchor, wants_references: bool) -> Stack {
-        let mut walk =
-            Walk { frames: self, copy, wants_references, stack: Stack::default(), saved: Vec::new(), arguments: 0 };
+        let mut walk = Walk {
+            frames: self,
+            copy,
+            wants_references,
+            stack: Stack::default(),
+            saved: Vec::new(),
+            arguments: 0,
+            seeker: None,
+        };
         let mut next = if copy.is_chunk { walk.caller_at(anchor.sp, None) } else { walk.anchored(anchor) };
         let mut reached = copy.start;
         // Each frame lies above the one before, so the walk ends.
@@ -191,7 +202,7 @@ impl Walk<'_> {
         self.stack.handle_blocks.push(record.pointer(8));
         let anchor = self.frames.threads.anchor_in(&record, to_anchor);
         self.stack.is_complete = anchor.sp == 0;
-        (self.saved, self.arguments) = (Vec::new(), 0);
+        (self.saved, self.arguments, self.seeker) = (Vec::new(), 0, None);
         self.anchored(anchor)
     }
 
@@ -227,7 +238,7 @@ impl Walk<'_> {
             let operands = if top == 0 { sp } else { top.max(copy.start) + 8 * self.arguments }..monitors.start;
             self.stack.references.extend(operands.step_by(8).filter(|_| !method.is_native()).map(slot).chain(entries));
         }
-        (self.saved, self.arguments) = (Vec::new(), method.parameters);
+        (self.saved, self.arguments, self.seeker) = (Vec::new(), method.parameters, None);
         self.stack.frames.push((method, index as u32));
         if copy.is_chunk && locals + 8 >= copy.end() {
             self.stack.is_complete = true;
@@ -243,7 +254,7 @@ impl Walk<'_> {
             site = code.site(self.copy.word(position.sp + offset)? & CODE_ADDRESS_MASK)?;
         }
         self.stack.continues_in_heap = matches!(*site, Site::ReturnBarrier);
-        let Site::Compiled { frame_bytes, scopes, oop_map } = &*site else { return None };
+        let Site::Compiled { frame_bytes, scopes, oop_map, constants, seeks_callee } = &*site else { return None };
         let first = self.stack.frames.len();
         let locate = |location: &Location, frame| {
             let address = match location.place {
@@ -268,7 +279,20 @@ impl Walk<'_> {
                 None if scopes.is_empty() => {}
                 None => self.stack.unmapped.push(position.sp.saturating_sub(16)..position.sp + frame_bytes),
             }
+            if let Some((seeker, caller)) = self.seeker.zip(scopes.first()) {
+                let slots = |all: Vec<Location>| all.iter().map(|it| locate(it, first)).collect::<Option<Vec<_>>>();
+                match code.arguments(caller).and_then(slots) {
+                    Some(slots) => self.stack.references.extend(slots),
+                    None => self.stack.unmapped.push(seeker..position.sp + frame_bytes),
+                }
+            }
         }
+        self.stack.constants.extend(constants.clone().step_by(8).map(|address| Slot {
+            address,
+            is_narrow: false,
+            frame: first,
+        }));
+        self.seeker = seeks_callee.then_some(position.sp);
         let saved = oop_map.iter().flat_map(|map| &map.saved);
         self.saved = saved.map(|&(register, offset)| (register, position.sp + offset)).collect();
         self.arguments = scopes.last().map_or(0, |scope| scope.method.parameters);

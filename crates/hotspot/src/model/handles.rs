@@ -28,7 +28,7 @@ fn chain(first: u64, next: impl Fn(u64) -> Option<u64>) -> impl Iterator<Item = 
 }
 
 /// The slots of a chain of `JNIHandleBlock`s. Those that were freed hold 0 or a link, which is no object.
-pub fn in_blocks(tables: &Tables, first: u64) -> Option<Vec<u64>> {
+fn in_blocks(tables: &Tables, first: u64) -> Option<Vec<u64>> {
     let capacity = tables.constant("JNIHandleBlock::block_size_in_oops").ok()?.clamp(0, 1024) as u32;
     let (mut slots, start) = (Vec::new(), tables.offset("JNIHandleBlock::_handles").ok()?);
     for block in chain(first, |block| tables.follow(block, "JNIHandleBlock::_next").ok()) {
@@ -42,6 +42,55 @@ pub fn in_blocks(tables: &Tables, first: u64) -> Option<Vec<u64>> {
     Some(slots)
 }
 
+/// The slots of a native method's local references, with those of the frames that `PushLocalFrame` has covered.
+pub fn local(tables: &Tables, first: u64) -> Option<Vec<u64>> {
+    // After the link to the next block come one to the last, and one to the covered frame's first.
+    let to_covered = tables.offset("JNIHandleBlock::_next").ok()? + 16;
+    let frames = chain(first, |block| tables.memory.pointer(block + to_covered));
+    Some(frames.map(|block| in_blocks(tables, block)).collect::<Option<Vec<_>>>()?.concat())
+}
+
+/// Where a thread has the arena in which the VM's own code keeps objects.
+#[derive(Clone, Copy)]
+pub struct HandleAreas {
+    in_thread: u64,
+    /// Of the arena's first chunk, its current one, and the ends of what is used and of that chunk.
+    in_arena: u64,
+}
+
+impl HandleAreas {
+    /// A thread points at two arenas, one right after the other, and this is the second.
+    pub fn find(tables: &Tables, thread: u64) -> Option<HandleAreas> {
+        let (memory, bytes) = (tables.memory, tables.size_of("Thread|JavaThread").ok()?);
+        let all =
+            (8..bytes).step_by(8).flat_map(|in_thread| [8, 16, 24].map(|in_arena| HandleAreas { in_thread, in_arena }));
+        let is_arena = |areas: HandleAreas| areas.slots(memory, thread).is_some();
+        all.into_iter().find(|&it| is_arena(it) && is_arena(HandleAreas { in_thread: it.in_thread - 8, ..it }))
+    }
+
+    /// A chunk has the next one, its length, perhaps more, and then its slots.
+    pub fn slots(self, memory: &dyn Memory, thread: u64) -> Option<Vec<u64>> {
+        let arena = memory.pointer(thread + self.in_thread)?;
+        let [first, current, used, end] = memory.array::<u64>(arena + self.in_arena, 4)?[..] else { return None };
+        let length =
+            |chunk: u64| memory.get::<u64>(Some(chunk).filter(is_pointer)? + 8).filter(|&it| it < MAX_DATA_BYTES);
+        let header = end.checked_sub(current)?.checked_sub(length(current)?).filter(|it| (16..=32).contains(it))?;
+        let mut slots = Vec::new();
+        for chunk in chain(first, |chunk| memory.pointer(chunk)) {
+            let start = chunk + header;
+            if chunk == current {
+                slots.extend((start..Some(used).filter(|used| (start..=end).contains(used))?).step_by(8));
+                return Some(slots);
+            }
+            slots.extend((start..start + length(chunk)?).step_by(8));
+            if slots.len() as u64 > MAX_DATA_BYTES {
+                break;
+            }
+        }
+        None
+    }
+}
+
 /// The slots of JNI's global references.
 pub fn global(tables: &Tables) -> Option<Vec<u64>> {
     let handles = tables.pointer("JNIHandles::_global_handles").ok()?;
@@ -53,12 +102,21 @@ pub fn are_all_in_storages(tables: &Tables) -> bool {
     !tables.is_oop("JavaThread::_threadObj")
 }
 
-/// The slots in which the VM keeps objects for itself. `None` if they cannot be found.
-pub fn of_vm(tables: &Tables) -> Option<Vec<u64>> {
-    let statics = || tables.members.values().filter(|member| member.is_static);
+/// The slots in which the VM keeps objects for itself.
+pub fn of_vm(tables: &Tables, storages: &[u64]) -> Option<Vec<u64>> {
     if !are_all_in_storages(tables) {
-        return Some(statics().filter(|it| it.type_name.to_lowercase().ends_with("oop")).map(|it| it.place).collect());
+        let oops = tables.members.values().filter(|it| it.is_static && it.type_name.to_lowercase().ends_with("oop"));
+        return Some(oops.map(|member| member.place).collect());
     }
+    Some(storages.iter().map(|&storage| in_storage(tables, storage)).collect::<Option<Vec<_>>>()?.concat())
+}
+
+/// Its strong storages, but for JNI's. `None` if they cannot be found.
+pub fn storages_of_vm(tables: &Tables) -> Option<Vec<u64>> {
+    if !are_all_in_storages(tables) {
+        return Some(Vec::new());
+    }
+    let statics = || tables.members.values().filter(|member| member.is_static);
     // All storages are in one array of libjvm, where JNI's is the only one that the tables name.
     let (memory, named) = (tables.memory, tables.address("JNIHandles::_global_handles").ok()?);
     let jni = memory.pointer(named)?;
@@ -79,8 +137,7 @@ pub fn of_vm(tables: &Tables) -> Option<Vec<u64>> {
         words.flatten().filter(|&(place, word)| word == jni && place != named).find_map(|(it, _)| neighbours(it))?;
     let strong =
         storages.into_iter().filter(|(_, name)| !name.contains("Weak")).filter_map(|(it, _)| memory.pointer(it));
-    let slots = strong.filter(|&storage| storage != jni).map(|storage| in_storage(tables, storage));
-    Some(slots.collect::<Option<Vec<_>>>()?.concat())
+    Some(strong.filter(|&storage| storage != jni).collect())
 }
 
 fn storage_name(memory: &dyn Memory, storage: u64) -> Option<String> {

@@ -101,6 +101,10 @@ impl Method {
         self.code.is_empty()
     }
 
+    pub(super) fn code_from(&self, index: u32) -> Option<&[u8]> {
+        self.code.get(index as usize..)
+    }
+
     pub(super) fn has_index(&self, index: u64) -> bool {
         index < self.code.len() as u64
     }

@@ -1,5 +1,6 @@
 //! A HotSpot JVM as its own tables describe it: flags, classes, fields, monitors, threads and frames.
 
+mod arguments;
 mod bytecode;
 pub mod classes;
 mod code;

@@ -6,11 +6,13 @@ use std::ops::Range;
 
 use super::tables::Tables;
 use super::{Error, Result};
-use crate::memory::Record;
+use crate::memory::{Record, is_pointer};
 
 const MAX_THREADS: u64 = 1 << 20;
 const MAX_LOCK_STACK: u64 = 64;
 const MAX_STACK_BYTES: u64 = 1 << 32;
+const IN_TRANSIT: [&str; 3] =
+    ["ThreadShadow::_pending_exception", "JavaThread::_exception_oop", "JavaThread::_vm_result"];
 const LIST_TRIES: usize = 100;
 
 /// Where a thread left Java code. Its `sp` is 0 while the thread runs Java code, and if it has none.
@@ -45,11 +47,13 @@ pub struct JavaThread {
     pub is_in_java: bool,
     /// It sleeps inside the VM, and does not run native code.
     pub is_blocked: bool,
+    pub is_in_vm: bool,
     os_thread: u64,
     /// Its `Thread` object, and that of the virtual thread mounted on it.
     pub object: Held,
     pub mounted: Option<Held>,
-    pub pending_exception: u64,
+    /// An exception or a result on its way between the VM and Java code.
+    pub objects_in_transit: Vec<u64>,
     /// What a monitor that it owns says, where that is a thread id.
     pub owner_id: Option<u64>,
     /// The objects that it has fast-locked, once for each entry.
@@ -79,10 +83,11 @@ pub struct Threads<'m> {
     state: u64,
     in_java: u32,
     blocked: u32,
+    in_vm: u32,
     os_thread: Option<u64>,
     object: (u64, bool),
     mounted: Option<u64>,
-    pending_exception: Option<u64>,
+    in_transit: Vec<u64>,
     owner_id: Option<u64>,
     /// The offsets of its top and of its first slot.
     lock_stack: Option<[u64; 2]>,
@@ -108,11 +113,12 @@ impl<'m> Threads<'m> {
             in_anchor: [anchored("sp")?, anchored("fp")?, anchored("pc")?],
             state: member("_thread_state")?,
             in_java: tables.constant("_thread_in_Java")? as u32,
+            in_vm: tables.constant("_thread_in_vm")? as u32,
             blocked: tables.constant("_thread_blocked")? as u32,
             os_thread: member("_osthread").ok(),
             object: (member("_threadObj")?, tables.is_oop("JavaThread::_threadObj")),
             mounted: member("_vthread").ok(),
-            pending_exception: tables.offset("ThreadShadow::_pending_exception").ok(),
+            in_transit: IN_TRANSIT.into_iter().filter_map(|member| tables.offset(member).ok()).collect(),
             owner_id: member("_monitor_owner_id").ok(),
             lock_stack: locks("LockStack::_top").zip(locks("LockStack::_base[0]")).map(Into::into),
             monitors: [member("_current_pending_monitor")?, member("_current_waiting_monitor")?],
@@ -157,11 +163,17 @@ impl<'m> Threads<'m> {
             stack: base.checked_sub(size).filter(|_| size < MAX_STACK_BYTES)?..base,
             anchor: self.anchor_in(&record, self.anchor),
             is_in_java: state == self.in_java,
+            is_in_vm: state == self.in_vm,
             is_blocked: state == self.blocked,
             os_thread: self.os_thread.map_or(0, |offset| record.pointer(offset)),
             object: if self.object.1 { Held::Directly(object) } else { Held::InHandle(object) },
             mounted: self.mounted.map(|offset| Held::InHandle(record.pointer(offset))),
-            pending_exception: self.pending_exception.map_or(0, |offset| record.pointer(offset)),
+            objects_in_transit: self
+                .in_transit
+                .iter()
+                .map(|&offset| record.pointer(offset))
+                .filter(is_pointer)
+                .collect(),
             owner_id: self.owner_id.map(|offset| record.get(offset)),
             lock_stack: self.lock_stack_in(&record),
             pending_monitor,

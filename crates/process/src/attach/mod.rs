@@ -10,7 +10,7 @@ mod startup;
 mod unpack;
 
 pub use archive::Archiving;
-pub use client::{Agent, Step};
+pub use client::{Connection, has_agent};
 pub use discover::{list, may_become_a_jvm, resolve, why_no_jvm};
 pub use launch::{Launcher, Left};
 pub use unpack::{carry, unpack};

@@ -2,10 +2,14 @@
 
 pub mod children;
 pub mod credentials;
+pub mod headroom;
 pub mod memory;
+pub mod pace;
+pub mod pause;
 pub mod process;
 pub mod signals;
 pub mod socket;
+pub mod stop;
 pub mod threads;
 
 use std::thread;

@@ -111,6 +111,12 @@ impl Process {
         environment.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
     }
 
+    /// Our ids for its threads.
+    pub fn threads(self) -> Vec<u32> {
+        let threads = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
+        threads.filter_map(|thread| thread.file_name().to_str()?.parse().ok()).collect()
+    }
+
     /// Linux cuts each name to 15 bytes.
     pub fn thread_names(self) -> HashSet<String> {
         let threads = fs::read_dir(self.path("task")).into_iter().flatten().flatten();

@@ -1,12 +1,16 @@
 //! Connections to a Unix socket of one particular process.
 
-use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
+use std::io::{self, ErrorKind, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
+use rustix::net::{
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketAddrUnix, SocketFlags, SocketType,
+    sockopt,
+};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::credentials::Credentials;
@@ -48,4 +52,25 @@ pub fn connect(
 pub fn readable(stream: &UnixStream, patience: Duration) -> bool {
     let patience = Timespec::try_from(patience).unwrap_or_default();
     rustix::event::poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&patience)).is_ok_and(|ready| ready > 0)
+}
+
+/// Reads a stream, and keeps the last descriptor that came with it.
+pub struct Receiver {
+    pub stream: UnixStream,
+    pub descriptor: Option<OwnedFd>,
+}
+
+impl Read for Receiver {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let received =
+            rustix::net::recvmsg(&self.stream, &mut [IoSliceMut::new(into)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+        for message in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(descriptors) = message {
+                self.descriptor = descriptors.last();
+            }
+        }
+        Ok(received.bytes)
+    }
 }

@@ -47,6 +47,13 @@ impl ProcessThreads {
         ids.get(&tid).copied()
     }
 
+    /// Whether it waits for something other than a processor.
+    pub fn is_asleep(&self, tid: u32) -> bool {
+        let stat = self.our_id(tid).and_then(|id| fs::read(self.process.path(&format!("task/{id}/stat"))).ok());
+        // The state follows the name, which can hold any byte.
+        stat.is_some_and(|stat| stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| !rest.starts_with(b" R")))
+    }
+
     pub fn usage(&self, tid: u32) -> Option<Usage> {
         let mut files = locked(&self.schedstat);
         let open = || File::open(self.process.path(&format!("task/{}/schedstat", self.our_id(tid)?))).ok();

@@ -17,7 +17,7 @@ pub struct CensusReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Census {
-    /// How long the agent held the safepoint.
+    /// How long the JVM stood still.
     pub pause_ms: f64,
     /// How the heap was walked.
     pub method: String,

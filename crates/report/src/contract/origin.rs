@@ -13,7 +13,7 @@ const END_OF_TIME: Duration = Duration::from_secs(253_402_300_800);
 pub enum Via {
     /// The process's memory, from outside.
     Memory,
-    /// The agent, inside the process.
+    /// The same, lent by the agent inside the process.
     Agent,
     /// A core file.
     Core,

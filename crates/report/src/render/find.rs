@@ -1,15 +1,18 @@
 //! What the text and HTML of `find` say in the same words.
 
 use super::phrases::{self, how_read};
-use super::{count, counted};
-use crate::{FieldValue, Find, Holder, Match, Reachability, Untraced};
+use super::{bytes, count, counted};
+use crate::{FieldValue, Find, Holder, Match, Reachability, Unlisted, Untraced};
 
 pub fn verdict(find: &Find) -> String {
     let found = |noun| if find.found == 0 { format!("No {noun}") } else { counted(find.found, noun) };
     let what = match (find.hash, find.address) {
         (Some(hash), _) => format!("{} with the identity hash {}", found("object"), phrases::hash(hash)),
         (None, Some(address)) => format!("{} at the address {address}", found("object")),
-        (None, None) => format!("{} of {}", found("instance"), find.class.as_deref().unwrap_or("the class")),
+        (None, None) => {
+            let class = find.class.as_deref().unwrap_or("the class");
+            format!("{} of {class}{}", found("instance"), size(find.bytes.filter(|&bytes| bytes > 0)))
+        }
     };
     format!("{what} ({})", how_read(&find.origin, find.pause_ms))
 }
@@ -25,8 +28,12 @@ pub fn fields(object: &Match) -> impl Iterator<Item = [String; 3]> {
         Some(FieldValue { type_name, unknown: Some(reason), .. }) => {
             [name.clone(), type_name.clone(), format!("unknown: {reason}")]
         }
-        Some(FieldValue { type_name, value, .. }) => {
-            let text = if value.is_object() { "(an object)".to_owned() } else { value.to_string() };
+        Some(FieldValue { type_name, value, length, .. }) => {
+            let text = match length {
+                _ if !value.is_object() => value.to_string(),
+                Some(length) => format!("(of length {})", count((*length).into())),
+                None => "(an object)".to_owned(),
+            };
             [name.clone(), type_name.clone(), text]
         }
         None => [name.clone(), String::new(), phrases::field_value(plain)],
@@ -37,6 +44,10 @@ pub fn fields(object: &Match) -> impl Iterator<Item = [String; 3]> {
 pub fn reachability(object: &Match) -> String {
     let reason = object.no_path.as_deref().unwrap_or_default();
     match (object.reachability, object.path.is_some()) {
+        (Some(Reachability::Strong), _) if object.finalizing => {
+            "strongly reachable, and waiting for finalization".to_owned()
+        }
+        (Some(Reachability::Weak), _) if object.finalizing => "reachable only until its finalizer has run".to_owned(),
         (Some(Reachability::Strong), _) => "strongly reachable, by this path from a root".to_owned(),
         (Some(Reachability::Soft), _) => "softly reachable, so it stays until memory runs short".to_owned(),
         (Some(Reachability::Weak), _) => "weakly reachable, so this path does not keep it".to_owned(),
@@ -48,25 +59,39 @@ pub fn reachability(object: &Match) -> String {
     }
 }
 
-/// `9,000 in static Shop.audit`. The last static field says more than the way to its class.
+/// `9,000 in static Shop.audit, 281.2 KiB`
 pub fn holder(holder: &Holder, find: &Find) -> String {
-    let place = holder.path.iter().rfind(|step| step.starts_with("static ")).or(holder.path.first());
-    let how = match holder.reachability {
-        Reachability::Strong | Reachability::None => "",
-        Reachability::Soft => ", only softly",
-        Reachability::Weak => ", only weakly",
-        Reachability::Unknown => ", and unknown how strongly",
+    let last_static = holder.path.iter().rfind(|step| step.starts_with("static "));
+    let place = holder.name.as_ref().or(last_static).or(holder.path.first()).map_or("", String::as_str);
+    let how = match (holder.reachability, &holder.reason) {
+        (Reachability::Strong, _) if holder.finalizing => ", waiting for finalization".to_owned(),
+        (Reachability::Weak, _) if holder.finalizing => ", only until their finalizers have run".to_owned(),
+        (Reachability::Strong | Reachability::None, _) => String::new(),
+        (Reachability::Soft, _) => ", only softly".to_owned(),
+        (Reachability::Weak, _) => ", only weakly".to_owned(),
+        (Reachability::Unknown, Some(reason)) => format!(", and unknown how strongly: {reason}"),
+        (Reachability::Unknown, None) => ", and unknown how strongly".to_owned(),
     };
-    format!("{} in {}{how}", estimate(holder.count, find), place.map_or("", String::as_str))
+    format!("{} in {place}{}{how}", estimate(holder.count, find), size(holder.bytes))
+}
+
+pub fn unlisted(unlisted: &Unlisted) -> String {
+    let holders = counted(unlisted.holders, "smaller holder");
+    format!("{} in {holders}{}; --top 0 lists them all", count(unlisted.count), size(unlisted.bytes))
 }
 
 pub fn untraced(untraced: &Untraced, find: &Find) -> String {
+    let instances = estimate(untraced.count, find);
     match &untraced.reason {
-        Some(reason) => {
-            format!("{} with no path found, which may be garbage or not: {reason}", estimate(untraced.count, find))
-        }
-        None => format!("{} that nothing holds, which a full collection would free", estimate(untraced.count, find)),
+        Some(reason) => format!("{instances} with no path found, which may be garbage or not: {reason}"),
+        None => format!("{instances} that nothing holds, which a full collection would free"),
     }
+}
+
+pub const FINALIZER: &str = "The finalizer thread is here";
+
+fn size(its_bytes: Option<u64>) -> String {
+    its_bytes.map(|its| format!(", {}", bytes(its))).unwrap_or_default()
 }
 
 fn estimate(instances: u64, find: &Find) -> String {

@@ -200,9 +200,12 @@ pub fn loader(loader: &Loader) -> String {
 /// `read from outside, with no pause`.
 pub fn how_read(origin: &Origin, pause_ms: f64) -> String {
     match origin.via {
-        Some(Via::Memory) => "read from outside, with no pause".to_owned(),
         Some(Via::Core) => "read from a core file".to_owned(),
-        _ => format!("read by the agent, with a pause of {pause_ms:.1} ms"),
+        Some(Via::Hprof) => "read from a heap dump".to_owned(),
+        Some(Via::Memory) if pause_ms == 0.0 => "read from outside, with no pause".to_owned(),
+        Some(Via::Memory) => format!("read from outside, with a pause of {pause_ms:.1} ms"),
+        _ if pause_ms == 0.0 => "read through the agent, with no pause".to_owned(),
+        _ => format!("read through the agent, with a pause of {pause_ms:.1} ms"),
     }
 }
 

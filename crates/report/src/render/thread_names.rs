@@ -9,9 +9,13 @@ const MOST_PATTERNS: usize = 20;
 
 /// Names that differ only in their numbers become one, with a star for each number that varies. The commonest first.
 pub fn name_patterns<'t>(threads: impl IntoIterator<Item = &'t Thread>) -> Vec<String> {
+    patterns_of(threads.into_iter().filter_map(|thread| thread.name.as_deref()))
+}
+
+pub fn patterns_of<'n>(names: impl Iterator<Item = &'n str>) -> Vec<String> {
     let mut patterns: Vec<(Vec<&str>, u64)> = Vec::new();
     let mut by_shape = HashMap::<Vec<&str>, usize>::new();
-    for name in threads.into_iter().filter_map(|thread| thread.name.as_deref()) {
+    for name in names {
         let parts = parts(name);
         let shape = parts.iter().map(|part| if is_number(part) { "0" } else { part }).collect();
         let index = *by_shape.entry(shape).or_insert(patterns.len());

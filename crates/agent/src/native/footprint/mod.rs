@@ -5,7 +5,7 @@ mod by_handle;
 mod plan;
 mod visited;
 
-pub use plan::{Footprint, Reachability, Stop};
+pub use plan::{Footprint, Reachability};
 
 use super::error::Result;
 use super::objects::Objects;

@@ -1,65 +1,69 @@
-//! Work in a copy of this process, which sees the heap as it was at the fork and can harm nothing.
+//! A copy of this process, which keeps the heap as it was at the fork. It only lends its memory, and waits.
 
-use std::hash::RandomState;
-use std::io::{self, BufReader, PipeReader};
-use std::os::fd::{AsRawFd, RawFd};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use rustix::fs::{Mode, OFlags};
 
-use super::arena;
+use crate::native::descriptors;
 use crate::native::error::{Error, Result};
-use idhash_protocol::wire;
 
-/// The child ends itself after this long, so that its parent's wait is bounded too.
+/// The child ends itself after this long.
 const LIFETIME_SECONDS: u32 = 900;
+/// It has only to close descriptors before it answers.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Killed and reaped when dropped.
 pub struct Child {
     pid: libc::pid_t,
-    output: PipeReader,
+    socket: UnixStream,
 }
 
-/// `work` must start no thread.
-pub fn spawn<T: Serialize>(work: impl FnOnce() -> T) -> Result<Child> {
+pub fn spawn() -> Result<Child> {
     let refused = |error: io::Error| Error::NoSnapshot(format!("the JVM could not fork ({error})"));
-    let (output, writer) = io::pipe().map_err(refused)?;
-    // A hash map reads a thread-local, and a thread's first use of one calls `malloc`, which the child must not.
-    std::hint::black_box(RandomState::new());
+    let (socket, childs_socket) = UnixStream::pair().map_err(refused)?;
+    socket.set_read_timeout(Some(PATIENCE)).map_err(refused)?;
+    let slots = descriptor_slots();
     // Not `fork`, which would run the application's `pthread_atfork` handlers here, in the pause. With no flags, the
     // child's end sends the application no signal either.
-    // SAFETY: the child takes no lock of the JVM's or the C library's, and never returns into either.
+    // SAFETY: the child makes only system calls. It takes no lock of the JVM's or the C library's, and never returns.
     match unsafe { libc::syscall(libc::SYS_clone, 0_u64, 0_u64, 0_u64, 0_u64, 0_u64) } as libc::pid_t {
         -1 => Err(refused(io::Error::last_os_error())),
         0 => {
-            let written = catch_unwind(AssertUnwindSafe(|| {
-                // SAFETY: the child has only this thread, and `work` starts none.
-                if !unsafe { arena::enter() } {
-                    return Err(io::ErrorKind::OutOfMemory.into());
-                }
-                isolate(writer.as_raw_fd());
-                wire::send(&writer, &work())
-            }));
+            isolate(childs_socket.as_raw_fd(), slots);
+            if descriptors::own_memory().and_then(|it| descriptors::send(&childs_socket, b"m", it.as_fd())).is_ok() {
+                // It returns when the parent is gone.
+                let _ = rustix::io::retry_on_intr(|| rustix::io::read(&childs_socket, &mut [0]));
+            }
             // SAFETY: ends the child without running the JVM's exit handlers.
-            unsafe { libc::_exit(i32::from(!matches!(written, Ok(Ok(()))))) }
+            unsafe { libc::_exit(0) }
         }
-        pid => Ok(Child { pid, output }),
+        pid => Ok(Child { pid, socket }),
     }
 }
 
+/// Every open descriptor is below this.
+fn descriptor_slots() -> RawFd {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok()).unwrap_or(1 << 20)
+}
+
 /// Gives up the application's descriptors and the JVM's signal handlers, and volunteers to be killed first.
-fn isolate(kept: RawFd) {
+fn isolate(kept: RawFd, slots: RawFd) {
     // SAFETY: plain system calls, in a process whose only thread is this one and which uses no other descriptor.
     unsafe {
         let close =
             |first: RawFd, last: RawFd| first > last || libc::syscall(libc::SYS_close_range, first, last, 0) == 0;
         if !(close(0, kept - 1) && close(kept + 1, RawFd::MAX)) {
-            let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-            let slots = status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok());
-            (0..slots.unwrap_or(1 << 20)).filter(|&slot| slot != kept).for_each(|slot| _ = libc::close(slot));
+            for slot in (0..slots).filter(|&slot| slot != kept) {
+                libc::syscall(libc::SYS_close, slot);
+            }
         }
-        (1..libc::SIGRTMIN()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        for signal in 1..libc::SIGRTMIN() {
+            libc::signal(signal, libc::SIG_DFL);
+        }
         let none = std::mem::zeroed();
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
@@ -67,13 +71,14 @@ fn isolate(kept: RawFd) {
         libc::prctl(libc::PR_SET_NAME, c"idhash-snapshot".as_ptr());
         libc::alarm(LIFETIME_SECONDS);
     }
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty()) {
+        let _ = rustix::io::write(score, b"1000");
+    }
 }
 
 impl Child {
-    pub fn result<T: DeserializeOwned>(self) -> Result<T> {
-        // One line, not all up to the end: a process that the application starts may hold the pipe for a moment.
-        wire::receive(BufReader::new(&self.output), wire::MAX_REPLY_BYTES).map_err(|_| Error::SnapshotDied)
+    pub fn memory(&self) -> Result<OwnedFd> {
+        descriptors::receive(&self.socket).ok_or(Error::SnapshotDied)
     }
 }
 

@@ -1,20 +1,15 @@
-//! Stopping this JVM, so that its heap can be read.
+//! Stopping this JVM at a safepoint.
 //!
 //! A JVMTI walk would hash every object that it visits. So JVMTI only brings the safepoint, and inside its first
-//! callback the heap is read directly, or by the collector's own iterator.
+//! callback the agent waits for the command line, forks, or reads the heap.
 
-mod arena;
 mod fork;
-mod helpers;
 mod iterator;
 mod memory;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use self::helpers::Helpers;
+use self::fork::Child;
 use self::iterator::HeapFunctions;
 use self::memory::PausedMemory;
 use super::error::{Error, Result};
@@ -22,10 +17,8 @@ use super::library::Library;
 use super::objects::Objects;
 use crate::jvmti::{Capability, Global, GlobalClass, Jni, Jvmti};
 use idhash_header::mark::Hash;
-use idhash_hotspot::heap::{self, Heap, Means, ObjectIterator, OneWorker, Workers, collectors};
-use idhash_hotspot::model::Jvm;
-
-const MAX_WORKERS: usize = 16;
+use idhash_hotspot::heap::{self, Heap, Means, ObjectIterator};
+use idhash_hotspot::model::{Collector, Jvm};
 
 /// The means of stopping this JVM.
 pub struct Pauser {
@@ -64,56 +57,38 @@ impl Pauser {
         })
     }
 
-    /// Runs `work` while every Java thread is stopped, and gives the milliseconds for which they were.
-    pub fn read<T: Send>(&self, jni: Jni, work: impl FnOnce(&Heap) -> heap::Result<T> + Send) -> Result<(T, f64)> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let granted = self.jvm.tables.int_flag("ActiveProcessorCount").and_then(|count| usize::try_from(count).ok());
-        let workers = if collectors::is_walkable(self.jvm) { granted.unwrap_or(cores).min(cores) } else { 1 };
-        Helpers::with(workers.clamp(1, MAX_WORKERS) - 1, |helpers| self.pause(jni, || self.open(helpers, work)))
+    /// Runs `work` on the heap while every Java thread is stopped, and tells for how long they were.
+    pub fn read<T: Send>(&self, jni: Jni, work: impl FnOnce(&Heap) -> heap::Result<T> + Send) -> Result<(T, Duration)> {
+        self.pause(jni, || {
+            // SAFETY: this is the VM's own thread, at a safepoint, until `work` has returned and these are dropped.
+            let (memory, iterator) = unsafe {
+                self.functions.make_parsable();
+                (PausedMemory::new(self.jvm), self.functions.iterator())
+            };
+            let iterator = iterator.as_ref().map(|iterator| iterator as &dyn ObjectIterator);
+            Ok(work(&Heap::open(self.jvm, Means { iterator, ..Means::of(&memory) })?)?)
+        })
     }
 
-    /// Pauses only to fork, and runs `work` in the child.
-    pub fn read_snapshot<T>(&self, jni: Jni, work: impl FnOnce(&Heap) -> heap::Result<T> + Send) -> Result<(T, f64)>
-    where
-        T: Serialize + DeserializeOwned,
-    {
-        self.check_snapshot()?;
-        let (child, pause_ms) =
-            self.pause(jni, || fork::spawn(|| self.open(&OneWorker, work).map_err(String::from)))?;
-        Ok((child.result::<std::result::Result<T, String>>()?.map_err(Error::InSnapshot)?, pause_ms))
-    }
-
-    /// Why a forked child could not read this heap, if it could not.
-    pub fn check_snapshot(&self) -> Result<()> {
+    /// Pauses only to fork.
+    pub fn fork(&self, jni: Jni) -> Result<(Child, Duration)> {
         let tables = self.jvm.tables;
-        let reason = if !collectors::is_walkable(self.jvm) {
-            "this collector's heap cannot be read in a forked child"
+        let reason = if self.jvm.settings.collector == Some(Collector::Z) {
+            "the heap of ZGC is shared with a forked child, not copied"
         } else if tables.bool_flag("UseLargePages") == Some(true) {
             "copying a reserved large page can fail in a forked JVM"
         } else if tables.flag_address("AllocateHeapAt").and_then(|flag| tables.memory.pointer(flag)).is_some() {
             "a heap in a file is shared with a forked child, not copied"
         } else {
-            return Ok(());
+            return self.pause(jni, fork::spawn);
         };
         Err(Error::NoSnapshot(reason.to_owned()))
     }
 
-    /// Only in a pause, or in a child that was forked in one.
-    fn open<T>(&self, workers: &dyn Workers, work: impl FnOnce(&Heap) -> heap::Result<T>) -> Result<T> {
-        // SAFETY: both callers are in the pause, or in its child, until `work` has returned and these are dropped. An
-        // iterator is asked for only in the VM's own thread, since a heap that needs one gets no helpers and no child.
-        let (memory, iterator) = unsafe { (PausedMemory::new(self.jvm), self.functions.iterator()) };
-        let iterator = iterator.as_ref().map(|iterator| iterator as &dyn ObjectIterator);
-        Ok(work(&Heap::open(self.jvm, Means { workers, iterator, ..Means::of(&memory) })?)?)
-    }
-
-    fn pause<T: Send>(&self, jni: Jni, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, f64)> {
+    /// Runs `work` in the VM's own thread while every Java thread is stopped, and tells for how long they were.
+    pub fn pause<T: Send>(&self, jni: Jni, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, Duration)> {
         let (mut work, mut result) = (Some(work), None);
-        let mut once = || {
-            // SAFETY: JVMTI calls this in the VM's own thread, at a safepoint.
-            unsafe { self.functions.make_parsable() };
-            result = work.take().map(|work| work());
-        };
+        let mut once = || result = work.take().map(|work| work());
         // The threads are the first roots, so a tag on one of them ends the walk before any stack is looked at.
         let first_thread = (!self.reports_hash).then(|| self.jvmti.find_thread(jni, |_, _| true)).flatten();
         let began = Instant::now();
@@ -125,7 +100,6 @@ impl Pauser {
                 &mut once,
             )?;
         }
-        let milliseconds = began.elapsed().as_secs_f64() * 1e3;
-        Ok((result.ok_or(Error::PauseFailed)??, milliseconds))
+        Ok((result.ok_or(Error::PauseFailed)??, began.elapsed()))
     }
 }

@@ -7,9 +7,9 @@ use super::{Subject, describe};
 use crate::jvmti::{Class, Jni};
 use crate::service::{Agent, Result};
 use idhash_header::layout::request::Request;
-use idhash_protocol::layout::Question;
-use idhash_protocol::wire::{self, Reply};
-use idhash_report::{Body, ClassLayout, Layout, Report};
+use idhash_protocol::layout::{Answer, Question};
+use idhash_protocol::wire;
+use idhash_report::{ClassLayout, Layout};
 
 /// Replaces the question in `file` with its reply.
 pub fn answer(agent: &Agent, jni: Jni, file: &Path) -> Result<()> {
@@ -17,13 +17,8 @@ pub fn answer(agent: &Agent, jni: Jni, file: &Path) -> Result<()> {
     let question = fs::read(file).map_err(|error| unusable(&error))?;
     let question: Question = serde_json::from_slice(&question).map_err(|error| unusable(&error))?;
     let classes = question.classes.iter().map(|text| jni.frame(64, |jni| one(agent, jni, text, question.estimates))?);
-    let reply = match classes.collect::<Result<_>>() {
-        Ok(classes) => {
-            let layout = Layout { vm: agent.describe(), origin: Default::default(), classes, notes: Vec::new() };
-            Reply::Done(Report::new(Body::Layout(Box::new(layout))))
-        }
-        Err(problem) => Reply::Failed(problem),
-    };
+    let layout = |classes| Layout { vm: agent.describe(), origin: Default::default(), classes, notes: Vec::new() };
+    let reply: Answer = classes.collect::<Result<_>>().map(layout).map(Box::new);
     File::create(file).and_then(|out| wire::send(out, &reply)).map_err(|error| unusable(&error))
 }
 

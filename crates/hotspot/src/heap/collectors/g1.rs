@@ -31,6 +31,8 @@ pub struct Regions<'m> {
     tag: u64,
     tags: Tags,
     bitmaps: Option<Bitmaps>,
+    /// An old region then stays as it is while it grows, and through a marking.
+    pub is_for_tracing: bool,
 }
 
 impl<'m> Regions<'m> {
@@ -53,6 +55,7 @@ impl<'m> Regions<'m> {
             tag: 0,
             tags: UNEXPORTED_TAGS,
             bitmaps: None,
+            is_for_tracing: false,
         };
         let records = regions.records()?;
         if let Ok(offset) = of_region("_type") {
@@ -111,11 +114,12 @@ impl<'m> Regions<'m> {
                 let is_humongous = tag == tags.starts_humongous;
                 // The next collection may promote into an old region that has room left.
                 let has_room = end.saturating_sub(top) > end.saturating_sub(bottom) / 16;
-                let stay = match tag & tags.young != 0 || is_humongous || has_room {
-                    true => Stay::UntilNextCollection,
-                    false => {
-                        Stay::WhileStamped([record.0, marks.map_or(0, |it| it.bits).to_le_bytes().into()].concat())
-                    }
+                let stay = if tag & tags.young != 0 || is_humongous || has_room && !self.is_for_tracing {
+                    Stay::UntilNextCollection
+                } else if self.is_for_tracing {
+                    Stay::WhileStamped(tag.to_le_bytes().into())
+                } else {
+                    Stay::WhileStamped([record.0, marks.map_or(0, |it| it.bits).to_le_bytes().into()].concat())
                 };
                 areas.push(Area {
                     used: bottom..top,

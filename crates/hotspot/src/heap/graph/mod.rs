@@ -1,120 +1,183 @@
-//! What holds an object: a search from the roots by the collector's rules, in a fraction of the heap's own memory.
-//!
-//! The search goes breadth first and keeps three bits for each word of the heap, and a few bytes for each object that
-//! led to a new one. It records no parents. Those are found afterwards, by reading the recorded objects again.
+//! A JVM's heap as a graph of objects, by the collector's own rules.
 
+mod contents;
 mod edges;
-pub mod holders;
-mod marks;
 mod pages;
-pub mod paths;
+mod reader;
 mod roots;
-mod search;
-mod steps;
-mod trace;
-mod visits;
+mod settling;
+mod stillness;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::Arc;
 
-use self::edges::Graph;
-use self::search::{Search, Wanted};
+use idhash_graph::{
+    Class, ClassIndex, Copies, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph, RootKind, Settled,
+    Strength, Value,
+};
+
+pub use self::roots::Root;
+
+use self::reader::HeapReader;
+use self::roots::Roots;
+use self::settling::Settler;
+use self::stillness::Stillness;
 use super::classes::HeapClass;
-use super::{Heap, Result};
+use super::collections::Epoch;
+use super::{Error, Heap, Progress, Result};
 use crate::memory::Cached;
+use crate::model::Klass;
 use crate::model::frames::Frames;
 use crate::model::threads::Threads;
-use idhash_header::vm::class_name;
 
-/// How often a running JVM is searched before what is left counts as unknown.
-const ATTEMPTS: usize = 4;
-
-/// Why a search may have missed a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gap {
-    OutOfMemory,
-    Collected,
-    Changed,
-    RunningThreads,
-    UnreadableHandles,
-    UnreadableObjects,
-    LostStack,
-    /// Only the JDK's own objects can be held this way.
-    UnexportedVmRoots,
-    LazyCollector,
-    /// The only path leads through a word that may be no reference.
-    UnsureWord,
+pub struct JvmGraph<'g> {
+    reader: HeapReader<'g>,
+    threads: &'g Threads<'g>,
+    roots: Roots,
+    settler: Settler<'g>,
+    /// From the first time that it settled.
+    stillness: Option<Stillness>,
 }
 
-/// What a search has found, and why more could be reachable than it says.
-pub struct Searched<T> {
-    pub found: T,
-    pub gap: Option<Gap>,
-}
-
-/// Whether the VM can keep such an object for itself. The only loaders that it keeps are the built-in ones.
-fn may_be_the_vms_own(heap: &Heap, class: &HeapClass) -> bool {
-    class_name::is_of_jdk(&class.name) && !class.is_a(heap.jvm, "java.lang.ClassLoader")
-}
-
-/// Searches until all `wanted.count` objects are strongly reachable, or two searches that nothing disturbed agree.
-/// `judge` gives its result, how many objects that has as strongly reachable, and whether it lost any.
-fn settle<T>(
-    heap: &Heap,
-    wanted: &Wanted,
-    budget: u64,
-    judge: impl Fn(&mut Graph, &Search) -> (T, u64, bool),
-) -> Result<Searched<T>> {
-    let (collections, deadline) = (&heap.collections, heap.collections.deadline(budget));
+/// Gives `work` the heap as a graph. That is cheap until it is searched.
+pub fn with_graph<T>(heap: &Heap, work: impl FnOnce(&mut JvmGraph) -> T) -> Result<T> {
     let threads = Threads::read(heap.jvm.tables)?;
-    let (mut best, mut undisturbed): (Option<(Searched<T>, u64)>, _) = (None, None);
-    for attempt in 1.. {
-        let metadata = Cached::new(heap.jvm.memory);
-        let frames = Frames::read(heap.jvm.classes.through(&metadata), &threads).ok();
-        let epoch = collections.await_epoch(collections.deadline(0))?;
-        let mut graph = Graph::new(heap, frames.as_ref())?;
-        let search = Search::run(&mut graph, &threads, wanted, budget)?;
-        let has_moved = epoch.is_collecting || collections.now()? != epoch;
-        let (found, strong, has_lost) = judge(&mut graph, &search);
-        graph
-            .gaps
-            .extend([has_moved.then_some(Gap::Collected), has_lost.then_some(Gap::Changed)].into_iter().flatten());
-        let gap = graph.gaps.into_iter().find(|&gap| gap != Gap::UnexportedVmRoots || wanted.is_of_jdk);
-
-        if strong >= wanted.count || !collections.can_change() || gap.is_none() && undisturbed == Some(strong) {
-            return Ok(Searched { found, gap });
-        }
-        undisturbed = gap.is_none().then_some(strong);
-        if best.as_ref().is_none_or(|(_, most)| strong >= *most) {
-            best = Some((Searched { found, gap: gap.or(Some(Gap::Changed)) }, strong));
-        }
-        let is_hopeless = gap.is_some_and(|gap| gap == Gap::OutOfMemory || gap >= Gap::UnexportedVmRoots);
-        if is_hopeless || gap.is_some() && deadline.check().is_err() || attempt == ATTEMPTS {
-            break;
-        }
-    }
-    Ok(best.expect("the first attempt is kept").0)
+    let metadata = Cached::new(heap.jvm.memory);
+    let frames = Frames::read(heap.jvm.classes.through(&metadata), &threads).ok();
+    let reader = HeapReader::new(heap, frames.as_ref())?;
+    let (roots, settler) = (Roots::default(), Settler::new(heap));
+    Ok(work(&mut JvmGraph { reader, threads: &threads, roots, settler, stillness: None }))
 }
 
-/// Addresses need no protection from an adversary that a multiplication does not give.
-#[derive(Default)]
-struct AddressHasher(u64);
-
-impl Hasher for AddressHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(self.0 ^ u64::from(byte)));
+impl JvmGraph<'_> {
+    /// By the graph's numbers for them.
+    pub fn heap_classes(&self) -> &[Arc<HeapClass>] {
+        self.reader.heap_classes()
     }
 
-    #[inline(always)]
-    fn write_u64(&mut self, value: u64) {
-        let product = value.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.0 = product ^ product >> 32;
+    /// The classes, and a copy of the object's first bytes.
+    pub fn classes_and_bytes(&mut self, object: Object) -> (&[Arc<HeapClass>], &[u8]) {
+        self.reader.classes_and_bytes(object)
     }
 
-    #[inline(always)]
-    fn finish(&self) -> u64 {
-        self.0
+    /// The one in which the addresses are good.
+    pub fn epoch(&self) -> Epoch {
+        self.reader.pages.epoch()
+    }
+
+    /// When it last settled.
+    pub fn used_bytes(&self) -> u64 {
+        self.settler.used_bytes
     }
 }
 
-type ByAddress<T> = HashMap<u64, T, BuildHasherDefault<AddressHasher>>;
+impl ObjectGraph for JvmGraph<'_> {
+    type Root = Root;
+    type Error = Error;
+
+    fn roots(&mut self, strength: Strength) -> Result<Vec<(Id, Root)>> {
+        let roots = self.roots.read(&mut self.reader, self.threads, strength);
+        // Whatever failed, or was read without a check, may be the work of a collection.
+        if self.reader.pages.is_of_one_epoch() { roots } else { Ok(Vec::new()) }
+    }
+
+    fn root_object(&mut self, root: &Root) -> Option<Id> {
+        let object = root.read(self.reader.heap.objects());
+        object.filter(|_| self.reader.pages.is_of_one_epoch())
+    }
+
+    fn root_kind(&mut self, root: &Root) -> RootKind {
+        root.kind(self.reader.heap.jvm)
+    }
+
+    #[inline(always)]
+    fn object(&mut self, id: Id) -> Option<Object> {
+        self.reader.object(id)
+    }
+
+    #[inline(always)]
+    fn class(&self, class: ClassIndex) -> &Class {
+        &self.reader.layout(class).class
+    }
+
+    #[inline(always)]
+    fn references(&mut self, object: Object, slice: u32, visit: impl FnMut(Edge, Id, Strength)) -> bool {
+        edges::each(&mut self.reader, object, slice, visit)
+    }
+
+    fn fields(&mut self, object: Object) -> Vec<Field> {
+        contents::fields(&mut self.reader, object)
+    }
+
+    fn field(&mut self, object: Object, name: &str) -> Option<Value> {
+        contents::field(&mut self.reader, object, name)
+    }
+
+    fn elements(&mut self, array: Object, limit: u32) -> Vec<Value> {
+        contents::elements(&mut self.reader, array, limit)
+    }
+
+    fn mirrored(&mut self, object: Object) -> Option<Mirrored> {
+        self.reader.mirrored(object).map(|klass| Mirrored(klass.0))
+    }
+
+    fn mirrored_name(&mut self, mirrored: Mirrored) -> Option<String> {
+        self.reader.heap.jvm.classes.name(Klass(mirrored.0))
+    }
+
+    fn field_name(&mut self, class: ClassIndex, mirrored: Option<Mirrored>, offset: u32) -> Option<FieldName> {
+        let jvm = self.reader.heap.jvm;
+        let of_class = mirrored.and_then(|mirrored| contents::static_name(jvm, Klass(mirrored.0), offset));
+        of_class.or_else(|| contents::instance_name(jvm, &self.heap_classes()[class as usize], offset))
+    }
+
+    fn gaps(&mut self) -> Vec<Gap> {
+        let mut gaps = self.reader.gaps.clone();
+        if self.epoch().is_collecting {
+            gaps.insert(Gap::Collecting);
+        }
+        let has_held = self.stillness.as_ref().is_some_and(|it| it.has_held(self.reader.heap, self.threads));
+        if self.can_change() && !has_held {
+            gaps.insert(Gap::Ran);
+        }
+        gaps.into_iter().collect()
+    }
+
+    fn identity_hash(&mut self, object: Object) -> Option<u32> {
+        self.reader.heap.objects().mark(object.id, object.word).hash.value()
+    }
+
+    #[inline(always)]
+    fn can_change(&self) -> bool {
+        !self.reader.heap.collections.is_frozen()
+    }
+
+    #[inline(always)]
+    fn is_interrupted(&self) -> bool {
+        self.reader.pages.is_interrupted()
+    }
+
+    fn settle(&mut self) -> Result<Option<Vec<Settled>>> {
+        if self.can_change() && self.stillness.is_none() {
+            self.stillness = Some(Stillness::begin(self.reader.heap, self.threads)?);
+        }
+        match self.settler.settle(&mut self.reader) {
+            Err(Error::KeptChanging(_)) => Ok(None),
+            settled => settled.map(Some),
+        }
+    }
+
+    #[inline(always)]
+    fn forget_copies(&mut self, copies: Copies) {
+        if self.can_change() {
+            self.reader.pages.forget(copies);
+        }
+    }
+
+    fn note_progress(&self, objects: u64, may_rest: bool) {
+        let means = &self.reader.heap.means;
+        (means.progress)(Progress::Searching { objects });
+        if may_rest && self.settler.has_time_to_spare() {
+            means.workers.rest();
+        }
+    }
+}

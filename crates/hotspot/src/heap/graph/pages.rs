@@ -1,14 +1,16 @@
-//! The pages of the heap that a search has read last.
+//! The pages that a search has read last. Each copy is checked to be of one epoch.
+
+use std::ops::Range;
+
+use idhash_graph::Copies;
 
 use crate::heap::Heap;
 use crate::heap::collections::Epoch;
 use crate::memory::{Integer, PAGE_BYTES};
 
 const PAGES: usize = 512;
-/// While reads stay close to each other, this many pages are copied at once.
+/// While reads stay close to each other, up to this many pages are copied at once.
 const RUN: u64 = 16;
-/// After so many copies, the pages are dropped if there has been a collection.
-const COPIES_PER_CHECK: u32 = 64;
 const ABSENT: u64 = u64::MAX;
 
 pub struct Pages<'p> {
@@ -17,53 +19,109 @@ pub struct Pages<'p> {
     bytes: Vec<u8>,
     /// The first and the last page of the newest copy.
     newest: [u64; 2],
-    copies: u32,
-    epoch: Option<Epoch>,
+    epoch: Epoch,
+    is_interrupted: bool,
+    /// The addresses that held objects when the epoch was surveyed, in ascending order.
+    filled: Vec<Range<u64>>,
+    /// The copies of pages that reach beyond those.
+    unfinished: Vec<u64>,
 }
 
 impl<'p> Pages<'p> {
-    pub fn new(heap: &'p Heap<'p>) -> Pages<'p> {
-        let bytes = vec![0; PAGES * PAGE_BYTES as usize];
-        Pages { heap, numbers: Box::new([ABSENT; PAGES]), bytes, newest: [0; 2], copies: 0, epoch: None }
+    pub fn new(heap: &'p Heap<'p>, epoch: Epoch) -> Pages<'p> {
+        Pages {
+            heap,
+            numbers: Box::new([ABSENT; PAGES]),
+            bytes: vec![0; PAGES * PAGE_BYTES as usize],
+            newest: [0; 2],
+            epoch,
+            is_interrupted: epoch.is_collecting && !heap.collections.is_frozen(),
+            filled: Vec::new(),
+            unfinished: Vec::new(),
+        }
     }
 
-    pub fn clear(&mut self) {
-        self.numbers.fill(ABSENT);
+    pub fn begin_epoch(&mut self, epoch: Epoch, filled: Vec<Range<u64>>) {
+        (self.epoch, self.filled, self.is_interrupted) = (epoch, filled, false);
+        self.forget(Copies::All);
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    #[inline(always)]
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted
+    }
+
+    /// Asks the JVM whether all that was read so far, here or not, is of this epoch.
+    pub fn is_of_one_epoch(&mut self) -> bool {
+        if !self.is_interrupted && self.heap.collections.now() != Ok(self.epoch) {
+            self.is_interrupted = true;
+            self.forget(Copies::All);
+        }
+        !self.is_interrupted
+    }
+
+    #[inline(always)]
+    pub fn forget(&mut self, copies: Copies) {
+        if copies == Copies::All {
+            self.numbers.fill(ABSENT);
+        }
+        while let Some(page) = self.unfinished.pop() {
+            self.numbers[page as usize % PAGES] = ABSENT;
+        }
+    }
+
+    /// The part of the heap around this address that held objects when the epoch was surveyed.
+    pub fn filled_around(&self, address: u64) -> Option<&Range<u64>> {
+        let before = &self.filled[..self.filled.partition_point(|filled| filled.start <= address)];
+        before.last().filter(|filled| filled.contains(&address))
     }
 
     /// `address` is aligned, so that the value lies in one page.
     #[inline(always)]
     pub fn get<T: Integer>(&mut self, address: u64) -> Option<T> {
+        T::from_bytes(self.rest_of_page(address)?)
+    }
+
+    #[inline(always)]
+    pub fn rest_of_page(&mut self, address: u64) -> Option<&[u8]> {
         let page = address / PAGE_BYTES;
         if self.numbers[page as usize % PAGES] != page {
             self.copy(page)?;
         }
-        T::from_bytes(self.bytes.get(address as usize % (PAGES * PAGE_BYTES as usize)..)?)
+        let start = address as usize % (PAGES * PAGE_BYTES as usize);
+        self.bytes.get(start..(start | (PAGE_BYTES as usize - 1)) + 1)
     }
 
     #[cold]
     #[inline(never)]
     fn copy(&mut self, page: u64) -> Option<()> {
-        self.copies = self.copies.wrapping_add(1);
-        if self.copies.is_multiple_of(COPIES_PER_CHECK) {
-            let now = self.heap.collections.now().ok();
-            if std::mem::replace(&mut self.epoch, now) != now {
-                self.clear();
-            }
+        if self.is_interrupted {
+            return None;
         }
+        // Reading beyond what is filled could make Linux give the JVM pages that it has never touched.
+        let filled = self.filled_around(page * PAGE_BYTES);
+        let whole_pages = filled.map_or(0..0, |it| it.start.div_ceil(PAGE_BYTES)..it.end / PAGE_BYTES);
+        let run = (page - page % RUN).max(whole_pages.start)..(page - page % RUN + RUN).min(whole_pages.end);
         let is_close = self.newest.iter().any(|end| end.abs_diff(page) <= RUN / 4);
-        (is_close && self.read(page - page % RUN, RUN) || self.read(page, 1)).then_some(())
+        if !run.contains(&page) && !self.heap.collections.is_frozen() {
+            self.unfinished.push(page);
+        }
+        let is_read = is_close && run.contains(&page) && self.read(run) || self.read(page..page + 1);
+        (self.is_of_one_epoch() && is_read).then_some(())
     }
 
-    fn read(&mut self, first: u64, count: u64) -> bool {
-        let slots = first as usize % PAGES..first as usize % PAGES + count as usize;
+    fn read(&mut self, pages: Range<u64>) -> bool {
+        let slots = pages.start as usize % PAGES..(pages.end - 1) as usize % PAGES + 1;
         let bytes = &mut self.bytes[slots.start * PAGE_BYTES as usize..slots.end * PAGE_BYTES as usize];
-        let is_read = self.heap.means.memory.read(first * PAGE_BYTES, bytes);
-        self.numbers[slots]
-            .iter_mut()
-            .zip(first..)
-            .for_each(|(slot, page)| *slot = if is_read { page } else { ABSENT });
-        self.newest = [first, first + count - 1];
+        let is_read = self.heap.means.memory.read(pages.start * PAGE_BYTES, bytes);
+        self.newest = [pages.start, pages.end - 1];
+        for (number, page) in self.numbers[slots].iter_mut().zip(pages) {
+            *number = if is_read { page } else { ABSENT };
+        }
         is_read
     }
 }

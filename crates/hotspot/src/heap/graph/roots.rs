@@ -1,28 +1,34 @@
 //! What keeps objects alive from outside the heap.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::Gap;
-use super::edges::{Graph, in_slot};
+use idhash_graph::{Gap, Id, RootKind, Strength};
+use idhash_header::vm::class_name;
+
+use super::contents;
+use super::reader::HeapReader;
 use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
 use crate::heap::{Result, stacks};
 use crate::memory::{Cached, PAGE_BYTES};
+use crate::model::frames::Frames;
+use crate::model::handles::{self, HandleAreas};
 use crate::model::methods::Method;
 use crate::model::threads::{Held, JavaThread, Threads};
-use crate::model::{Klass, handles};
-use idhash_header::vm::class_name;
+use crate::model::{Jvm, Klass};
 
 /// How much of a running thread's stack is searched for words that look like references.
 const MAX_RUNNING_STACK_BYTES: u64 = 1 << 20;
+/// Code that calls nothing may keep values this far below the stack pointer.
+const RED_ZONE_BYTES: u64 = 128;
 
 /// Where to read a root again, after its object may have moved.
 #[derive(Clone, Copy)]
-pub enum Place {
+enum Place {
     /// At this offset in the class's `Class` object.
-    Static(Klass, u64),
+    Static(Klass, u32),
     Mirror(Klass),
     Handle(u64),
     /// A slot of a frame, and whether it is narrow.
@@ -32,7 +38,7 @@ pub enum Place {
 }
 
 #[derive(Clone)]
-pub enum Kind {
+enum Owner {
     Class,
     Thread(Rc<str>),
     /// With the method and the index of its current instruction.
@@ -44,14 +50,14 @@ pub enum Kind {
 
 #[derive(Clone)]
 pub struct Root {
-    pub place: Place,
-    pub kind: Kind,
+    place: Place,
+    owner: Owner,
 }
 
-impl Place {
-    pub fn read(self, objects: Objects) -> Option<u64> {
-        match self {
-            Place::Static(klass, offset) => objects.in_field(objects.mirror_of(klass)? + offset),
+impl Root {
+    pub(super) fn read(&self, objects: Objects) -> Option<Id> {
+        match self.place {
+            Place::Static(klass, offset) => objects.in_field(objects.mirror_of(klass)? + u64::from(offset)),
             Place::Mirror(klass) => objects.mirror_of(klass),
             Place::Handle(slot) => objects.in_handle(slot),
             Place::Frame(slot, is_narrow) => objects.in_frame(slot, is_narrow),
@@ -59,130 +65,272 @@ impl Place {
         }
     }
 
-    fn of(held: Held) -> Place {
-        match held {
-            Held::Directly(address) => Place::Address(address),
-            Held::InHandle(slot) => Place::Handle(slot),
+    pub(super) fn kind(&self, jvm: &Jvm) -> RootKind {
+        let class = |klass| RootKind::Class(jvm.classes.name(klass).unwrap_or_default());
+        match (&self.owner, self.place) {
+            (Owner::Class, Place::Static(klass, offset)) => {
+                contents::static_name(jvm, klass, offset).map_or_else(|| class(klass), RootKind::Static)
+            }
+            (Owner::Class, Place::Mirror(klass)) => class(klass),
+            (Owner::Thread(name), _) => RootKind::Thread(name.to_string()),
+            (Owner::Stack(name, frame), _) => {
+                let frame = frame.as_ref().map(|(method, index)| method.frame(*index).to_string());
+                RootKind::Stack { thread: name.to_string(), frame }
+            }
+            (Owner::JniLocal(name), _) => RootKind::JniLocal { thread: name.to_string() },
+            (Owner::JniGlobal, _) => RootKind::JniGlobal,
+            (Owner::Vm | Owner::Class, _) => RootKind::Vm,
         }
     }
 }
 
-/// Takes an object, and the root that holds it.
-pub type Add<'a> = &'a mut dyn FnMut(u64, Root);
+type Found = Vec<(Id, Root)>;
 
-/// A part of a thread's stack whose words may be references or leftovers.
-pub type Unmapped = (Rc<str>, Range<u64>);
+/// A class that is never unloaded.
+struct Lasting {
+    klass: Klass,
+    mirror_slot: u64,
+    /// Of two equally short paths the first is shown, so the application's own come first.
+    rank: usize,
+}
+
+/// What is kept from one epoch to the next, so that the roots are read again quickly.
+#[derive(Default)]
+pub struct Roots {
+    /// In the order of their slots.
+    classes: Vec<Lasting>,
+    loaders: BTreeSet<u64>,
+    storages: Option<Option<Vec<u64>>>,
+    handle_areas: Option<HandleAreas>,
+    /// The words in each thread's stack and registers that may be references or leftovers.
+    unmapped: Vec<(Rc<str>, Vec<u64>)>,
+}
+
+impl Roots {
+    pub fn read(&mut self, reader: &mut HeapReader, threads: &Threads, strength: Strength) -> Result<Found> {
+        let mut found = match strength {
+            Strength::Strong => self.lasting(reader, threads)?,
+            Strength::Passing => self.passing(reader, threads)?,
+            Strength::Unsure => self.unsure(reader),
+            _ => Vec::new(),
+        };
+        found.retain(|&(id, _)| reader.can_be_object(id));
+        Ok(found)
+    }
+
+    fn list_classes(&mut self, reader: &mut HeapReader) -> Result<()> {
+        let metadata = Cached::new(reader.heap.jvm.memory);
+        let classes = reader.heap.jvm.classes.through(&metadata);
+        let mut all = classes.all()?;
+        all.retain(|&klass| classes.loader_data(klass).is_some_and(|data| reader.keeper(data) == Keeper::Jvm));
+        all.sort_by_cached_key(|&klass| classes.name(klass).map(|name| (class_name::is_of_jdk(&name), name)));
+        self.loaders = all.iter().filter_map(|&klass| classes.loader_data(klass)).collect();
+        let lasting = |(rank, klass)| Some(Lasting { klass, mirror_slot: classes.mirror_slot(klass)?, rank });
+        self.classes = all.into_iter().enumerate().filter_map(lasting).collect();
+        self.classes.sort_by_key(|class| class.mirror_slot);
+        Ok(())
+    }
+
+    /// The statics of the classes that are never unloaded, the threads, and those classes.
+    fn lasting(&mut self, reader: &mut HeapReader, threads: &Threads) -> Result<Found> {
+        if self.classes.is_empty() {
+            self.list_classes(reader)?;
+        }
+        let mirrors = self.classes.iter().filter_map(|class| Some((reader.in_handle(class.mirror_slot)?, class)));
+        let mut mirrors: Vec<(Id, &Lasting)> = mirrors.filter(|&(mirror, _)| mirror != 0).collect();
+        mirrors.sort_unstable_by_key(|&(mirror, _)| mirror);
+        let mut statics = Vec::new();
+        for &(mirror, class) in &mirrors {
+            for offset in reader.object(mirror).and_then(|it| reader.static_offsets(it)).into_iter().flatten() {
+                if let Some(target) = reader.in_slot(mirror + u64::from(offset)).filter(|&target| target != 0) {
+                    statics.push((class.rank, offset, class.klass, target));
+                }
+            }
+        }
+        statics.sort_unstable();
+        let of_class = |place| Root { place, owner: Owner::Class };
+        let mut found: Found =
+            statics.into_iter().map(|(_, offset, klass, id)| (id, of_class(Place::Static(klass, offset)))).collect();
+
+        let cached = Cached::new(reader.heap.means.memory);
+        let objects = Objects { heap: reader.heap, memory: &cached };
+        for thread in threads.all()? {
+            for held in [Some(thread.object), thread.mounted].into_iter().flatten() {
+                let Some(object) = objects.held(held) else { continue };
+                let name = objects.text(&object, "java.lang.Thread.name").unwrap_or_default();
+                let place = match held {
+                    Held::Directly(address) => Place::Address(address),
+                    Held::InHandle(slot) => Place::Handle(slot),
+                };
+                found.push((object.address, Root { place, owner: Owner::Thread(name.into()) }));
+            }
+        }
+        found.extend(mirrors.into_iter().map(|(mirror, class)| (mirror, of_class(Place::Mirror(class.klass)))));
+        Ok(found)
+    }
+
+    /// The threads' frames and handles, JNI's references and the VM's own.
+    fn passing(&mut self, reader: &mut HeapReader, threads: &Threads) -> Result<Found> {
+        let (heap, jvm, mut found) = (reader.heap, reader.heap.jvm, Found::new());
+        // The JVM frees compiled code, so what was learnt about it in an earlier epoch may be wrong by now.
+        let metadata = Cached::new(jvm.memory);
+        let frames = Frames::read(jvm.classes.through(&metadata), threads).ok();
+        let mut running_classes = HashSet::new();
+        self.unmapped.clear();
+        for thread in threads.all()? {
+            let cached = Cached::new(heap.means.memory);
+            let objects = Objects { heap, memory: &cached };
+            let mut roots = Vec::new();
+            let name = name_of(objects, &thread);
+            let mut of_thread = OfThread { objects, threads, thread: &thread, name, gaps: &mut reader.gaps };
+            let unmapped = of_thread.frames(frames.as_ref(), &mut running_classes, &mut roots);
+            of_thread.handles(&mut self.handle_areas, &mut roots);
+            self.unmapped.push((of_thread.name, unmapped));
+            found.extend(roots.into_iter().filter_map(|root| Some((root.read(objects)?, root))));
+        }
+
+        let (classes, objects) = (jvm.classes.through(&metadata), Objects { heap, memory: &metadata });
+        let storages = self.storages.get_or_insert_with(|| handles::storages_of_vm(jvm.tables));
+        let of_vm = storages.as_ref().and_then(|storages| handles::of_vm(jvm.tables, storages));
+        let of_loaders = self.loaders.iter().map(|&data| (handles::of_loader(&classes, data), Owner::Vm));
+        let stores = [(handles::global(jvm.tables), Owner::JniGlobal), (of_vm, Owner::Vm)];
+        for (slots, owner) in stores.into_iter().chain(of_loaders) {
+            if slots.is_none() {
+                reader.gaps.insert(Gap::UnreadableHandles);
+            }
+            let roots =
+                slots.into_iter().flatten().map(|slot| Root { place: Place::Handle(slot), owner: owner.clone() });
+            found.extend(roots.filter_map(|root| Some((root.read(objects)?, root))));
+        }
+        if !handles::are_all_in_storages(jvm.tables) {
+            reader.gaps.insert(Gap::UnexportedVmRoots);
+            // In those releases a monitor keeps its object, which native code may have entered and let go of.
+            for monitor in jvm.monitors.through(&metadata).in_use().into_iter().flatten().filter(|it| it.is_held()) {
+                let root = |id| (id, Root { place: Place::Address(id), owner: Owner::Vm });
+                found.extend(objects.of_monitor(&monitor).map(root));
+            }
+        }
+        if reader.pages.is_of_one_epoch() {
+            let ids: BTreeSet<Id> = found.iter().map(|&(id, _)| id).collect();
+            let no_objects: HashSet<Id> = ids.into_iter().filter(|&id| !reader.is_object(id)).collect();
+            found.retain(|(id, _)| !no_objects.contains(id));
+        }
+        Ok(found)
+    }
+
+    fn unsure(&mut self, reader: &mut HeapReader) -> Found {
+        let mut found = Found::new();
+        for (name, words) in std::mem::take(&mut self.unmapped) {
+            let root = |id| (id, Root { place: Place::Address(id), owner: Owner::Stack(name.clone(), None) });
+            found.extend(words.into_iter().flat_map(|word| reader.readings_of(word)).map(root));
+        }
+        found
+    }
+}
 
 fn name_of(objects: Objects, thread: &JavaThread) -> Rc<str> {
     let object = thread.mounted.and_then(|held| objects.held(held)).or_else(|| objects.held(thread.object));
     object.and_then(|object| objects.text(&object, "java.lang.Thread.name")).unwrap_or_default().into()
 }
 
-/// The statics of the classes that are never unloaded, those classes, and the threads. Of two equally short paths the
-/// first is shown, so the application's own come first.
-pub fn lasting(graph: &mut Graph, threads: &Threads, add: Add) -> Result<()> {
-    let (heap, metadata) = (graph.heap, Cached::new(graph.heap.jvm.memory));
-    let (classes, objects) = (heap.jvm.classes.through(&metadata), heap.objects());
-    let mut all = classes.all()?;
-    all.retain(|&klass| classes.loader_data(klass).is_some_and(|data| graph.keeper(data) == Keeper::Jvm));
-    all.sort_by_cached_key(|&klass| classes.name(klass).map(|name| (class_name::is_of_jdk(&name), name)));
-    let mut mirrors = Vec::new();
-    for klass in all {
-        let slot = classes.mirror_slot(klass);
-        let Some(mirror) = slot.and_then(|slot| objects.in_handle(slot)).filter(|&mirror| mirror != 0) else {
-            continue;
-        };
-        let mirror_object = graph.node(mirror).map(|node| graph.instance(node));
-        for offset in mirror_object.and_then(|mirror| graph.static_offsets(&mirror)).into_iter().flatten() {
-            let target = in_slot(heap, &mut graph.pages, mirror + offset).unwrap_or(0);
-            add(target, Root { place: Place::Static(klass, offset), kind: Kind::Class });
-        }
-        mirrors.push((mirror, Root { place: Place::Mirror(klass), kind: Kind::Class }));
-    }
-    for thread in threads.all()? {
-        for place in [Some(thread.object), thread.mounted].into_iter().flatten().map(Place::of) {
-            let Some(object) = place.read(objects).and_then(|address| objects.at(address)) else { continue };
-            let name = objects.text(&object, "java.lang.Thread.name").unwrap_or_default();
-            add(object.address, Root { place, kind: Kind::Thread(name.into()) });
-        }
-    }
-    mirrors.into_iter().for_each(|(mirror, root)| add(mirror, root));
-    Ok(())
+/// Reads the roots of one thread.
+struct OfThread<'t> {
+    objects: Objects<'t>,
+    threads: &'t Threads<'t>,
+    thread: &'t JavaThread,
+    name: Rc<str>,
+    gaps: &'t mut BTreeSet<Gap>,
 }
 
-/// The threads' frames, JNI's references and the VM's own. Gives the parts of stacks that no map describes.
-pub fn passing(graph: &mut Graph, threads: &Threads, add: Add) -> Result<Vec<Unmapped>> {
-    let (jvm, objects, mut unmapped) = (graph.heap.jvm, graph.heap.objects(), Vec::new());
-    let (mut add_slots, mut running_classes) = (
-        |places: &mut dyn Iterator<Item = Place>, kind: &Kind, objects: Objects| {
-            places.for_each(|place| add(place.read(objects).unwrap_or(0), Root { place, kind: kind.clone() }));
-        },
-        HashSet::new(),
-    );
-    for thread in threads.all()? {
-        let cached = Cached::new(objects.memory);
-        let (name, objects) = (name_of(objects, &thread), Objects { memory: &cached, ..objects });
-        let stack = graph.frames.and_then(|frames| stacks::of_thread(objects, threads, frames, &thread, true));
-        let Some(stack) = stack else {
-            graph.gaps.insert(Gap::RunningThreads);
-            unmapped.push((name, used_part(graph, &thread)));
-            continue;
+impl OfThread<'_> {
+    /// Gives the words that no map describes.
+    fn frames(
+        &mut self,
+        frames: Option<&Frames>,
+        running_classes: &mut HashSet<Klass>,
+        roots: &mut Vec<Root>,
+    ) -> Vec<u64> {
+        let (objects, thread) = (self.objects, self.thread);
+        let Some(stack) = frames.and_then(|frames| stacks::of_thread(objects, self.threads, frames, thread, true))
+        else {
+            return self.words_of_running(thread.stack.end);
         };
         // gcore writes zeros for a mapping that holds a guard page of glibc 2.42 or later.
         let is_blank = || objects.memory.bytes(thread.anchor.sp, 64).is_none_or(|it| it.iter().all(|&byte| byte == 0));
-        graph.gaps.extend((!stack.is_complete && is_blank()).then_some(Gap::LostStack));
-        let in_frame = |frame: usize| Kind::Stack(name.clone(), stack.frames.get(frame).cloned());
-        for slot in stack.references.iter().chain(&stack.monitors) {
-            add_slots(&mut [Place::Frame(slot.address, slot.is_narrow)].into_iter(), &in_frame(slot.frame), objects);
+        if !stack.is_complete && is_blank() {
+            self.gaps.insert(Gap::LostStack);
         }
-        for (frame, (method, _)) in stack.frames.iter().enumerate().filter(|(_, it)| running_classes.insert(it.0.klass))
-        {
-            add_slots(&mut [Place::Mirror(method.klass)].into_iter(), &in_frame(frame), objects);
+        let in_frame = |frame: usize| Owner::Stack(self.name.clone(), stack.frames.get(frame).cloned());
+        for slot in stack.references.iter().chain(&stack.monitors).chain(&stack.constants) {
+            roots.push(Root { place: Place::Frame(slot.address, slot.is_narrow), owner: in_frame(slot.frame) });
         }
-        let held = thread.lock_stack.iter().chain([&thread.pending_exception]);
-        add_slots(&mut held.map(|&address| Place::Address(address)), &Kind::Stack(name.clone(), None), objects);
-        for &first in stack.handle_blocks.iter().chain([&thread.local_handles]) {
-            let slots = handles::in_blocks(jvm.tables, first);
-            graph.gaps.extend(slots.is_none().then_some(Gap::UnreadableHandles));
-            let mut places = slots.into_iter().flatten().map(|slot| Place::Frame(slot, false));
-            add_slots(&mut places, &Kind::JniLocal(name.clone()), objects);
+        for (frame, (method, _)) in stack.frames.iter().enumerate() {
+            if running_classes.insert(method.klass) {
+                roots.push(Root { place: Place::Mirror(method.klass), owner: in_frame(frame) });
+            }
         }
-        unmapped.extend(stack.unmapped.into_iter().map(|range| (name.clone(), range)));
+        for &first in &stack.handle_blocks {
+            self.jni_locals(first, roots);
+        }
+        let mut words: Vec<u64> = stack.unmapped.into_iter().flat_map(|range| self.words_in(range)).collect();
+        if thread.is_in_vm {
+            // The VM's own code keeps references in its variables until it blocks.
+            words.extend(self.words_of_running(if thread.anchor.sp == 0 {
+                thread.stack.end
+            } else {
+                thread.anchor.sp
+            }));
+        }
+        words
     }
 
-    let metadata = Cached::new(jvm.memory);
-    let (classes, objects) = (jvm.classes.through(&metadata), Objects { memory: &metadata, ..objects });
-    let mut lasting: HashSet<u64> = classes.all()?.into_iter().filter_map(|klass| classes.loader_data(klass)).collect();
-    lasting.retain(|&data| graph.keeper(data) == Keeper::Jvm);
-    let of_loaders = lasting.into_iter().map(|data| (handles::of_loader(&classes, data), Kind::Vm));
-    for (slots, kind) in [(handles::global(jvm.tables), Kind::JniGlobal), (handles::of_vm(jvm.tables), Kind::Vm)]
-        .into_iter()
-        .chain(of_loaders)
-    {
-        graph.gaps.extend(slots.is_none().then_some(Gap::UnreadableHandles));
-        add_slots(&mut slots.into_iter().flatten().map(Place::Handle), &kind, objects);
-    }
-    graph.gaps.extend((!handles::are_all_in_storages(jvm.tables)).then_some(Gap::UnexportedVmRoots));
-    Ok(unmapped)
-}
-
-/// Without its stack pointer, a stack seems to end at the first page that has never been written to.
-fn used_part(graph: &Graph, thread: &JavaThread) -> Range<u64> {
-    let (memory, end) = (graph.heap.means.memory, thread.stack.end);
-    let pages =
-        (thread.stack.start.max(end.saturating_sub(MAX_RUNNING_STACK_BYTES)) / PAGE_BYTES..end / PAGE_BYTES).rev();
-    let is_unused =
-        |page: &u64| memory.bytes(page * PAGE_BYTES, PAGE_BYTES).is_none_or(|bytes| bytes.iter().all(|&it| it == 0));
-    // The top of a stack has the thread's own variables, which can be all zeros too.
-    pages.skip_while(is_unused).take_while(|page| !is_unused(page)).last().map_or(end, |page| page * PAGE_BYTES)..end
-}
-
-/// Every word in those parts that looks like a reference.
-pub fn unsure(graph: &mut Graph, unmapped: Vec<Unmapped>, add: Add) {
-    for (name, range) in unmapped {
-        let root = |target| Root { place: Place::Address(target), kind: Kind::Stack(name.clone(), None) };
-        if graph.each_word(range, |_, target| add(target, root(target))).is_none() {
-            graph.gaps.insert(Gap::RunningThreads);
+    fn handles(&mut self, areas: &mut Option<HandleAreas>, roots: &mut Vec<Root>) {
+        let (thread, tables) = (self.thread, self.objects.heap.jvm.tables);
+        let owner = Owner::Stack(self.name.clone(), None);
+        let held = thread.lock_stack.iter().chain(&thread.objects_in_transit);
+        roots.extend(held.map(|&address| Root { place: Place::Address(address), owner: owner.clone() }));
+        self.jni_locals(thread.local_handles, roots);
+        if areas.is_none() {
+            *areas = HandleAreas::find(tables, thread.address);
         }
+        match areas.and_then(|areas| areas.slots(tables.memory, thread.address)) {
+            Some(slots) => {
+                roots.extend(slots.into_iter().map(|it| Root { place: Place::Frame(it, false), owner: owner.clone() }))
+            }
+            None => _ = self.gaps.insert(Gap::UnreadableHandles),
+        }
+    }
+
+    fn jni_locals(&mut self, first_block: u64, roots: &mut Vec<Root>) {
+        let root = |slot| Root { place: Place::Frame(slot, false), owner: Owner::JniLocal(self.name.clone()) };
+        match handles::local(self.objects.heap.jvm.tables, first_block) {
+            Some(slots) => roots.extend(slots.into_iter().map(root)),
+            None => _ = self.gaps.insert(Gap::UnreadableHandles),
+        }
+    }
+
+    fn words_in(&mut self, range: Range<u64>) -> Vec<u64> {
+        let start = range.start & !7;
+        self.objects.memory.array(start, range.end.saturating_sub(start).div_ceil(8)).unwrap_or_else(|| {
+            self.gaps.insert(Gap::LostStack);
+            Vec::new()
+        })
+    }
+
+    /// Its registers, and its stack up to `end`. Without the registers, that proves nothing.
+    fn words_of_running(&mut self, end: u64) -> Vec<u64> {
+        let (memory, stack) = (self.objects.heap.means.memory, &self.thread.stack);
+        let stopped = self.threads.tid(self.thread).and_then(|tid| memory.native_threads().all_registers(tid));
+        if let Some((sp, mut words)) = stopped.filter(|(sp, _)| stack.contains(sp)) {
+            words.extend(self.words_in(sp - RED_ZONE_BYTES..end));
+            return words;
+        }
+        self.gaps.insert(Gap::RunningThreads);
+        // A stack seems to end at the first page that has never been written to. Its top has the thread's own
+        // variables, which can be all zeros too.
+        let pages = stack.start.max(end.saturating_sub(MAX_RUNNING_STACK_BYTES)) / PAGE_BYTES..end / PAGE_BYTES;
+        let copies = pages.rev().map_while(|page| memory.array::<u64>(page * PAGE_BYTES, PAGE_BYTES / 8));
+        let is_unused = |words: &Vec<u64>| words.iter().all(|&word| word == 0);
+        copies.skip_while(is_unused).take_while(|words| !is_unused(words)).flatten().collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{UNKNOWN_FORM, filters, of_klass};
-use crate::heap::{Heap, Means, ObjectIterator, loaders};
+use crate::heap::{Heap, Means, loaders};
 use crate::memory::Cached;
 use crate::model::{Jvm, Klass};
 use idhash_header::layout::request::Request;
@@ -15,15 +15,6 @@ use idhash_report::{ClassLayout, Layout, Origin, Vm};
 const ACC_INTERFACE: u16 = 0x200;
 const LOADERS_NAMED: usize = 3;
 
-/// Single objects are read, so the heap need not be one that can be walked.
-struct NoWalk;
-
-impl ObjectIterator for NoWalk {
-    fn each(&self, _: &mut dyn FnMut(u64, &[u8])) -> bool {
-        false
-    }
-}
-
 struct Loaded<'l> {
     jvm: &'l Jvm<'l>,
     heap: Option<Heap<'l>>,
@@ -33,7 +24,7 @@ struct Loaded<'l> {
 
 /// If a class cannot be laid out, the report has no classes, and its note says why.
 pub fn of_loaded(jvm: &Jvm, question: &Question, vm: Vm, origin: Origin) -> Layout {
-    let heap = Heap::open(jvm, Means { iterator: Some(&NoWalk), ..Means::of(jvm.memory) }).ok();
+    let heap = Heap::open(jvm, Means::of(jvm.memory)).ok();
     let loaded = Loaded { jvm, heap, by_name: by_name(jvm) };
     let layouts = question.classes.iter().map(|text| loaded.describe(text.trim(), question.estimates));
     match layouts.collect::<Result<Vec<_>, _>>() {

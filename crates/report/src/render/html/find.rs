@@ -14,7 +14,11 @@ pub fn sections(find: &Find) -> Markup {
         @for holder in find.holders.iter().flatten() {
             (section(words::holder(holder, find), html! { ol.code { (items(&holder.path)) } }))
         }
+        @if let Some(unlisted) = &find.unlisted { (aside(words::unlisted(unlisted))) }
         @for untraced in find.untraced.iter() { (aside(words::untraced(untraced, find))) }
+        @if let Some(frames) = &find.finalizer {
+            (section(words::FINALIZER, html! { ul.code { @for frame in frames { li { (frame.to_string()) } } } }))
+        }
         (notes(&find.notes))
     }
 }

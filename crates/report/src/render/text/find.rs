@@ -1,10 +1,8 @@
 //! The report of `find`.
 
 use super::page::Page;
-use crate::render::{count, counted, find as words, phrases};
+use crate::render::{counted, find as words, phrases};
 use crate::{Find, Match};
-
-const HOLDERS: usize = 10;
 
 pub fn render(find: &Find) -> String {
     let mut page = Page::about("find", &find.vm);
@@ -13,16 +11,22 @@ pub fn render(find: &Find) -> String {
     for object in &find.matches {
         describe(&mut page, object);
     }
-    let holders = find.holders.as_deref().unwrap_or_default();
-    for holder in holders.iter().take(HOLDERS) {
+    for holder in find.holders.iter().flatten() {
         page.section(words::holder(holder, find));
         steps(&mut page, &holder.path);
     }
-    if let Some(rest) = holders.get(HOLDERS..).filter(|rest| !rest.is_empty()) {
-        let instances = count(rest.iter().fold(0, |sum, holder| holder.count.saturating_add(sum)));
-        page.section(format!("{instances} in {} more; --format json lists them", counted(rest.len() as u64, "holder")));
+    if let Some(unlisted) = &find.unlisted {
+        page.section(words::unlisted(unlisted));
     }
-    find.untraced.iter().for_each(|untraced| page.section(words::untraced(untraced, find)));
+    if let Some(untraced) = &find.untraced {
+        page.section(words::untraced(untraced, find));
+    }
+    if let Some(frames) = &find.finalizer {
+        page.section(words::FINALIZER);
+        for frame in frames {
+            page.line(format!("    at {frame}"));
+        }
+    }
     page.notes(&find.notes);
     page.finish()
 }

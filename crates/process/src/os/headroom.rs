@@ -1,7 +1,9 @@
-//! How much more memory this process can take before the host or its cgroup runs out.
+//! How much more memory a process can take before the host or its cgroup runs out.
 
 use std::fs;
 use std::path::Path;
+
+use super::process::Process;
 
 /// The number after `name` in a file of named numbers.
 fn entry(file: &Path, name: &str) -> Option<u64> {
@@ -11,23 +13,26 @@ fn entry(file: &Path, name: &str) -> Option<u64> {
 }
 
 /// What a forked child would keep alive if the JVM then wrote to every page.
-pub fn private_bytes() -> Option<u64> {
-    let status = Path::new("/proc/self/status");
+pub fn private_bytes(process: Process) -> Option<u64> {
+    let status = &process.path("status");
     entry(status, "RssAnon").or_else(|| entry(status, "VmRSS")).map(|kilobytes| kilobytes << 10)
 }
 
-/// The free memory, or a cautious guess at it.
+/// The memory that is free for idhash itself, or a cautious guess at it.
 pub fn spare_bytes() -> u64 {
-    free_bytes().unwrap_or(1 << 30)
+    free_under(Path::new("/"), "self").unwrap_or(1 << 30)
 }
 
-pub fn free_bytes() -> Option<u64> {
-    free_under(Path::new("/"))
+/// Its cgroup may be mounted where we see it, or only where it does.
+pub fn free_bytes(process: Process) -> Option<u64> {
+    let pid = process.pid.to_string();
+    let in_its_root = free_under(&process.path("root"), &process.status()?.inner_pid.to_string());
+    free_under(Path::new("/"), &pid).into_iter().chain(in_its_root).min()
 }
 
-fn free_under(root: &Path) -> Option<u64> {
+fn free_under(root: &Path, process: &str) -> Option<u64> {
     let mut free = entry(&root.join("proc/meminfo"), "MemAvailable")? << 10;
-    for line in fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default().lines() {
+    for line in fs::read_to_string(root.join(format!("proc/{process}/cgroup"))).unwrap_or_default().lines() {
         let (mount, [limit, usage, reclaimable], group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
             [_, "", group] => ("sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"], group),
             [_, controllers, group] if controllers.split(',').any(|name| name == "memory") => (
@@ -59,7 +64,7 @@ mod tests {
             let path = root.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
         }
-        free_under(root.path())
+        free_under(root.path(), "self")
     }
 
     #[test]
