@@ -67,7 +67,7 @@ fn shift_less(libjvm: &Libjvm) {
     });
 }
 
-/// The state moves on as it should, but a hash keeps only 12 bits of the value.
+/// The state moves on as it should, but a hash keeps only the upper 12 bits of the value.
 fn cut_shorter(libjvm: &Libjvm) {
     let is_operand_of_and = |address: u64| {
         let mut opcode = [0; 2];
@@ -112,7 +112,8 @@ fn changed(jdk: &Jdk, threads: u64, before: u64, change: fn(&Libjvm)) -> Option<
 #[test]
 fn a_changed_formula_is_a_mismatch_early_and_late_on_one_thread_and_on_many() {
     for jdk in jdks() {
-        for (threads, before) in [(1, 1000), (1, LATE), (8, 1000), (8, LATE)] {
+        let cases = [(8, LATE), (1, LATE), (1, 1000), (8, 1000)];
+        for &(threads, before) in &cases[..if is_full_run() || jdk.release == newest_jdk().release { 4 } else { 1 }] {
             let Some(hashes) = changed(jdk, threads, before, shift_less) else { return };
             // The two shifts agree on a value whose upper 14 bits are 0, once in 16,384 times.
             assert!(number(&hashes["mismatched"]) + 10 > threads * CHANGED, "{}: {hashes}", jdk.release);
@@ -123,7 +124,7 @@ fn a_changed_formula_is_a_mismatch_early_and_late_on_one_thread_and_on_many() {
 
 #[test]
 fn a_hash_that_no_thread_drew_is_not_taken_for_a_lost_race() {
-    for jdk in jdks().filter(|jdk| is_full_run() || [17, newest_jdk().release].contains(&jdk.release)) {
+    for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
         for change in [cut_shorter, ignore_the_flag] {
             for (threads, before) in [(1, LATE), (4, 1000), (4, LATE)] {
                 let Some(hashes) = changed(jdk, threads, before, change) else { return };

@@ -93,6 +93,9 @@ fn a_lost_race_is_traced_to_its_winner() {
         assert_eq!((&hashes["mismatched"], &hashes["unverifiable"]), (&0.into(), &0.into()), "{report}");
         assert_eq!(hashed(&report, "Racing$Shared"), 100_000, "{report}");
     }
+    // A chosen value is in no thread's stream.
+    let (report, _) = run_with_agent(&mut newest_jdk().java("hashes"), "seed=1", &["Racing", "5000", "true"]);
+    assert_eq!((hashed(&report, "Racing$Shared"), number(&report["hashes"]["unverifiable"])), (5000, 0), "{report}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The VM's hash generators: reading their state, and making the VM draw a chosen value.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use super::error::{Error, Result};
 use super::library::{Kind, Library};
@@ -19,11 +19,11 @@ const SEARCH_BEFORE: u64 = 384;
 const SEARCH_WORDS: usize = 160;
 
 /// How many chosen values are kept, for a thread that loses a race to one of them.
-const CHOSEN_KEPT: usize = 1 << 14;
+const CHOSEN_KEPT: usize = 1 << 16;
 
-/// The latest values that the VM was made to draw, each in the slot of its low bits. They are in no thread's stream.
+/// The latest values that the VM was made to draw, in a ring. They are in no thread's stream.
 static CHOSEN: [AtomicU32; CHOSEN_KEPT] = [const { AtomicU32::new(0) }; CHOSEN_KEPT];
-static HAS_CHOSEN: AtomicBool = AtomicBool::new(false);
+static CHOSEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// `JVM_IHashCode`.
 pub type HashFunction = for<'a> extern "system" fn(Jni<'a>, Option<Object<'a>>) -> u32;
@@ -198,9 +198,10 @@ impl Generators {
 
     /// Looks for a hash among the values that were chosen lately.
     pub(super) fn find_chosen(&self, hash: u32) -> Search {
-        if CHOSEN[hash as usize % CHOSEN_KEPT].load(Ordering::Acquire) == hash {
+        let count = CHOSEN_COUNT.load(Ordering::Acquire);
+        if CHOSEN.iter().take(count).any(|value| value.load(Ordering::Acquire) == hash) {
             Search::Found
-        } else if HAS_CHOSEN.load(Ordering::Acquire) {
+        } else if count > CHOSEN_KEPT {
             Search::Inconclusive
         } else {
             Search::Absent
@@ -210,8 +211,7 @@ impl Generators {
     /// Runs `hash_it` with the thread's generator set to yield `value` next. Tells whether that was drawn.
     pub fn steered<T>(&self, jni: Jni, value: u32, hash_it: impl FnOnce() -> T) -> (T, bool) {
         let Some(own) = self.thread(jni).filter(|_| self.thread_is_proved) else { return (hash_it(), false) };
-        HAS_CHOSEN.store(true, Ordering::Release);
-        CHOSEN[value as usize % CHOSEN_KEPT].store(value, Ordering::Release);
+        CHOSEN[CHOSEN_COUNT.fetch_add(1, Ordering::AcqRel) % CHOSEN_KEPT].store(value, Ordering::Release);
         let steered = own.yielding(value);
         self.set_thread(jni, steered);
         let result = hash_it();
