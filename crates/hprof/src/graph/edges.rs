@@ -3,20 +3,23 @@
 use super::layouts::Layout;
 use crate::classes::Classes;
 use crate::records::{ClassDump, Cursor};
-use idhash_graph::{Edge, Id, Strength};
+use idhash_graph::{Edge, Id, ReferenceKind, Strength};
 
 /// From a `Class` object, the field that holds its loader. Lower numbers are the positions of its static fields.
 pub const CLASS_LOADER: u32 = u32::MAX;
 
+/// What the references of one dump depend on.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub id_bytes: usize,
+    /// Before JDK 8u352, the collector clears no phantom reference but a `Cleaner`.
+    pub keeps_phantoms: bool,
+}
+
 /// Tells whether the record has all of the fields.
 #[inline(always)]
-pub fn of_instance(
-    layout: &Layout,
-    fields: &[u8],
-    id_bytes: usize,
-    visit: &mut impl FnMut(Edge, Id, Strength),
-) -> bool {
-    let at = |offset: u32| Cursor { rest: fields.get(offset as usize..)?, id_bytes }.id();
+pub fn of_instance(layout: &Layout, fields: &[u8], rules: Rules, visit: &mut impl FnMut(Edge, Id, Strength)) -> bool {
+    let at = |offset: u32| Cursor { rest: fields.get(offset as usize..)?, id_bytes: rules.id_bytes }.id();
     for &offset in &layout.references {
         match at(offset) {
             None => return false,
@@ -26,8 +29,14 @@ pub fn of_instance(
     }
     if let Some(referring) = layout.referring {
         let (Some(referent), Some(next)) = (at(referring.referent), at(referring.next)) else { return false };
-        if let Some(strength) = referring.kind.strength(next == 0).filter(|_| referent != 0) {
+        let is_kept =
+            rules.keeps_phantoms && referring.kind == ReferenceKind::Phantom && !layout.class.is_a("sun.misc.Cleaner");
+        if let Some(strength) = referring.kind.strength(next == 0 && !is_kept).filter(|_| referent != 0) {
             visit(Edge::Field(referring.referent), referent, strength);
+        }
+        // This links the references that wait for the Reference Handler, and those that a marking has yet to judge.
+        if let Some((offset, target @ 1..)) = referring.discovered.and_then(|offset| Some((offset, at(offset)?))) {
+            visit(Edge::Field(offset), target, Strength::Unsure);
         }
     }
     true

@@ -28,6 +28,7 @@ pub struct Referring {
     pub kind: ReferenceKind,
     pub referent: u32,
     pub next: u32,
+    pub discovered: Option<u32>,
 }
 
 /// An instance field, and where a record has it.
@@ -90,10 +91,15 @@ impl Layouts {
             };
             Some(fields.iter().find(is_it)?.offset)
         };
-        let referring = ReferenceKind::of(&class)
-            .and_then(|kind| Some(Referring { kind, referent: offset_of("referent")?, next: offset_of("next")? }));
-        // `discovered` links the collector's own lists.
-        let special = [referring.map(|it| it.referent), offset_of("discovered")];
+        let referring = ReferenceKind::of(&class).and_then(|kind| {
+            Some(Referring {
+                kind,
+                referent: offset_of("referent")?,
+                next: offset_of("next")?,
+                discovered: offset_of("discovered"),
+            })
+        });
+        let special = [referring.map(|it| it.referent), referring.and_then(|it| it.discovered)];
         let references = fields.iter().map(|field| field.offset).filter(|&it| !special.contains(&Some(it))).collect();
 
         let index = self.all.len() as ClassIndex;

@@ -13,6 +13,7 @@ use std::io;
 
 use foldhash::HashMap;
 
+use self::edges::Rules;
 use self::heap::{Heap, Record};
 use self::layouts::Layouts;
 use self::pages::Pages;
@@ -38,6 +39,7 @@ pub struct DumpGraph {
     heap: Heap,
     roots: Roots,
     layouts: Layouts,
+    rules: Rules,
     /// By the address of the class.
     instance_bytes: HashMap<u64, u32>,
     amounts: Vec<(ClassKey, Amount)>,
@@ -53,10 +55,16 @@ impl DumpGraph {
         let roots = Roots::of(scan, dumped_roots, &mut heap);
         let sizes = contents.sizes();
         let (amounts, has_unreadable) = (sizes.amounts(), sizes.undefined > 0);
+        let update_of_8 = contents
+            .vm()
+            .version
+            .strip_prefix("1.8.0_")
+            .and_then(|update| update.split('-').next()?.parse::<u32>().ok());
         Ok(DumpGraph {
             heap,
             roots,
             layouts: Layouts::default(),
+            rules: Rules { id_bytes: scan.classes.id_bytes, keeps_phantoms: update_of_8.is_some_and(|it| it < 352) },
             instance_bytes: sizes.instance_bytes,
             amounts,
             class_of_classes: scan.classes.of_boot_loader("java/lang/Class").map_or(0, |class| class.address),
@@ -131,11 +139,9 @@ impl DumpGraph {
         match record.shape {
             Shape::PrimitiveArray { .. } => false,
             Shape::Instance { .. } => {
-                let (layout, id_bytes) =
-                    (&self.layouts.all[object.class as usize], self.contents.scan.classes.id_bytes);
+                let (layout, rules) = (&self.layouts.all[object.class as usize], self.rules);
                 let fields = self.heap.fields(record);
-                self.has_unreadable |=
-                    !fields.is_some_and(|fields| edges::of_instance(layout, fields, id_bytes, visit));
+                self.has_unreadable |= !fields.is_some_and(|fields| edges::of_instance(layout, fields, rules, visit));
                 false
             }
             Shape::ObjectArray { length, .. } => {
