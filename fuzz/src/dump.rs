@@ -6,10 +6,9 @@ use std::io::Seek;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
-use idhash_graph::values::{self, Values};
-use idhash_graph::{Object, holders, paths};
+use idhash_graph::values::Values;
 use idhash_header::vm::flags::Flags;
-use idhash_hprof::{Dump, DumpGraph};
+use idhash_hprof::{Dump, DumpGraph, answers};
 
 const BUDGET: u64 = 256 << 20;
 
@@ -34,12 +33,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn search(graph: &mut DumpGraph) {
-    graph.counted();
-    let _ = holders::search(graph, &|_| true, 20, BUDGET);
-    let is_wanted = |_: &DumpGraph, object: Object| object.id % 64 == 0;
-    if let Ok(found) = paths::search(graph, &is_wanted, 8, Values::Shown, BUDGET) {
-        for path in found.paths {
-            values::of(graph, path.object, Values::Shown);
-        }
+    if let Ok(find) = answers::find_instances(graph, "*", Some(usize::MAX)) {
+        let held: u64 = find.holders.iter().flatten().map(|holder| holder.count).sum();
+        assert_eq!(held + find.untraced.map_or(0, |untraced| untraced.count), find.found);
     }
+    // Where the seeds have a string, a parked thread's item, and a plugin's.
+    for address in [0x1100, 0x3020, 0x3040] {
+        let _ = answers::find_object(graph, address, Values::Shown, true);
+    }
+    let _ = answers::reachable_census(graph);
 }

@@ -10,6 +10,7 @@ use super::select::Selection;
 use super::source::{AgentFlags, Source};
 use idhash_hotspot::heap;
 use idhash_hotspot::inspect::{Counts, Scope};
+use idhash_hprof::answers;
 use idhash_protocol::wire::{Collection, Reply, Request};
 use idhash_report::{Body, Census, CensusReport, Report, Via};
 
@@ -42,8 +43,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
     let flags = AgentFlags { live: arguments.live, snapshot: arguments.snapshot };
     let scope = if arguments.reachable { Scope::Reachable } else { Scope::All };
-    let mut report = match heap_dump::census(&arguments.source, &arguments.flags, flags)? {
-        Some(report) => report,
+    let of_dump = |census| Report::new(Body::Census(Box::new(census)));
+    let mut report = match heap_dump::Aimed::at(&arguments.source, &arguments.flags, flags)? {
+        Some(dump) if arguments.reachable => of_dump(dump.search(answers::reachable_census)?.0),
+        Some(dump) => of_dump(dump.census()?),
         None => of_jvm(&arguments.source, flags, scope)?,
     };
     let mut status = Status::Done;

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::heap_dump::Aimed;
 use super::outcome::{Failure, Outcome, Status};
 use super::output::{Format, OutputArguments};
 use super::reading::Reading;
@@ -12,7 +13,8 @@ use idhash_graph::Gap;
 use idhash_graph::values::Values;
 use idhash_hotspot::heap;
 use idhash_hotspot::inspect::{self, ObjectName};
-use idhash_report::{Body, Find, Via};
+use idhash_hprof::answers;
+use idhash_report::{Body, Find, Report, Via};
 
 const HOLDERS_ON_A_SCREEN: usize = 10;
 const HOLDERS_IN_A_FILE: usize = 200;
@@ -42,13 +44,16 @@ pub struct Arguments {
     /// Load the agent, and search in a forked copy of the JVM: a short pause, for up to the heap's size in memory
     #[arg(long)]
     snapshot: bool,
+    /// For a heap dump: its JVM's flags, if the sizes that its addresses show are wrong
+    #[arg(long, allow_hyphen_values = true)]
+    flags: Vec<String>,
     #[command(flatten)]
     output: OutputArguments,
 }
 
-enum Question {
+enum Question<Name> {
     Objects {
-        name: ObjectName,
+        name: Name,
         values: Values,
         wants_paths: bool,
     },
@@ -61,14 +66,35 @@ enum Question {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open()?;
-    let question = question(&arguments, output.format)?;
     let flags = AgentFlags { snapshot: arguments.snapshot, live: false };
-    let report = arguments.source.read(flags, &|reading| answer(reading, &question))?;
+    let (report, is_whole) = match Aimed::at(&arguments.source, &arguments.flags, flags)? {
+        Some(dump) => in_dump(dump, question(&arguments, output.format, address_in_dump)?)?,
+        None => {
+            let question = question(&arguments, output.format, parse)?;
+            (arguments.source.read(flags, &|reading| answer(reading, &question))?, true)
+        }
+    };
     output.write(&report)?;
+    if !is_whole {
+        return Ok(Status::Partial);
+    }
     Ok(Status::finding_if(matches!(&report.body, Body::Find(find) if find.found == 0)))
 }
 
-fn question(arguments: &Arguments, format: Format) -> Result<Question, Failure> {
+/// Also tells whether the dump is whole.
+fn in_dump(dump: Aimed, question: Question<u64>) -> Result<(Report, bool), Failure> {
+    let (find, is_whole) = dump.search(|graph| match question {
+        Question::Objects { name, values, wants_paths } => answers::find_object(graph, name, values, wants_paths),
+        Question::Instances { class, top } => answers::find_instances(graph, &class, top),
+    })?;
+    Ok((Report::new(Body::Find(Box::new(find))), is_whole))
+}
+
+fn question<Name>(
+    arguments: &Arguments,
+    format: Format,
+    parse: fn(&str) -> Result<Name, String>,
+) -> Result<Question<Name>, Failure> {
     let wants_paths = !arguments.no_path;
     let Some(class) = arguments.class.as_deref().map(str::trim) else {
         let name = parse(arguments.text.as_deref().unwrap_or_default().trim()).map_err(Failure::usage)?;
@@ -90,7 +116,7 @@ fn question(arguments: &Arguments, format: Format) -> Result<Question, Failure> 
     })
 }
 
-fn answer(reading: &Reading, question: &Question) -> heap::Result<Body> {
+fn answer(reading: &Reading, question: &Question<ObjectName>) -> heap::Result<Body> {
     let (heap, mut find) = (reading.heap()?, Find::empty(reading.vm.clone(), reading.origin.clone()));
     let gap = match question {
         Question::Objects { name, values, wants_paths } => {
@@ -143,6 +169,17 @@ fn address(text: &str) -> Option<u64> {
     u64::from_str_radix(digits, 16)
         .ok()
         .filter(|&it| it != 0 && it.is_multiple_of(8) && (digits.len() == ADDRESS_DIGITS || it >> 31 != 0))
+}
+
+/// As a thread dump or a heap analyser shows it: `<0x00000000d7df3f20>`, `com.acme.Foo @ 0x7f3a8c10`.
+fn address_in_dump(text: &str) -> Result<u64, String> {
+    let lower = text.to_lowercase();
+    let in_brackets = lower.split_once('<').map_or(&*lower, |(_, rest)| rest);
+    let digits = in_brackets.split([' ', '\t', '@', '>', '#']).find_map(|word| word.strip_prefix("0x"));
+    let address = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    address.filter(|address| address.is_multiple_of(8)).ok_or_else(|| {
+        format!("{text:?} is no address, and a heap dump has no identity hashes; give one such as 0x7f3a8c10, or use --class")
+    })
 }
 
 /// The digits as hex, as `toString()` shows a hash, and as decimal, as some logs do.
@@ -214,6 +251,14 @@ mod tests {
         for (text, class) in classes {
             assert_eq!(parse(text), Ok(hashes(Some(class), &[460_141_958])), "{text}");
         }
+    }
+
+    #[test]
+    fn in_a_dump_any_number_with_0x_is_an_address() {
+        for text in ["0x7F3A8C10", "App$$Lambda/0x1000 @ 0x7f3a8c10", "- locked <0x000000007f3a8c10> (a App)"] {
+            assert_eq!(address_in_dump(text), Ok(0x7f3a_8c10), "{text}");
+        }
+        assert!(["Foo@7f3a8c10", "0x7f3a8c11", ""].iter().all(|text| address_in_dump(text).is_err()));
     }
 
     #[test]

@@ -10,25 +10,53 @@ use super::outcome::{Failure, Status, note};
 use super::progress::Progress;
 use super::source::{AgentFlags, Source};
 use idhash_header::vm::flags::Flags;
-use idhash_hprof::Dump;
+use idhash_hprof::{Dump, DumpGraph};
 use idhash_process::attach;
+use idhash_process::os::headroom;
 use idhash_process::sources::core_file::is_core;
 use idhash_process::sources::file_kind;
-use idhash_report::{Body, CensusReport, Report, Via};
+use idhash_report::{CensusReport, Via};
 
-const REMEDY: &str = "census takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
+const REMEDY: &str = "This command takes a pid, a core file, or a heap dump as `jcmd PID GC.heap_dump FILE` writes it.";
 
-/// `None` if the target is for another reader: a JVM or a core file.
-pub fn census(source: &Source, flags: &[String], agent_flags: AgentFlags) -> Result<Option<Report>, Failure> {
-    let target = source.text();
-    let name = input::name(Path::new(target));
-    let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
-        let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
-        return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
-    };
-    source.check_for_file("a heap dump", agent_flags)?;
-    let flags = Flags::parse(&flags.join(" ")).map_err(Failure::usage)?;
-    Ok(Some(Report::new(Body::Census(Box::new(count(dump, &name, &flags)?)))))
+/// A heap dump that a command was aimed at.
+pub struct Aimed {
+    dump: Dump,
+    name: String,
+    flags: Flags,
+}
+
+impl Aimed {
+    /// `None` if the target is for another reader: a JVM or a core file.
+    pub fn at(source: &Source, flags: &[String], agent_flags: AgentFlags) -> Result<Option<Aimed>, Failure> {
+        let target = source.text();
+        let name = input::name(Path::new(target));
+        let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
+            let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
+            return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
+        };
+        source.check_for_file("a heap dump", agent_flags)?;
+        Ok(Some(Aimed { dump, name, flags: Flags::parse(&flags.join(" ")).map_err(Failure::usage)? }))
+    }
+
+    pub fn census(self) -> Result<CensusReport, Failure> {
+        count(self.dump, &self.name, &self.flags)
+    }
+
+    /// Has `answer` work on its graph of objects, and tells whether the dump is whole.
+    pub fn search<T>(self, answer: impl FnOnce(&mut DumpGraph) -> Result<T, String>) -> Result<(T, bool), Failure> {
+        let Aimed { dump, name, flags } = self;
+        let failure = |problem| Failure::usage(format!("{name} {problem}"));
+        let progress = Progress::start(format_args!("reading {name}"));
+        let mut graph = dump.graph(&flags, headroom::spare_bytes() / 2).map_err(failure)?;
+        progress.show(format_args!("following the references in {name}"));
+        let answered = answer(&mut graph).map_err(failure)?;
+        drop(progress);
+        if let Some(damage) = graph.damage() {
+            note(format_args!("warning: {name} {damage}. This report is of a part of the heap."));
+        }
+        Ok((answered, graph.damage().is_none()))
+    }
 }
 
 /// `None` unless it is a regular file that holds a heap dump.

@@ -28,7 +28,7 @@ fn small_java(jdk: &Jdk) -> Command {
     java
 }
 
-fn gcore(jvm: &Running, folder: &Path) -> PathBuf {
+pub fn gcore(jvm: &Running, folder: &Path) -> PathBuf {
     let core = folder.join("bank.core");
     let mut gdb = Command::new("gdb");
     gdb.args(["--batch", "--nx", "--readnever", "-p", &jvm.pid(), "-ex", &format!("gcore {}", core.display())]);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::diff::with_saved;
 use crate::support::*;
 
-fn dump(jdk: &Jdk, jvm: &Running, file: &Path, options: &[&str]) {
+pub fn dump(jdk: &Jdk, jvm: &Running, file: &Path, options: &[&str]) {
     run(jdk.tool("jcmd").args([&jvm.pid(), "GC.heap_dump"]).args(options).arg(file)).success();
 }
 

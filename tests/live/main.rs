@@ -11,6 +11,7 @@ mod deadlocks;
 mod decode;
 mod diff;
 mod docs;
+mod dump_holders;
 mod experiments;
 mod find_and_locks;
 mod hangs;

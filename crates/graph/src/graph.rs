@@ -106,6 +106,8 @@ pub struct Field {
 /// Why more may be reachable, or more firmly, than a search has found. Those that say most come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
+    /// A heap dump is cut short or damaged.
+    Truncated,
     /// The JVM was in the middle of a collection.
     Collecting,
     Collected,
@@ -115,8 +117,10 @@ pub enum Gap {
     UnreadableHandles,
     UnreadableObjects,
     LostStack,
-    /// A heap dump is cut short or damaged.
-    Truncated,
+    /// The heap dumps of JDK 21 have no frames of parked virtual threads.
+    NoVirtualFrames,
+    /// A heap dump has no instance fields of `Class` objects.
+    LeftOutOfDump,
     /// Only the JDK's own objects can be held this way.
     UnexportedVmRoots,
     /// The only path leads through a word that may be no reference.

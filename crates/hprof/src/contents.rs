@@ -34,6 +34,7 @@ pub struct Contents {
     /// Objects lie back to back and in `format`.
     is_dense: bool,
     format_note: String,
+    is_format_assumed: bool,
     is_gzipped: bool,
 }
 
@@ -68,8 +69,14 @@ impl Contents {
             version,
             is_dense: found.is_dense && format == found.format,
             format_note: format_note(&found, &format, flags),
+            is_format_assumed: !found.is_certain && flags.words().is_empty(),
             is_gzipped: input.is_gzipped(),
         })
+    }
+
+    /// A note, if the sizes of objects rest on an assumption.
+    pub fn doubt_of_format(&self) -> Option<&str> {
+        self.is_format_assumed.then_some(&self.format_note)
     }
 
     pub fn sizes(&self) -> Sizes<'_> {

@@ -180,6 +180,16 @@ impl Find {
         reasons.any(|reason| reason.as_deref() == Some(steps::gap(Gap::UnsureWord)))
     }
 
+    /// For a source whose unsure steps are not words of a stack.
+    pub fn blame_unsure_steps_on(&mut self, gap: Gap) {
+        let of_holders = self.holders.iter_mut().flatten().map(|holder| &mut holder.reason);
+        for reason in of_holders.chain(self.matches.iter_mut().map(|object| &mut object.no_path)).flatten() {
+            if reason == steps::gap(Gap::UnsureWord) {
+                *reason = steps::gap(gap).to_owned();
+            }
+        }
+    }
+
     pub fn has_finalizing(&self) -> bool {
         self.matches.iter().any(|object| object.finalizing) || self.holders.iter().flatten().any(|it| it.finalizing)
     }
@@ -187,7 +197,7 @@ impl Find {
 
 impl Match {
     /// An object whose path has not been searched for.
-    pub fn of(class: String, size: u64, header: Header, values: &[(String, Shown)]) -> Match {
+    pub fn of(class: String, size: u64, header: Option<Header>, values: &[(String, Shown)]) -> Match {
         Match {
             class,
             size,

@@ -92,7 +92,8 @@ impl Finder<'_> {
         let values = heap.collections.between(|| with_graph(heap, read_values).ok().flatten());
         let mark = heap.objects().mark(object.address, object.word);
         let header = Header { class_word: Some(Word(class.class_word)), ..mark.into() };
-        let described = Match::of(class.name.clone(), object.size, header, &values.ok().flatten().unwrap_or_default());
+        let described =
+            Match::of(class.name.clone(), object.size, Some(header), &values.ok().flatten().unwrap_or_default());
         kept.push((Instance { address: object.address, word: object.word, class: class.clone() }, described));
     }
 }
@@ -127,15 +128,20 @@ pub fn find_objects(
     (targets, find.matches) = kept.into_iter().unzip();
     match name {
         ObjectName::Hash { hashes, class } => {
-            find.hash = find.matches.first().and_then(|it| it.header.hash).or(hashes.first().copied());
+            find.hash = find.matches.first().and_then(|it| it.header.as_ref()?.hash).or(hashes.first().copied());
             find.class.clone_from(class);
         }
         ObjectName::Address(address) => find.address = Some(Word(*address)),
     }
     find.explain_matches();
 
-    if find.matches.iter().any(|it| !matches!(it.header.state, State::Unlocked | State::Biasable)) {
-        locks::add_owners(heap, find.matches.iter_mut().map(|it| &mut it.header))?;
+    if find
+        .matches
+        .iter()
+        .flat_map(|it| &it.header)
+        .any(|header| !matches!(header.state, State::Unlocked | State::Biasable))
+    {
+        locks::add_owners(heap, find.matches.iter_mut().flat_map(|it| &mut it.header))?;
     }
     if !wants_paths || targets.is_empty() {
         return Ok(None);

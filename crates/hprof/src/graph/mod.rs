@@ -21,6 +21,7 @@ use self::roots::{Kind, Roots};
 use crate::contents::Contents;
 use crate::index::Indexer;
 use crate::records::{ClassKey, Cursor, Shape, Type};
+use crate::scan::Scan;
 use crate::sizes;
 use idhash_graph::holders::Amount;
 use idhash_graph::{
@@ -29,7 +30,7 @@ use idhash_graph::{
 };
 use idhash_header::layout::{self, arrays};
 use idhash_report::census::Count;
-use idhash_report::{CensusReport, Origin, Vm};
+use idhash_report::{CensusReport, Frame};
 
 /// How many value objects one slot may hold, inside each other.
 const MOST_NESTED_VALUES: usize = 64;
@@ -73,12 +74,8 @@ impl DumpGraph {
         })
     }
 
-    pub fn vm(&self) -> Vm {
-        self.contents.vm()
-    }
-
-    pub fn origin(&self) -> Origin {
-        self.contents.origin.clone()
+    pub(crate) fn contents(&self) -> &Contents {
+        &self.contents
     }
 
     /// Why the dump is not whole, as the rest of a sentence that starts with its name.
@@ -86,9 +83,18 @@ impl DumpGraph {
         self.contents.damage.as_deref()
     }
 
-    /// Roughly the memory that it takes.
-    pub fn bytes(&self) -> u64 {
-        self.contents.scan.bytes() as u64 + self.heap.bytes() + self.roots.bytes()
+    /// What is left of its memory for a search.
+    pub fn spare_bytes(&self) -> u64 {
+        let scan = &self.contents.scan;
+        (scan.most_bytes as u64).saturating_sub(scan.bytes() as u64 + self.heap.bytes() + self.roots.bytes())
+    }
+
+    /// The frames of the thread of this class.
+    pub(crate) fn stack_of(&mut self, class: &str) -> Option<Vec<Frame>> {
+        let Scan { classes, stacks, .. } = &self.contents.scan;
+        let class = classes.of_boot_loader(class)?.address;
+        let (&serial, _) = self.roots.threads.iter().find(|(_, thread)| self.heap.class_of(**thread) == Some(class))?;
+        Some((0..).map_while(|depth| stacks.frame(serial, depth, classes)).collect())
     }
 
     /// Each class that has objects in the dump, reachable or not.
@@ -98,7 +104,7 @@ impl DumpGraph {
     }
 
     /// The census of some of its objects, from their counts by the index of their class.
-    pub fn census_of(&self, counts: Vec<Count>) -> CensusReport {
+    pub(crate) fn census_of(&self, counts: Vec<Count>) -> CensusReport {
         self.contents.census(Some(self.layouts.all.iter().map(|layout| layout.key).zip(counts).collect()))
     }
 
@@ -366,8 +372,9 @@ impl ObjectGraph for DumpGraph {
     fn gaps(&mut self) -> Vec<Gap> {
         let gaps = [
             (Gap::Truncated, self.contents.damage.is_some()),
-            (Gap::UnreadableObjects, self.has_unreadable && self.contents.damage.is_none()),
-            (Gap::LostStack, self.roots.lacks_frames),
+            (Gap::UnreadableObjects, self.has_unreadable),
+            (Gap::NoVirtualFrames, self.roots.lacks_frames),
+            (Gap::LeftOutOfDump, self.roots.may_lack_class_data),
             (Gap::UnexportedVmRoots, true),
         ];
         gaps.into_iter().filter(|(_, applies)| *applies).map(|(gap, _)| gap).collect()

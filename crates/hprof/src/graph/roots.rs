@@ -45,6 +45,8 @@ pub struct Roots {
     pub in_chunks: Held,
     /// Some virtual threads have frames, and the dump has none of them.
     pub lacks_frames: bool,
+    /// The application has defined a hidden class. That can hold any object as its class data, which is not dumped.
+    pub may_lack_class_data: bool,
 }
 
 impl Roots {
@@ -101,6 +103,7 @@ impl Roots {
             let is_built_in = class.loader == 0 || loader.is_some_and(|name| class_name::is_built_in_loader(&name));
             // A hidden class lives by its own `Class` object, unless it was tied to its loader, as a lambda's is.
             let may_stand_alone = name.contains("/0x") && !name.contains("$$Lambda");
+            self.may_lack_class_data |= may_stand_alone && !class_name::is_of_jdk(&name);
             match (may_stand_alone, is_built_in) {
                 (true, true) => self.all.push((class.address, Strength::Unsure, Kind::Class)),
                 (true, false) => {}

@@ -3,8 +3,8 @@
 use std::io::{Seek, Write};
 
 use super::DumpGraph;
-use crate::Dump;
 use crate::samples::{gzipped, holders};
+use crate::{Dump, answers};
 use idhash_graph::{Gap, RootKind, Step, Strength};
 use idhash_header::vm::flags::Flags;
 
@@ -63,9 +63,11 @@ fn a_dump_that_is_cut_anywhere_proves_nothing() {
 }
 
 #[test]
-fn an_index_that_outgrows_its_memory_is_refused() {
+fn an_index_or_a_search_that_outgrows_its_memory_is_refused() {
     let bytes = holders(100_000);
     let refusal = graph(&bytes, 500_000).err().unwrap();
     assert!(refusal.contains("needs more than") && refusal.contains("memory"), "{refusal}");
-    assert!(graph(&bytes, 1_500_000).is_ok());
+    let mut indexed = graph(&bytes, 1_500_000).unwrap();
+    assert!(answers::find_instances(&mut indexed, "Item", Some(1)).unwrap_err().contains("to follow its references"));
+    assert!(answers::reachable_census(&mut indexed).unwrap_err().contains("to follow its references"));
 }

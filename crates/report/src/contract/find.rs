@@ -43,7 +43,8 @@ pub struct Find {
 pub struct Match {
     pub class: String,
     pub size: u64,
-    pub header: Header,
+    /// Null for a heap dump, which has no headers.
+    pub header: Option<Header>,
     /// Numbers, booleans and null as themselves, and any other object as `<class>`. An array has its `length`. With
     /// `--values`, a string is its text, and an array also has its first elements, as `[0]`.
     pub fields: Map<String, Value>,

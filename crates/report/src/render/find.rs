@@ -19,7 +19,8 @@ pub fn verdict(find: &Find) -> String {
 
 /// As `toString()` shows it, if it has a hash.
 pub fn title(object: &Match) -> String {
-    object.header.hash.map_or(object.class.clone(), |hash| format!("{}@{hash:x}", object.class))
+    let hash = object.header.as_ref().and_then(|header| header.hash);
+    hash.map_or(object.class.clone(), |hash| format!("{}@{hash:x}", object.class))
 }
 
 /// Each field's name, type and value. Release 0.1.0 recorded no types.

@@ -143,6 +143,8 @@ pub fn gap(gap: Gap) -> &'static str {
             "the stack of a thread could not be read, or is blank, as gcore leaves one that it could not read"
         }
         Gap::Truncated => "the heap dump is cut short or damaged",
+        Gap::NoVirtualFrames => "this JDK leaves the frames of parked virtual threads out of a heap dump",
+        Gap::LeftOutOfDump => "a heap dump leaves out some references, such as those from a class to its ClassValues",
         Gap::UnexportedVmRoots => "this JDK does not tell which of its own objects the JVM holds",
         Gap::UnsureWord => "the only path found leads through a word that may be a reference or a leftover",
     }

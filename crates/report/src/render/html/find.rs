@@ -24,15 +24,17 @@ pub fn sections(find: &Find) -> Markup {
 }
 
 fn object(object: &Match, find: &Find) -> Markup {
-    let mut known =
-        vec![("size", format!("{} bytes", count(object.size))), ("mark word", object.header.word.to_string())];
-    known.extend(phrases::header(&object.header));
+    let mut known = vec![("size", format!("{} bytes", count(object.size)))];
+    if let Some(header) = &object.header {
+        known.push(("mark word", header.word.to_string()));
+        known.extend(phrases::header(header));
+    }
     let fields = words::fields(object).map(|field| field.map(code).into());
     let content = html! {
         h3 { (words::reachability(object)) }
         @if let Some(path) = &object.path { ol.code { (items(path)) } }
         @if !object.fields.is_empty() { (table(&["field", "type", "value"], fields)) }
-        (header_diagram(&object.header, &find.vm))
+        @if let Some(header) = &object.header { (header_diagram(header, &find.vm)) }
         (facts(&known))
     };
     section(words::title(object), content)

@@ -41,9 +41,11 @@ fn describe(page: &mut Page, object: &Match) {
             page.line(format!("    {} = {value}", [type_name, name].join(" ").trim_start()));
         }
     }
-    let mut facts = vec![("mark word", object.header.word.to_string())];
-    facts.extend(phrases::header(&object.header));
-    page.facts(&facts);
+    if let Some(header) = &object.header {
+        let mut facts = vec![("mark word", header.word.to_string())];
+        facts.extend(phrases::header(header));
+        page.facts(&facts);
+    }
 }
 
 fn steps(page: &mut Page, path: &[String]) {
