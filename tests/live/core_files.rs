@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::support::*;
 
 /// `java`, with all that would make its core file large turned down.
-fn small_java(jdk: &Jdk) -> Command {
+pub fn small_java(jdk: &Jdk) -> Command {
     let mut java = Command::new("sh");
     let flags = [
         "-Xmx16m",
@@ -80,7 +80,7 @@ fn a_core_file_and_the_agent_count_as_jcmd_does() {
     }
 }
 
-fn kernel_writes_cores_in_place() -> bool {
+pub fn kernel_writes_cores_in_place() -> bool {
     let is_in_place = fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap().starts_with("core");
     if !is_in_place {
         println!("this kernel does not write core files into the working directory");
@@ -89,7 +89,7 @@ fn kernel_writes_cores_in_place() -> bool {
 }
 
 /// Crashes a JVM whose working directory is `folder`, and gives the kernel's core file.
-fn crash(jvm: Running, folder: &Path) -> PathBuf {
+pub fn crash(jvm: Running, folder: &Path) -> PathBuf {
     jvm.signal("SEGV");
     assert!(jvm.wait().stdout.contains("A fatal error"));
     let mut files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -39,7 +39,6 @@ fn layouts_sizes_and_footprints_are_the_jvms_own() {
         passes(jdk.java_with_api(None).args(["-Xcheck:jni", "Graphs"]));
         passes(jdk.java_with_api(None).args(jdk.header_modes().pop().unwrap()).arg("Graphs"));
         if jdk.release == newest_jdk().release && jdk.has_flag("UseZGC") {
-            // This collector takes the walk by handles.
             passes(jdk.java_with_api(None).args(["-XX:+UseZGC", "-Xcheck:jni", "Graphs"]));
         }
         if jdk.release >= 21 {

@@ -109,34 +109,3 @@ fn a_jvm_that_is_told_to_write_a_class_archive_runs() {
         assert!(trained.stderr.contains("idhash run: Target") && folder.path().join("a.aot").exists(), "{trained:#?}");
     }
 }
-
-#[test]
-fn a_stripped_jvm_gets_its_symbols_from_its_own_debug_file_alone() {
-    let (jdk, folder) = (newest_jdk(), tempfile::tempdir().unwrap());
-    let (copy, libjvm) = jdk.copied(folder.path());
-    let [plain, ours, other] = ["plain.so", "ours.so", "other.so"].map(|name| folder.path().join(name));
-    let objcopy =
-        |flags: &[&str], from: &Path, to: &Path| run(Command::new("objcopy").args(flags).args([from, to])).success();
-    objcopy(&["--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink"], &libjvm, &plain);
-    for (id, file) in [(7, &ours), (9, &other)] {
-        let note = folder.path().join("note");
-        fs::write(&note, [&[4, 0, 0, 0, 20, 0, 0, 0, 3, 0, 0, 0], &b"GNU\0"[..], &[id; 20]].concat()).unwrap();
-        objcopy(&[&format!("--add-section=.note.gnu.build-id={}", note.display())], &plain, file);
-    }
-
-    // A library without a build id is matched by a checksum.
-    for whole in [&ours, &plain] {
-        let debug = libjvm.with_file_name("symbols.debug");
-        objcopy(&["--only-keep-debug"], whole, &debug);
-        objcopy(&["--strip-all", &format!("--add-gnu-debuglink={}", debug.display())], whole, &libjvm);
-        objcopy(&["--only-keep-debug"], &other, &debug);
-        let jvm = copy.target(&["-XX:+UseZGC", "-Xmx64m"]);
-        let census = || run(idhash().args(["census", &jvm.pid(), "--format=json"]));
-        assert!(census().exits(3).stderr.contains("debug symbols"), "{whole:?}");
-
-        // The remedy works without a restart.
-        objcopy(&["--only-keep-debug"], whole, &debug);
-        assert_eq!(one_with(&census().success().json()["classes"], "name", "java.io.BufferedReader")["instances"], 1);
-        jvm.ends_undisturbed();
-    }
-}

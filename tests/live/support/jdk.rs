@@ -143,7 +143,17 @@ impl Jdk {
         all
     }
 
-    /// Those whose heap can be read from outside.
+    /// Those whose heap is traced from the roots, in each of their modes.
+    pub fn traced_collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
+        let mut all = self.collectors();
+        all.retain(|(name, _)| matches!(*name, "ZGC" | "Shenandoah" | "CMS"));
+        if self.has_flag("ShenandoahGuaranteedYoungGCInterval") {
+            all.push(("Shenandoah", vec!["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"]));
+        }
+        all
+    }
+
+    /// Those whose heap is walked in address order.
     pub fn walkable_collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
         let mut all = ["Serial", "Parallel", "G1"]
             .into_iter()

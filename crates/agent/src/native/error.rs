@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::jvmti;
 use idhash_hotspot::heap;
-use idhash_hotspot::model::{self, Collector};
+use idhash_hotspot::model;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -27,7 +27,6 @@ pub enum Error {
     GeneratorNotProved,
     /// The value of `-XX:hashCode`.
     NotSteerable(i64),
-    NoIterator(Option<Collector>),
     PauseFailed,
     /// Why there can be none.
     NoSnapshot(String),
@@ -40,13 +39,6 @@ impl fmt::Display for Error {
             Error::Jni(error) => error.fmt(out),
             Error::Model(error) => error.fmt(out),
             Error::Heap(error) => error.fmt(out),
-            Error::NoIterator(collector) => write!(
-                out,
-                "the heap of {} can be read without hashing its objects only by the JVM's own iterator, and this libjvm \
-                 is stripped of its symbol; install the JDK's debug symbols (on Debian, openjdk-N-dbg), or use Serial, \
-                 Parallel or G1",
-                collector.map_or("this collector", Collector::name)
-            ),
             Error::PauseFailed => write!(out, "the pause failed; see the JVM's stderr"),
             Error::NoSnapshot(reason) => write!(out, "no snapshot: {reason}; leave out --snapshot"),
             Error::SnapshotDied => write!(

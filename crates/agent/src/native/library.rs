@@ -7,8 +7,8 @@ use std::path::Path;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, elf};
 
-use super::debug_file::{DebugFile, Mapped};
 use super::error::{Error, Result};
+use super::mapped::Mapped;
 use super::memory::OwnMemory;
 use crate::jvmti::JavaVm;
 use idhash_hotspot::memory::{Memory, Symbols};
@@ -17,7 +17,6 @@ pub struct Library {
     handle: usize,
     base: u64,
     path: CString,
-    debug_file: DebugFile,
 }
 
 #[derive(Clone, Copy)]
@@ -56,11 +55,10 @@ impl Library {
     pub fn loaded(name: &CStr) -> Option<Library> {
         // SAFETY: a terminated name; with RTLD_NOLOAD nothing is loaded, so no initializer runs.
         let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) } as usize;
-        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned(), debug_file: DebugFile::default() })
+        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned() })
     }
 
-    /// Looks names up in the file's symbol table, or else in that of its debug file. `None` if there is neither, or
-    /// the file is no longer the one that was loaded.
+    /// Looks names up in the file's symbol table. `None` if it has none, or is no longer the one that was loaded.
     pub fn symbols<const N: usize>(&self, kind: Kind, names: [&str; N]) -> Option<[Option<Symbol>; N]> {
         let path = Path::new(OsStr::from_bytes(self.path.to_bytes()));
         let file = Mapped::open(path)?;
@@ -68,8 +66,7 @@ impl Library {
         if file.bytes().get(..4096)? != (&OwnMemory as &dyn Memory).bytes(self.base, 4096)? {
             return None;
         }
-        let found = self.look_up(file.bytes(), kind, &names);
-        found.or_else(|| self.look_up(self.debug_file.open(path, file.bytes())?.bytes(), kind, &names))?.try_into().ok()
+        self.look_up(file.bytes(), kind, &names)?.try_into().ok()
     }
 
     fn look_up(&self, bytes: &[u8], kind: Kind, names: &[&str]) -> Option<Vec<Option<Symbol>>> {

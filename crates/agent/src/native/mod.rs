@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 pub mod boot;
-mod debug_file;
 pub mod descriptors;
 mod error;
 mod field_stub;
@@ -12,6 +11,7 @@ pub mod footprint;
 pub mod generator;
 pub mod library;
 pub mod lock;
+mod mapped;
 pub mod memory;
 pub mod moves;
 pub mod objects;

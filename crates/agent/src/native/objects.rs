@@ -10,7 +10,8 @@ use super::safe_fetch::SafeFetch;
 use crate::jvmti::{Jni, Jvmti, Local, Object};
 use idhash_header::State;
 use idhash_header::mark::Mark;
-use idhash_hotspot::model::{Jvm, Klass, Shape};
+use idhash_hotspot::heap::collectors::Concurrent;
+use idhash_hotspot::model::{self, Jvm, Klass, Shape};
 use idhash_report::{self as report, Word};
 
 /// How often a displaced header must be seen unchanged, with the same word before and after it. An owner can unlock,
@@ -37,12 +38,19 @@ pub struct Objects {
     pub(super) safe_fetch: Option<SafeFetch>,
     /// The second choice. With neither, each read is a system call.
     pub(super) field_stub: OnceCell<FieldStub>,
+    /// The tables of ZGC or Shenandoah, once `footprint` has needed them.
+    pub(super) concurrent: OnceCell<model::Result<Option<Concurrent>>>,
 }
 
 impl Objects {
     pub fn new(jvm: &'static Jvm<'static>, library: &Library) -> Objects {
         moves::find_collection_count(jvm.tables);
-        Objects { jvm, safe_fetch: SafeFetch::find(library, jvm.memory), field_stub: OnceCell::new() }
+        Objects {
+            jvm,
+            safe_fetch: SafeFetch::find(library, jvm.memory),
+            field_stub: OnceCell::new(),
+            concurrent: OnceCell::new(),
+        }
     }
 
     /// Once the JVM has started.

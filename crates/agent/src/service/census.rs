@@ -2,7 +2,6 @@
 
 use super::{Agent, Result, pauses};
 use crate::jvmti::Jni;
-use idhash_hotspot::heap::collectors;
 use idhash_hotspot::inspect::{Counts, Scope};
 use idhash_report::Census;
 
@@ -18,9 +17,5 @@ pub fn take_at_exit(agent: &'static Agent, jni: Jni) -> Result<Census> {
     let pauser = pauses::turn_at_exit(agent, jni)?;
     let (counts, pause) = pauser.read(jni, |heap| Counts::take(heap, Scope::All, MAX_HASH_BYTES))?;
     let method = "by the agent, in a pause".to_owned();
-    let is_from_roots = !collectors::is_walkable(agent.jvm)
-        && agent.jvm.settings.collector != Some(idhash_hotspot::model::Collector::Cms);
-    let census = counts.report(agent.jvm)?;
-    let reachable_only = census.reachable_only.max(Some(is_from_roots));
-    Ok(Census { pause_ms: pause.as_secs_f64() * 1e3, method, reachable_only, ..census })
+    Ok(Census { pause_ms: pause.as_secs_f64() * 1e3, method, ..counts.report(agent.jvm)? })
 }

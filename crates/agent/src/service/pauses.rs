@@ -21,7 +21,7 @@ impl std::ops::Deref for Turn<'_> {
 
 fn with_pauser<'t>(agent: &'static Agent, jni: Jni, mut pauser: MutexGuard<'t, Option<Pauser>>) -> Result<Turn<'t>> {
     if pauser.is_none() {
-        *pauser = Some(Pauser::new(agent.objects, agent.library, jni, agent.jvmti)?);
+        *pauser = Some(Pauser::new(agent.objects, jni, agent.jvmti)?);
     }
     Ok(Turn(pauser))
 }

@@ -123,14 +123,14 @@ impl HeapClass {
 /// Reading a class takes many system calls, so all threads share what they have read.
 pub struct HeapClasses<'h> {
     jvm: &'h Jvm<'h>,
-    /// ZGC and Shenandoah show only reachable objects, and may not have brought a class's own pointers up to date.
-    trusts_class_words: bool,
+    /// ZGC and Shenandoah may be moving a class's `Class` object, so that cannot vouch for it.
+    mirrors_move: bool,
     known: Mutex<HashMap<u64, Arc<HeapClass>>>,
 }
 
 impl<'h> HeapClasses<'h> {
-    pub(super) fn new(jvm: &'h Jvm<'h>, trusts_class_words: bool) -> HeapClasses<'h> {
-        HeapClasses { jvm, trusts_class_words, known: Mutex::default() }
+    pub(super) fn new(jvm: &'h Jvm<'h>, mirrors_move: bool) -> HeapClasses<'h> {
+        HeapClasses { jvm, mirrors_move, known: Mutex::default() }
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<u64, Arc<HeapClass>>> {
@@ -152,7 +152,7 @@ impl<'h> HeapClasses<'h> {
     fn read(&self, class_word: u64) -> Option<Arc<HeapClass>> {
         let classes = &self.jvm.classes;
         let klass = Some(classes.decode(class_word)).filter(|klass| klass.0.is_multiple_of(8))?;
-        let identity = classes.identity(klass).filter(|_| self.trusts_class_words || self.is_loaded(klass))?;
+        let identity = classes.identity(klass).filter(|_| self.is_loaded(klass))?;
         let name = classes.name(klass)?;
         let shape = classes.shape(klass)?;
         let fixed_bytes = if let Shape::Instance { bytes } = shape { bytes } else { 0 };
@@ -172,11 +172,15 @@ impl<'h> HeapClasses<'h> {
     /// A loaded class and its `Class` object point at each other.
     fn is_loaded(&self, klass: Klass) -> bool {
         let (classes, memory) = (&self.jvm.classes, self.jvm.memory);
+        let extends_object = || classes.ancestry(klass).last() == classes.object_class().ok();
+        if self.mirrors_move {
+            return extends_object();
+        }
         let mirror = classes.mirror_slot(klass).and_then(|slot| memory.pointer(slot));
         match mirror.map(|mirror| memory.get::<u64>(mirror + classes.mirror_klass)) {
             Some(Some(back)) => is_pointer(&back) && classes.is_mirrored_as(klass, Klass(back)),
             // A truncated core file can lack that part of the heap.
-            Some(None) => classes.ancestry(klass).last() == classes.object_class().ok(),
+            Some(None) => extends_object(),
             None => false,
         }
     }

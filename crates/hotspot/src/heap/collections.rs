@@ -4,9 +4,11 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::collectors::Concurrent;
+pub use super::epoch::Epoch;
 use super::{Error, Means, Result};
 use crate::memory::{Activity, Memory};
-use crate::model::{self, Jvm};
+use crate::model::{self, Collector, Jvm};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// For each of these, the default patience grows by a second.
@@ -15,15 +17,6 @@ const HEAP_BYTES_PER_SECOND: u64 = 256 << 20;
 const THRASHING: Duration = Duration::from_millis(1500);
 const THRASHING_COLLECTIONS: u32 = 3;
 const POLL: Duration = Duration::from_micros(500);
-
-/// The time from one collection to the next.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Epoch {
-    pub collections: u32,
-    pub full_collections: u32,
-    /// Only a frozen heap is read in this state.
-    pub is_collecting: bool,
-}
 
 #[derive(Clone, Copy)]
 pub struct Deadline {
@@ -56,6 +49,9 @@ pub struct Collections<'m> {
     pub heap: u64,
     is_active: u64,
     count: u64,
+    /// CMS counts each concurrent cycle as a full collection, though not as a collection.
+    is_cms: bool,
+    pub concurrent: Option<Concurrent>,
     patience: Option<Duration>,
     frozen: Option<Epoch>,
     waits: Mutex<Option<Waits>>,
@@ -63,16 +59,20 @@ pub struct Collections<'m> {
 
 impl<'m> Collections<'m> {
     pub(super) fn read(jvm: &Jvm, Means { memory, patience, .. }: Means<'m>) -> Result<Collections<'m>> {
+        let is_frozen = memory.activity() == Activity::Frozen;
         let mut collections = Collections {
             memory,
             heap: jvm.tables.pointer("Universe::_collectedHeap")?,
             is_active: jvm.tables.offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?,
             count: jvm.tables.offset("CollectedHeap::_total_collections")?,
+            is_cms: jvm.settings.collector == Some(Collector::Cms),
+            concurrent: Concurrent::of(jvm, is_frozen)?,
             patience,
             frozen: None,
             waits: Mutex::default(),
         };
-        collections.frozen = (memory.activity() == Activity::Frozen).then(|| collections.now()).transpose()?;
+        let epoch = collections.now()?;
+        collections.frozen = is_frozen.then_some(epoch);
         Ok(collections)
     }
 
@@ -89,13 +89,23 @@ impl<'m> Collections<'m> {
         if let Some(epoch) = self.frozen {
             return Ok(epoch);
         }
-        let Some(record) = self.memory.record(self.heap, self.is_active.max(self.count) + 8) else {
-            let unreadable = model::Error::Unreadable("count of collections".to_owned());
-            return Err(if self.memory.activity() == Activity::Frozen { unreadable.into() } else { Error::Ended });
+        let epoch = match &self.concurrent {
+            Some(collector) => collector.epoch(self.memory),
+            None => self.counted(),
         };
-        let collections = record.get::<u32>(self.count);
+        epoch.map_err(|error| match error {
+            model::Error::Unreadable(_) if self.memory.activity() != Activity::Frozen => Error::Ended,
+            error => error.into(),
+        })
+    }
+
+    /// The epoch of a collector that moves objects only in its pauses.
+    fn counted(&self) -> model::Result<Epoch> {
+        let record = self.memory.record(self.heap, self.is_active.max(self.count) + 8);
+        let record = record.ok_or_else(|| model::Error::Unreadable("count of collections".to_owned()))?;
+        let (collections, next) = (record.get::<u32>(self.count), record.get::<u32>(self.count + 4));
         // The count of full collections is the next member. If it is not, any collection may have been a full one.
-        let full_collections = record.get::<u32>(self.count + 4).min(collections);
+        let full_collections = if self.is_cms { next } else { next.min(collections) };
         Ok(Epoch { collections, full_collections, is_collecting: record.get::<u8>(self.is_active) != 0 })
     }
 

@@ -3,6 +3,7 @@
 pub mod classes;
 pub mod collections;
 pub mod collectors;
+mod epoch;
 mod error;
 #[cfg(test)]
 mod fake;
@@ -58,12 +59,6 @@ impl Workers for OneWorker {
     }
 }
 
-/// The JVM's own way through a heap that cannot be walked in address order.
-pub trait ObjectIterator: Sync {
-    /// Gives `visit` the address and the first bytes of each object, and tells whether it never panicked.
-    fn each(&self, visit: &mut dyn FnMut(u64, &[u8])) -> bool;
-}
-
 #[derive(Clone, Copy, Debug)]
 pub enum Progress {
     Walking { done_bytes: u64, all_bytes: u64 },
@@ -75,7 +70,6 @@ pub enum Progress {
 pub struct Means<'h> {
     pub memory: &'h dyn Memory,
     pub workers: &'h dyn Workers,
-    pub iterator: Option<&'h dyn ObjectIterator>,
     /// How long to keep trying while collections get in the way. The default grows with the heap.
     pub patience: Option<Duration>,
     /// The memory that a search may take, in bytes.
@@ -85,7 +79,7 @@ pub struct Means<'h> {
 
 impl<'h> Means<'h> {
     pub fn of(memory: &'h dyn Memory) -> Means<'h> {
-        Means { memory, workers: &OneWorker, iterator: None, patience: None, budget: u64::MAX, progress: &|_| {} }
+        Means { memory, workers: &OneWorker, patience: None, budget: u64::MAX, progress: &|_| {} }
     }
 }
 
@@ -99,13 +93,19 @@ pub struct Heap<'h> {
 
 impl<'h> Heap<'h> {
     pub fn open(jvm: &'h Jvm<'h>, means: Means<'h>) -> Result<Heap<'h>> {
-        let references = References::read(jvm)?;
         let collections = Collections::read(jvm, means)?;
-        Ok(Heap { classes: HeapClasses::new(jvm, references.are_lazy()), jvm, means, references, collections })
+        let references = References::read(jvm, collections.concurrent.as_ref(), collections.is_frozen())?;
+        Ok(Heap {
+            classes: HeapClasses::new(jvm, collections.concurrent.is_some()),
+            jvm,
+            means,
+            references,
+            collections,
+        })
     }
 
     pub fn can_be_walked(&self) -> bool {
-        self.means.iterator.is_some() || collectors::is_walkable(self.jvm)
+        collectors::is_walkable(self.jvm)
     }
 
     pub fn objects(&self) -> Objects<'_> {

@@ -9,7 +9,7 @@ use crate::model::Klass;
 use crate::model::monitors::Monitor;
 use crate::model::threads::Held;
 use idhash_header::State;
-use idhash_header::mark::{Mark, TAG_MASK};
+use idhash_header::mark::{Mark, TAG_MASK, TAG_UNLOCKED};
 
 const MAX_CHARS: u64 = 200;
 /// How often a lock may change hands before its object's hash and age are given up as unknown.
@@ -44,30 +44,35 @@ impl<'o> Objects<'o> {
         object.class.sizing.measure(&self.heap.jvm.settings, |offset| self.memory.get(object.address + offset))
     }
 
-    fn current(&self, address: u64) -> u64 {
-        self.heap.references.current(address, || self.memory.get(address))
-    }
-
     /// The object in the field at `place`, or 0.
     pub fn in_field(&self, place: u64) -> Option<u64> {
         let references = &self.heap.references;
         let bits =
             if references.are_narrow() { self.memory.get::<u32>(place)?.into() } else { self.memory.get(place)? };
-        references.decode(bits).map(|address| self.current(address))
+        references.in_field(bits, |address| self.memory.get(address))
     }
 
     /// The object in one of the VM's own handles, or 0.
     pub fn in_handle(&self, slot: u64) -> Option<u64> {
-        self.heap.references.decode_wide(self.memory.get(slot)?).map(|address| self.current(address))
+        self.heap.references.in_handle(self.memory.get(slot)?, |address| self.memory.get(address))
     }
 
     /// The object behind a plain address, as threads hold them.
     pub fn plain(&self, address: u64) -> u64 {
-        self.current(self.heap.references.canonical(address))
+        self.heap.references.in_frame(address, None, |address| self.memory.get(address)).unwrap_or(0)
     }
 
-    /// The object in a frame's slot, or 0.
-    pub fn in_frame(&self, place: u64, is_narrow: bool) -> Option<u64> {
+    /// The same for an object that is locked, which tells it from another that the address can stand for.
+    pub fn locked(&self, address: u64) -> Option<u64> {
+        let is_locked = |&it: &u64| self.memory.get::<u64>(it).is_some_and(|mark| mark & TAG_MASK != TAG_UNLOCKED);
+        match self.heap.references.readings(address, |address| self.memory.get(address))[..] {
+            [only] => Some(only),
+            ref readings => readings.iter().copied().find(is_locked),
+        }
+    }
+
+    /// The object in a frame's slot, or 0, unless the collector notes the colours of frames apart from them.
+    pub(super) fn in_frame(&self, place: u64, is_narrow: bool) -> Option<u64> {
         if is_narrow { self.in_field(place) } else { Some(self.plain(self.memory.get(place)?)) }
     }
 

@@ -173,31 +173,6 @@ impl<'r, V: Visitor> Reader<'r, V> {
         Ok(address)
     }
 
-    /// Visits one object that the JVM's iterator has shown.
-    #[inline(always)]
-    pub fn read_one(&mut self, address: u64, bytes: &[u8]) {
-        let heap = self.heap;
-        match parse(heap, &heap.jvm.settings, &mut self.classes, heap.references.canonical(address), bytes, |_| None) {
-            Some(object) => self.part.visitor.visit(object, &self.classes.all, bytes),
-            None => self.read_beyond(address),
-        }
-    }
-
-    /// Visits an object whose first bytes did not tell its size.
-    #[cold]
-    #[inline(never)]
-    fn read_beyond(&mut self, address: u64) {
-        let (heap, memory) = (self.heap, self.heap.means.memory);
-        let bytes = memory.bytes(address, 16).or_else(|| memory.bytes(address, 8)).unwrap_or_default();
-        let address = heap.references.canonical(address);
-        match parse(heap, &heap.jvm.settings, &mut self.classes, address, &bytes, |offset| memory.get(address + offset))
-        {
-            Some(object) => self.part.visitor.visit(object, &self.classes.all, &bytes),
-            // Its size is unknown with its class.
-            None => self.part.skipped_bytes += u64::from(heap.jvm.settings.alignment),
-        }
-    }
-
     /// Where objects seem to go on after `failed`, or `end`.
     fn next_object(&mut self, failed: u64, end: u64) -> u64 {
         let (memory, mut start) = (self.heap.means.memory, failed + 8);

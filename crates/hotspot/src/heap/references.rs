@@ -1,56 +1,38 @@
-//! From the bits in a field or a handle to the address of an object, without the collector's barriers.
+//! From the bits in a field, a handle or a frame to the current copy of an object, without the collector's barriers.
 
-use crate::model::{Collector, Error, Jvm, Result};
+use std::sync::Arc;
+
+use super::collectors::Concurrent;
+use super::collectors::zgc::Zgc;
+use crate::model::{Jvm, Result};
 use idhash_header::mark::TAG_MASK;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 enum Encoding {
     Plain,
-    /// Shenandoah: the header of an old copy points at the new one.
+    /// A frozen Shenandoah heap: the header of an old copy points at the new one. A running one is read only while
+    /// there are no old copies.
     Forwarding,
-    /// ZGC up to 23: the heap is mapped once for each colour, which is in the bits above the offset.
-    Views {
-        offset: u64,
-        good: u64,
-        stale: u64,
-    },
-    /// Generational ZGC: the colour is in the low bits.
-    Shifted {
-        shift: u32,
-        stale: u64,
-    },
+    Coloured(Arc<Zgc>),
 }
 
-/// For ZGC this holds for one pause. Its iterator brings the pointers that it passes up to date; others decode to nothing.
-#[derive(Clone, Copy)]
+/// Its answers hold for the epoch that `Collections::now` has given last. Where one takes `read`, that reads a word of
+/// the JVM. 0 is null, and `None` a reference that cannot be followed.
+#[derive(Clone)]
 pub struct References {
     narrow: Option<(u64, u32)>,
     encoding: Encoding,
 }
 
 impl References {
-    pub fn read(jvm: &Jvm) -> Result<References> {
+    pub fn read(jvm: &Jvm, concurrent: Option<&Concurrent>, is_frozen: bool) -> Result<References> {
         let tables = jvm.tables;
         let oops = |name: &str| {
             format!("CompressedOops::{name}|CompressedOops::_narrow_oop.{name}|Universe::_narrow_oop.{name}")
         };
-        let z = |name: &str| {
-            let value = ["ZGlobalsForVMStructs", "XGlobalsForVMStructs"].into_iter().find_map(|holder| {
-                let globals = tables.pointer(&format!("{holder}::_instance_p")).ok()?;
-                jvm.memory.get::<u64>(tables.follow(globals, &format!("{holder}::_Z{name}|{holder}::_X{name}")).ok()?)
-            });
-            value.ok_or_else(|| Error::Missing(format!("Z{name}")))
-        };
-        let encoding = match jvm.settings.collector {
-            Some(Collector::Shenandoah) => Encoding::Forwarding,
-            Some(Collector::Z) if tables.bool_flag("ZGenerational").unwrap_or(z("PointerLoadShift").is_ok()) => {
-                Encoding::Shifted { shift: z("PointerLoadShift")? as u32 % 64, stale: z("PointerLoadBadMask")? }
-            }
-            Some(Collector::Z) => {
-                let good = z("AddressGoodMask")?;
-                let offset = (1 << ((good | z("AddressBadMask")?).trailing_zeros() % 64)) - 1;
-                Encoding::Views { offset, good, stale: z("AddressWeakBadMask")? }
-            }
+        let encoding = match concurrent {
+            Some(Concurrent::Shenandoah(_)) if is_frozen => Encoding::Forwarding,
+            Some(Concurrent::Z(zgc)) => Encoding::Coloured(zgc.clone()),
             _ => Encoding::Plain,
         };
         let narrow = match jvm.settings.compressed_oops {
@@ -58,11 +40,6 @@ impl References {
             false => None,
         };
         Ok(References { narrow, encoding })
-    }
-
-    /// Whether the collector leaves pointers to be corrected when they are next used.
-    pub fn are_lazy(&self) -> bool {
-        self.encoding != Encoding::Plain
     }
 
     pub fn are_narrow(&self) -> bool {
@@ -74,40 +51,61 @@ impl References {
         if self.are_narrow() { 4 } else { 8 }
     }
 
+    pub(super) fn zgc(&self) -> Option<&Zgc> {
+        match &self.encoding {
+            Encoding::Coloured(zgc) => Some(zgc),
+            _ => None,
+        }
+    }
+
     /// One spelling for an address that the VM has handed out.
     #[inline(always)]
     pub fn canonical(&self, address: u64) -> u64 {
-        match self.encoding {
-            Encoding::Views { offset, good, .. } if address != 0 => address & offset | good,
-            _ => address,
-        }
+        self.zgc().map_or(address, |zgc| zgc.canonical(address))
     }
 
-    /// What a field's bits point at; perhaps an old copy. 0 is null, and `None` a pointer that is out of date.
+    /// ZGC's null has a colour.
     #[inline(always)]
-    pub fn decode(&self, bits: u64) -> Option<u64> {
+    pub fn is_null(&self, bits: u64) -> bool {
+        self.zgc().map_or(bits == 0, |zgc| zgc.is_null(bits))
+    }
+
+    /// The object that a field's bits stand for.
+    #[inline(always)]
+    pub fn in_field(&self, bits: u64, read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
         match self.narrow {
-            Some((base, shift)) if bits != 0 => Some(base.wrapping_add(bits << shift)),
-            _ => self.decode_wide(bits),
+            Some((base, shift)) if bits != 0 => self.in_handle(base.wrapping_add(bits << shift), read),
+            _ => self.in_handle(bits, read),
         }
     }
 
+    /// The same for one of the VM's own handles, which is never narrow.
     #[inline(always)]
-    pub fn decode_wide(&self, bits: u64) -> Option<u64> {
-        match self.encoding {
+    pub fn in_handle(&self, bits: u64, mut read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+        match &self.encoding {
+            Encoding::Plain => Some(bits),
             _ if bits == 0 => Some(0),
-            Encoding::Plain | Encoding::Forwarding => Some(bits),
-            Encoding::Views { stale, .. } => (bits & stale == 0).then(|| self.canonical(bits)),
-            Encoding::Shifted { shift, stale } => {
-                Some(bits >> shift).filter(|&address| address == 0 || bits & stale == 0)
-            }
+            Encoding::Coloured(zgc) => zgc.in_field(bits, read),
+            Encoding::Forwarding => match read(bits) {
+                Some(mark) if mark & TAG_MASK == TAG_MASK && mark != TAG_MASK => Some(mark & !TAG_MASK),
+                _ => Some(bits),
+            },
         }
     }
 
-    /// The copy of an object that counts, given a way to read its mark word.
-    #[inline(always)]
-    pub fn current(&self, address: u64, mark: impl FnOnce() -> Option<u64>) -> u64 {
-        let word = (self.encoding == Encoding::Forwarding && address != 0).then(mark).flatten();
-        word.filter(|&word| word & TAG_MASK == TAG_MASK && word != TAG_MASK).map_or(address, |word| word & !TAG_MASK)
+    /// The objects that a plain address can stand for, in a place of which nothing more is known.
+    pub fn readings(&self, address: u64, read: impl FnMut(u64) -> Option<u64>) -> Vec<u64> {
+        match self.zgc() {
+            Some(zgc) if zgc.is_generational() => zgc.readings(address, read),
+            _ => self.in_handle(address, read).into_iter().collect(),
+        }
+    }
+
+    /// The object in a wide slot of a frame or a thread, with the colour that generational ZGC has noted for it.
+    pub fn in_frame(&self, bits: u64, colour: Option<u64>, read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+        match self.zgc() {
+            Some(zgc) => zgc.in_frame(bits, colour, read),
+            None => self.in_handle(bits, read),
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! The frames of a platform thread, and those that a virtual thread has left in the heap.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::classes::Sizing;
+use super::collectors::zgc::{FrameColours, Zgc};
 use super::objects::{Instance, Objects};
-use crate::model::frames::{Frames, Stack, StackCopy};
+use crate::memory::Memory;
+use crate::model::frames::{Frames, Slot, Stack, StackCopy};
 use crate::model::threads::{Anchor, JavaThread, Threads};
 
 /// A stack chunk's flag: the collector has made its references like fields, and marked each in a bitmap.
@@ -14,6 +17,8 @@ const LINK_BYTES: u64 = 16;
 const MAX_CHUNKS: usize = 1 << 12;
 /// How often a thread is looked at before it counts as running.
 const TRIES: usize = 4;
+const COLOUR_TRIES: usize = 200;
+const COLOUR_POLL: Duration = Duration::from_micros(100);
 
 /// The frames of a thread that is outside Java code, and stays there while they are copied. `None` if it runs.
 pub fn of_thread(
@@ -40,6 +45,41 @@ pub fn of_thread(
                 None => (anchor.sp == 0).then(|| Stack { is_complete: true, ..Stack::default() }),
             };
         }
+    }
+    None
+}
+
+/// The object in each of these slots of a thread, or 0.
+pub fn objects_in(objects: Objects, thread: u64, slots: &[Slot]) -> Vec<Option<u64>> {
+    let Some(zgc) = objects.heap.references.zgc().filter(|zgc| zgc.is_generational() && !slots.is_empty()) else {
+        return slots.iter().map(|slot| objects.in_frame(slot.address, slot.is_narrow)).collect();
+    };
+    let Some((words, colours)) = coloured_words(objects.heap.means.memory, zgc, thread, slots) else {
+        return vec![None; slots.len()];
+    };
+    let object = |(slot, word): (&Slot, [u8; 8])| {
+        let address = u64::from_le_bytes(word);
+        // Compiled code is corrected when any thread enters it, whatever the colour of this frame.
+        if slot.is_constant {
+            return objects.locked(address);
+        }
+        zgc.in_frame(address, colours.above(slot.callee_sp), |address| objects.memory.get(address))
+    };
+    slots.iter().zip(words).map(object).collect()
+}
+
+/// The words in the slots, and the colours that they stand for. `None` if the collector keeps correcting the frames.
+fn coloured_words(memory: &dyn Memory, zgc: &Zgc, thread: u64, slots: &[Slot]) -> Option<(Vec<[u8; 8]>, FrameColours)> {
+    let places: Vec<u64> = slots.iter().map(|slot| slot.address).collect();
+    let mut words = vec![[0; 8]; slots.len()];
+    for _ in 0..COLOUR_TRIES {
+        let colours = zgc.frame_colours(memory, thread);
+        if !memory.read_each(&places, words.as_flattened_mut()) {
+            return None;
+        } else if colours.is_some() && colours == zgc.frame_colours(memory, thread) {
+            return Some((words, colours?));
+        }
+        std::thread::sleep(COLOUR_POLL);
     }
     None
 }
@@ -99,14 +139,15 @@ impl Chunk {
         self.words.clone().step_by(8).take(self.lock_stack_entries.into())
     }
 
-    /// The objects that a slot may hold. ZGC leaves it open whether that is still a plain address.
-    pub fn objects_in(&self, objects: Objects, place: u64, is_narrow: bool) -> [Option<u64>; 2] {
-        let references = &objects.heap.references;
-        let as_field = is_narrow || self.has_bitmap || references.are_lazy() && !references.are_narrow();
-        let as_address = !is_narrow && !self.has_bitmap;
-        [
-            as_field.then(|| objects.in_field(place)).flatten(),
-            as_address.then(|| objects.in_frame(place, false)).flatten(),
-        ]
+    /// The object in one of its slots, or 0.
+    pub fn object_in(&self, objects: Objects, place: u64, is_narrow: bool) -> Option<u64> {
+        if is_narrow || self.has_bitmap {
+            return objects.in_field(place);
+        }
+        let (references, memory) = (&objects.heap.references, objects.memory);
+        // Where other collectors have their bitmap, generational ZGC notes the colour of the frames.
+        let is_coloured = references.zgc().is_some_and(Zgc::is_generational);
+        let colour = if is_coloured { Some(memory.get(self.words.end)?) } else { None };
+        references.in_frame(memory.get(place)?, colour, |address| memory.get(address))
     }
 }

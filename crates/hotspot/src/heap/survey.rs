@@ -43,7 +43,7 @@ pub struct Surveyor<'h> {
 
 impl<'h> Surveyor<'h> {
     pub fn new(heap: &'h Heap<'h>) -> Result<Surveyor<'h>> {
-        let areas = heap.collections.between(|| Areas::of(heap.jvm))??;
+        let areas = heap.collections.between(|| Areas::of(heap.jvm, heap.collections.concurrent.as_ref()))??;
         Ok(Surveyor { heap, areas, last_epoch: Epoch::default(), known: HashMap::new(), versions: 0 })
     }
 

@@ -47,23 +47,6 @@ struct Walk<'w, V> {
 
 pub fn in_address_order<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Result<Walked<V>> {
     let collections = &heap.collections;
-    if let Some(iterator) = heap.means.iterator {
-        let (mut reader, mut objects) = (Reader::new(heap, new_visitor(), false), 0);
-        let is_whole = iterator.each(&mut |address, bytes| {
-            objects += 1;
-            reader.read_one(address, bytes);
-        });
-        // No object is smaller than its header.
-        let used_bytes = objects * u64::from(heap.jvm.settings.header_bytes).next_multiple_of(8);
-        let walked = Walked {
-            parts: vec![reader.finish()],
-            epoch: collections.now()?,
-            collections: 0,
-            used_bytes,
-            gaps_of_trace: None,
-        };
-        return if is_whole { Ok(walked) } else { Err(Error::Panicked) };
-    }
     let mut surveyor = Surveyor::new(heap)?;
     let mut survey = surveyor.survey(collections.deadline(0))?;
     let (first, deadline) = (survey.epoch, collections.deadline(survey.used_bytes()));

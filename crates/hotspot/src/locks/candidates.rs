@@ -62,8 +62,7 @@ impl Gatherer<'_> {
             Role::Synchronizer { owner } => {
                 let narrow = || self.field::<u32>(object, bytes, owner).map(u64::from);
                 let bits = if heap.references.are_narrow() { narrow() } else { self.field(object, bytes, owner) };
-                // ZGC's null has a colour, and its iterator may not have updated this field yet.
-                let is_owned = bits.is_some_and(|bits| heap.references.decode(bits) != Some(0));
+                let is_owned = bits.is_some_and(|bits| !heap.references.is_null(bits));
                 self.found.synchronizers.extend(is_owned.then_some(object.address));
             }
             Role::None => {}

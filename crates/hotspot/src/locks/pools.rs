@@ -171,12 +171,13 @@ impl PoolReader<'_> {
         thread: &SeenThread,
         is_wanted: &dyn Fn(&str, &str) -> bool,
     ) -> Vec<Instance> {
-        let walk = || stacks::of_thread(objects, self.list, self.frames?, thread.native.as_ref()?, true);
-        let Some(stack) = walk() else { return Vec::new() };
+        let Some((frames, native)) = self.frames.zip(thread.native.as_ref()) else { return Vec::new() };
+        let Some(stack) = stacks::of_thread(objects, self.list, frames, native, true) else { return Vec::new() };
         let slots = stack.references.iter().filter(|slot| {
             stack.frames.get(slot.frame).is_some_and(|(method, _)| is_wanted(&method.class, &method.name))
         });
-        slots.filter_map(|slot| objects.at(objects.in_frame(slot.address, slot.is_narrow)?)).collect()
+        let held = stacks::objects_in(objects, native.address, &slots.copied().collect::<Vec<_>>());
+        held.into_iter().filter_map(|address| objects.at(address?)).collect()
     }
 }
 

@@ -13,9 +13,9 @@ use super::seen::{Blocker, Entered, SeenThread, StackState, Wait, name_of};
 use super::synchronizers::{self, Synchronizers};
 use crate::heap::classes::VIRTUAL_THREAD;
 use crate::heap::objects::{Instance, Objects};
-use crate::heap::stacks::Chunk;
+use crate::heap::stacks::{self, Chunk};
 use crate::memory::is_pointer;
-use crate::model::frames::{Frames, Stack};
+use crate::model::frames::{Frames, Slot, Stack};
 use crate::model::methods::Method;
 
 /// As many as a thread dump shows.
@@ -50,9 +50,9 @@ impl<'r> ThreadReader<'r> {
     pub fn platform(&self, objects: Objects, capture: Capture, holds_monitor: bool) -> SeenThread {
         let (thread, is_virtual) = (&capture.object.object, capture.object.is_virtual);
         let (stacks, stack) = capture.stacks(objects, self.frames, holds_monitor);
-        let slots = stacks.iter().take(1).flat_map(|stack| &stack.monitors);
-        let in_frames = slots.filter_map(|slot| objects.in_frame(slot.address, slot.is_narrow));
-        let in_lock_stack = capture.thread.lock_stack.iter().map(|&address| objects.plain(address));
+        let slots = stacks.first().map_or(&[][..], |stack| &stack.monitors);
+        let in_frames = stacks::objects_in(objects, capture.thread.address, slots).into_iter().flatten();
+        let in_lock_stack = capture.thread.lock_stack.iter().filter_map(|&address| objects.locked(address));
         let name = name_of(objects, thread);
         let wait = match (capture.state, capture.monitor()) {
             (ThreadState::Runnable, Some(monitor)) if monitor == capture.thread.waiting_monitor => {
@@ -87,15 +87,16 @@ impl<'r> ThreadReader<'r> {
         let Some(state) = state_of(state_name) else { return Unmounted::NotAlive };
         let chunks = Chunk::all_of(objects, &thread);
         let stacks = self.stacks_in(objects, &chunks);
-        let in_chunk = |chunk: &Chunk, place, is_narrow| {
-            let mut readings = chunk.objects_in(objects, place, is_narrow).into_iter().flatten();
-            readings.find(|&address| objects.at(address).is_some())
+        let in_slot = |chunk: &Chunk, slot: &Slot| match slot.is_constant {
+            true => objects.locked(objects.memory.get(slot.address)?),
+            false => chunk.object_in(objects, slot.address, slot.is_narrow),
         };
         let slots =
             chunks.iter().zip(&stacks).flat_map(|(chunk, stack)| stack.monitors.iter().map(move |slot| (chunk, slot)));
-        let in_frames = slots.filter_map(|(chunk, slot)| in_chunk(chunk, slot.address, slot.is_narrow));
-        let in_lock_stack =
-            chunks.iter().flat_map(|chunk| chunk.lock_stack().filter_map(|place| in_chunk(chunk, place, false)));
+        let in_frames = slots.filter_map(|(chunk, slot)| in_slot(chunk, slot));
+        let in_lock_stack = chunks
+            .iter()
+            .flat_map(|chunk| chunk.lock_stack().filter_map(|place| chunk.object_in(objects, place, false)));
         let mut seen = SeenThread {
             entered: entered(objects, in_frames, in_lock_stack),
             wait: self.wait(objects, &name, state, awaited_monitor(objects, &thread), blocker_of(objects, &thread)),

@@ -28,6 +28,9 @@ const METHOD: u64 = 3;
 /// The place of the constant pool's cache differs; the locals, the bytecode and the monitors' top follow it.
 const CACHE: Range<u64> = 5..8;
 
+/// Only x86-64 exports how many words from an entry frame's pointer it has the record of its call.
+const ARM64_CALL_WRAPPER: i64 = -8;
+
 /// A copy of the part of a stack that holds Java frames.
 pub struct StackCopy {
     pub start: u64,
@@ -59,8 +62,19 @@ impl StackCopy {
 pub struct Slot {
     pub address: u64,
     pub is_narrow: bool,
+    /// It lies in the compiled code, and not in the frame.
+    pub is_constant: bool,
     /// The position in [`Stack::frames`].
     pub frame: usize,
+    /// Its frame is the next one above this address. 0 if it belongs to the thread itself.
+    pub callee_sp: u64,
+}
+
+impl Slot {
+    /// One that is in no frame.
+    pub fn of_thread(address: u64) -> Slot {
+        Slot { address, is_narrow: false, is_constant: false, frame: 0, callee_sp: 0 }
+    }
 }
 
 #[derive(Default)]
@@ -73,8 +87,8 @@ pub struct Stack {
     pub references: Vec<Slot>,
     /// What the code of compiled frames refers to.
     pub constants: Vec<Slot>,
-    /// The local references of native methods that have called back into Java.
-    pub handle_blocks: Vec<u64>,
+    /// The local references of native methods that have called back into Java, each with its [`Slot::callee_sp`].
+    pub handle_blocks: Vec<(u64, u64)>,
     /// Parts whose words may be references or leftovers.
     pub unmapped: Vec<Range<u64>>,
     /// The walk reached the stack's first frame.
@@ -118,6 +132,7 @@ struct Walk<'w> {
     arguments: u64,
     /// Where the frame walked last begins, if it is a stub that looks for its caller's callee.
     seeker: Option<u64>,
+    callee_sp: u64,
 }
 
 impl<'m> Frames<'m> {
@@ -131,7 +146,8 @@ impl<'m> Frames<'m> {
             interpreter: start..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit")?),
             call_stub_return: tables.pointer("StubRoutines::_call_stub_return_address")?,
             call_wrapper: (
-                tables.constant("frame::entry_frame_call_wrapper_offset")?.clamp(-64, 64) * 8,
+                tables.constant("frame::entry_frame_call_wrapper_offset").unwrap_or(ARM64_CALL_WRAPPER).clamp(-64, 64)
+                    * 8,
                 tables.offset("JavaCallWrapper::_anchor")?,
             ),
             frame_pointer: code.frame_pointer_register(),
@@ -152,12 +168,13 @@ impl<'m> Frames<'m> {
             saved: Vec::new(),
             arguments: 0,
             seeker: None,
+            callee_sp: 0,
         };
         let mut next = if copy.is_chunk { walk.caller_at(anchor.sp, None) } else { walk.anchored(anchor) };
         let mut reached = copy.start;
         // Each frame lies above the one before, so the walk ends.
         while let Some(position) = next.filter(|position| position.sp > reached && !walk.stack.is_complete) {
-            reached = position.sp;
+            walk.callee_sp = std::mem::replace(&mut reached, position.sp);
             next = if position.pc == self.call_stub_return {
                 walk.entry(position)
             } else if self.interpreter.contains(&position.pc) {
@@ -199,7 +216,7 @@ impl Walk<'_> {
         let start = usize::try_from(wrapper.checked_sub(self.copy.start)?).ok()?;
         let record = Record(self.copy.bytes.get(start..)?.get(..to_anchor as usize + 24)?.to_vec());
         // The wrapper begins with its thread, and the handles that were active before the call.
-        self.stack.handle_blocks.push(record.pointer(8));
+        self.stack.handle_blocks.push((record.pointer(8), self.callee_sp));
         let anchor = self.frames.threads.anchor_in(&record, to_anchor);
         self.stack.is_complete = anchor.sp == 0;
         (self.saved, self.arguments, self.seeker) = (Vec::new(), 0, None);
@@ -217,8 +234,8 @@ impl Walk<'_> {
         if !(method.is_native() || method.has_index(index)) || monitors.start < copy.start {
             return None;
         }
-        let frame = self.stack.frames.len();
-        let slot = |address| Slot { address, is_narrow: false, frame };
+        let (frame, callee_sp) = (self.stack.frames.len(), self.callee_sp);
+        let slot = |address| Slot { frame, callee_sp, ..Slot::of_thread(address) };
         let entries = monitors.clone().step_by(16).map(|entry| slot(entry + 8));
         self.stack.monitors.extend(entries.clone());
 
@@ -263,7 +280,8 @@ impl Walk<'_> {
                 Place::Register(register) if Some(register) == self.frames.frame_pointer => position.fp_slot?,
                 Place::Register(register) => self.saved.iter().find(|(saved, _)| *saved == register)?.1,
             };
-            Some(Slot { address, is_narrow: location.is_narrow, frame })
+            let is_constant = matches!(location.place, Place::Constant(_));
+            Some(Slot { address, is_narrow: location.is_narrow, is_constant, frame, callee_sp: self.callee_sp })
         };
         for (frame, scope) in (first..).zip(scopes) {
             self.stack.monitors.extend(scope.monitors.iter().filter_map(|location| locate(location, frame)));
@@ -290,6 +308,8 @@ impl Walk<'_> {
         self.stack.constants.extend(constants.clone().step_by(8).map(|address| Slot {
             address,
             is_narrow: false,
+            is_constant: true,
+            callee_sp: self.callee_sp,
             frame: first,
         }));
         self.seeker = seeks_callee.then_some(position.sp);

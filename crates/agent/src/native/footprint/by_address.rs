@@ -1,8 +1,9 @@
-//! A walk that reads the heap directly, between two of the collector's pauses. Whatever it reads after a pause has
-//! begun is garbage, which cannot fault, and is thrown away.
+//! A walk that reads the heap directly, while the collector moves nothing. Whatever it reads after that time has ended
+//! is garbage, which cannot fault, and is thrown away.
 
 use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
+use std::sync::atomic::{Ordering, fence};
 
 use super::plan::{Footprint, Plan, Reachability};
 use crate::jvmti::{Jni, ObjectArray};
@@ -11,6 +12,7 @@ use crate::native::objects::Objects;
 use crate::native::safe_fetch::SafeFetch;
 use crate::native::sizes::has_own_size;
 use crate::profile::stacks::WordHasher;
+use idhash_hotspot::heap::collectors::Concurrent;
 use idhash_hotspot::heap::references::References;
 use idhash_hotspot::model::classes::Classes;
 use idhash_hotspot::model::settings::Settings;
@@ -29,7 +31,7 @@ const CACHE_BITS: u32 = 11;
 
 pub enum Failure {
     Collected,
-    /// The collector moves objects between its pauses, or the graph holds what only the VM can measure.
+    /// The heap cannot be read directly, or the graph holds what only the VM can measure.
     NeedsHandles,
 }
 
@@ -79,12 +81,40 @@ struct Pending {
     end: u32,
 }
 
+/// Tells whether objects may have moved.
+#[derive(Clone, Copy)]
+struct Moves<'m> {
+    concurrent: Option<&'m Concurrent>,
+    fetch: SafeFetch,
+}
+
+impl Moves<'_> {
+    /// It changes before any object moves.
+    fn count(self) -> Result<u32> {
+        match self.concurrent.map(|collector| collector.epoch(&self.fetch)) {
+            None => Ok(pauses()),
+            Some(Ok(epoch)) if epoch.is_collecting => Err(Failure::Collected),
+            Some(Ok(epoch)) => Ok(epoch.collections),
+            Some(Err(_)) => Err(Failure::NeedsHandles),
+        }
+    }
+
+    fn check_none_since(self, count: u32) -> Result<()> {
+        // What was read before this must not be read after it, nor the other way round.
+        fence(Ordering::Acquire);
+        let now = self.count()?;
+        fence(Ordering::Acquire);
+        if now == count { Ok(()) } else { Err(Failure::Collected) }
+    }
+}
+
 struct Walk<'w> {
     fetch: SafeFetch,
     classes: Classes<'w>,
     settings: Settings,
     references: References,
     weakest: Reachability,
+    moves: Moves<'w>,
     began_at: u32,
     plans: Vec<Plan>,
     plan_numbers: Numbers,
@@ -94,31 +124,34 @@ struct Walk<'w> {
 }
 
 pub fn measure(objects: &Objects, jni: Jni, roots: ObjectArray, weakest: Reachability) -> Result<Footprint> {
-    use Collector::{Epsilon, G1, Parallel, Serial};
     let jvm = objects.jvm;
-    let moves_only_in_pauses = matches!(jvm.settings.collector, Some(Serial | Parallel | G1 | Epsilon));
-    let fetch = objects.safe_fetch.as_ref().filter(|_| moves_only_in_pauses).ok_or(Failure::NeedsHandles)?;
+    let is_known = jvm.settings.collector.is_some_and(|collector| collector != Collector::Cms);
+    let fetch = objects.safe_fetch.as_ref().filter(|_| is_known).ok_or(Failure::NeedsHandles)?;
+    let concurrent = objects.concurrent.get_or_init(|| Concurrent::of(jvm, false));
+    let moves = Moves { concurrent: concurrent.as_ref().map_err(|_| Failure::NeedsHandles)?.as_ref(), fetch: *fetch };
     let mut walk = Walk {
         fetch: *fetch,
         classes: jvm.classes.through(fetch),
         settings: jvm.settings,
-        references: References::read(jvm).map_err(|_| Failure::NeedsHandles)?,
+        references: References::read(jvm, moves.concurrent, false).map_err(|_| Failure::NeedsHandles)?,
         weakest,
-        began_at: pauses(),
+        moves,
+        began_at: moves.count()?,
         plans: Vec::new(),
         plan_numbers: Numbers::new(),
         bitmaps: Vec::new(),
         bitmap_numbers: Numbers::new(),
         pending: Vec::new(),
     };
+    // This call waits for the end of a pause, and brings the thread's handles up to date.
     let length = jni.length(roots);
-    let walked = walk.from(address_of(roots.object()), length);
+    let walked = walk.from(walk.references.canonical(address_of(roots.object())), length);
     walk.check_still().and(walked).map(|()| walk.plans.into_iter().collect())
 }
 
 impl Walk<'_> {
     fn check_still(&self) -> Result<()> {
-        if pauses() == self.began_at { Ok(()) } else { Err(Failure::Collected) }
+        self.moves.check_none_since(self.began_at)
     }
 
     fn from(&mut self, roots: u64, length: u32) -> Result<()> {
@@ -144,7 +177,7 @@ impl Walk<'_> {
     /// Puts the addresses that the newest pending objects refer to into `batch`, and gives their number.
     #[inline(never)]
     fn read_references(&mut self, batch: &mut [(u64, u64); BATCH]) -> usize {
-        let (fetch, references, width) = (self.fetch, self.references, self.references.width());
+        let (fetch, references, width) = (self.fetch, &self.references, self.references.width());
         let (mut count, mut room) = (0, BATCH as u32);
         while room > 0
             && let Some(object) = self.pending.last_mut()
@@ -159,8 +192,9 @@ impl Walk<'_> {
                 };
                 let place = object.address.wrapping_add(offset);
                 let bits = if width == 4 { fetch.int(place).into() } else { fetch.word(place) };
-                batch[count % BATCH].0 = references.decode(bits).unwrap_or(0);
-                count += usize::from(bits != 0);
+                let address = references.in_field(bits, |place| Some(fetch.word(place))).unwrap_or(0);
+                batch[count % BATCH].0 = address;
+                count += usize::from(address != 0);
                 object.next += 1;
             }
             if object.next == object.end {
@@ -230,9 +264,10 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn plan_of(&mut self, class_word: u64) -> Result<usize> {
-        let Walk { plans, classes, weakest, began_at, .. } = self;
+        let Walk { plans, classes, weakest, moves, began_at, .. } = self;
         self.plan_numbers.of(class_word, || {
-            let klass = Some(classes.decode(class_word)).filter(|_| pauses() == *began_at).ok_or(Failure::Collected)?;
+            moves.check_none_since(*began_at)?;
+            let klass = classes.decode(class_word);
             let plan = Plan::of(classes, klass, *weakest).ok_or(Failure::NeedsHandles)?;
             let is_flat = plan.fields.iter().any(|(_, field)| field.is_flat) || classes.is_flat_array(klass);
             if is_flat || has_own_size(&plan.name) && plan.is_counted(false) {

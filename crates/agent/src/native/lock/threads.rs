@@ -140,6 +140,7 @@ pub fn is_reference_to(objects: &Objects, word: u64, address: u64) -> bool {
     let jvm = objects.jvm;
     word == address
         || jvm.settings.compressed_oops
-            && References::read(jvm).is_ok_and(|it| it.decode(word & 0xffff_ffff) == Some(address))
+            && References::read(jvm, None, false)
+                .is_ok_and(|it| it.in_field(word & 0xffff_ffff, |_| None) == Some(address))
         || jvm.settings.collector == Some(Collector::Z) && (13..=16).any(|shift| word >> shift == address)
 }

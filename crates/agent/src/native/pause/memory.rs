@@ -17,7 +17,8 @@ impl PausedMemory {
     /// # Safety
     /// `jvm` is this process's own, and stays at a safepoint for as long as the result lives.
     pub unsafe fn new(jvm: &Jvm) -> PausedMemory {
-        let areas = Areas::of(jvm).and_then(|areas| areas.list(Epoch::default())).unwrap_or_default();
+        // ZGC and Shenandoah can free pages at a safepoint, so none of theirs is listed.
+        let areas = Areas::of(jvm, None).and_then(|areas| areas.list(Epoch::default())).unwrap_or_default();
         let mut used: Vec<Range<u64>> = Vec::new();
         for area in areas {
             let pages = area.used.start & !(PAGE_BYTES - 1)..area.used.end.next_multiple_of(PAGE_BYTES);

@@ -4,27 +4,26 @@
 //! callback the agent waits for the command line, forks, or reads the heap.
 
 mod fork;
-mod iterator;
 mod memory;
 
 use std::time::{Duration, Instant};
 
 use self::fork::Child;
-use self::iterator::HeapFunctions;
 use self::memory::PausedMemory;
 use super::error::{Error, Result};
-use super::library::Library;
+use super::memory::OwnMemory;
 use super::objects::Objects;
 use crate::jvmti::{Capability, Global, GlobalClass, Jni, Jvmti};
 use idhash_header::mark::Hash;
-use idhash_hotspot::heap::{self, Heap, Means, ObjectIterator};
+use idhash_hotspot::heap::{self, Heap, Means};
 use idhash_hotspot::model::{Collector, Jvm};
+
+const RELOCATION_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The means of stopping this JVM.
 pub struct Pauser {
     jvm: &'static Jvm<'static>,
     jvmti: Jvmti,
-    functions: HeapFunctions,
     /// An object of our own for JVMTI to find, so that it touches none of the application's; its class; and an array
     /// that holds it.
     anchor: Global,
@@ -35,11 +34,7 @@ pub struct Pauser {
 }
 
 impl Pauser {
-    /// An error says why this heap cannot be read without changing it.
-    pub fn new(objects: &Objects, library: &Library, jni: Jni, jvmti: Jvmti) -> Result<Pauser> {
-        // A debug build passes objects to its closures in another way.
-        let is_debug = jvmti.property(c"java.vm.version").is_some_and(|version| version.contains("debug"));
-        let functions = HeapFunctions::find(objects.jvm, (!is_debug).then_some(library))?;
+    pub fn new(objects: &Objects, jni: Jni, jvmti: Jvmti) -> Result<Pauser> {
         jvmti.add(&[Capability::TagObjects])?;
         let class = jni.anchor_class()?;
         let anchor = jni.allocate(class)?;
@@ -49,7 +44,6 @@ impl Pauser {
         Ok(Pauser {
             jvm: objects.jvm,
             jvmti,
-            functions,
             reports_hash: objects.read_header(jni, anchor)?.mark.hash != Hash::Absent,
             anchor: jni.keep(anchor)?,
             anchor_class: jni.keep(class)?,
@@ -59,15 +53,19 @@ impl Pauser {
 
     /// Runs `work` on the heap while every Java thread is stopped, and tells for how long they were.
     pub fn read<T: Send>(&self, jni: Jni, work: impl FnOnce(&Heap) -> heap::Result<T> + Send) -> Result<(T, Duration)> {
+        self.await_end_of_relocation();
         self.pause(jni, || {
-            // SAFETY: this is the VM's own thread, at a safepoint, until `work` has returned and these are dropped.
-            let (memory, iterator) = unsafe {
-                self.functions.make_parsable();
-                (PausedMemory::new(self.jvm), self.functions.iterator())
-            };
-            let iterator = iterator.as_ref().map(|iterator| iterator as &dyn ObjectIterator);
-            Ok(work(&Heap::open(self.jvm, Means { iterator, ..Means::of(&memory) })?)?)
+            // SAFETY: this is a safepoint, until `work` has returned and this is dropped.
+            let memory = unsafe { PausedMemory::new(self.jvm) };
+            Ok(work(&Heap::open(self.jvm, Means::of(&memory))?)?)
         })
+    }
+
+    /// ZGC and Shenandoah go on moving objects at a safepoint. One that the VM has stopped halfway never ends.
+    fn await_end_of_relocation(&self) {
+        if let Ok(heap) = Heap::open(self.jvm, Means { patience: Some(RELOCATION_PATIENCE), ..Means::of(&OwnMemory) }) {
+            let _ = heap.collections.await_end_of_one();
+        }
     }
 
     /// Pauses only to fork.

@@ -1,7 +1,7 @@
 //! Epsilon: one space, which is never collected.
 
 use super::{Area, CONTIGUOUS_SPACE, Stay, space};
-use crate::heap::collections::Epoch;
+use crate::heap::epoch::Epoch;
 use crate::model::Result;
 use crate::model::tables::Tables;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Area, Stay, generations};
-use crate::heap::collections::Epoch;
+use crate::heap::epoch::Epoch;
 use crate::model::tables::Tables;
 use crate::model::{Error, Result};
 
@@ -20,7 +20,7 @@ const WORDS_TRIED: usize = 6;
 pub fn spaces(tables: &Tables, heap: u64, epoch: Epoch) -> Result<Vec<Area>> {
     let young = tables.follow(heap, "ParallelScavengeHeap::_young_gen")?;
     let old = tables.follow(tables.follow(heap, "ParallelScavengeHeap::_old_gen")?, "PSOldGen::_object_space")?;
-    let mut areas = generations(tables, (young, "PSYoungGen"), old, [BOTTOM, TOP], epoch)?;
+    let mut areas = generations(tables, (young, "PSYoungGen", [BOTTOM, TOP]), (old, [BOTTOM, TOP]), epoch)?;
     if tables.bool_flag("UseNUMA") == Some(true) {
         let eden = tables.follow(young, "PSYoungGen::_eden_space")?;
         areas.splice(..1, used_parts(&parts_of_nodes(tables, eden)?));

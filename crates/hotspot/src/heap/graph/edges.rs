@@ -182,12 +182,13 @@ fn of_chunk(reader: &mut HeapReader, object: Object, edges: &mut Edges) -> Optio
     let mut held = Vec::new();
     for (place, is_narrow) in slots {
         let edge = Edge::Frame(place.wrapping_sub(object.id) as u32);
-        held.extend(chunk.objects_in(objects, place, is_narrow).into_iter().flatten().map(|target| (edge, target)));
+        held.extend(chunk.object_in(objects, place, is_narrow).map(|target| (edge, target)));
     }
     // A frame keeps its method's class, and the constants of its compiled code. The edges count down, past any offset.
     let unloadable = stack.frames.iter().map(|(method, _)| method.klass).filter(|&klass| !reader.is_lasting(klass));
     let mirrors: Vec<Id> = unloadable.filter_map(|klass| objects.mirror_of(klass)).collect();
-    let constants = stack.constants.iter().filter_map(|slot| objects.in_frame(slot.address, false));
+    let constants = stack.constants.iter().filter_map(|slot| objects.memory.get(slot.address));
+    let constants = constants.flat_map(|address| heap.references.readings(address, |it| objects.memory.get(it)));
     held.extend((0..u32::MAX).rev().map(Edge::Frame).zip(mirrors.into_iter().chain(constants)));
     if !reader.pages.is_of_one_epoch() {
         return None;

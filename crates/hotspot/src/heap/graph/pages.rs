@@ -6,11 +6,13 @@ use idhash_graph::Copies;
 
 use crate::heap::Heap;
 use crate::heap::collections::Epoch;
-use crate::memory::{Integer, PAGE_BYTES};
+use crate::memory::{Integer, PAGE_BYTES, integer_at};
 
 const PAGES: usize = 512;
 /// While reads stay close to each other, up to this many pages are copied at once.
 const RUN: u64 = 16;
+/// ZGC's forwardings are hash tables, which are read all over.
+const FORWARDING_PAGES: usize = 4096;
 const ABSENT: u64 = u64::MAX;
 
 pub struct Pages<'p> {
@@ -25,6 +27,8 @@ pub struct Pages<'p> {
     filled: Vec<Range<u64>>,
     /// The copies of pages that reach beyond those.
     unfinished: Vec<u64>,
+    /// Pages that tell where objects have moved to, each with its number. They stay as they are for a whole epoch.
+    forwardings: Vec<(u64, Box<[u8]>)>,
 }
 
 impl<'p> Pages<'p> {
@@ -38,11 +42,13 @@ impl<'p> Pages<'p> {
             is_interrupted: epoch.is_collecting && !heap.collections.is_frozen(),
             filled: Vec::new(),
             unfinished: Vec::new(),
+            forwardings: Vec::new(),
         }
     }
 
     pub fn begin_epoch(&mut self, epoch: Epoch, filled: Vec<Range<u64>>) {
         (self.epoch, self.filled, self.is_interrupted) = (epoch, filled, false);
+        self.forwardings.iter_mut().for_each(|(number, _)| *number = ABSENT);
         self.forget(Copies::All);
     }
 
@@ -94,6 +100,31 @@ impl<'p> Pages<'p> {
         }
         let start = address as usize % (PAGES * PAGE_BYTES as usize);
         self.bytes.get(start..(start | (PAGE_BYTES as usize - 1)) + 1)
+    }
+
+    /// A word that tells where an object has moved to.
+    #[inline(always)]
+    pub fn forwarding_word(&mut self, address: u64) -> Option<u64> {
+        let page = address / PAGE_BYTES;
+        match self.forwardings.get(page as usize % FORWARDING_PAGES) {
+            Some((number, bytes)) if *number == page => integer_at(bytes, address % PAGE_BYTES),
+            _ => self.copy_forwardings(address),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn copy_forwardings(&mut self, address: u64) -> Option<u64> {
+        let page = address / PAGE_BYTES;
+        let bytes = self.heap.means.memory.bytes(page * PAGE_BYTES, PAGE_BYTES);
+        if !self.is_of_one_epoch() {
+            return None;
+        }
+        let bytes = bytes?;
+        let word = integer_at(&bytes, address % PAGE_BYTES);
+        self.forwardings.resize(FORWARDING_PAGES, (ABSENT, Box::default()));
+        self.forwardings[page as usize % FORWARDING_PAGES] = (page, bytes.into());
+        word
     }
 
     #[cold]

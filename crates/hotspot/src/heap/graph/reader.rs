@@ -12,7 +12,7 @@ use crate::heap::classes::{HeapClass, MetClasses, Sizing};
 use crate::heap::loaders::{self, Keeper};
 use crate::heap::objects::Instance;
 use crate::heap::{Heap, Result, collectors};
-use crate::memory::{ADDRESS_LIMIT, is_pointer};
+use crate::memory::is_pointer;
 use crate::model::frames::Frames;
 use crate::model::{Klass, Shape};
 
@@ -69,8 +69,7 @@ pub struct HeapReader<'r> {
 
 impl<'r> HeapReader<'r> {
     pub fn new(heap: &'r Heap<'r>, frames: Option<&'r Frames<'r>>) -> Result<HeapReader<'r>> {
-        let is_lazy = heap.references.are_lazy();
-        let bounds = if is_lazy { 1..ADDRESS_LIMIT } else { collectors::reserved(heap.jvm.tables)? };
+        let bounds = collectors::bounds(heap.jvm.tables, heap.collections.concurrent.as_ref())?;
         Ok(HeapReader {
             heap,
             frames,
@@ -141,22 +140,23 @@ impl<'r> HeapReader<'r> {
     pub fn in_slot(&mut self, place: u64) -> Option<Id> {
         let (references, pages) = (&self.heap.references, &mut self.pages);
         let bits = if references.are_narrow() { pages.get::<u32>(place)?.into() } else { pages.get(place)? };
-        references.decode(bits).map(|target| references.current(target, || pages.get(target)))
+        references.in_field(bits, |address| pages.forwarding_word(address))
     }
 
     /// The object in one of the VM's own handles, or 0.
     #[inline]
     pub fn in_handle(&mut self, slot: u64) -> Option<Id> {
         let (references, pages) = (&self.heap.references, &mut self.pages);
-        references.decode_wide(pages.get(slot)?).map(|target| references.current(target, || pages.get(target)))
+        references.in_handle(pages.get(slot)?, |address| pages.forwarding_word(address))
     }
 
     /// The objects that a word would stand for if it were a reference, or two narrow ones.
     pub fn readings_of(&mut self, word: u64) -> Vec<Id> {
-        let references = &self.heap.references;
+        let (references, pages) = (&self.heap.references, &mut self.pages);
+        let mut read = |address| pages.forwarding_word(address);
         let fields = if references.are_narrow() { [word & 0xffff_ffff, word >> 32] } else { [word, 0] };
-        let as_fields = fields.into_iter().filter_map(|bits| references.decode(bits));
-        let mut readings: Vec<Id> = as_fields.chain([references.canonical(word)]).collect();
+        let mut readings = references.readings(word, &mut read);
+        readings.extend(fields.into_iter().filter_map(|bits| references.in_field(bits, &mut read)));
         // What is left in an unused part of the heap can still look like an object.
         readings.retain(|&id| self.pages.filled_around(id).is_some() && self.is_object(id));
         readings

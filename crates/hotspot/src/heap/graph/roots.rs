@@ -13,7 +13,7 @@ use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
 use crate::heap::{Result, stacks};
 use crate::memory::{Cached, PAGE_BYTES};
-use crate::model::frames::Frames;
+use crate::model::frames::{Frames, Slot};
 use crate::model::handles::{self, HandleAreas};
 use crate::model::methods::Method;
 use crate::model::threads::{Held, JavaThread, Threads};
@@ -31,8 +31,8 @@ enum Place {
     Static(Klass, u32),
     Mirror(Klass),
     Handle(u64),
-    /// A slot of a frame, and whether it is narrow.
-    Frame(u64, bool),
+    /// A slot of the thread at this address.
+    Thread(u64, Slot),
     /// The object itself.
     Address(u64),
 }
@@ -60,7 +60,7 @@ impl Root {
             Place::Static(klass, offset) => objects.in_field(objects.mirror_of(klass)? + u64::from(offset)),
             Place::Mirror(klass) => objects.mirror_of(klass),
             Place::Handle(slot) => objects.in_handle(slot),
-            Place::Frame(slot, is_narrow) => objects.in_frame(slot, is_narrow),
+            Place::Thread(thread, slot) => stacks::objects_in(objects, thread, &[slot])[0],
             Place::Address(address) => Some(objects.plain(address)),
         }
     }
@@ -183,10 +183,11 @@ impl Roots {
             let mut roots = Vec::new();
             let name = name_of(objects, &thread);
             let mut of_thread = OfThread { objects, threads, thread: &thread, name, gaps: &mut reader.gaps };
-            let unmapped = of_thread.frames(frames.as_ref(), &mut running_classes, &mut roots);
+            let mut unmapped = of_thread.frames(frames.as_ref(), &mut running_classes, &mut roots);
+            unmapped.extend(of_thread.own_references(&mut roots));
             of_thread.handles(&mut self.handle_areas, &mut roots);
+            unmapped.extend(of_thread.read_all(roots, &mut found));
             self.unmapped.push((of_thread.name, unmapped));
-            found.extend(roots.into_iter().filter_map(|root| Some((root.read(objects)?, root))));
         }
 
         let (classes, objects) = (jvm.classes.through(&metadata), Objects { heap, memory: &metadata });
@@ -262,15 +263,15 @@ impl OfThread<'_> {
         }
         let in_frame = |frame: usize| Owner::Stack(self.name.clone(), stack.frames.get(frame).cloned());
         for slot in stack.references.iter().chain(&stack.monitors).chain(&stack.constants) {
-            roots.push(Root { place: Place::Frame(slot.address, slot.is_narrow), owner: in_frame(slot.frame) });
+            roots.push(Root { place: Place::Thread(thread.address, *slot), owner: in_frame(slot.frame) });
         }
         for (frame, (method, _)) in stack.frames.iter().enumerate() {
             if running_classes.insert(method.klass) {
                 roots.push(Root { place: Place::Mirror(method.klass), owner: in_frame(frame) });
             }
         }
-        for &first in &stack.handle_blocks {
-            self.jni_locals(first, roots);
+        for &(first, callee_sp) in &stack.handle_blocks {
+            self.jni_locals(first, callee_sp, roots);
         }
         let mut words: Vec<u64> = stack.unmapped.into_iter().flat_map(|range| self.words_in(range)).collect();
         if thread.is_in_vm {
@@ -284,25 +285,51 @@ impl OfThread<'_> {
         words
     }
 
+    /// Those in the VM's record of the thread. Gives the ones that can stand for several objects.
+    fn own_references(&self, roots: &mut Vec<Root>) -> Vec<u64> {
+        let (objects, mut doubtful) = (self.objects, Vec::new());
+        for &address in self.thread.lock_stack.iter().chain(&self.thread.objects_in_transit) {
+            match objects.heap.references.readings(address, |it| objects.memory.get(it))[..] {
+                [id] => roots.push(Root { place: Place::Address(id), owner: Owner::Stack(self.name.clone(), None) }),
+                _ => doubtful.push(address),
+            }
+        }
+        doubtful
+    }
+
+    /// Adds what the roots hold to `found`. Gives the words of the slots whose object could not be told.
+    fn read_all(&self, roots: Vec<Root>, found: &mut Found) -> Vec<u64> {
+        let slot_of = |root: &Root| if let Place::Thread(_, slot) = root.place { Some(slot) } else { None };
+        let slots: Vec<Slot> = roots.iter().filter_map(slot_of).collect();
+        let mut in_slots = stacks::objects_in(self.objects, self.thread.address, &slots).into_iter();
+        let mut doubtful = Vec::new();
+        for root in roots {
+            let slot = slot_of(&root);
+            match if slot.is_some() { in_slots.next().flatten() } else { root.read(self.objects) } {
+                Some(id) => found.push((id, root)),
+                None => doubtful.extend(slot.and_then(|slot| self.objects.memory.get::<u64>(slot.address))),
+            }
+        }
+        doubtful
+    }
+
     fn handles(&mut self, areas: &mut Option<HandleAreas>, roots: &mut Vec<Root>) {
         let (thread, tables) = (self.thread, self.objects.heap.jvm.tables);
         let owner = Owner::Stack(self.name.clone(), None);
-        let held = thread.lock_stack.iter().chain(&thread.objects_in_transit);
-        roots.extend(held.map(|&address| Root { place: Place::Address(address), owner: owner.clone() }));
-        self.jni_locals(thread.local_handles, roots);
+        let root = |slot| Root { place: Place::Thread(thread.address, Slot::of_thread(slot)), owner: owner.clone() };
+        self.jni_locals(thread.local_handles, 0, roots);
         if areas.is_none() {
             *areas = HandleAreas::find(tables, thread.address);
         }
         match areas.and_then(|areas| areas.slots(tables.memory, thread.address)) {
-            Some(slots) => {
-                roots.extend(slots.into_iter().map(|it| Root { place: Place::Frame(it, false), owner: owner.clone() }))
-            }
+            Some(slots) => roots.extend(slots.into_iter().map(root)),
             None => _ = self.gaps.insert(Gap::UnreadableHandles),
         }
     }
 
-    fn jni_locals(&mut self, first_block: u64, roots: &mut Vec<Root>) {
-        let root = |slot| Root { place: Place::Frame(slot, false), owner: Owner::JniLocal(self.name.clone()) };
+    fn jni_locals(&mut self, first_block: u64, callee_sp: u64, roots: &mut Vec<Root>) {
+        let place = |slot| Place::Thread(self.thread.address, Slot { callee_sp, ..Slot::of_thread(slot) });
+        let root = |slot| Root { place: place(slot), owner: Owner::JniLocal(self.name.clone()) };
         match handles::local(self.objects.heap.jvm.tables, first_block) {
             Some(slots) => roots.extend(slots.into_iter().map(root)),
             None => _ = self.gaps.insert(Gap::UnreadableHandles),
