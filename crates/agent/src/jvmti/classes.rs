@@ -96,17 +96,6 @@ impl Jvmti {
         unsafe { jvmti_call!(self, IsInterface, class => Class, &mut answer => *mut u8) }.is_ok() && answer != 0
     }
 
-    /// The interfaces that a linked class or interface names itself.
-    pub fn interfaces<'a>(self, _frame: Jni<'a>, class: Class) -> Vec<Class<'a>> {
-        let (mut count, mut start) = (0, ptr::null_mut());
-        // SAFETY: a class; the array is the JVM's allocation, of local references of the current frame.
-        unsafe {
-            let asked = jvmti_call!(self, GetImplementedInterfaces, class => Class, &mut count => *mut i32,
-                &mut start => *mut *mut Class);
-            if asked.is_ok() { self.take_array(start, count) } else { Vec::new() }
-        }
-    }
-
     /// Calls `visit` with every loaded class.
     pub fn each_class(self, jni: Jni, mut visit: impl FnMut(Jni, Class) + Send) -> Result<()> {
         // -Xcheck:jni warns of more references than a frame was opened for.

@@ -6,12 +6,11 @@ mod class_file;
 mod edits;
 mod walks;
 
-use std::ffi::CString;
 use std::sync::Mutex;
 
 use self::class_file::ClassFile;
 pub use self::edits::{HASH_MAP_BUCKETS, HASHTABLE_BUCKETS, TAKES_WALKER, WEAK_BUCKETS};
-pub use self::walks::Walks;
+pub use self::walks::{Walks, terminated};
 use crate::jvmti::{Class, Jni, Jvmti};
 use crate::service::{Result, lock};
 
@@ -51,8 +50,4 @@ pub fn change_walks(jvmti: Jvmti, jni: Jni) -> Result<()> {
         Some(class) => Err(format!("its {class} is walked in a way that shuffle=maps does not know")),
         None => Ok(()),
     }
-}
-
-pub fn terminated(text: &str) -> CString {
-    CString::new(text).unwrap_or_default()
 }

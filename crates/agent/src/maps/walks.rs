@@ -1,9 +1,8 @@
 //! Giving one walk over a hash table its order.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 use super::edits::ORDER;
-use super::terminated;
 use crate::jvmti::{Field, GlobalClass, Jni, Object, ObjectArray, Slot};
 use crate::service::control::orders::{self, MapOrder};
 use crate::service::{Agent, Result};
@@ -64,6 +63,10 @@ struct ConcurrentNode {
 
 const CONCURRENT: &str = "java/util/concurrent/ConcurrentHashMap";
 const ADVANCE: &CStr = c"()Ljava/util/concurrent/ConcurrentHashMap$Node;";
+
+pub fn terminated(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
 
 impl Walks {
     pub fn find(jni: Jni) -> Result<Walks> {

@@ -20,8 +20,6 @@ pub struct Entry {
     pub namesakes: usize,
     /// It stands for what its class does before and after its tests.
     pub is_set_up: bool,
-    /// Some run has shown that it ran in a JVM with the seed.
-    pub has_had_seed: bool,
     /// The first line of its first failure.
     pub failure: Option<String>,
     /// The test's method, as that failure's stack trace has it: its class, which can be a superclass, and its name.

@@ -74,11 +74,16 @@ fn is_output(entry: &DirEntry) -> bool {
     entry.file_type().is_dir() && (is_built || name.starts_with('.') && name != ".mvn")
 }
 
+/// A file that the command names can be a script of any name. An empty one is a mark that the command looks for.
 fn is_code(entry: &DirEntry) -> bool {
-    let path = entry.path();
+    let has_content = entry.path().metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    has_content && (entry.depth() == 0 || has_name_of_code(entry.path()))
+}
+
+pub fn has_name_of_code(path: &Path) -> bool {
     let has_extension = path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it));
     let is_build_file = ["pom.xml", "build.xml", "testng.xml", "Makefile"].iter().any(|name| path.ends_with(name));
-    path.is_file() && (entry.depth() == 0 || has_extension || is_build_file || is_in_sources(path))
+    has_extension || is_build_file || is_in_sources(path)
 }
 
 fn digest(path: &Path) -> io::Result<u64> {

@@ -74,7 +74,9 @@ impl Origin {
         } else if (&self.compare, &self.shuffle) != (&now.compare, &now.shuffle) {
             Some("a search with another --compare or --shuffle".to_owned())
         } else {
-            self.changed_files(&now.code).next().map(|file| format!("other code: {file} has changed"))
+            // Any other new file is one that a later run has written.
+            let counts = |file: &&String| self.code.contains_key(*file) || code::has_name_of_code(Path::new(file));
+            self.changed_files(&now.code).find(counts).map(|file| format!("other code: {file} has changed"))
         }
     }
 }

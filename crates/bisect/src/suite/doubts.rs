@@ -13,6 +13,8 @@ use crate::search::suite::{Sweep, Test};
 
 #[derive(Default)]
 pub struct Doubts {
+    /// The tests that some run has shown in a JVM with the seed.
+    pub seeded: BTreeSet<Test>,
     /// The tests that ran in a JVM without the seed, in some run.
     pub unseeded: BTreeSet<Test>,
     /// The seeds under which the command did not get to the end of its tests.
@@ -50,6 +52,7 @@ impl Doubts {
 
     /// After the sweep. A run that failed and lacks some results has died in those tests, which casts no doubt on others.
     pub fn settle(&mut self, sweep: &Sweep) {
+        self.unseeded.extend(sweep.tests().difference(&self.seeded));
         let all = Vec::from_iter(sweep.tests().into_iter().map(|test| sweep.failures(test)));
         for (index, seed) in sweep.seeds().iter().enumerate() {
             if self.unreported.get(seed).is_some_and(|it| it.is_uncounted)

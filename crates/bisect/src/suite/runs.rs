@@ -126,13 +126,13 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
             let had_seed = audit::had_seed(reports, &jvms, |name| self.sources.has_class(name));
             let unseeded =
                 HashSet::<_>::from_iter(cases.iter().filter(|(_, report, _)| !had_seed[*report]).map(|it| it.0));
-            // A JVM that died has not told its classes. Its results count for the tests that others have vouched for.
-            let is_vouched = |test: &Test| ended.record.silent_jvms > 0 && self.roster.entries[*test].has_had_seed;
-            let unseeded = HashSet::<_>::from_iter(unseeded.into_iter().filter(|test| !is_vouched(test)));
-            cases.retain(|(test, ..)| !unseeded.contains(test));
-            self.doubts.unseeded.extend(unseeded);
-            for (test, ..) in &cases {
-                self.roster.entries[*test].has_had_seed = true;
+            for (test, ..) in cases.iter().filter(|(test, ..)| !unseeded.contains(test)) {
+                self.doubts.seeded.insert(*test);
+            }
+            // A JVM that died has not told its classes. Its results count if another run vouches for those tests.
+            if ended.record.silent_jvms == 0 {
+                cases.retain(|(test, ..)| !unseeded.contains(test));
+                self.doubts.unseeded.extend(unseeded);
             }
         }
         if std::mem::take(&mut self.is_first)

@@ -237,7 +237,9 @@ impl Whole<'_, '_> {
         let confirmed = lines::confirm(vec![search], dependence.good_seed, |seeding, _| {
             let ended =
                 self.runner.run(Job::new(&self.words, Some(seeding), keying, "varying single lines".to_owned()))?;
-            Ok::<_, Halt>(vec![self.fingerprint(&ended)? != dependence.results[0]])
+            // A JVM whose tables the agent cannot change is stopped, and that says nothing of the line.
+            let has_run = !ended.record.jvms.is_empty() && ended.record.silent_jvms == 0;
+            Ok::<_, Halt>(vec![has_run && self.fingerprint(&ended)? != dependence.results[0]])
         })?;
         Ok(confirmed.concat())
     }

@@ -201,7 +201,7 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
         Breakpoint::Lists(group_of) => {
             let has_inherited = ["getMethods", "getFields"].contains(&Caller::of(agent, jni, method).method.as_str());
             let class = jni.cast(agent.jvmti.receiver_at(jni, 0)?)?;
-            for class in if has_inherited { with_supertypes(agent, jni, class) } else { vec![class] } {
+            for class in if has_inherited { with_supertypes(jni, class) } else { vec![class] } {
                 note_order(agent, jni, &group_of(&stable_name(agent, jni, class.object())?).to_string());
             }
         }
@@ -220,10 +220,14 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
 }
 
 /// Reflection keeps each list, so the VM is not asked again for what a class inherits.
-fn with_supertypes<'a>(agent: &Agent, jni: Jni<'a>, class: Class<'a>) -> Vec<Class<'a>> {
+fn with_supertypes<'a>(jni: Jni<'a>, class: Class<'a>) -> Vec<Class<'a>> {
     let (mut all, mut next) = (vec![class], 0);
     while let Some(&class) = all.get(next) {
-        for parent in jni.superclass(class).into_iter().chain(agent.jvmti.interfaces(jni, class)) {
+        // JVMTI tells no interfaces of a class that is yet to be linked.
+        let interfaces =
+            jni.call(class.object(), c"getInterfaces", c"()[Ljava/lang/Class;").and_then(|it| jni.elements(it));
+        let interfaces = interfaces.into_iter().flatten().filter_map(|it| jni.cast(it));
+        for parent in jni.superclass(class).into_iter().chain(interfaces) {
             if !all.iter().any(|known| jni.same(Some(known.object()), Some(parent.object()))) {
                 all.push(parent);
             }
