@@ -98,7 +98,7 @@ impl OutputArguments {
     }
 }
 
-const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --stacks` and `watch --stacks` record; \
+const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --stacks`, `watch --stacks` and `locks -d` record; \
                          for this report choose --format text, json or html";
 
 const NO_METRICS: &str =
@@ -149,7 +149,7 @@ impl Output {
                 Body::Bisect(bisect) => render::sarif::render(bisect).into_bytes(),
                 _ => return Err(Failure::usage(NO_FINDINGS)),
             },
-            Format::Pprof => render::pprof::render(report.stacks()),
+            Format::Pprof => render::pprof::render(report),
             Format::Prometheus => render::prometheus::render(report).ok_or(Failure::usage(NO_METRICS))?.into_bytes(),
         })
     }

@@ -78,6 +78,9 @@ fn show(progress: &Progress, step: heap::Progress) {
         heap::Progress::Walking { done_bytes, all_bytes } => {
             progress.show(format_args!("reading the heap: {} of {}", percent(done_bytes, all_bytes), bytes(all_bytes)));
         }
+        heap::Progress::Sampling { left } => {
+            progress.show(format_args!("sampling for {:.0} s more; Ctrl-C ends it sooner", left.as_secs_f64().ceil()));
+        }
         heap::Progress::Searching { objects } => {
             progress.show(format_args!("following references: {} objects", count(objects)));
         }

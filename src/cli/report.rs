@@ -43,7 +43,8 @@ pub fn run(Arguments { files, selection, output }: Arguments) -> Outcome {
         report = Report::new(Body::Bisect(Box::new(merged)));
     }
     let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(file)));
-    let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some());
+    let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some())
+        || matches!(report.body, Body::Contention(_));
     if output.format.holds_only_stacks() && !recorded {
         return Err(refuse("holds no stacks; record them with `run --stacks`, or choose --format text, json or html"));
     }

@@ -65,10 +65,7 @@ impl Source {
     pub fn check_for_file(&self, kind: &str, flags: AgentFlags) -> Result<(), Failure> {
         let own = [(self.via != Way::Auto, "--via"), (self.pause.is_some(), "--pause")];
         match flags.first().or(own.into_iter().find(|it| it.0).map(|it| it.1)) {
-            Some(flag) => Err(Failure::usage(format!(
-                "{} is {kind}, and {flag} needs a running JVM",
-                input::name(Path::new(self.text()))
-            ))),
+            Some(flag) => Err(self.not_for_file(kind, flag)),
             None => Ok(()),
         }
     }
@@ -82,6 +79,18 @@ impl Source {
             }
         };
         Ok(Report::new(body))
+    }
+
+    /// Refuses a core file, for which `flag` has no meaning.
+    pub fn needs_running_jvm(&self, flag: &str) -> Result<(), Failure> {
+        match self.core_file()? {
+            Some(_) => Err(self.not_for_file("a core file", flag)),
+            None => Ok(()),
+        }
+    }
+
+    fn not_for_file(&self, kind: &str, flag: &str) -> Failure {
+        Failure::usage(format!("{} is {kind}, and {flag} needs a running JVM", input::name(Path::new(self.text()))))
     }
 
     /// Refuses flags that do not go with a running JVM, or with each other.

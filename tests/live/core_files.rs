@@ -15,6 +15,10 @@ use crate::support::*;
 
 /// `java`, with all that would make its core file large turned down.
 pub fn small_java(jdk: &Jdk) -> Command {
+    small_java_with(jdk, "incidents")
+}
+
+pub fn small_java_with(jdk: &Jdk, fixtures: &str) -> Command {
     let mut java = Command::new("sh");
     let flags = [
         "-Xmx16m",
@@ -24,7 +28,7 @@ pub fn small_java(jdk: &Jdk) -> Command {
         "-XX:TieredStopAtLevel=1",
     ];
     java.args(["-c", "ulimit -c $(ulimit -Hc); exec \"$@\"", "sh"]).arg(jdk.home.join("bin/java")).args(flags);
-    java.arg("-cp").arg(jdk.fixtures("incidents")).env("MALLOC_ARENA_MAX", "1").env_remove("JAVA_TOOL_OPTIONS");
+    java.arg("-cp").arg(jdk.fixtures(fixtures)).env("MALLOC_ARENA_MAX", "1").env_remove("JAVA_TOOL_OPTIONS");
     java
 }
 

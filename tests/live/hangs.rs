@@ -239,10 +239,39 @@ fn healthy_contention_is_never_a_deadlock_nor_a_state_that_cannot_exist() {
 
 #[test]
 fn a_deadlock_is_found_while_the_collector_runs_back_to_back() {
-    for (jdk, collector) in [(jdks().next().unwrap(), "-XX:+UseSerialGC"), (newest_jdk(), "-XX:+UseG1GC")] {
+    for (jdk, collector) in [
+        (jdks().next().unwrap(), "-XX:+UseParallelGC"),
+        (newest_jdk(), "-XX:+UseSerialGC"),
+        (newest_jdk(), "-XX:+UseG1GC"),
+    ] {
         let jvm = hanging(jdk, &["-Xmx32m", collector, "-XX:-UseGCOverheadLimit", "Hangs", "thrash"]);
         let locks = jvm.ask("locks", &["--via=memory", "--fail-on-deadlock"]).exits(1).json();
         assert_eq!(names(&deadlock(&locks, "left")["threads"]), ["left", "right"]);
         assert!(has_frame(one_with_name(&locks, "left"), "update"), "{locks}");
+    }
+}
+
+#[test]
+fn hangs_inside_real_libraries_are_named_by_the_applications_frames() {
+    let jars = maven_jars(&[
+        "com.zaxxer:HikariCP:4.0.3",
+        "org.slf4j:slf4j-api:1.7.36",
+        "com.h2database:h2:2.2.224",
+        "ch.qos.reload4j:reload4j:1.2.25",
+        "com.github.ben-manes.caffeine:caffeine:2.9.3",
+        "org.checkerframework:checker-qual:3.19.0",
+        "com.google.errorprone:error_prone_annotations:2.10.0",
+    ]);
+    for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
+        let class_path = format!("{jars}:{}", jdk.fixtures_against("libraries", &jars).display());
+        let jvm = Running::ready(jdk.tool("java").args(["-cp", &class_path, "Service"]));
+        let locks = jvm.ask("locks", &[]).success().json();
+        let cycles: Vec<_> = list(&locks["deadlocks"]).iter().map(|it| names(&it["threads"])).collect();
+        assert_eq!(cycles, [["closer", "auditor"], ["loader-1", "loader-2"]], "{locks}");
+        let headline =
+            "41 threads wait in HikariPool.getConnection, called from Service$OrderService.place: \"http-exec-*\"";
+        for text in [text(&jvm, &[]), text(&jvm, &["-d", "0.2"])] {
+            assert!(text.contains(headline) && text.contains("at Service$OrderService.place(Service.java:"), "{text}");
+        }
     }
 }

@@ -6,6 +6,7 @@ mod attach_confined;
 mod bisect;
 mod census;
 mod changed_generators;
+mod contention;
 mod core_files;
 mod deadlocks;
 mod decode;

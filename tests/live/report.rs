@@ -38,6 +38,7 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
         ask(idhash().args(["locks", &zoo.pid()])),
         ask(idhash().args(["locks", &bank.pid()])),
         ask(idhash().args(["layout", "String", "int[100]", "--estimates", "--java"]).arg(&jdk.home)),
+        crate::contention::sample_report(),
         ask(idhash().arg("ps")),
     ]
 });

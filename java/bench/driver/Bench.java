@@ -56,6 +56,7 @@ public final class Bench {
         rows.put("outside", new Row("performance.md", outside::census));
         rows.put("outside-busy", new Row("performance.md", outside::busy));
         rows.put("incidents", new Row("performance.md", outside::incidents));
+        rows.put("sampling", new Row("performance.md", new Sampling(lab)::measure));
         rows.put("census", new Row("performance.md", census::collectors));
         rows.put("census-scale", new Row("performance.md", census::scale));
         rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));

@@ -63,6 +63,7 @@ impl Workers for OneWorker {
 pub enum Progress {
     Walking { done_bytes: u64, all_bytes: u64 },
     Searching { objects: u64 },
+    Sampling { left: Duration },
 }
 
 /// The means that a source has of reading its heap.

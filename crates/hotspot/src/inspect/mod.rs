@@ -12,5 +12,5 @@ mod vm;
 pub use census::{Counts, Scope};
 pub use find::{ObjectName, find_objects};
 pub use instances::find_instances;
-pub use locks::locks;
+pub use locks::{contention, locks};
 pub use vm::describe;

@@ -9,8 +9,6 @@ const MAX_BATCH: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Batches<'b> {
     pub heap: &'b Heap<'b>,
-    /// Read at once, even while objects move. Nothing that is read so can be trusted by itself.
-    pub ignores_collections: bool,
 }
 
 impl Batches<'_> {
@@ -21,9 +19,6 @@ impl Batches<'_> {
             let memory = Cached::new(heap.means.memory);
             Vec::from_iter(items.iter().map(|item| read(Objects { heap, memory: &memory }, item)))
         };
-        if self.ignores_collections {
-            return Ok(read_all(items));
-        }
         let (mut results, mut size, mut deadline) = (Vec::new(), MAX_BATCH, collections.deadline(0));
         while results.len() < items.len() {
             let (epoch, rest) = (collections.await_epoch(deadline)?, &items[results.len()..]);

@@ -12,7 +12,7 @@ const WORK_QUEUES: [(&str, &str); 7] = [
     (".ReservedThreadExecutor$ReservedThread", "waitForTask"),
     (".ReservedThreadExecutor$ReservedThread", "reservedWait"),
     ("io.netty.channel.epoll.Native", "epollWait"),
-    ("java.lang.ref.ReferenceQueue", "remove"),
+    ("ReferenceQueue", "remove"),
 ];
 /// These wait in their own frame, and call the work from there too.
 const WORK_LOOPS: [(&str, &str); 5] = [

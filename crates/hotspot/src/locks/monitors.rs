@@ -54,7 +54,11 @@ pub fn read_one(objects: Objects, &address: &u64) -> Option<Inflated> {
     let (jvm, monitor) = (objects.heap.jvm, objects.heap.jvm.monitors.through(objects.memory).at(address)?);
     let object = objects.at(objects.of_monitor(&monitor)?)?;
     let mark = Mark::decode(object.word, &jvm.settings.mark);
-    let is_its_own = mark.state == State::Inflated && mark.pointer.is_none_or(|pointer| pointer == address);
+    let is_its_own = match mark.state {
+        State::Inflated => mark.pointer.is_none_or(|pointer| pointer == address),
+        // A collection is under way, and has set the real header aside.
+        state => state == State::Marked,
+    };
     let mark =
         mark.displaced_to().and_then(|_| mark.with_displaced(monitor.header, &jvm.settings.mark)).unwrap_or(mark);
     let thread = if monitor.waiters > 0 { id_of(objects, &object) } else { None };

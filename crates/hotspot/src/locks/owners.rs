@@ -24,7 +24,11 @@ pub struct Owners<'s> {
 }
 
 /// What an inflated object is known by, wherever it moves: its monitor or, with a table, its hash and class.
-fn key(mark: &Mark, class_word: u64) -> (u64, u64) {
+/// While a collector has marked its header, only its address is left.
+fn key(mark: &Mark, address: u64, class_word: u64) -> (u64, u64) {
+    if mark.state == State::Marked {
+        return (address, class_word);
+    }
     (mark.pointer.unwrap_or(mark.hash.value().unwrap_or(0).into()), class_word)
 }
 
@@ -47,9 +51,9 @@ impl<'s> Owners<'s> {
         for (index, thread) in threads.iter().enumerate() {
             for entered in &thread.entered {
                 let is_owner = match entered.mark.state {
-                    State::Inflated => {
+                    State::Inflated | State::Marked => {
                         inflated
-                            .entry(key(&entered.mark, entered.class.class_word))
+                            .entry(key(&entered.mark, entered.address, entered.class.class_word))
                             .or_default()
                             .push((index, entered));
                         false
@@ -79,9 +83,12 @@ impl<'s> Owners<'s> {
         }
 
         let mut sharers = HashMap::<_, usize>::new();
-        snapshot.monitors.iter().for_each(|it| *sharers.entry(key(&it.mark, it.class.class_word)).or_default() += 1);
+        snapshot
+            .monitors
+            .iter()
+            .for_each(|it| *sharers.entry(key(&it.mark, it.address, it.class.class_word)).or_default() += 1);
         let owner_of = |Inflated { monitor, address, class, mark, is_unsettled, .. }: &Inflated| {
-            let key = key(mark, class.class_word);
+            let key = key(mark, *address, class.class_word);
             let mut entries =
                 inflated.get(&key).into_iter().flatten().filter(|(_, it)| sharers[&key] == 1 || it.address == *address);
             let (owner, own_count) = match monitor.claim {

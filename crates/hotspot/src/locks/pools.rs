@@ -71,7 +71,10 @@ pub fn waits_for_a_carrier(thread: &SeenThread) -> bool {
 
 impl PoolReader<'_> {
     pub fn is_needed(&self) -> bool {
-        self.threads.iter().any(|thread| waits_for_a_result(thread) || waits_for_a_carrier(thread))
+        let is_pinned =
+            |thread: &SeenThread| thread.is_virtual && thread.native.is_some() && thread.waits_without_limit();
+        self.threads.iter().any(waits_for_a_result)
+            || self.threads.iter().any(waits_for_a_carrier) && self.threads.iter().any(is_pinned)
     }
 
     /// All of it within one epoch.

@@ -145,6 +145,8 @@ impl Proof {
             let (ended, analysis) = (collections.now()?, Analysis::of(heap, &snapshot));
             let mut are_proved = !analysis.knots.is_empty();
             for (_, signature) in &analysis.knots {
+                // A name that cannot be read is missing in the same way each time.
+                are_proved &= signature.iter().all(|(thread, ..)| thread.name.is_some());
                 let (first, times) = sightings.entry(signature.clone()).or_insert((ended.collections, 0));
                 *times += 1;
                 are_proved &= *times > AGREEING_READS && (began > *first || !ended.is_collecting);
@@ -153,7 +155,7 @@ impl Proof {
             if are_proved {
                 return Ok(Some(Proof::new(heap, snapshot, analysis.knots)));
             }
-            sleep(BETWEEN_READS);
+            sleep(BETWEEN_LOOKS);
         }
         Ok(None)
     }
@@ -185,7 +187,7 @@ fn confirm(survey: LockSurvey, snapshot: &Snapshot, analysis: &mut Analysis) -> 
         agreed += if before.is_some() && usage() == before { AGREEING_READS / 2 } else { 1 };
         let (later, known) = (Analysis::of(survey.heap(), &again), analysis.knots.len());
         analysis.knots.retain(|(_, signature)| later.has(signature));
-        if again.unwalked.is_some() && analysis.knots.len() < known {
+        if (again.unwalked.is_some() || again.lacks_pools) && analysis.knots.len() < known {
             analysis.knots.clear();
             return Ok(false);
         }

@@ -30,7 +30,7 @@ enum Hold {
 }
 
 pub fn owners(batches: Batches, camera: Camera, reader: &ThreadReader, snapshot: &mut Snapshot) -> Result<()> {
-    let can_change = batches.heap.collections.can_change() && !batches.ignores_collections;
+    let can_change = batches.heap.collections.can_change();
     let mut unsettled = holds(batches, snapshot);
     // Only the frames of a stopped thread gain from knowing what it holds.
     unsettled.retain(|&thread, _| can_change || snapshot.threads[thread].stack == StackState::Stopped);

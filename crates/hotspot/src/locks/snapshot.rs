@@ -19,6 +19,8 @@ pub struct Snapshot {
     /// By the address of the monitor that threads wait on.
     pub initialisations: HashMap<u64, Initialisation>,
     pub pools: Pools,
+    /// They could not be read between two collections.
+    pub lacks_pools: bool,
     /// Why there can be more virtual threads and locks than these.
     pub unwalked: Option<Unwalked>,
     pub is_frozen: bool,

@@ -10,13 +10,26 @@ use super::seen::SeenThread;
 use super::snapshot::{Snapshot, Unwalked};
 use super::threads::{ThreadReader, Unmounted};
 use super::{class_init, monitors, readers, settle, synchronizers};
-use crate::heap::{Error, Heap, Result};
-use crate::memory::{Cached, NativeThreads};
+use crate::heap::{Error, Heap, Means, Result};
+use crate::memory::{Activity, Cached, Memory, NativeThreads};
 use crate::model::frames::Frames;
 use crate::model::threads::Threads;
 
 /// How often the heap is walked again for virtual threads that moved before they could be read.
 const WALKS: usize = 6;
+
+/// A running JVM, read as a core file is: at once, and whatever the collector has written into the headers.
+struct AsIfFrozen<'m>(&'m dyn Memory);
+
+impl Memory for AsIfFrozen<'_> {
+    fn read(&self, address: u64, into: &mut [u8]) -> bool {
+        self.0.read(address, into)
+    }
+
+    fn activity(&self) -> Activity {
+        Activity::Frozen
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct LockSurvey<'s> {
@@ -26,7 +39,7 @@ pub struct LockSurvey<'s> {
 
 impl<'s> LockSurvey<'s> {
     pub fn new(heap: &'s Heap<'s>) -> LockSurvey<'s> {
-        LockSurvey { batches: Batches { heap, ignores_collections: false }, native: heap.means.memory.native_threads() }
+        LockSurvey { batches: Batches { heap }, native: heap.means.memory.native_threads() }
     }
 
     pub fn heap(self) -> &'s Heap<'s> {
@@ -53,8 +66,11 @@ impl<'s> LockSurvey<'s> {
 
     /// The same, at once. What it has from the heap may be torn.
     pub fn amid_collections(self) -> Result<Snapshot> {
-        let survey = LockSurvey { batches: Batches { ignores_collections: true, ..self.batches }, ..self };
-        survey.read(None, Candidates::default(), Some(Unwalked::Thrashing))
+        let Heap { jvm, means, .. } = *self.heap();
+        let memory = AsIfFrozen(means.memory);
+        let heap = Heap::open(jvm, Means { memory: &memory, ..means })?;
+        let snapshot = LockSurvey::new(&heap).read(None, Candidates::default(), Some(Unwalked::Thrashing))?;
+        Ok(Snapshot { is_frozen: false, is_collecting: false, ..snapshot })
     }
 
     /// These threads once more, and the locks that they want.
@@ -69,7 +85,10 @@ impl<'s> LockSurvey<'s> {
         let (batches, heap) = (self.batches, self.heap());
         let (metadata, list) = (Cached::new(heap.jvm.memory), Threads::read(heap.jvm.tables)?);
         let frames = Frames::read(heap.jvm.classes.through(&metadata), &list).ok();
-        let (reader, camera) = (ThreadReader::new(frames.as_ref()), Camera { threads: &list, native: self.native });
+        let uncached_frames = Frames::read(heap.jvm.classes, &list).ok();
+        let mut reader = ThreadReader::new(frames.as_ref());
+        reader.uncached_frames = uncached_frames.as_ref();
+        let camera = Camera { threads: &list, native: self.native };
         let wants_all = only.is_none();
 
         let owned = batches.map(&candidates.synchronizers, synchronizers::read_at)?;
@@ -93,10 +112,13 @@ impl<'s> LockSurvey<'s> {
         };
         readers::add(batches, &snapshot.threads, &mut snapshot.synchronizers)?;
         settle::owners(batches, camera, &reader, &mut snapshot)?;
-        snapshot.initialisations = class_init::read(batches, &snapshot.threads)?;
+        snapshot.initialisations = class_init::read(batches, &mut snapshot.threads)?;
         let pools = PoolReader { list: &list, frames: frames.as_ref(), threads: &snapshot.threads };
         if pools.is_needed() {
-            snapshot.pools = batches.once(|objects| pools.read(objects))?;
+            match batches.once(|objects| pools.read(objects)) {
+                Err(Error::KeptChanging(_)) => snapshot.lacks_pools = true,
+                read => snapshot.pools = read?,
+            }
         }
         Ok(snapshot)
     }

@@ -1,7 +1,7 @@
 //! What one thread is doing: its state, what it waits for, what it has entered, and its frames.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use idhash_header::layout::Field;
@@ -14,7 +14,7 @@ use super::synchronizers::{self, Synchronizers};
 use crate::heap::classes::VIRTUAL_THREAD;
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::stacks::{self, Chunk};
-use crate::memory::is_pointer;
+use crate::memory::{Memory, is_pointer};
 use crate::model::frames::{Frames, Slot, Stack};
 use crate::model::methods::Method;
 
@@ -35,21 +35,28 @@ pub enum Unmounted {
 
 pub struct ThreadReader<'r> {
     pub frames: Option<&'r Frames<'r>>,
+    /// For a second try. Code that was compiled since a cache was filled is not in that.
+    pub uncached_frames: Option<&'r Frames<'r>>,
     pub synchronizers: Synchronizers,
     known_frames: RefCell<HashMap<Vec<Position>, Rc<[Frame]>>>,
+    /// Two positions can be on one line.
+    distinct_frames: RefCell<HashSet<Rc<[Frame]>>>,
     /// The names of a virtual thread's states, which differ between releases.
     virtual_states: OnceCell<HashMap<u32, String>>,
 }
 
 impl<'r> ThreadReader<'r> {
     pub fn new(frames: Option<&'r Frames<'r>>) -> ThreadReader<'r> {
-        let (synchronizers, known_frames, virtual_states) = Default::default();
-        ThreadReader { frames, synchronizers, known_frames, virtual_states }
+        let (synchronizers, known_frames, distinct_frames, virtual_states) = Default::default();
+        ThreadReader { frames, uncached_frames: None, synchronizers, known_frames, distinct_frames, virtual_states }
     }
 
     pub fn platform(&self, objects: Objects, capture: Capture, holds_monitor: bool) -> SeenThread {
         let (thread, is_virtual) = (&capture.object.object, capture.object.is_virtual);
-        let (stacks, stack) = capture.stacks(objects, self.frames, holds_monitor);
+        let (mut stacks, mut stack) = capture.stacks(objects, self.frames, holds_monitor);
+        if self.uncached_frames.is_some() && stacks.iter().any(|it| !it.is_complete && !it.continues_in_heap) {
+            (stacks, stack) = capture.stacks(objects, self.uncached_frames, holds_monitor);
+        }
         let slots = stacks.first().map_or(&[][..], |stack| &stack.monitors);
         let in_frames = stacks::objects_in(objects, capture.thread.address, slots).into_iter().flatten();
         let in_lock_stack = capture.thread.lock_stack.iter().filter_map(|&address| objects.locked(address));
@@ -111,8 +118,7 @@ impl<'r> ThreadReader<'r> {
             state,
         };
         // One that has been mounted since its carrier was read has taken its frames along.
-        let has_held_still = self.virtual_state(objects.heap.objects(), &thread) == Some(state_name);
-        if has_held_still && !is_mounted(state_name) {
+        if has_held_still(objects, &thread) && !is_mounted(state_name) {
             (seen.frames, seen.stack) = self.frames_of(&stacks, StackState::Whole, true);
         } else {
             (seen.state, seen.wait) = (ThreadState::Runnable, Wait::Nothing);
@@ -142,7 +148,13 @@ impl<'r> ThreadReader<'r> {
         // Below this frame lie those of the carrier.
         let own = all.take_while(|(method, _)| !is_virtual || method.name != "enterSpecial").take(MAX_FRAMES);
         let positions = own.clone().map(|(method, index)| (Rc::as_ptr(method), *index)).collect();
-        let describe = || own.map(|(method, index)| method.frame(*index)).collect();
+        let describe = || {
+            let frames: Rc<[Frame]> = own.map(|(method, index)| method.frame(*index)).collect();
+            let mut distinct = self.distinct_frames.borrow_mut();
+            let frames = distinct.get(&frames).cloned().unwrap_or(frames);
+            distinct.insert(frames.clone());
+            frames
+        };
         let state = if self.frames.is_none() {
             StackState::Unsupported
         } else if whole < stacks.len() {
@@ -180,6 +192,18 @@ pub fn state_of(name: &str) -> Option<ThreadState> {
 /// The states in which a virtual thread runs, or is on its way off its carrier, all end so.
 pub fn is_mounted(state: &str) -> bool {
     state.ends_with("ING") || state.ends_with("PINNED")
+}
+
+/// Whether an unmounted thread is now as `objects` shows it, whose pages may each be of another moment.
+pub fn has_held_still(objects: Objects, thread: &Instance) -> bool {
+    let chunk = objects.follow(thread, "VirtualThread.cont").and_then(|it| objects.follow(&it, "tail"));
+    let fields = ["VirtualThread.state", "java.lang.Thread.parkBlocker"].map(|field| objects.place(thread, field));
+    let places: Vec<u64> = fields.into_iter().flatten().chain(chunk.and_then(|it| objects.place(&it, "sp"))).collect();
+    let read = |memory: &dyn Memory| {
+        let mut words = vec![0; 4 * places.len()];
+        memory.read_each(&places, &mut words).then_some(words)
+    };
+    read(objects.memory) == read(objects.heap.means.memory)
 }
 
 pub fn blocker_of(objects: Objects, thread: &Instance) -> u64 {

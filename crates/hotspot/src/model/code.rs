@@ -145,7 +145,7 @@ impl<'m> Code<'m> {
             let bound = |space, end| tables.follow(heap.wrapping_add(tables.offset(space)?), end);
             Ok(CodeHeap {
                 memory: bound("CodeHeap::_memory", "VirtualSpace::_low")?
-                    ..bound("CodeHeap::_memory", "VirtualSpace::_high")?,
+                    ..bound("CodeHeap::_memory", "VirtualSpace::_high_boundary")?,
                 segment_map: bound("CodeHeap::_segmap", "VirtualSpace::_low")?,
                 log2_segment: tables.get::<u32>(heap, "CodeHeap::_log2_segment_size")? % 16,
             })

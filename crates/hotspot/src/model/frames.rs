@@ -228,7 +228,12 @@ impl Walk<'_> {
         let below = |words: u64| copy.word(fp.checked_sub(8 * words)?);
         let method = self.frames.code.method(below(METHOD)?)?;
         let cache = CACHE.clone().find(|&words| below(words) == Some(method.cache))?;
-        let index = if method.is_native() { 0 } else { below(cache + 2)?.checked_sub(method.code_address)? };
+        let index = match below(cache + 2)? {
+            _ if method.is_native() => 0,
+            // During a collection, JDK 8 has the index here in place of the address.
+            index if method.has_index(index) => index,
+            address => address.checked_sub(method.code_address)?,
+        };
         let (locals, monitors) =
             (copy.address(fp, cache + 1)?, copy.address(fp, cache + 3)?..fp.checked_sub(8 * (cache + 3))?);
         if !(method.is_native() || method.has_index(index)) || monitors.start < copy.start {

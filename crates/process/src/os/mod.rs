@@ -10,6 +10,7 @@ pub mod process;
 pub mod signals;
 pub mod socket;
 pub mod stop;
+pub mod stop_each;
 pub mod threads;
 
 use std::thread;

@@ -54,6 +54,12 @@ impl ProcessThreads {
         stat.is_some_and(|stat| stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| !rest.starts_with(b" R")))
     }
 
+    pub fn is_alive(&self, tid: u32) -> bool {
+        // A thread that is ending has given up its share of the memory.
+        let pages = self.our_id(tid).and_then(|id| fs::read(self.process.path(&format!("task/{id}/statm"))).ok());
+        pages.is_some_and(|pages| !pages.starts_with(b"0 "))
+    }
+
     pub fn usage(&self, tid: u32) -> Option<Usage> {
         let mut files = locked(&self.schedstat);
         let open = || File::open(self.process.path(&format!("task/{}/schedstat", self.our_id(tid)?))).ok();

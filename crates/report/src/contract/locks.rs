@@ -235,6 +235,23 @@ impl ThreadState {
 }
 
 impl ThreadActivity {
+    /// Of a platform thread of which only its frames are known.
+    pub fn running(frames: Vec<Frame>, no_frames: Option<String>) -> ThreadActivity {
+        ThreadActivity {
+            is_virtual: false,
+            state: ThreadState::Runnable,
+            doing: Some(Doing::Running),
+            waits_for: None,
+            held_by: None,
+            awaits: Vec::new(),
+            next_in_line: None,
+            holds: Vec::new(),
+            pins_carrier: false,
+            frames,
+            no_frames,
+        }
+    }
+
     /// It cannot go on until another thread does something with a lock.
     pub fn is_held_up(&self) -> bool {
         let wants_lock = matches!(self.doing, Some(Doing::Lock | Doing::Turn | Doing::ClassInit | Doing::Carrier));
@@ -250,7 +267,13 @@ impl ThreadActivity {
     }
 
     pub fn has_known_cause(&self) -> bool {
-        self.held_by.is_some() || !self.awaits.is_empty() || self.doing == Some(Doing::QueuedTask)
+        let is_traced = match self.doing {
+            // The lock may be between two owners.
+            Some(Doing::Monitor) => self.waits_for.is_some(),
+            Some(Doing::Lock) => self.next_in_line.is_some(),
+            doing => doing == Some(Doing::QueuedTask),
+        };
+        is_traced || self.held_by.is_some() || !self.awaits.is_empty()
     }
 
     pub fn is_idle(&self) -> bool {

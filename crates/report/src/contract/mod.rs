@@ -5,6 +5,7 @@
 mod bisect;
 mod census;
 mod common;
+mod contention;
 mod decode;
 mod diagram;
 mod diff;
@@ -22,6 +23,7 @@ mod schema;
 pub use bisect::*;
 pub use census::*;
 pub use common::*;
+pub use contention::*;
 pub use decode::*;
 pub use diff::*;
 pub use find::*;
@@ -56,6 +58,7 @@ pub enum Body {
     Diff(Box<Diff>),
     Find(Box<Find>),
     Locks(Box<Locks>),
+    Contention(Box<Contention>),
     Ps(Ps),
     Layout(Box<Layout>),
     Decode(Box<Decode>),

@@ -32,6 +32,7 @@ pub enum Doubt {
     MidCollection,
     Unsearched(Unsearched),
     MissingVirtualThreads(Unsearched),
+    UnreadPools,
     UnconfirmedCycle,
     UnknownOwners(u64),
 }
@@ -45,6 +46,9 @@ pub enum Caveat {
     MissedBias,
     UnlistedMonitors,
     MissingLocks(Unsearched),
+    SampledVirtualThreads,
+    NoProcessorTimes,
+    NoLastLook,
 }
 
 impl Display for Unknown {
@@ -83,6 +87,7 @@ impl Display for Doubt {
             Doubt::MidCollection => out.write_str("the JVM was in the middle of a collection"),
             Doubt::Unsearched(reason) => reason.fmt(out),
             Doubt::MissingVirtualThreads(reason) => write!(out, "virtual threads may be missing, since {reason}"),
+            Doubt::UnreadPools => out.write_str("the collector left no time to read the queues of the thread pools"),
             Doubt::UnconfirmedCycle => out.write_str("threads seemed to wait in a cycle, and could not be read again"),
             Doubt::UnknownOwners(threads) => {
                 write!(out, "for {}, the lock or its owner could not be read", counted(*threads, "blocked thread"))
@@ -113,6 +118,17 @@ impl Display for Caveat {
             ),
             Caveat::MissedBias => out.write_str("A biased lock is missed if its owner's frames could not be read."),
             Caveat::UnlistedMonitors => out.write_str("Not every idle monitor is listed; all are counted by class."),
+            Caveat::SampledVirtualThreads => out.write_str(
+                "Virtual threads count towards the time waited, but are not searched for deadlocks or listed as \
+                 stuck. `locks` without -d does that.",
+            ),
+            Caveat::NoProcessorTimes => out.write_str(
+                "Linux does not tell how much each thread has run, so no thread is listed as busy, and one that is \
+                 always found at the same place counts as never having moved.",
+            ),
+            Caveat::NoLastLook => out.write_str(
+                "The JVM could not be read when the sampling ended, so deadlocks and stuck threads are missing.",
+            ),
             Caveat::MissingLocks(reason) => write!(out, "Some locks may be missing: {reason}."),
         }
     }

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::{phrases, safe};
-use crate::{Event, Stack};
+use crate::{Event, Frame, Stack};
 
 /// The frames of a stack from the outside in, ending in the class that was hashed.
 pub fn path(stack: &Stack) -> Vec<String> {
-    let frames = stack.frames.iter().rev().map(|frame| match frame.line {
-        Some(line) => format!("{}.{}:{line}", frame.class, frame.method),
-        None => format!("{}.{}", frame.class, frame.method),
-    });
+    let frames = stack.frames.iter().rev().map(frame);
     let cut = stack.truncated.then(|| "[truncated]".to_owned());
     cut.into_iter().chain(frames).chain([leaf(stack)]).collect()
+}
+
+pub fn frame(frame: &Frame) -> String {
+    match frame.line {
+        Some(line) => format!("{}.{}:{line}", frame.class, frame.method),
+        None => format!("{}.{}", frame.class, frame.method),
+    }
 }
 
 pub fn leaf(stack: &Stack) -> String {
@@ -23,11 +27,15 @@ pub fn leaf(stack: &Stack) -> String {
 }
 
 pub fn render(stacks: &[Stack]) -> String {
+    lines(stacks.iter().map(|stack| (path(stack), stack.count)))
+}
+
+pub fn lines(paths: impl Iterator<Item = (Vec<String>, u64)>) -> String {
     let mut counts = BTreeMap::<String, u64>::new();
-    for stack in stacks {
-        let names: Vec<String> = path(stack).iter().map(|name| safe(name).replace(';', ":")).collect();
+    for (path, weight) in paths {
+        let names: Vec<String> = path.iter().map(|name| safe(name).replace(';', ":")).collect();
         let count = counts.entry(names.join(";")).or_default();
-        *count = count.saturating_add(stack.count);
+        *count = count.saturating_add(weight);
     }
     counts.iter().map(|(line, count)| format!("{line} {count}\n")).collect()
 }

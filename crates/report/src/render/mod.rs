@@ -4,6 +4,7 @@ pub mod bisect;
 pub mod caveats;
 mod census;
 pub mod chosen;
+mod contention;
 mod diff;
 mod find;
 mod folded;
@@ -27,7 +28,7 @@ pub use text::render_class;
 pub use thread_names::name_patterns;
 pub use words::{bytes, count, counted, percent, safe};
 
-use crate::{Report, Run, SCHEMA};
+use crate::{Body, Report, Run, SCHEMA};
 
 /// The formats that the agent can write by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,10 @@ pub fn render(report: &Report, format: AgentFormat) -> String {
     match format {
         AgentFormat::Text => text::render(report),
         AgentFormat::Json => indented(report),
-        AgentFormat::Collapsed => folded::render(report.stacks()),
+        AgentFormat::Collapsed => match &report.body {
+            Body::Contention(body) => contention::folded(body),
+            _ => folded::render(report.stacks()),
+        },
     }
 }
 

@@ -8,8 +8,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::{folded, phrases, safe};
-use crate::Stack;
+use super::{contention, folded, phrases, safe};
+use crate::{Body, Contention, Frame, LockUse, Report, Stack};
 
 #[derive(Message)]
 struct Profile {
@@ -93,13 +93,48 @@ impl<T: Clone + Eq + Hash> Table<T> {
     }
 }
 
-pub fn render(stacks: &[Stack]) -> Vec<u8> {
+/// A stack with a value of each of the profile's types.
+struct Weighted<'w> {
+    /// What stands above its frames, innermost first.
+    leaves: Vec<String>,
+    frames: &'w [Frame],
+    values: Vec<u64>,
+    labels: Vec<(&'static str, &'w str)>,
+}
+
+pub fn render(report: &Report) -> Vec<u8> {
+    match &report.body {
+        Body::Contention(body) => encode(&[("holding", "nanoseconds"), ("waiting", "nanoseconds")], time_waited(body)),
+        _ => encode(&[("hashes", "count")], report.stacks().iter().map(hashes).collect()),
+    }
+}
+
+fn hashes(stack: &Stack) -> Weighted<'_> {
+    let labels = vec![("class", stack.class.as_str()), ("event", phrases::event(stack.event))];
+    Weighted { leaves: vec![folded::leaf(stack)], frames: &stack.frames, values: vec![stack.count], labels }
+}
+
+fn time_waited(contention: &Contention) -> Vec<Weighted<'_>> {
+    let nanoseconds = |it: &LockUse| (it.waited_ms * 1e6) as u64;
+    let mut stacks = Vec::new();
+    for lock in &contention.locks {
+        let holders = lock.holders.iter().map(|it| (it, vec![nanoseconds(it), 0]));
+        for (it, values) in holders.chain(lock.waiters.iter().map(|it| (it, vec![0, nanoseconds(it)]))) {
+            let leaves = [lock.class.clone()].into_iter().chain(contention::unknown(it)).collect();
+            stacks.push(Weighted { leaves, frames: &it.frames, values, labels: vec![("class", &lock.class)] });
+        }
+    }
+    stacks
+}
+
+/// Each type is a name and a unit.
+fn encode(types: &[(&str, &str)], stacks: Vec<Weighted>) -> Vec<u8> {
     let mut strings = Table::default();
     let (mut functions, mut locations) = (Table::default(), Table::default());
     let mut string = |text: &str| strings.number(safe(text));
     // The format demands that the first string is empty, and that no id is 0.
     string("");
-    let sample_types = vec![ValueType { name: string("hashes"), unit: string("count") }];
+    let sample_types = types.iter().map(|(name, unit)| ValueType { name: string(name), unit: string(unit) }).collect();
 
     let mut samples = Vec::new();
     for stack in stacks {
@@ -107,14 +142,13 @@ pub fn render(stacks: &[Stack]) -> Vec<u8> {
             let function = 1 + functions.number((string(name), string(file)));
             1 + locations.number((function, u64::from(line)))
         };
-        let mut path = vec![locate(&folded::leaf(stack), "", 0)];
-        for frame in &stack.frames {
+        let mut path = Vec::from_iter(stack.leaves.iter().map(|leaf| locate(leaf, "", 0)));
+        for frame in stack.frames {
             let name = format!("{}.{}", frame.class, frame.method);
             path.push(locate(&name, frame.file.as_deref().unwrap_or(""), frame.line.unwrap_or(0)));
         }
-        let labels = [("class", stack.class.as_str()), ("event", phrases::event(stack.event))];
-        let labels = labels.map(|(key, text)| Label { key: string(key), text: string(text) }).into();
-        samples.push(Sample { locations: path, values: vec![stack.count], labels });
+        let labels = stack.labels.iter().map(|(key, text)| Label { key: string(key), text: string(text) }).collect();
+        samples.push(Sample { locations: path, values: stack.values, labels });
     }
 
     let location = |(id, (function, line))| Location { id, lines: vec![Line { function, line }] };

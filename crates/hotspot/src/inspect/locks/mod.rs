@@ -1,7 +1,10 @@
 //! The report on locks: deadlocks first, then who waits for what, and the locks themselves.
 
+mod contention;
 mod lock_list;
 mod thread_list;
+
+pub use contention::contention;
 
 use std::collections::HashSet;
 
@@ -60,6 +63,7 @@ fn doubt(proof: &Proof) -> Option<Doubt> {
         _ if proof.snapshot.is_collecting => Some(Doubt::MidCollection),
         Some(reason @ (Unwalked::SkippedBytes(_) | Unwalked::Thrashing)) => Some(Doubt::Unsearched(unsearched(reason))),
         Some(reason) if proof.may_have_virtual_threads => Some(Doubt::MissingVirtualThreads(unsearched(reason))),
+        _ if proof.snapshot.lacks_pools => Some(Doubt::UnreadPools),
         _ if proof.has_unconfirmed_cycle => Some(Doubt::UnconfirmedCycle),
         _ if proof.unresolved > 0 => Some(Doubt::UnknownOwners(proof.unresolved)),
         _ => None,

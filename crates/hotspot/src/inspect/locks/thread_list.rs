@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use idhash_report::render::caveats::Unknown;
 use idhash_report::render::name_patterns;
@@ -14,7 +15,7 @@ use crate::locks::{Knot, Owners, Snapshot, StackState, Waits};
 use crate::memory::NativeThreads;
 
 /// Of the threads in a group, and of those that a thread waits for.
-const NAMED: usize = 20;
+pub const NAMED: usize = 20;
 
 /// A cycle that mixes kinds is named after the first of these that it has.
 const KINDS: [(Doing, DeadlockKind); 7] = [
@@ -69,7 +70,7 @@ impl<'l> ThreadList<'l> {
         let thread = &self.snapshot.threads[index];
         // A carrier's time is not that of the virtual thread on it.
         let usage = thread.tid.filter(|_| !thread.is_virtual).and_then(|tid| self.native.usage(tid));
-        let cpu_ms = usage.map(|usage| usage.processor_time.as_micros() as f64 / 1000.0);
+        let cpu_ms = usage.map(|usage| milliseconds(usage.processor_time));
         ListedThread { thread: thread.name.clone(), tid: thread.tid, cpu_ms }
     }
 
@@ -134,6 +135,10 @@ impl<'l> ThreadList<'l> {
         };
         groups.into_iter().map(describe).collect()
     }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
 }
 
 pub fn missing_frames(stack: StackState) -> Option<Unknown> {

@@ -11,7 +11,7 @@ use crate::{Doing, ThreadGroup};
 const MOST_BOXES: usize = 8;
 const BOX_WIDTH: f64 = 230.0;
 const BOX_HEIGHT: f64 = 46.0;
-const BOX_CHARACTERS: usize = 30;
+const BOX_CHARACTERS: usize = 27;
 const WIDTH: f64 = 820.0;
 /// How far an arrow bends, so that the one back has room.
 const BEND: f64 = 70.0;
@@ -131,9 +131,10 @@ fn edge_of_box(centre: Point, towards: Point) -> Point {
     (centre.0 + across * share, centre.1 + down * share)
 }
 
+/// Names and places differ at their end.
 fn shortened(text: &str) -> String {
-    if text.chars().count() <= BOX_CHARACTERS {
-        return text.to_owned();
+    match text.chars().count().saturating_sub(BOX_CHARACTERS) {
+        0 => text.to_owned(),
+        extra => ['…'].into_iter().chain(text.chars().skip(extra + 1)).collect(),
     }
-    text.chars().take(BOX_CHARACTERS - 1).chain(['…']).collect()
 }

@@ -46,7 +46,7 @@ pub fn deadlocks(deadlocks: &[Deadlock]) -> Markup {
             (section(words::title(number, deadlock), html! {
                 (cycle::picture(&members))
                 p { (words::remedy(deadlock.kind)) }
-                @for it in &members { (group(it, members.len() <= 3)) }
+                @for it in &members { (group(it, false)) }
             }))
             (groups(&format!("Queued behind deadlock {number}"), &Vec::from_iter(&deadlock.queued), false))
         }

@@ -3,6 +3,7 @@
 mod bisect;
 mod census;
 mod chart;
+mod contention;
 mod cycle;
 mod diff;
 mod find;
@@ -29,6 +30,7 @@ pub fn render(report: &Report) -> String {
         Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),
         Body::Find(body) => ("find", Some(&body.vm), find::sections(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), locks::sections(body)),
+        Body::Contention(body) => ("locks", Some(&body.vm), contention::sections(body)),
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
         Body::Decode(body) => ("decode", None, offline::decode(body)),
         Body::Identify(body) => ("identify", None, offline::identify(body)),

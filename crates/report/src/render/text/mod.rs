@@ -2,6 +2,7 @@
 
 mod bisect;
 mod census;
+mod contention;
 mod decode;
 mod diff;
 mod find;
@@ -27,6 +28,7 @@ pub fn render(report: &Report) -> String {
         Body::Diff(body) => diff::render(body),
         Body::Find(body) => find::render(body),
         Body::Locks(body) => locks::render(body),
+        Body::Contention(body) => contention::render(body),
         Body::Ps(body) => ps::render(body),
         Body::Layout(body) => layout::render(body),
         Body::Decode(body) => decode::render(body),
