@@ -97,6 +97,12 @@ impl Heap {
     }
 }
 
+/// Whether this is a value object that lies inside its holder. The JVM makes up ids for those, which are not aligned.
+#[inline(always)]
+pub fn is_inside_another(id: Id) -> bool {
+    !id.is_multiple_of(8)
+}
+
 /// Reads one field or element.
 pub fn value(kind: Type, cursor: &mut Cursor) -> Option<Value> {
     Some(match kind.descriptor() {

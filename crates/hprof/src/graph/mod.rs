@@ -4,6 +4,7 @@ mod edges;
 mod heap;
 mod layouts;
 mod pages;
+mod references;
 mod roots;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use std::io;
 use foldhash::HashMap;
 
 use self::edges::Rules;
-use self::heap::{Heap, Record};
+use self::heap::{Heap, Record, is_inside_another};
 use self::layouts::Layouts;
 use self::pages::Pages;
 use self::roots::{Kind, Roots};
@@ -25,15 +26,12 @@ use crate::scan::Scan;
 use crate::sizes;
 use idhash_graph::holders::Amount;
 use idhash_graph::{
-    Class, ClassIndex, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph, Role, RootKind, SLICE_ELEMENTS,
-    Strength, Unread, Value, follow, values,
+    Class, ClassIndex, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph, Role, RootKind, Strength,
+    Unread, Value, follow, values,
 };
 use idhash_header::layout::{self, arrays};
 use idhash_report::census::Count;
 use idhash_report::{CensusReport, Frame};
-
-/// How many value objects one slot may hold, inside each other.
-const MOST_NESTED_VALUES: usize = 64;
 
 pub struct DumpGraph {
     contents: Contents,
@@ -135,77 +133,6 @@ impl DumpGraph {
         sizes::stack_chunk_bytes(fixed, words.into(), &self.contents.format)
     }
 
-    /// Those in its own record. Tells whether another slice follows.
-    #[inline(always)]
-    fn slots(&mut self, object: Object, slice: u32, visit: &mut impl FnMut(Edge, Id, Strength)) -> bool {
-        let Some(record) = self.heap.record(object.id) else {
-            self.class_references(object.id, visit);
-            return false;
-        };
-        match record.shape {
-            Shape::PrimitiveArray { .. } => false,
-            Shape::Instance { .. } => {
-                let (layout, rules) = (&self.layouts.all[object.class as usize], self.rules);
-                let fields = self.heap.fields(record);
-                self.has_unreadable |= !fields.is_some_and(|fields| edges::of_instance(layout, fields, rules, visit));
-                false
-            }
-            Shape::ObjectArray { length, .. } => {
-                let first = slice.saturating_mul(SLICE_ELEMENTS);
-                match self.heap.elements(record, first, SLICE_ELEMENTS) {
-                    Some((_, elements)) if self.roots.global.contains(&object.id) => {
-                        let mut held = Vec::new();
-                        edges::of_elements(elements, first, &mut |edge, target, _| held.push((edge, target)));
-                        self.visit_those_dumped(held, visit);
-                    }
-                    Some((_, elements)) => edges::of_elements(elements, first, visit),
-                    None => self.has_unreadable = true,
-                }
-                length.saturating_sub(first) > SLICE_ELEMENTS
-            }
-        }
-    }
-
-    #[cold]
-    fn class_references(&mut self, id: Id, visit: &mut dyn FnMut(Edge, Id, Strength)) {
-        let classes = &self.contents.scan.classes;
-        match classes.dumped.get(&id) {
-            Some(class) => self.visit_those_dumped(edges::of_class(classes, class), visit),
-            None => self.has_unreadable = true,
-        }
-    }
-
-    /// For the holders of archived objects, which a dump leaves out while their class is not in use.
-    #[cold]
-    fn visit_those_dumped(&mut self, held: Vec<(Edge, Id)>, visit: &mut dyn FnMut(Edge, Id, Strength)) {
-        for (edge, target) in held {
-            if self.contents.scan.classes.dumped.contains_key(&target) || self.heap.has(target) {
-                visit(edge, target, Strength::Strong);
-            }
-        }
-    }
-
-    /// A value object that lies inside its holder is dumped apart. What it refers to is its holder's.
-    #[cold]
-    fn references_inside(
-        &mut self,
-        edge: Edge,
-        value: Id,
-        strength: Strength,
-        visit: &mut dyn FnMut(Edge, Id, Strength),
-    ) {
-        let mut values = vec![value];
-        for _ in 0..MOST_NESTED_VALUES {
-            let Some(id) = values.pop() else { return };
-            let Some(value) = self.object(id) else { break };
-            self.slots(value, 0, &mut |_, target, _| match is_inside_another(target) {
-                true => values.push(target),
-                false => visit(edge, target, strength),
-            });
-        }
-        self.has_unreadable = true;
-    }
-
     fn thread_name(&mut self, serial: u32) -> Option<String> {
         let thread = self.object(*self.roots.threads.get(&serial)?)?;
         let name = follow(self, thread, "name")?;
@@ -217,12 +144,6 @@ impl DumpGraph {
         let &(name, ..) = classes.dumped.get(&class)?.statics.get(position as usize)?;
         Some(FieldName { class: classes.name(class), name: classes.text(name).into_owned(), is_static: true })
     }
-}
-
-/// The JVM makes up ids for such values, which are not aligned.
-#[inline(always)]
-fn is_inside_another(id: Id) -> bool {
-    !id.is_multiple_of(8)
 }
 
 fn shown(value: Value) -> Value {
@@ -288,36 +209,8 @@ impl ObjectGraph for DumpGraph {
     }
 
     #[inline(always)]
-    fn references(&mut self, object: Object, slice: u32, mut visit: impl FnMut(Edge, Id, Strength)) -> bool {
-        let mut values = Vec::new();
-        let has_more = self.slots(object, slice, &mut |edge, target, strength| match is_inside_another(target) {
-            true => values.push((edge, target, strength)),
-            false => visit(edge, target, strength),
-        });
-        for (edge, value, strength) in values {
-            self.references_inside(edge, value, strength, &mut visit);
-        }
-        if slice > 0 {
-            return has_more;
-        }
-
-        let layout = &self.layouts.all[object.class as usize];
-        let mut hold = |edge, target| {
-            if !is_inside_another(target) {
-                visit(edge, target, Strength::Strong);
-            }
-        };
-        if let Some(mirror) = layout.mirror {
-            hold(Edge::Class, mirror);
-        }
-        if layout.class.role == Role::Frames {
-            let held = self.roots.in_chunks.get(&object.id).into_iter().flatten();
-            (0..).zip(held).for_each(|(slot, &target)| hold(Edge::Frame(slot), target));
-        } else if layout.is_loader {
-            let held = self.roots.loaded.get(&object.id).into_iter().flatten();
-            (0..).zip(held).for_each(|(slot, &target)| hold(Edge::Loaded(slot), target));
-        }
-        has_more
+    fn references(&mut self, object: Object, slice: u32, visit: impl FnMut(Edge, Id, Strength)) -> bool {
+        self.each_reference(object, slice, visit)
     }
 
     fn fields(&mut self, object: Object) -> Vec<Field> {
