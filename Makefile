@@ -43,7 +43,7 @@ lint: agent
 schema: agent
 	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --workspace --lib the_published_schema
 
-include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/compatibility.mk mk/machines.mk
+include mk/bench.mk mk/java.mk mk/install.mk mk/soak.mk mk/bisect.mk mk/new-jdks.mk mk/machines.mk
 
 clean:
 	rm -rf build target

@@ -3,7 +3,7 @@
 soak: all
 	scripts/install-jdks
 	IDHASH_FULL=1 $(CARGO) test --locked --no-fail-fast --test live -- --nocapture --test-threads=1 \
-		soak:: changed_generators:: server:: harm:: outside:: core_files:: holders:: hangs:: contention::
+		soak:: changed_generators:: server:: harm:: outside:: core_files:: holders:: moving:: hangs:: contention::
 
 # Needs `cargo install cargo-fuzz`. The reader has no unsafe code, so it needs no sanitizer, and no nightly Rust.
 FUZZ_SECONDS ?= 3600

@@ -86,7 +86,9 @@ fn a_command_that_is_killed_leaves_a_jvm_that_answers_the_next() {
     let jvm = Running::ready(newest_jdk().java("heap").arg("Zoo"));
     let pid = jvm.pid();
     reach(&pid);
-    for words in [&["census", &pid][..], &["census", &pid, "--snapshot"], &["find", &pid, "1"], &["locks", &pid]] {
+    for words in
+        [&["census", &pid][..], &["census", &pid, "--snapshot"], &["find", &pid, "1", "--pause=1h"], &["locks", &pid]]
+    {
         eventually(|| jvm.agent_threads() == 1);
         let command = Running::start(idhash().args(words).arg("--via=agent"));
         eventually(|| jvm.agent_threads() > 1 || !command.is_alive());
@@ -99,16 +101,16 @@ fn a_command_that_is_killed_leaves_a_jvm_that_answers_the_next() {
 }
 
 #[test]
-fn an_agent_that_is_older_garbled_or_silent_is_named() {
+fn an_agent_that_is_of_another_release_garbled_or_silent_is_named() {
     if !has_tool("perl") {
         return;
     }
-    let hello = |protocol: u32| format!("{{\"hello\":{{\"protocol\":{protocol},\"version\":\"0.0.1\"}}}}\n");
+    let hello = || format!("{{\"hello\":{{\"version\":\"{}\"}}}}\n", env!("CARGO_PKG_VERSION"));
     for (lines, cause) in [
-        (hello(0), "older agent, of idhash 0.0.1"),
-        (hello(u32::MAX) + "{\"done\":{\"schema\":99}}\n", "cannot be read"),
-        (hello(u32::MAX) + "{\"failed\":\"\\u001b[2J\"}\n", "\\u{1b}[2J"),
-        (hello(u32::MAX), "--timeout"),
+        ("{\"hello\":{\"protocol\":2,\"version\":\"0.1.0\"}}\n".to_owned(), "holds the agent of idhash 0.1.0"),
+        (hello() + "{\"done\":{\"schema\":99}}\n", "cannot be read"),
+        (hello() + "{\"failed\":\"\\u001b[2J\"}\n", "\\u{1b}[2J"),
+        (hello(), "--timeout"),
     ] {
         let jvm = jvm_with_a_mock_agent(&lines);
         let refusal = run(idhash().args(["locks", &jvm.pid(), "--via=agent", "--timeout", "0.2"])).exits(3).stderr;

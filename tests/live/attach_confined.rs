@@ -53,12 +53,33 @@ fn memory_needs_the_right_to_ptrace_and_names_the_remedy() {
         |user, way| run(as_user(user, copies.path().join("idhash")).args(["census", &jvm.pid(), way, "--format=json"]));
     for way in ["--via=memory", "--via=auto"] {
         let refusal = census(STRANGER, way).exits(3).stderr;
-        assert!([OWNER, "root", "Yama", "SYS_PTRACE"].iter().all(|part| refusal.contains(part)), "{refusal}");
+        assert!([OWNER, "ptrace", "sudo "].iter().all(|part| refusal.contains(part)), "{refusal}");
     }
     assert_eq!(jvm.ask("census", &[]).success().json()["via"], "memory");
-    // Where Yama keeps even its owner from a process's memory, the agent answers.
-    let is_open = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok().is_none_or(|scope| scope.trim() == "0");
-    assert_eq!(census(OWNER, "--via=auto").success().json()["via"], if is_open { "memory" } else { "agent" });
+}
+
+#[test]
+fn without_the_right_to_ptrace_only_an_agent_that_is_there_or_asked_for_lends_the_memory() {
+    let copies = public_copies();
+    let Some(jvm) = owners_jvm(newest_jdk(), &copies) else { return };
+    let closed = tempfile::NamedTempFile::new().unwrap();
+    // As Yama would, this keeps idhash from opening the JVM's memory, and from nothing else.
+    let (setup, program) =
+        (format!("mount --bind '{}' /proc/{}/mem", closed.path().display(), jvm.pid()), copies.path().join("idhash"));
+    let census = |flags: &[&str]| {
+        let mut command = as_user(OWNER, &program);
+        command.args(["census", &jvm.pid(), "--format=json"]).args(flags);
+        unshared(&[], &setup, &command).map(|mut command| run(command.current_dir("/")))
+    };
+    let Some(refused) = census(&[]) else { return };
+    let remedy = format!("census {} --format=json --via=agent\n      loads the agent", jvm.pid());
+    assert!(refused.exits(3).stderr.contains(&remedy) && jvm.agent_threads() == 0);
+    for flags in [&["--via=agent"][..], &[]] {
+        let census = census(flags).unwrap().success().json();
+        assert!(census["via"] == "agent" && census["pause_ms"] == 0.0 && number(&census["totals"]["instances"]) > 1000);
+    }
+    census(&["--via=memory"]).unwrap().exits(3);
+    jvm.ends_undisturbed();
 }
 
 #[test]
@@ -83,7 +104,7 @@ fn the_agent_itself_answers_no_other_user() {
     const CLIENT: &str = r#"
         socket(AGENT, AF_UNIX, SOCK_STREAM, 0) and connect(AGENT, pack_sockaddr_un("\0$ARGV[0]")) or die $!;
         $SIG{PIPE} = 'IGNORE';
-        syswrite(AGENT, qq({"command":"locks"}\n));
+        syswrite(AGENT, qq("lend"\n));
         print while <AGENT>;"#;
     let copies = public_copies();
     let Some(jvm) = owners_jvm(newest_jdk(), &copies).filter(|_| has_tool("perl")) else { return };
@@ -97,7 +118,7 @@ fn the_agent_itself_answers_no_other_user() {
     });
     let answer = |user| run(as_user(user, "perl").args(["-MSocket", "-e", CLIENT, name.unwrap()])).success().stdout;
     assert_eq!(answer(STRANGER), "");
-    assert!(answer(OWNER).contains(r#""kind":"locks""#));
+    assert!(answer(OWNER).contains("lent"));
     jvm.ends_undisturbed();
 }
 

@@ -44,14 +44,16 @@ fn every_collector_is_counted_as_jcmd_counts_it_and_nothing_changes() {
             let (jvm, context) = (zoo(jdk, &flags), format!("{} {flags:?}", jdk.release));
             let direct = assert_right(jdk, &jvm, &context);
             let snapshot = run(idhash().args(["census", &jvm.pid(), "--snapshot", "--format", "json"]));
-            if matches!(collector, "ZGC" | "Shenandoah" | "CMS") {
+            if collector == "ZGC" {
                 assert!(snapshot.exits(3).stderr.contains("--snapshot"), "{context}");
             } else {
                 let snapshot = snapshot.success().json();
                 assert_eq!(counted(&snapshot, "Zoo$", "hashed"), counted(&direct, "Zoo$", "hashed"), "{context}");
-                let tasks = fs::read_dir(format!("/proc/{}/task", jvm.pid())).unwrap();
-                let children = tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
-                assert_eq!(children.collect::<String>(), "", "{context}");
+                eventually(|| {
+                    let tasks = fs::read_dir(format!("/proc/{}/task", jvm.pid())).unwrap();
+                    let children = tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
+                    children.collect::<String>().is_empty()
+                });
             }
             jvm.finish().success();
         }

@@ -21,7 +21,7 @@ fn find_shows_fields_and_a_path_on_every_collector() {
     for jdk in jdks() {
         for (_, flags) in jdk.collectors() {
             let jvm = Running::ready(jdk.java("heap").args(&flags).args(["-Xmx200m", "Zoo", "10"]));
-            let order = find(&jvm, "order", &[]);
+            let order = find(&jvm, "order", &["--values"]);
             let context = format!("{} {flags:?}: {order}", jdk.release);
             let fields = ["id", "open", "price", "note", "nothing", "inherited"].map(|name| &order["fields"][name]);
             assert_eq!(json!(fields), json!([42, true, 2.5, "café €\u{1b}[31m", null, 1_u64 << 40]), "{context}");
@@ -47,13 +47,13 @@ fn find_follows_long_chains_and_stacks_explains_a_miss_and_hashes_nothing() {
     let hashed = || jvm.ask("census", &["--via=agent"]).success().json()["totals"]["hashed"].take();
     let before = hashed();
     assert_eq!(find(&jvm, "end", &[])["path"], json!(["static Zoo.CHAIN", "Zoo$Link.next (50000 times)"]));
-    let local = find(&jvm, "local", &[]);
+    let local = find(&jvm, "local", &["--values"]);
     assert_eq!(json!([local["class"], local["fields"]["[2]"]]), json!(["int[]", 9]));
     assert!(local["path"][0].as_str().unwrap().contains("stack of thread \"main\""), "{local}");
 
     let order = jvm.printed().lines().find_map(|line| line.strip_prefix("order ")).unwrap();
-    let text = run(idhash().args(["find", &jvm.pid(), order, "--via=agent"])).success();
-    assert!(!text.stdout.contains('\u{1b}') && text.stderr.contains("--no-path"), "{text:?}");
+    let text = run(idhash().args(["find", &jvm.pid(), order, "--via=agent", "--values"])).success();
+    assert!(!text.stdout.contains('\u{1b}') && text.stdout.contains("café"), "{text:?}");
     let miss = jvm.ask("find", &["Zoo$Order@1"]).exits(1).stdout;
     assert!(miss.contains("collected") && miss.contains("overrides hashCode()"), "{miss}");
     assert_eq!(hashed(), before);

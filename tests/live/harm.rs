@@ -31,9 +31,10 @@ fn a_thread_that_holds_the_system_properties_does_not_hold_up_the_exit() {
 #[test]
 fn native_libraries_cannot_deadlock_a_pause() {
     let folder = tempfile::tempdir().unwrap();
-    for (program, source, flags) in
-        [("fork-handlers", "fork_handlers", &["--snapshot"][..]), ("slow-load", "slow_load", &["--via=agent"])]
-    {
+    for (program, source, flags) in [
+        ("fork-handlers", "fork_handlers", &["--snapshot"][..]),
+        ("slow-load", "slow_load", &["--via=agent", "--pause=60"]),
+    ] {
         let arguments = ["-XX:+UseG1GC", &agent("quiet"), "Awkward", program, &native_library(source, folder.path())];
         let jvm = Running::ready(newest_jdk().java("harm").args(arguments));
         let census = ask(&jvm, "census", flags);
@@ -59,7 +60,7 @@ fn the_locks_of_a_running_thread_are_of_one_moment() {
         let jvm = Running::ready(jdk.java("harm").args(["-Xint", "Awkward", "relocking"]));
         let (mut held, mut counted) = (0, 0);
         for _ in 0..20 {
-            let locks = ask(&jvm, "locks", &["--via=agent"]);
+            let locks = ask(&jvm, "locks", &["--via=agent", "--pause=60"]);
             let entered_again = u64::from(all_with(&locks["objects"], "class", "Awkward$Outer").is_empty());
             for inner in all_with(&locks["objects"], "class", "Awkward$Inner") {
                 held += 1;

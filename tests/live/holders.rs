@@ -7,10 +7,17 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const WAYS: [&str; 3] = ["--via=memory", "--via=agent", "--snapshot"];
+const WAYS: [&str; 3] = ["--pause=60", "--via=agent", "--snapshot"];
 
 fn find(jvm: &Running, arguments: &[&str]) -> Value {
-    jvm.ask("find", arguments).success().json()
+    // Without a pause, one of the JVM's own threads can wake up during each search.
+    let mut found = Value::Null;
+    eventually(|| {
+        found = jvm.ask("find", arguments).success().json();
+        !found.to_string().contains("the application ran")
+            || found["matches"][0]["reachability"] == "strong" && found["matches"].as_array().unwrap().len() < 10
+    });
+    found
 }
 
 #[test]
@@ -113,9 +120,9 @@ fn instances_are_grouped_by_what_holds_them() {
         );
 
         let hash = u32::from_str_radix(order.split_once('@').unwrap().1, 16).unwrap();
-        let order = find(&jvm, &[&format!("Order@{hash} wrapping conn2")])["matches"][0].take();
+        let order = find(&jvm, &[&format!("Order@{hash} wrapping conn2"), "--values"])["matches"][0].take();
         assert_eq!(order["path"].as_array().unwrap().last().unwrap(), "(the value for the key \"customer-42\")");
-        let values = json!([{"type": "long", "value": 42}, {"type": "java.lang.String", "value": "<Foo>"}, {"type": "Shop$Order", "value": null}]);
+        let values = json!([{"type": "long", "value": 42}, {"type": "java.lang.String", "value": "<Foo>", "length": 5}, {"type": "Shop$Order", "value": null}]);
         assert_eq!(json!(["id", "note", "previous"].map(|field| &order["values"][field])), values);
     }
 }
@@ -143,9 +150,14 @@ fn the_stack_of_an_unmounted_virtual_thread_is_a_root() {
         let mut jvm = Running::ready(jdk.java("heap21").args(["-Djdk.virtualThreadScheduler.parallelism=4", "Parked"]));
         for _before_and_after_a_collection in 0..2 {
             let found = find(&jvm, &["--class", "Parked$Local", WAYS[0]]);
-            let expected =
-                json!([{"count": 500, "path": ["a slot in the stack of a virtual thread"], "reachability": "strong"}]);
-            assert_eq!(found["holders"], expected, "{}", jdk.release);
+            let holders = found["holders"].as_array().unwrap();
+            let holders = Vec::from_iter(holders.iter().map(|it| json!([it["count"], it["path"], it["reachability"]])));
+            assert_eq!(
+                holders,
+                [json!([500, ["a slot in the stack of a virtual thread"], "strong"])],
+                "{}",
+                jdk.release
+            );
             jvm.send("");
             jvm.wait_for("collected");
         }
@@ -153,17 +165,20 @@ fn the_stack_of_an_unmounted_virtual_thread_is_a_root() {
 }
 
 #[test]
-fn what_a_running_thread_may_hold_is_unknown_until_a_pause_tells() {
+fn what_a_running_thread_may_hold_is_unknown_until_a_safepoint_tells() {
     let mut jvm = Running::start(newest_jdk().java("harm").args(["Awkward", "spinning"]));
     let local = jvm.wait_for("ready");
-    let unpaused = find(&jvm, &[&local, WAYS[0]])["matches"][0].take();
-    assert!(
-        unpaused["reachability"] == "unknown" && unpaused["no_path"].is_string() && jvm.agent_threads() == 0,
-        "{unpaused}"
-    );
-    let paused = find(&jvm, &[&local]);
+    for (flags, remedy) in [(&[][..], "--pause`"), (&["--pause=60"], "--via=agent --pause`")] {
+        let found = jvm.ask("find", &[&[local.as_str()], flags].concat()).success().json();
+        let object = &found["matches"][0];
+        assert!(
+            object["reachability"] == "unknown" && object["no_path"].is_string() && jvm.agent_threads() == 0,
+            "{found}"
+        );
+        assert!(found["notes"].to_string().contains(remedy), "{found}");
+    }
+    let paused = find(&jvm, &[&local, "--via=agent", "--pause=60"]);
     assert_eq!([&paused["via"], &paused["matches"][0]["reachability"]], ["agent", "strong"]);
-    assert!(paused["notes"][0].as_str().unwrap().contains("a thread was running"), "{paused}");
 }
 
 #[test]

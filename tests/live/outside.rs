@@ -105,9 +105,7 @@ fn a_full_a_stopped_and_a_stalled_jvm_are_read() {
         assert!(links * 16 > 24 << 20, "{links}");
         let holders = jvm.ask("find", &["--class", "FullHeap$Link"]).success().json();
         assert_eq!(holders["holders"][0]["path"], serde_json::json!(["static FullHeap.head"]), "{holders}");
-        assert!(
-            number(&holders["holders"][0]["count"]).abs_diff(links) < links / 20 && number(&holders["sampled"]) > 1
-        );
+        assert!(number(&holders["holders"][0]["count"]).abs_diff(links) < 2, "{holders}");
         assert!(is_stopped(&jvm));
     }
     let folder = tempfile::tempdir().unwrap();
@@ -118,17 +116,11 @@ fn a_full_a_stopped_and_a_stalled_jvm_are_read() {
 }
 
 #[test]
-fn auto_says_why_it_used_the_agent() {
-    let jvm = Running::ready(newest_jdk().java("incidents").args(["-XX:+UseZGC", "-Xmx64m", "Shop"]));
-    let refusal = jvm.ask("census", &["--via", "MEMORY"]).exits(3).stderr;
-    assert!(refusal.contains("ZGC") && jvm.agent_threads() == 0, "{refusal}");
-    assert!(jvm.ask("census", &["--via", "memory", "--live"]).exits(2).stderr.contains("--live needs the agent"));
-    let census = jvm.ask("census", &[]).success().json();
-    assert!(census["via"] == "agent" && census["reachable_only"] == true, "{census}");
-    assert!(
-        census["notes"][0].as_str().unwrap().contains("since the heap of ZGC")
-            && number(&census["vm"]["uptime_ms"]) > 0
-    );
+fn flags_that_contradict_each_other_are_refused_before_the_jvm_is_touched() {
+    let jvm = newest_jdk().target(&[]);
+    assert!(jvm.ask("census", &["--via", "MEMORY", "--live"]).exits(2).stderr.contains("--live needs the agent"));
+    assert!(jvm.ask("census", &["--live", "--snapshot", "--pause"]).exits(2).stderr.contains("leave out --pause"));
+    assert_eq!(jvm.agent_threads(), 0);
 }
 
 /// A JVM that allocates and collects hard, and knows how many objects of two classes it has.

@@ -33,7 +33,9 @@ impl Churn {
 fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
     let ask = |command: &str, flags: &[&str]| {
         let way = (command != "watch").then_some("--via=agent");
-        run(idhash().args([command, pid, "--format", "json"]).args(flags).args(way)).success().json()
+        // Every other command holds the JVM at a safepoint.
+        let pause = (way.is_some() && turn / 8 % 2 == 0 && flags != ["--snapshot"]).then_some("--pause=2m");
+        run(idhash().args([command, pid, "--format", "json"]).args(flags).args(way).args(pause)).success().json()
     };
     match turn % 8 {
         kind @ (0 | 4 | 6) => {
@@ -49,7 +51,7 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
             assert_eq!(census["skipped_bytes"], 0, "{}", census["vm"]);
         }
         kind @ (1 | 5) => {
-            let found = ask("find", &[&[needle][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
+            let found = ask("find", &[&[needle, "--values"][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
             let needle = one_with(&found["matches"], "class", "Churn$Needle");
             assert!(
                 needle["fields"]["label"] == "needle" && (kind == 1 || needle["path"][0] == "static Churn.NEEDLE"),
@@ -72,7 +74,7 @@ fn soak(jdk: &Jdk, flags: &[&str], turns: usize) -> usize {
     println!("JDK {} {flags:?}", jdk.release);
     let churn = Churn::start(jdk, flags);
     let debugger = flags.contains(&JDWP).then(|| churn.jvm.debugged("Churn"));
-    let may_fork = !flags.iter().any(|flag| ["ZGC", "Shenandoah", "MarkSweep"].iter().any(|name| flag.contains(name)));
+    let may_fork = !flags.iter().any(|flag| flag.contains("ZGC"));
     let (pid, needle) = (churn.jvm.pid(), &churn.needle);
     let outcomes = thread::scope(|scope| {
         let examiner = |first: usize| {
@@ -186,7 +188,7 @@ fn a_jvm_that_is_out_of_heap_is_counted_or_says_so() {
         let during = Running::start(&mut census(&churn.jvm.pid()));
         churn.jvm.wait_for("full");
         for finished in [during.finish(), run(&mut census(&churn.jvm.pid()))] {
-            assert!(finished.code == Some(0) || finished.stderr.contains("out of heap"), "{finished:?}");
+            assert!(finished.code == Some(0) || finished.stderr.contains("--pause"), "{finished:?}");
         }
         churn.finish();
     }
