@@ -1,55 +1,60 @@
 //! `idhash man`: one manual page for every command and the agent, made from their help.
 
-use clap::builder::StyledStr;
-use clap::{Arg, Command};
+use std::io::{self, Write};
 
-use super::outcome::{Outcome, Status};
+use clap::Command;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
+
+use super::outcome::{Failure, Outcome, Status};
 use super::output::print;
 use idhash_protocol::options;
 
-pub fn run(mut idhash: Command) -> Outcome {
-    idhash.build();
-    let mut page = format!(".TH IDHASH 1 \"\" \"idhash {}\"\n", env!("CARGO_PKG_VERSION"));
-    page += &format!(".SH NAME\nidhash \\- {}", paragraph(idhash.get_about()));
-    page += ".SH SYNOPSIS\n.B idhash\n.I COMMAND\n[OPTIONS]\n.SH COMMANDS\n";
-    for command in idhash.get_subcommands_mut().filter(|command| command.get_name() != "help") {
-        page += &format!(".SS {}", roff(command.get_name()));
-        page += &format!(".B {}", roff(command.render_usage().to_string().trim_start_matches("Usage: ")));
-        page += &format!(".PP\n{}", paragraph(command.get_long_about().or(command.get_about())));
-        page.extend(command.get_arguments().filter(|it| it.get_id() != "help" && !it.is_hide_set()).map(option));
-        page.extend(command.get_after_help().map(|examples| verbatim(&examples.to_string())));
-    }
-    page += &format!(".SH AGENT\n{}", verbatim(options::HELP));
-    page += &format!(".SH EXIT STATUS\n{}", roff(super::EXIT_STATUS.trim_start_matches("Exit status: ")));
-    print(page.as_bytes())?;
+type Section = fn(&Man, &mut dyn Write) -> io::Result<()>;
+
+pub fn run(idhash: Command) -> Outcome {
+    print(&page(idhash).map_err(Failure::usage)?)?;
     Ok(Status::Done)
 }
 
-fn option(argument: &Arg) -> String {
-    let short = argument.get_short().filter(|_| argument.get_long().is_some());
-    let name = short.map_or(argument.to_string(), |short| format!("-{short}, {argument}"));
-    let mut entry = format!(".TP\n.B {}{}", roff(&name), paragraph(argument.get_long_help().or(argument.get_help())));
-    if argument.get_action().takes_values() {
-        let values: Vec<String> =
-            argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
-        entry.extend((!values.is_empty()).then(|| roff(&format!("[values: {}]", values.join(", ")))));
-        entry
-            .extend(argument.get_default_values().iter().map(|value| roff(&format!("[default: {}]", value.display()))));
+fn page(idhash: Command) -> io::Result<Vec<u8>> {
+    let mut idhash = idhash.disable_help_subcommand(true);
+    idhash.build();
+    let (whole, mut page) = (Man::new(idhash.clone()).title("IDHASH"), Vec::new());
+    for section in [Man::render_title, Man::render_name_section, Man::render_synopsis_section] {
+        section(&whole, &mut page)?;
     }
-    entry
+    Roff::new().control("SH", ["COMMANDS"]).to_writer(&mut page)?;
+    for command in idhash.get_subcommands() {
+        Roff::new().control("SS", [command.get_name()]).to_writer(&mut page)?;
+        let man = Man::new(command.clone());
+        for section in [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section] {
+            as_paragraph(&man, section, &mut page)?;
+        }
+        if let Some(examples) = command.get_after_help() {
+            verbatim(&examples.to_string(), &mut page)?;
+        }
+    }
+    Roff::new().control("SH", ["AGENT"]).to_writer(&mut page)?;
+    verbatim(options::HELP, &mut page)?;
+    let exit_status = idhash.get_after_help().map(ToString::to_string).unwrap_or_default();
+    Roff::new()
+        .control("SH", ["EXIT STATUS"])
+        .text([roman(exit_status.trim_start_matches("Exit status: "))])
+        .to_writer(&mut page)?;
+    Ok(page)
 }
 
-fn paragraph(text: Option<&StyledStr>) -> String {
-    roff(&text.map(StyledStr::to_string).unwrap_or_default())
+/// A command's sections are parts of one page here, so they lose their headings.
+fn as_paragraph(man: &Man, section: Section, page: &mut Vec<u8>) -> io::Result<()> {
+    let mut text = Vec::new();
+    section(man, &mut text)?;
+    for line in String::from_utf8_lossy(&text).lines() {
+        writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+    }
+    Ok(())
 }
 
-fn verbatim(text: &str) -> String {
-    format!(".PP\n.nf\n{}.fi\n", roff(text))
-}
-
-/// Lines in which nothing is a request or an escape.
-fn roff(text: &str) -> String {
-    let escape =
-        |line: &str| line.replace('\\', "\\e").replace('-', "\\-").replace('"', "\\(dq").replace('\'', "\\(aq");
-    text.lines().map(|line| format!("\\&{}\n", escape(line))).collect()
+fn verbatim(text: &str, page: &mut Vec<u8>) -> io::Result<()> {
+    Roff::new().control("PP", []).control("nf", []).text([roman(text.trim_end())]).control("fi", []).to_writer(page)
 }

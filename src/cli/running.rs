@@ -101,7 +101,7 @@ fn open(target: &Target, process: Process, way: Way, moment: Moment) -> Result<O
 
 /// While a forked child lives, each page that the JVM writes to exists twice.
 fn check_room_for_snapshot(process: Process) -> Result<(), Failure> {
-    let problem = match headroom::private_bytes(process).zip(headroom::free_bytes(process)) {
+    let problem = match process.status().and_then(|status| status.private_bytes).zip(headroom::free_bytes(process)) {
         Some((needed, free)) if needed > free => {
             format!("it can need {} of memory, and the host or the cgroup has {} free", bytes(needed), bytes(free))
         }

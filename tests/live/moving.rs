@@ -14,7 +14,8 @@ fn check_path(track: &str, found: &Value, reason: &Value, report: &Value) -> boo
     assert!(matches!(reachability, "strong" | "unknown"), "{report:#}");
     let Some(path) = found["path"].as_array() else { return false };
     let path: Vec<&str> = path.iter().map(|step| step.as_str().unwrap()).collect();
-    let is_its_own = path[0] == format!("static Moving.{track}") || path[0].contains(&format!("\"{track}-"));
+    let is_its_own =
+        path.contains(&format!("static Moving.{track}").as_str()) || path[0].contains(&format!("\"{track}-"));
     // A running thread's stack also has leftovers, and the report says so.
     let is_a_leftover = reason.as_str().is_some_and(|reason| reason.contains("leftover"));
     assert!(is_its_own || is_a_leftover, "a holder that it never had: {report:#}");

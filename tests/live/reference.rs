@@ -47,7 +47,8 @@ fn leading_flags(line: &str) -> impl Iterator<Item = String> {
 }
 
 fn manual() -> String {
-    run(idhash().arg("man")).success().stdout.replace("\\&", "").replace("\\-", "-")
+    let page = run(idhash().arg("man")).success().stdout.replace("\\-", "-");
+    ["\\&", "\\fB", "\\fI", "\\fR"].into_iter().fold(page, |page, escape| page.replace(escape, ""))
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn each_commands_flags_agree() {
 
         let section = manual.split("\n.SS ").find(|part| part.lines().next() == Some(&command)).unwrap();
         let in_manual: Names =
-            section.split(".TP\n.B ").skip(1).flat_map(|it| leading_flags(it.lines().next().unwrap())).collect();
+            section.split(".TP\n").skip(1).flat_map(|it| leading_flags(it.lines().next().unwrap())).collect();
         assert_eq!(in_manual, flags, "the manual page and `idhash {command} --help`");
 
         let applies = |heading: &str| match heading {

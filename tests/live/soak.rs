@@ -51,7 +51,8 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
             assert_eq!(census["skipped_bytes"], 0, "{}", census["vm"]);
         }
         kind @ (1 | 5) => {
-            let found = ask("find", &[&[needle, "--values"][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
+            let found =
+                ask("find", &[&[needle, "--values"][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
             let needle = one_with(&found["matches"], "class", "Churn$Needle");
             assert!(
                 needle["fields"]["label"] == "needle" && (kind == 1 || needle["path"][0] == "static Churn.NEEDLE"),

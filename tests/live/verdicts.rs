@@ -91,7 +91,9 @@ fn holders_are_ranked_by_bytes_merged_across_threads_and_add_up() {
         json!([nodes["count"], nodes["path"]]),
         json!([50_000, ["static Shapes.LONG", "java.util.LinkedList[*]"]])
     );
-    assert!(find(&jvm, &["--class", "java.util.HashMap", "--no-path"])["notes"].to_string().contains("LinkedHashMap"));
+    assert!(
+        find(&jvm, &["--class", "java.lang.Thread", "--no-path"])["notes"].to_string().contains("FinalizerThread (1)")
+    );
 }
 
 #[test]

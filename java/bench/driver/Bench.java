@@ -42,7 +42,6 @@ public final class Bench {
 
     private static Map<String, Row> rows(Lab lab) {
         AgentCost agent = new AgentCost(lab);
-        CensusPause census = new CensusPause(lab);
         Outside outside = new Outside(lab);
         AgainstJol jol = new AgainstJol(lab);
         Experiments experiments = new Experiments(lab);
@@ -57,8 +56,7 @@ public final class Bench {
         rows.put("outside-busy", new Row("performance.md", outside::busy));
         rows.put("incidents", new Row("performance.md", outside::incidents));
         rows.put("sampling", new Row("performance.md", new Sampling(lab)::measure));
-        rows.put("census", new Row("performance.md", census::collectors));
-        rows.put("census-scale", new Row("performance.md", census::scale));
+        rows.put("census", new Row("performance.md", new CensusPause(lab)::compare));
         rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));
         rows.put("layout", new Row("performance.md", jol::layout));
         rows.put("api", new Row("performance.md", jol::api));

@@ -2,7 +2,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.FutureTask;
 import java.util.regex.Pattern;
 
 /** A JVM with a full, quiet heap, whose pauses are read from its own safepoint log. */
@@ -91,26 +90,8 @@ final class HeapJvm implements AutoCloseable {
         lab.run(Lab.tool(release, "jcmd"), process.pid(), "GC.heap_dump", "-all", file);
     }
 
-    double census(String... options) throws Exception {
-        return pause(Lab.IDHASH, "census", process.pid(), "--via=agent", List.of(options));
-    }
-
-    /** By how many MiB the resident memory rises at most during a census. */
-    double censusMemory() throws Exception {
-        double before = resident();
-        double peak = before;
-        FutureTask<Double> census = new FutureTask<>(this::census);
-        new Thread(census).start();
-        while (!census.isDone()) {
-            peak = Math.max(peak, resident());
-            Thread.sleep(1);
-        }
-        census.get();
-        return peak - before;
-    }
-
-    private double resident() throws IOException {
-        return Lab.procMebibytes(process.pid() + "/status", "RssAnon");
+    double pauseOfCensus(String... options) throws Exception {
+        return pause(Lab.IDHASH, "census", process.pid(), List.of(options));
     }
 
     /** The milliseconds of all the safepoints that a command causes. */

@@ -74,11 +74,18 @@ final class Outside {
         Table times = Table.comparing("JDK " + lab.release() + ", G1, ms", "idhash", "Peer");
         Table memory = new Table("Search", "Its peak memory, MiB", "The used heap, MiB");
         int objects = 20 * million;
-        for (String workload : List.of("Heap", "Cache")) {
+        for (String workload : List.of("Heap", "Cache", "Chain")) {
             try (HeapJvm jvm = new HeapJvm(lab, lab.release(), "G1", objects, workload, objects, million / 10)) {
-                String work = "`find`, %,d objects in %s".formatted(objects, workload.equals("Heap") ? "arrays" : "a `HashMap`");
-                List<Series> all = Series.interleaved(lab.rounds(5), List.of(ours(jvm, "find", jvm.last), jvm::fullCollection));
-                times.compare(work + ", against a full collection", all.get(0), all.get(1), 1.5);
+                String[] shape = switch (workload) {
+                    case "Heap" -> new String[] {"arrays", "Heap$Small"};
+                    case "Cache" -> new String[] {"a `HashMap`", "Cache$Entry"};
+                    default -> new String[] {"arrays and a list of a million", "LinkedList$Node"};
+                };
+                String work = "`find`, %,d objects in %s".formatted(objects, shape[0]);
+                Callable<Double> ofClass = ours(jvm, "find", "--class", shape[1]);
+                List<Series> all = Series.interleaved(lab.rounds(3), List.of(ours(jvm, "find", jvm.last), ofClass, jvm::fullCollection));
+                times.compare(work + ", against a full collection", all.get(0), all.get(2), 1.3);
+                times.compare("the same with `--class`", all.get(1), all.get(2), 2);
                 memory.row(work, Series.digits(lab.peakMebibytes(Lab.IDHASH, "find", jvm.pid(), jvm.last)), Series.digits(jvm.usedMebibytes()));
             }
         }

@@ -1,7 +1,7 @@
 //! Call stacks with their counts. `F` is a frame as the JVM identifies it.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hash, Hasher};
+use std::hash::Hash;
 
 use super::ClassId;
 use idhash_report::{Event, Frame, Stack, StackRecording};
@@ -12,31 +12,8 @@ pub const MAX_DEPTH: usize = 96;
 /// The frames of all distinct stacks together.
 const MAX_FRAMES: usize = 1 << 19;
 
-/// For keys that the JVM chooses, a word at a time.
-#[derive(Default)]
-pub struct WordHasher(u64);
-
-impl Hasher for WordHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
-
-    #[inline]
-    fn write_u64(&mut self, word: u64) {
-        self.0 = (self.0.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    #[inline]
-    fn write_usize(&mut self, word: usize) {
-        self.write_u64(word as u64);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 ^ self.0 >> 32
-    }
-}
-
-type QuickMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
+/// The JVM chooses the keys, so they need no random seed.
+type QuickMap<K, V> = HashMap<K, V, foldhash::fast::FixedState>;
 
 struct Counts<F> {
     stacks: QuickMap<Box<[F]>, u64>,

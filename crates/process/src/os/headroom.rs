@@ -3,19 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use procfs_core::{FromRead, Meminfo, ProcessCGroups};
+
 use super::process::Process;
 
-/// The number after `name` in a file of named numbers.
+/// The number after `name` in a cgroup's file of named numbers.
 fn entry(file: &Path, name: &str) -> Option<u64> {
-    let text = fs::read_to_string(file).ok()?;
-    text.lines()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix([':', ' '])?.split_whitespace().next()?.parse().ok())
-}
-
-/// What a forked child would keep alive if the JVM then wrote to every page.
-pub fn private_bytes(process: Process) -> Option<u64> {
-    let status = &process.path("status");
-    entry(status, "RssAnon").or_else(|| entry(status, "VmRSS")).map(|kilobytes| kilobytes << 10)
+    fs::read_to_string(file).ok()?.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
 }
 
 /// The memory that is free for idhash itself, or a cautious guess at it.
@@ -31,19 +25,19 @@ pub fn free_bytes(process: Process) -> Option<u64> {
 }
 
 fn free_under(root: &Path, process: &str) -> Option<u64> {
-    let mut free = entry(&root.join("proc/meminfo"), "MemAvailable")? << 10;
-    for line in fs::read_to_string(root.join(format!("proc/{process}/cgroup"))).unwrap_or_default().lines() {
-        let (mount, [limit, usage, reclaimable], group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"], group),
-            [_, controllers, group] if controllers.split(',').any(|name| name == "memory") => (
-                "sys/fs/cgroup/memory",
-                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
-                group,
-            ),
-            _ => continue,
+    let mut free = Meminfo::from_file(root.join("proc/meminfo")).ok()?.mem_available?;
+    for group in ProcessCGroups::from_file(root.join(format!("proc/{process}/cgroup"))).into_iter().flatten() {
+        let (mount, [limit, usage, reclaimable]) = if group.hierarchy == 0 {
+            ("sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"])
+        } else if group.controllers.iter().any(|name| name == "memory") {
+            ("sys/fs/cgroup/memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"])
+        } else {
+            continue;
         };
         // Any ancestor can have the limit. In a container, the mount is itself the group.
-        for folder in Path::new(group.trim_start_matches('/')).ancestors().map(|group| root.join(mount).join(group)) {
+        for folder in
+            Path::new(group.pathname.trim_start_matches('/')).ancestors().map(|group| root.join(mount).join(group))
+        {
             let number = |file| fs::read_to_string(folder.join(file)).ok()?.trim().parse::<u64>().ok();
             if let Some((limit, usage)) = number(limit).zip(number(usage)) {
                 let reclaimable = entry(&folder.join("memory.stat"), reclaimable).unwrap_or(0);
@@ -60,7 +54,9 @@ mod tests {
 
     fn free_with(files: &[(&str, &str)]) -> Option<u64> {
         let root = tempfile::tempdir().unwrap();
-        for (name, text) in [("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    4000 kB\n")].iter().chain(files) {
+        let real = fs::read_to_string("/proc/meminfo").unwrap();
+        let host = real.replace("MemAvailable:", "MemAvailable: 4000 kB\nWasAvailable:");
+        for (name, text) in [("proc/meminfo", host.as_str())].iter().chain(files) {
             let path = root.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
         }

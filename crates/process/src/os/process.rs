@@ -8,6 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use procfs_core::process::{MMapPath, MemoryMap, MemoryMaps, Stat};
+use procfs_core::{FromBufRead, FromRead};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
@@ -31,6 +33,8 @@ pub struct Status {
     pub inner_pid: u32,
     pub credentials: Credentials,
     pub threads: u32,
+    /// What a forked child would keep alive if the process then wrote to every page.
+    pub private_bytes: Option<u64>,
     caught: u64,
     ignored: u64,
 }
@@ -52,20 +56,19 @@ impl Status {
     }
 
     fn parse(text: &str) -> Option<Status> {
-        let field = |name: &str| text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t"));
-        let number = |name: &str, column: usize| field(name)?.split('\t').nth(column)?.parse::<u32>().ok();
-        let signals = |name: &str| u64::from_str_radix(field(name)?, 16).ok();
-        let process_id = number("Tgid", 0)?;
+        let status = procfs_core::process::Status::from_buf_read(text.as_bytes()).ok()?;
+        let inner_pid = status.nstgid.and_then(|mut pids| pids.pop()).unwrap_or(status.tgid);
         Some(Status {
-            name: field("Name")?.to_owned(),
-            ended: field("State")?.starts_with(['Z', 'X']),
-            stopped: field("State")?.starts_with(['T', 't']),
-            process_id,
-            inner_pid: field("NStgid").and_then(|ids| ids.rsplit('\t').next()?.parse().ok()).unwrap_or(process_id),
-            credentials: Credentials { uid: number("Uid", 1)?, gid: number("Gid", 1)? },
-            threads: number("Threads", 0)?,
-            caught: signals("SigCgt")?,
-            ignored: signals("SigIgn")?,
+            ended: status.state.starts_with(['Z', 'X']),
+            stopped: status.state.starts_with(['T', 't']),
+            process_id: status.tgid.try_into().ok()?,
+            inner_pid: inner_pid.try_into().ok()?,
+            credentials: Credentials { uid: status.euid, gid: status.egid },
+            threads: status.threads.try_into().ok()?,
+            private_bytes: status.rssanon.or(status.vmrss).map(|kilobytes| kilobytes << 10),
+            caught: status.sigcgt,
+            ignored: status.sigign,
+            name: status.name,
         })
     }
 }
@@ -80,6 +83,7 @@ impl Process {
         PathBuf::from(format!("/proc/{}/{entry}", self.pid))
     }
 
+    /// Names in there can hold any bytes.
     fn text(self, entry: &str) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&fs::read(self.path(entry))?).into_owned())
     }
@@ -94,8 +98,7 @@ impl Process {
     }
 
     pub fn age(self) -> Option<Duration> {
-        let stat = self.text("stat").ok()?;
-        let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+        let ticks = Stat::from_read(self.text("stat").ok()?.as_bytes()).ok()?.starttime;
         let started = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
         let now = Duration::try_from(rustix::time::clock_gettime(ClockId::Boottime)).ok()?;
         Some(now.saturating_sub(started))
@@ -126,15 +129,15 @@ impl Process {
 
     /// Its mapped files, in address order. Fails for another user's process.
     pub fn mappings(self) -> io::Result<Vec<Mapping>> {
-        let mapping = |line: &str| {
-            let number = |column: usize| u64::from_str_radix(line.split(' ').nth(column)?.split('-').next()?, 16).ok();
-            Some(Mapping {
-                path: line[line.find('/')?..].trim_end_matches(" (deleted)").into(),
-                start: number(0)?,
-                offset: number(2)?,
-            })
+        let of_file = |map: MemoryMap| match map.pathname {
+            MMapPath::Path(path) if path.is_absolute() => {
+                let path = path.to_string_lossy().trim_end_matches(" (deleted)").into();
+                Some(Mapping { path, start: map.address.0, offset: map.offset })
+            }
+            _ => None,
         };
-        Ok(self.text("maps")?.lines().filter_map(mapping).collect())
+        let maps = MemoryMaps::from_buf_read(self.text("maps")?.as_bytes()).map_err(io::Error::other)?;
+        Ok(maps.into_iter().filter_map(of_file).collect())
     }
 
     pub fn mapped_files(self) -> io::Result<Vec<PathBuf>> {

@@ -2,7 +2,6 @@
 //! is garbage, which cannot fault, and is thrown away.
 
 use std::collections::HashMap;
-use std::hash::BuildHasherDefault;
 use std::sync::atomic::{Ordering, fence};
 
 use super::plan::{Footprint, Plan, Reachability};
@@ -11,14 +10,13 @@ use crate::native::moves::{address_of, pauses};
 use crate::native::objects::Objects;
 use crate::native::safe_fetch::SafeFetch;
 use crate::native::sizes::has_own_size;
-use crate::profile::stacks::WordHasher;
 use idhash_hotspot::heap::collectors::Concurrent;
 use idhash_hotspot::heap::references::References;
 use idhash_hotspot::model::classes::Classes;
 use idhash_hotspot::model::settings::Settings;
 use idhash_hotspot::model::{Collector, Shape};
 
-type WordMap<V> = HashMap<u64, V, BuildHasherDefault<WordHasher>>;
+type WordMap<V> = HashMap<u64, V, foldhash::fast::FixedState>;
 
 /// References that are read together, so that the objects which they lead to are on their way from memory at once.
 const BATCH: usize = 256;

@@ -1,13 +1,12 @@
 //! The layout of a class, an array or an instance, as this JVM has it.
 
-mod hidden;
 pub mod question;
 mod values;
 
 use super::{Agent, Result};
 use crate::jvmti::{Class, Jni, Object};
 use crate::native::sizes::{ReadableField, readable_fields};
-use idhash_hotspot::inspect::layout::{UNKNOWN_FORM, is_interface, of_klass};
+use idhash_hotspot::inspect::layout::{UNKNOWN_FORM, is_interface, mark_hidden_fields, of_klass};
 use idhash_report::ClassLayout;
 
 /// What is to be laid out.
@@ -60,14 +59,19 @@ fn complete_fields(
     let format = agent.jvm.object_format()?;
     for class in std::iter::successors(jni.copy(class), |&class| jni.superclass(class)) {
         let declared_in = agent.objects.name_of_mirror(jni, class).ok_or(UNKNOWN_FORM)?;
-        let filter = hidden::Filter::of(jni, class, &declared_in);
         for ReadableField { field, member, is_unlisted } in readable_fields(agent.objects, jni, agent.jvmti, class)? {
             let row = layout.fields.binary_search_by_key(&field.offset.into(), |row| row.offset);
             let row = &mut layout.fields[row.map_err(|_| UNKNOWN_FORM)?];
-            row.hidden = !field.injected && (is_unlisted || filter.hides(&field.name));
+            row.hidden = !field.injected && is_unlisted;
             row.value =
                 instance.and_then(|object| values::of_field(agent, jni, object, &declared_in, &field, member, &format));
         }
     }
+    // Asking reflection itself would link the class, and hash its `Class` object.
+    let reflection = || {
+        let holders = [c"jdk/internal/reflect/Reflection", c"sun/reflect/Reflection"];
+        agent.objects.klass_of_mirror(jni, holders.into_iter().find_map(|name| jni.find_class(name).ok())?).ok()?
+    };
+    mark_hidden_fields(agent.jvm, reflection, layout);
     Ok(())
 }

@@ -3,26 +3,34 @@
 use std::collections::HashMap;
 use std::iter::successors;
 
-use crate::heap::Heap;
 use crate::heap::objects::{Instance, Objects};
-use crate::model::Klass;
-use idhash_report::FieldLayout;
+use crate::heap::{Heap, Means};
+use crate::model::{Jvm, Klass};
+use idhash_header::vm::class_name;
+use idhash_report::ClassLayout;
 
 /// The table has a dozen classes.
 const MAX_ITEMS: usize = 1024;
 
 /// The names of the hidden fields, by class. `*` stands for all.
-pub struct Filters(HashMap<String, Vec<String>>);
+type Filters = HashMap<String, Vec<String>>;
 
-impl Filters {
-    pub fn hide(&self, field: &FieldLayout) -> bool {
-        let mut names = self.0.get(&field.declared_in).into_iter().flatten();
-        !field.injected && names.any(|name| name == "*" || *name == field.name)
+/// `reflection` gives the class that holds the table.
+pub fn mark_hidden_fields(jvm: &Jvm, reflection: impl FnOnce() -> Option<Klass>, layout: &mut ClassLayout) {
+    if !layout.fields.iter().any(|field| class_name::is_of_jdk(&field.declared_in)) {
+        return;
+    }
+    let heap = Heap::open(jvm, Means::of(jvm.memory)).ok();
+    let Some(filters) = heap.zip(reflection()).and_then(|(heap, reflection)| read(&heap, reflection)) else {
+        return layout.notes.push("which of these fields reflection hides could not be read".to_owned());
+    };
+    for field in layout.fields.iter_mut().filter(|field| !field.injected) {
+        let mut names = filters.get(&field.declared_in).into_iter().flatten();
+        field.hidden |= names.any(|name| name == "*" || *name == field.name);
     }
 }
 
-/// `reflection` is the class that holds the table.
-pub fn read(heap: &Heap, reflection: Klass) -> Option<Filters> {
+fn read(heap: &Heap, reflection: Klass) -> Option<Filters> {
     let (objects, classes) = (heap.objects(), &heap.jvm.classes);
     let field = classes.declared(reflection)?.fields.into_iter().find(|field| field.name == "fieldFilterMap")?;
     let filter = |(class, names): (Instance, Instance)| {
@@ -37,7 +45,7 @@ pub fn read(heap: &Heap, reflection: Klass) -> Option<Filters> {
         // The VM itself leaves this one out.
         filters.entry("java.lang.Throwable".to_owned()).or_default().push("backtrace".to_owned());
     }
-    Some(Filters(filters))
+    Some(filters)
 }
 
 /// Those that are not null.

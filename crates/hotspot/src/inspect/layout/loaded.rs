@@ -84,14 +84,9 @@ impl Loaded<'_> {
             return Err(super::is_interface(&class_name::from_internal(&name)));
         }
         let mut layout = of_klass(self.jvm, klass, &name, 0, estimates)?;
-        if layout.fields.iter().any(|field| class_name::is_of_jdk(&field.declared_in)) {
-            let holders = ["jdk.internal.reflect.Reflection", "sun.reflect.Reflection"];
-            let holder = holders.into_iter().find_map(|holder| self.by_name.get(holder)?.first().copied());
-            match self.heap.as_ref().zip(holder).and_then(|(heap, holder)| filters::read(heap, holder)) {
-                Some(filters) => layout.fields.iter_mut().for_each(|field| field.hidden = filters.hide(field)),
-                None => layout.notes.push("which of these fields reflection hides could not be read".to_owned()),
-            }
-        }
+        let holders = ["jdk.internal.reflect.Reflection", "sun.reflect.Reflection"];
+        let reflection = || holders.into_iter().find_map(|holder| self.by_name.get(holder)?.first().copied());
+        filters::mark_hidden_fields(self.jvm, reflection, &mut layout);
         Ok(layout)
     }
 

@@ -3,6 +3,7 @@
 mod filters;
 mod loaded;
 
+pub use filters::mark_hidden_fields;
 pub use loaded::of_loaded;
 
 use crate::model::{Jvm, Klass, Shape};
