@@ -10,6 +10,13 @@ fn sampled(jvm: &Running, flags: &[&str]) -> Value {
     jvm.ask("locks", flags).success().json()
 }
 
+/// A machine that is overloaded gives idhash less time, and then it samples for longer.
+fn with_samples(jvm: &Running, samples: u64, flags: &[&str]) -> Value {
+    let mut reports =
+        (0..8).map(|round| sampled(jvm, &[&["-d", &format!("{}ms", (12 * samples) << round)], flags].concat()));
+    reports.find(|report| number(&report["samples"]) >= samples).unwrap()
+}
+
 fn waited(value: &Value) -> f64 {
     value["waited_ms"].as_f64().unwrap()
 }
@@ -20,18 +27,21 @@ fn share(lock: &Value, side: &str, method: &str) -> f64 {
 }
 
 pub fn sample_report() -> Value {
-    sampled(&hanging(newest_jdk(), &["Contended"]), &["-d", "1"])
+    with_samples(&hanging(newest_jdk(), &["Contended"]), 30, &[])
 }
 
 #[test]
 fn the_time_waited_goes_to_the_stacks_of_holders_and_waiters() {
-    let virtual_threads = jdks().filter(|jdk| jdk.release >= 21).map(|jdk| (jdk, &["virtual"][..]));
-    for (jdk, threads) in jdks_and_latest().map(|jdk| (jdk, &[][..])).chain(virtual_threads) {
-        // The young collections move the locks.
-        let flags = ["-Xmn4m", "-XX:+UseSerialGC", "-Djdk.virtualThreadScheduler.parallelism=12", "Contended"];
+    let (serial, mut runs) = ("-XX:+UseSerialGC", Vec::new());
+    runs.extend(jdks_and_latest().map(|jdk| (jdk, serial, &[][..])));
+    runs.extend(jdks().filter(|jdk| jdk.release >= 21).map(|jdk| (jdk, serial, &["virtual"][..])));
+    runs.extend(jdks().rfind(|jdk| jdk.release >= 17).map(|jdk| (jdk, "-XX:+UseZGC", &[][..])));
+    for (jdk, collector, threads) in runs {
+        // The collections move the locks.
+        let flags = ["-Xmx32m", "-Xmn4m", collector, "-Djdk.virtualThreadScheduler.parallelism=12", "Contended"];
         let jvm = hanging(jdk, &[&flags, threads].concat());
-        let report = sampled(&jvm, &["-d", "1.5"]);
-        let context = format!("{} {threads:?} {report}", jdk.release);
+        let report = with_samples(&jvm, 50, &[]);
+        let context = format!("{} {collector} {threads:?} {report}", jdk.release);
         assert_eq!(json!([report["kind"], report["pause_ms"]]), json!(["contention", 0.0]));
         let stock = &report["locks"][0];
         let orders = one_with(&report["locks"], "class", "java.util.concurrent.locks.ReentrantLock$FairSync");
@@ -119,7 +129,7 @@ fn no_frame_of_a_running_thread_is_wrong() {
     for jdk in jdks_and_latest() {
         for compiler in compilers {
             let jvm = hanging(jdk, &[compiler, &["-Xmx32m", "Calls"]].concat());
-            let report = sampled(&jvm, &["-d", if is_full_run() { "20" } else { "0.7" }, "--pause"]);
+            let report = with_samples(&jvm, if is_full_run() { 1000 } else { 30 }, &["--pause"]);
             let holders = list(&report["locks"][0]["holders"]);
             for holder in holders.iter().filter(|holder| holder["frames"] != json!([])) {
                 let own = list(&holder["frames"]).iter().rev().filter(|frame| frame["class"] == "Calls");

@@ -215,7 +215,12 @@ fn healthy_contention_is_never_a_deadlock_nor_a_state_that_cannot_exist() {
     for jdk in jdks() {
         for program in ["ledger", "mixed"] {
             let (jvm, mut owners) = (hanging(jdk, &["-Xmx32m", "Hot", program]), 0);
-            for _ in 0..reads {
+            // On a machine that is overloaded, the ledger is mostly between two owners.
+            for read in 0.. {
+                if read >= reads && (owners > 0 || program == "mixed") {
+                    break;
+                }
+                assert!(read < reads + 100, "the ledger never had an owner on {}", jdk.release);
                 let locks = jvm.ask("locks", &["--fail-on-deadlock"]).success().json();
                 for group in list(&locks["threads"]) {
                     let holds = |class: &Value| list(&group["holds"]).contains(class);
@@ -232,7 +237,6 @@ fn healthy_contention_is_never_a_deadlock_nor_a_state_that_cannot_exist() {
                     owners += usize::from(!owner.is_null());
                 }
             }
-            assert!(program == "mixed" || owners > 0, "the ledger never had an owner on {}", jdk.release);
         }
     }
 }
