@@ -76,17 +76,12 @@ fn other_header_formats_are_counted_too() {
 }
 
 #[test]
-fn a_stripped_jvm_is_counted_or_refused_with_the_reason() {
+fn a_stripped_jvm_is_counted_with_every_collector() {
     for jdk in [jdks().next().unwrap(), newest_jdk()] {
         let folder = tempfile::tempdir().unwrap();
         let stripped = jdk.stripped(folder.path());
-        for (collector, flags) in jdk.collectors() {
-            let jvm = zoo(&stripped, &flags);
-            if matches!(collector, "ZGC" | "Shenandoah" | "CMS") {
-                assert!(run(idhash().args(["census", &jvm.pid()])).exits(3).stderr.contains("stripped"));
-            } else {
-                assert_right(jdk, &jvm, &format!("{} {flags:?}", jdk.release));
-            }
+        for (_, flags) in jdk.collectors() {
+            assert_right(jdk, &zoo(&stripped, &flags), &format!("{} {flags:?}", jdk.release));
         }
     }
 }

@@ -178,13 +178,7 @@ fn a_running_jvm_gives_the_layouts_that_a_new_one_with_its_flags_does() {
             for (found, expected) in
                 found["classes"].as_array().unwrap().iter().zip(expected["classes"].as_array().unwrap())
             {
-                let mut expected = expected.clone();
-                // ZGC corrects a pointer only when Java uses it, so the JDK's table may be out of reach.
-                if flags.contains("ZGC") && found["notes"].to_string().contains("reflection hides could not be read") {
-                    expected["notes"] = found["notes"].clone();
-                    expected["fields"].as_array_mut().unwrap().iter_mut().for_each(|it| it["hidden"] = json!(false));
-                }
-                assert_eq!(found, &expected, "JDK {} {flags} by {via}", jdk.release);
+                assert_eq!(found, expected, "JDK {} {flags} by {via}", jdk.release);
             }
             assert_eq!(found["classes"].as_array().unwrap().len(), names.len());
         }

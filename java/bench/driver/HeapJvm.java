@@ -54,6 +54,11 @@ final class HeapJvm implements AutoCloseable {
         return PAUSE.matcher(Files.readString(log)).results().count();
     }
 
+    /** ZGC begins cycles of its own while a heap is idle. */
+    long safepointsBesideCollections() throws IOException {
+        return Files.readAllLines(log).stream().filter(line -> PAUSE.matcher(line).find() && !line.contains("Safepoint \"Z")).count();
+    }
+
     double fullCollection() throws Exception {
         return pause(Lab.tool(release, "jcmd"), process.pid(), "GC.run");
     }

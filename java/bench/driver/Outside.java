@@ -49,7 +49,8 @@ final class Outside {
                 scale.row("%,d".formatted(objects), time, Series.digits(time.median() * 1e6 / objects), Series.digits(memory), jvm.safepoints() - before);
             }
         }
-        return peers + "\n" + scale;
+        Traced traced = new Traced(lab);
+        return String.join("\n", peers.toString(), scale.toString(), traced.collectors(), traced.scale());
     }
 
     String busy() throws Exception {

@@ -95,7 +95,8 @@ pub struct Heap<'h> {
 impl<'h> Heap<'h> {
     pub fn open(jvm: &'h Jvm<'h>, means: Means<'h>) -> Result<Heap<'h>> {
         let collections = Collections::read(jvm, means)?;
-        let references = References::read(jvm, collections.concurrent.as_ref(), collections.is_frozen())?;
+        let is_collecting = collections.is_frozen() && collections.now()?.is_collecting;
+        let references = References::read(jvm, collections.concurrent.as_ref(), is_collecting)?;
         Ok(Heap {
             classes: HeapClasses::new(jvm, collections.concurrent.is_some()),
             jvm,

@@ -10,8 +10,8 @@ use idhash_header::mark::TAG_MASK;
 #[derive(Clone)]
 enum Encoding {
     Plain,
-    /// A frozen Shenandoah heap: the header of an old copy points at the new one. A running one is read only while
-    /// there are no old copies.
+    /// Shenandoah, frozen in a collection: the header of an old copy points at the new one. While it runs, it is read
+    /// only when there are no old copies.
     Forwarding,
     Coloured(Arc<Zgc>),
 }
@@ -25,13 +25,14 @@ pub struct References {
 }
 
 impl References {
-    pub fn read(jvm: &Jvm, concurrent: Option<&Concurrent>, is_frozen: bool) -> Result<References> {
+    /// `is_collecting` is for a heap that is frozen in that state.
+    pub fn read(jvm: &Jvm, concurrent: Option<&Concurrent>, is_collecting: bool) -> Result<References> {
         let tables = jvm.tables;
         let oops = |name: &str| {
             format!("CompressedOops::{name}|CompressedOops::_narrow_oop.{name}|Universe::_narrow_oop.{name}")
         };
         let encoding = match concurrent {
-            Some(Concurrent::Shenandoah(_)) if is_frozen => Encoding::Forwarding,
+            Some(Concurrent::Shenandoah(_)) if is_collecting => Encoding::Forwarding,
             Some(Concurrent::Z(zgc)) => Encoding::Coloured(zgc.clone()),
             _ => Encoding::Plain,
         };

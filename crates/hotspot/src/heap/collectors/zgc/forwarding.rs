@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_table_with_another_hash_or_other_entries_is_refused() {
-        let pack = |index, to| index << 46 | to << 1 | 1;
+        let pack = |index: u64, to: u64| index << 46 | to << 1 | 1;
         assert_eq!(LAYOUT.prove(&table(hash, pack), 8), Ok(()));
         assert!(LAYOUT.prove(&table(|key| key.wrapping_mul(0x9e37_79b9) >> 26, pack), 8).is_err());
         assert!(LAYOUT.prove(&table(hash, |index, to| index << 45 | to << 1 | 1), 8).is_err());
