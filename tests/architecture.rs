@@ -90,7 +90,8 @@ fn uses_within(source: &Path) -> BTreeMap<String, BTreeSet<String>> {
         let code: Vec<&str> = product.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         let code = code.join("\n");
         let used = paths_in(&code).into_iter().filter(|path| path.len() > 1).filter_map(|path| file_of(user, &path));
-        (user.clone(), used.filter(|used| used != user).collect())
+        // A folder's own file holds the types that the files in it share.
+        (user.clone(), used.filter(|used| !Path::new(user).starts_with(used)).collect())
     };
     files.iter().map(uses).collect()
 }
@@ -109,9 +110,9 @@ fn in_cycles(mut uses: BTreeMap<String, BTreeSet<String>>) -> BTreeMap<String, B
 
 #[test]
 fn no_file_uses_one_that_uses_it() {
-    let mut uses = uses_within(&root().join("crates/agent/src"));
-    uses.remove("jvmti");
-    assert_eq!(in_cycles(uses), BTreeMap::new());
+    let cycles = |source: PathBuf| (source.clone(), in_cycles(uses_within(&source)));
+    let found: Vec<_> = sources().into_iter().map(cycles).filter(|(_, files)| !files.is_empty()).collect();
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 #[test]
