@@ -21,6 +21,7 @@ mod ps;
 mod reading;
 mod remedies;
 mod report;
+mod retained;
 mod run;
 mod running;
 mod select;
@@ -59,7 +60,9 @@ enum Command {
     Watch(watch::Arguments),
     /// Count the objects of a running JVM, a core file or a heap dump, by class
     Census(census::Arguments),
-    /// Show what grew between two saved censuses or heap dumps
+    /// Show who keeps how many bytes alive, in a running JVM, a core file or a heap dump
+    Retained(retained::Arguments),
+    /// Show what grew between two reports of retained, two saved censuses, or two heap dumps
     Diff(diff::Arguments),
     /// Find what keeps objects alive, by their class or by an identity hash from a log
     Find(find::Arguments),
@@ -88,6 +91,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Ps(arguments) => ps::run(arguments),
         Command::Watch(arguments) => watch::run(arguments),
         Command::Census(arguments) => census::run(arguments),
+        Command::Retained(arguments) => retained::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Find(arguments) => find::run(arguments),
         Command::Locks(arguments) => locks::run(arguments),

@@ -49,7 +49,7 @@ impl Format {
 /// For `#[command(flatten)]` in every command that produces a report.
 #[derive(Args, Clone, Debug)]
 pub struct OutputArguments {
-    /// The report's format; collapsed and pprof are for stacks, prometheus for census and locks, sarif for bisect [default: by the file's extension, else text]
+    /// The report's format; collapsed and pprof are for stacks and holders, prometheus for census, retained and locks, sarif for bisect [default: by the file's extension, else text]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// Write the report to this file
@@ -88,6 +88,11 @@ impl OutputArguments {
         self.open_in_any_format()?.without_metrics()?.without_findings()
     }
 
+    /// As [`Self::open`], for the report of `retained`.
+    pub fn open_for_holders(&self) -> Result<Output, Failure> {
+        self.open_in_any_format()?.without_findings()
+    }
+
     pub fn open_in_any_format(&self) -> Result<Output, Failure> {
         let file = self.output.clone().filter(|path| path != Path::new("-"));
         if let Some(path) = &file {
@@ -102,7 +107,7 @@ const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --st
                          for this report choose --format text, json or html";
 
 const NO_METRICS: &str =
-    "prometheus is a format of `census` and `locks`; for this report choose --format text, json or html";
+    "prometheus is a format of `census`, `retained` and `locks`; for this report choose --format text, json or html";
 
 const NO_FINDINGS: &str = "sarif is a format of `bisect`; for this report choose --format text, json or html";
 

@@ -119,6 +119,7 @@ pub fn pause_and_notes(body: &mut Body) -> Option<(&mut f64, &mut Vec<String>)> 
     match body {
         Body::Census(it) => Some((&mut it.census.pause_ms, &mut it.census.notes)),
         Body::Find(it) => Some((&mut it.pause_ms, &mut it.notes)),
+        Body::Retained(it) => Some((&mut it.pause_ms, &mut it.notes)),
         Body::Locks(it) => Some((&mut it.pause_ms, &mut it.notes)),
         _ => None,
     }

@@ -44,7 +44,7 @@ pub fn run(Arguments { files, selection, output }: Arguments) -> Outcome {
     }
     let refuse = |problem: &str| Failure::usage(format!("{} {problem}", input::name(file)));
     let recorded = matches!(&report.body, Body::Run(run) if run.stack_recording.is_some())
-        || matches!(report.body, Body::Contention(_));
+        || matches!(report.body, Body::Contention(_) | Body::Retained(_));
     if output.format.holds_only_stacks() && !recorded {
         return Err(refuse("holds no stacks; record them with `run --stacks`, or choose --format text, json or html"));
     }
@@ -53,6 +53,7 @@ pub fn run(Arguments { files, selection, output }: Arguments) -> Outcome {
         Body::Census(found) if is_selected || output.format == Format::Prometheus => {
             selection.of_census(&mut found.census, output.format);
         }
+        Body::Retained(retained) => selection.of_retained(retained, output.format).map_err(Failure::usage)?,
         _ if !is_selected => {}
         Body::Diff(diff) => selection.of_diff(diff, output.format).map_err(Failure::usage)?,
         Body::Find(find) => selection.of_find(find).map_err(Failure::usage)?,

@@ -7,9 +7,13 @@ use clap::{Args, ValueEnum};
 
 use super::output::Format;
 use idhash_header::vm::class_name;
-use idhash_report::{Census, CensusClass, Diff, Find};
+use idhash_report::retaining::diff::CUT_NOTE;
+use idhash_report::{Census, CensusClass, Diff, Find, Retained, Retainer};
 
 const ROWS_ON_A_SCREEN: usize = 20;
+const HOLDERS_ON_A_SCREEN: usize = 10;
+/// Below the top, a screen shows the holders of at least one part in so many of the heap.
+const PARTS_ON_A_SCREEN: u64 = 50;
 
 /// For `#[command(flatten)]` in every command that lists classes.
 #[derive(Args)]
@@ -71,7 +75,23 @@ impl Selection {
         Ok(())
     }
 
+    pub fn of_retained(&self, report: &mut Retained, format: Format) -> Result<(), String> {
+        if self.sort.is_some() || !self.class.is_empty() {
+            return Err("the holders of a report of retained can only be cut, by --top".to_owned());
+        }
+        holders(report, self.top, format);
+        Ok(())
+    }
+
     pub fn of_diff(&self, diff: &mut Diff, format: Format) -> Result<(), String> {
+        if let Some(holders) = &mut diff.holders {
+            if self.sort.is_some() {
+                return Err("holders are listed by their growth, so leave out --sort".to_owned());
+            }
+            holders.retain(|holder| self.wants(&holder.name) || holder.path.iter().any(|step| self.wants(step)));
+            holders.truncate(self.most(format));
+            return Ok(());
+        }
         let key = self.sort.unwrap_or(Key::Bytes);
         if matches!(key, Key::Locked | Key::Inflated | Key::Saving) {
             return Err("a diff can be sorted by bytes, instances, hashed or name".to_owned());
@@ -135,5 +155,28 @@ impl Selection {
             if pattern.contains('*') { class_name::fits(&name, &pattern) } else { name.contains(&pattern) }
         };
         self.class.is_empty() || self.class.iter().any(fits)
+    }
+}
+
+/// Cuts the tree of holders down to what `--top` asks for.
+pub fn holders(report: &mut Retained, top: Option<usize>, format: Format) {
+    fn keep_large(holder: &mut Retainer, least_bytes: u64) {
+        holder.children.retain(|child| child.memory() >= least_bytes);
+        holder.children.iter_mut().for_each(|child| keep_large(child, least_bytes));
+    }
+    match top {
+        Some(top @ 1..) => {
+            let whole = report.holders.clone();
+            report.keep_top(top);
+            if report.holders != whole && !report.notes.iter().any(|note| note == CUT_NOTE) {
+                report.notes.push(CUT_NOTE.to_owned());
+            }
+        }
+        None if format == Format::Text => {
+            report.holders.truncate(HOLDERS_ON_A_SCREEN);
+            let least_bytes = report.totals.bytes / PARTS_ON_A_SCREEN;
+            report.holders.iter_mut().for_each(|holder| keep_large(holder, least_bytes));
+        }
+        _ => {}
     }
 }

@@ -56,14 +56,7 @@ impl Folder {
         label: u32,
         edge: Edge,
     ) -> Path {
-        let edge = match edge {
-            Edge::Element(_) => Edge::Element(0),
-            Edge::Constants(_) => Edge::Constants(0),
-            Edge::Loaded(_) => Edge::Loaded(0),
-            Edge::Frame(_) => Edge::Frame(0),
-            Edge::Word(_) => Edge::Word(0),
-            Edge::Field(_) | Edge::Class => edge,
-        };
+        let edge = without_index(edge);
         let key = (path, label, edge);
         if let Some((last_key, extended)) = self.last
             && last_key == key
@@ -138,7 +131,8 @@ impl Folder {
         let step = match self.steps_along.get(&(code, edge)) {
             Some(&step) => step,
             None => {
-                let step = self.index_of(folded_step(graph, routes, label, edge));
+                let step = folded_step(graph, label, edge, |graph, number| routes.thread_local_field(graph, number));
+                let step = self.index_of(step);
                 self.steps_along.insert((code, edge), step);
                 step
             }
@@ -168,14 +162,8 @@ impl Folder {
 
     fn without_thread_local_map(&self, mut path: Path) -> Path {
         loop {
-            let is_of_map = match self.last_step(path) {
-                Step::Element { array, .. } => array.starts_with(THREAD_LOCAL_MAP),
-                Step::Field(field) if field.class == "java.lang.Thread" => field.name.ends_with("hreadLocals"),
-                Step::Field(field) => field.class == THREAD_LOCAL_MAP,
-                _ => false,
-            };
             match self.nodes[path as usize].before {
-                Some(before) if is_of_map => path = before,
+                Some(before) if is_of_thread_local_map(self.last_step(path)) => path = before,
                 _ => return path,
             }
         }
@@ -195,13 +183,19 @@ impl Folder {
     }
 }
 
-/// The step without what differs between holders that are alike.
-fn folded_step<G: ObjectGraph>(graph: &mut G, routes: &Routes<G::Root>, label: Label, edge: Edge) -> Step {
+/// The step without what differs between holders that are alike. `thread_local_field` finds the field that holds the
+/// `ThreadLocal` with this own number.
+pub fn folded_step<G: ObjectGraph>(
+    graph: &mut G,
+    label: Label,
+    edge: Edge,
+    thread_local_field: impl FnOnce(&mut G, i64) -> Option<FieldName>,
+) -> Step {
     let step = Step::along(graph, label.class, label.mirrored, edge);
     let class = graph.class(label.class);
     match step {
         Step::Field(field) if class.role == Role::ThreadLocalEntry && field.name == "value" => {
-            Step::ThreadLocal(label.thread_local.and_then(|number| routes.thread_local_field(graph, number)))
+            Step::ThreadLocal(label.thread_local.and_then(|number| thread_local_field(graph, number)))
         }
         Step::Field(field) if !field.is_static && (class.role.is_container() || is_of_collections(&field.class)) => {
             Step::Inside(class.name.clone())
@@ -210,5 +204,28 @@ fn folded_step<G: ObjectGraph>(graph: &mut G, routes: &Routes<G::Root>, label: L
         Step::Element { array, .. } => Step::Element { array, index: None },
         Step::ItsClass(name) => Step::ItsClass(class_name::stable(&name)),
         step => step,
+    }
+}
+
+/// The same edge for each element, constant or slot.
+#[inline(always)]
+pub fn without_index(edge: Edge) -> Edge {
+    match edge {
+        Edge::Element(_) => Edge::Element(0),
+        Edge::Constants(_) => Edge::Constants(0),
+        Edge::Loaded(_) => Edge::Loaded(0),
+        Edge::Frame(_) => Edge::Frame(0),
+        Edge::Word(_) => Edge::Word(0),
+        Edge::Field(_) | Edge::Class => edge,
+    }
+}
+
+/// Whether the step lies between a thread and its value of a `ThreadLocal`.
+pub fn is_of_thread_local_map(step: &Step) -> bool {
+    match step {
+        Step::Element { array, .. } => array.starts_with(THREAD_LOCAL_MAP),
+        Step::Field(field) if field.class == "java.lang.Thread" => field.name.ends_with("hreadLocals"),
+        Step::Field(field) => field.class == THREAD_LOCAL_MAP,
+        _ => false,
     }
 }

@@ -11,8 +11,7 @@ mod folding;
 mod frontier;
 mod graph;
 pub mod holders;
-#[cfg(test)]
-mod model;
+pub mod model;
 pub mod ownership;
 pub mod paths;
 mod routes;
@@ -25,8 +24,9 @@ pub mod trace;
 mod tree;
 pub mod values;
 
-pub use class::{Class, Role};
+pub use class::{Class, Role, is_of_collections};
+pub use folding::{folded_step, is_of_thread_local_map, without_index};
 pub use graph::*;
-pub use routes::{SearchError, TooLarge};
+pub use routes::{Label, SearchError, TooLarge, gaps_after, thread_local_number, thread_local_of};
 pub use steps::Step;
 pub use strength::{ReferenceKind, Strength};

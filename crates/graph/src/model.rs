@@ -1,4 +1,4 @@
-//! A graph in memory, for tests. It can change, and move its objects, while it is read.
+//! A graph in memory, for the tests of this crate and those built on it. It can change, and move its objects, while it is read.
 
 use crate::class::Class;
 use crate::graph::*;

@@ -59,7 +59,8 @@ impl<R> Default for Routes<R> {
     }
 }
 
-fn thread_local_number<G: ObjectGraph>(graph: &mut G, thread_local: Object) -> Option<i64> {
+/// The number that a `ThreadLocal` has for itself.
+pub fn thread_local_number<G: ObjectGraph>(graph: &mut G, thread_local: Object) -> Option<i64> {
     match graph.field(thread_local, "threadLocalHashCode")? {
         Value::Integer(number) => Some(number),
         _ => None,

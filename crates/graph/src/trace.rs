@@ -29,8 +29,20 @@ pub struct Reached {
 }
 
 pub trait Visitor<G: ObjectGraph> {
+    /// Whether it is also told of the references to objects that have been reached before.
+    const SEES_ALL: bool = false;
+
     /// A root has led to the object with the next number.
     fn root(&mut self, _root: G::Root) {}
+
+    /// A root holds an object that has been reached before. All roots are given anew after an interruption.
+    fn root_again(&mut self, _root: G::Root, _id: Id, _strength: Strength) {}
+
+    /// The holder that is being scanned refers to an object that has been reached before.
+    fn reference_again(&mut self, _edge: Edge, _target: Id, _strength: Strength) {}
+
+    /// Ends a scan that was not interrupted. Unless it `lasts`, an interruption voids it, and it will be repeated.
+    fn scanned(&mut self, _graph: &mut G, _holder: Object, _number: u32, _stage: Strength, _lasts: bool) {}
 
     /// These edges of `holder` have led to the objects with the next numbers.
     fn discovered(&mut self, _graph: &mut G, _holder: Object, _number: u32, _edges: &[Edge]) {}
@@ -207,6 +219,8 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             if self.frontier.reach(block, id, self.next_number) {
                 self.next_number += 1;
                 self.visitor.root(root);
+            } else if V::SEES_ALL {
+                self.visitor.root_again(root, id, self.strength);
             }
         }
         Ok(())
@@ -298,7 +312,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     #[inline(always)]
     fn scan(&mut self, object: Object, scan: Scan) -> Flow<G> {
         let (frontier, edges, first_number) = (&mut self.frontier, &mut self.edges, self.next_number);
-        let (stage, skips_fleeting) = (self.strength, self.skips_fleeting);
+        let (visitor, stage, skips_fleeting) = (&mut *self.visitor, self.strength, self.skips_fleeting);
         let (mut weaker, mut holds_fleeting) = (0_u8, false);
         let has_more = self.graph.references(
             object,
@@ -307,14 +321,19 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             |edge, target, strength| {
                 let block = frontier.block_of(target);
                 if strength > stage {
-                    weaker |= u8::from(!frontier.has(block, target)) << strength as u8;
+                    let is_wanted = V::SEES_ALL && strength == Strength::Passing || !frontier.has(block, target);
+                    weaker |= u8::from(is_wanted) << strength as u8;
                     return;
                 }
                 let is_fleeting = !frontier.is_settled(block);
                 holds_fleeting |= is_fleeting;
-                if !(is_fleeting && skips_fleeting) && frontier.reach(block, target, first_number + edges.len() as u32)
-                {
+                if is_fleeting && skips_fleeting {
+                    return;
+                }
+                if frontier.reach(block, target, first_number + edges.len() as u32) {
                     edges.push(edge);
+                } else if V::SEES_ALL {
+                    visitor.reference_again(edge, target, strength);
                 }
             },
         );
@@ -326,6 +345,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         if self.graph.is_interrupted() {
             self.scans.push(scan);
             return Err(Break::Interrupted);
+        }
+        if V::SEES_ALL {
+            self.visitor.scanned(self.graph, object, scan.number, stage, scan.is_settled && !holds_fleeting);
         }
         if has_more || weaker != 0 || holds_fleeting && scan.is_settled {
             self.remember(scan, has_more, weaker, holds_fleeting);

@@ -6,5 +6,6 @@ pub mod census;
 mod contract;
 pub mod finding;
 pub mod render;
+pub mod retaining;
 
 pub use contract::*;

@@ -31,7 +31,7 @@ use idhash_graph::{
 };
 use idhash_header::layout::{self, arrays};
 use idhash_report::census::Count;
-use idhash_report::{CensusReport, Frame};
+use idhash_report::{CensusReport, Frame, Retained};
 
 pub struct DumpGraph {
     contents: Contents,
@@ -74,6 +74,13 @@ impl DumpGraph {
 
     pub(crate) fn contents(&self) -> &Contents {
         &self.contents
+    }
+
+    /// A report of `retained` that has only what needs no search.
+    pub fn empty_retained(&self) -> Retained {
+        let mut report = Retained::empty(self.contents.vm(), self.contents.origin.clone());
+        report.outside_heap.threads = Some(self.roots.running_threads());
+        report
     }
 
     /// Why the dump is not whole, as the rest of a sentence that starts with its name.

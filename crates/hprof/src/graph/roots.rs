@@ -150,6 +150,11 @@ impl Roots {
         of_threads.any(|class| classes.internal_name(class) == VIRTUAL_THREAD.as_bytes())
     }
 
+    /// Those that are not parked virtual threads.
+    pub fn running_threads(&self) -> u64 {
+        self.all.iter().filter(|root| matches!(root, (_, Strength::Strong, Kind::Thread(_)))).count() as u64
+    }
+
     pub fn bytes(&self) -> u64 {
         let held = |held: &Held| held.values().map(|objects| 64 + 8 * objects.capacity()).sum::<usize>();
         let all = self.all.capacity() * size_of::<(Id, Strength, Kind)>();

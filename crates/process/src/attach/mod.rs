@@ -9,6 +9,7 @@ mod perfdata;
 mod startup;
 mod unpack;
 
+pub use perfdata::PerfData;
 pub use archive::Archiving;
 pub use client::{Connection, has_agent};
 pub use discover::{list, may_become_a_jvm, resolve, why_no_jvm};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::os::process::Process;
+use idhash_hotspot::model::tables::Tables;
 
 const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 /// The largest `-XX:PerfDataMemorySize`.
@@ -19,16 +20,32 @@ impl PerfData {
         bytes.starts_with(&MAGIC).then_some(PerfData(bytes))
     }
 
+    /// From the JVM's own memory, where they are even if the file is turned off.
+    pub fn in_memory(tables: &Tables) -> Option<PerfData> {
+        let (start, top) = (tables.pointer("PerfMemory::_start").ok()?, tables.pointer("PerfMemory::_top").ok()?);
+        let bytes = tables.memory.bytes(start, top.checked_sub(start)?.min(MAX_BYTES))?;
+        bytes.starts_with(&MAGIC).then_some(PerfData(bytes))
+    }
+
     /// The JVM sets this as the last step of its start.
     pub fn is_accessible(&self) -> bool {
         self.0.get(7).is_some_and(|&flag| flag != 0)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(self.string(self.place_of(name)?)?).into_owned())
+    }
+
+    pub fn long(&self, name: &str) -> Option<u64> {
+        Some(u64::from_ne_bytes(*self.0.get(self.place_of(name)?..)?.first_chunk()?))
+    }
+
+    /// Where the value of a counter lies.
+    fn place_of(&self, name: &str) -> Option<usize> {
         let mut entry = self.number(24)?;
         for _ in 0..self.number(28)? {
             if self.string(entry + self.number(entry + 4)?)? == name.as_bytes() {
-                return Some(String::from_utf8_lossy(self.string(entry + self.number(entry + 16)?)?).into_owned());
+                return Some(entry + self.number(entry + 16)?);
             }
             entry += self.number(entry).filter(|&length| length > 0)?;
         }

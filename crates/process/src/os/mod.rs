@@ -7,6 +7,8 @@ pub mod memory;
 pub mod pace;
 pub mod pause;
 pub mod process;
+pub mod resident;
+pub mod scratch;
 pub mod signals;
 pub mod socket;
 pub mod stop;

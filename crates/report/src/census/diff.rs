@@ -78,10 +78,7 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
     let mut classes: Vec<ClassChange> = known.into_iter().filter_map(change).collect();
     classes.sort_by_key(|class| Reverse((class.change.bytes, class.change.instances)));
 
-    let seconds = old.origin.time().zip(new.origin.time()).map(|(old, new)| match new.duration_since(old) {
-        Ok(later) => later.as_secs_f64(),
-        Err(earlier) => -earlier.duration().as_secs_f64(),
-    });
+    let seconds = new.origin.seconds_since(&old.origin);
     let mut notes = notes(old, new, seconds);
     if classes.first().is_some_and(|class| class.name == INTS && class.change.bytes > 0)
         && [old, new].into_iter().any(may_hide_filler)
@@ -104,6 +101,7 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
         totals: Figures::of_heap(&new.census).since(Figures::of_heap(&old.census), has_hashes),
         changed: classes.len() as u64,
         classes,
+        holders: None,
         notes,
     }
 }

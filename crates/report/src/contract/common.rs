@@ -37,7 +37,7 @@ impl TryFrom<String> for Word {
 }
 
 /// The JVM that a report came from. A heap dump does not tell all of this, and leaves the rest null.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Vm {
     #[serde(with = "super::null_if_empty")]

@@ -17,6 +17,10 @@ pub struct Diff {
     pub changed: u64,
     /// By growth in bytes. A class that did not change is left out.
     pub classes: Vec<ClassChange>,
+    /// Only for two reports of `retained`, which list no classes: by growth in bytes, each named where its change piles
+    /// up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holders: Option<Vec<HolderChange>>,
     /// What makes the two hard to compare.
     pub notes: Vec<String>,
 }
@@ -54,5 +58,18 @@ pub struct ClassChange {
     pub change: Change,
     /// In the new census.
     pub instances_now: u64,
+    pub bytes_now: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HolderChange {
+    pub name: String,
+    pub path: Vec<String>,
+    /// The new figures minus the old ones.
+    pub bytes: i64,
+    pub objects: i64,
+    pub direct_bytes: i64,
+    /// In the new report.
     pub bytes_now: u64,
 }

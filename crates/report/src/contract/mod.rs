@@ -16,6 +16,7 @@ mod locks;
 mod null_if_empty;
 mod origin;
 mod ps;
+mod retained;
 mod run;
 #[cfg(test)]
 mod schema;
@@ -32,6 +33,7 @@ pub use layout::*;
 pub use locks::*;
 pub use origin::*;
 pub use ps::*;
+pub use retained::*;
 pub use run::*;
 
 use serde::{Deserialize, Serialize};
@@ -57,6 +59,7 @@ pub enum Body {
     Census(Box<CensusReport>),
     Diff(Box<Diff>),
     Find(Box<Find>),
+    Retained(Box<Retained>),
     Locks(Box<Locks>),
     Contention(Box<Contention>),
     Ps(Ps),

@@ -40,6 +40,14 @@ impl Origin {
         Origin { via: Some(via), taken_at: time.map(|time| humantime::format_rfc3339_millis(time).to_string()) }
     }
 
+    /// Negative if `earlier` is in fact the later one.
+    pub fn seconds_since(&self, earlier: &Origin) -> Option<f64> {
+        Some(match self.time()?.duration_since(earlier.time()?) {
+            Ok(later) => later.as_secs_f64(),
+            Err(earlier) => -earlier.duration().as_secs_f64(),
+        })
+    }
+
     pub fn time(&self) -> Option<SystemTime> {
         humantime::parse_rfc3339(self.taken_at.as_ref()?).ok()
     }

@@ -3,7 +3,7 @@
 use super::census::{duration, labels};
 use super::phrases::{self, known};
 use super::{bytes, count, counted};
-use crate::{Diff, DiffSide};
+use crate::{Diff, DiffSide, HolderChange};
 
 pub fn facts(diff: &Diff) -> Vec<(&'static str, String)> {
     let side = |side: &DiffSide| {
@@ -24,6 +24,9 @@ pub fn facts(diff: &Diff) -> Vec<(&'static str, String)> {
 }
 
 pub fn title(diff: &Diff) -> String {
+    if let Some(holders) = &diff.holders {
+        return format!("Holders that changed ({} of {})", count(holders.len() as u64), count(diff.changed));
+    }
     format!("Classes that changed ({} of {})", count(diff.classes.len() as u64), count(diff.changed))
 }
 
@@ -43,11 +46,21 @@ pub fn rows(diff: &Diff) -> impl Iterator<Item = (Vec<String>, String)> {
     numbers.zip(labels(diff.classes.iter().map(|class| (class.name.as_str(), &class.loader))))
 }
 
+/// `+60.0 MiB and +450 objects in static App.cache, which keeps 180.0 MiB now`.
+pub fn holder(holder: &HolderChange) -> String {
+    let direct = match holder.direct_bytes {
+        0 => String::new(),
+        change => format!(", and {} of direct buffers,", signed(change, bytes)),
+    };
+    let (size, objects) = (signed(holder.bytes, bytes), signed(holder.objects, count));
+    format!("{size} and {objects} objects{direct} in {}, which keeps {} now", holder.name, bytes(holder.bytes_now))
+}
+
 /// What to do next, if something grew.
 pub fn next_step(diff: &Diff) -> Option<String> {
     let pid = diff.new.vm.reachable_pid().map_or("PID".to_owned(), |pid| pid.to_string());
     let has_grown = diff.classes.iter().any(|class| class.change.bytes > 0);
-    has_grown.then(|| format!("To see what keeps a class's objects alive: idhash find {pid} --class NAME"))
+    has_grown.then(|| format!("To see who holds the bytes: idhash retained {pid}. For one class: idhash find {pid} --class NAME"))
 }
 
 fn signed(change: i64, unit: fn(u64) -> String) -> String {

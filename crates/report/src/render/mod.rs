@@ -14,6 +14,7 @@ mod phrases;
 pub mod pprof;
 pub mod prometheus;
 pub mod reading;
+mod retained;
 pub mod sarif;
 mod sites;
 pub mod steps;
@@ -25,7 +26,7 @@ mod words;
 pub use phrases::{few, loader, locking};
 pub use table::table;
 pub use text::render_class;
-pub use thread_names::name_patterns;
+pub use thread_names::{name_patterns, patterns_of};
 pub use words::{bytes, count, counted, percent, safe};
 
 use crate::{Body, Report, Run, SCHEMA};
@@ -44,6 +45,7 @@ pub fn render(report: &Report, format: AgentFormat) -> String {
         AgentFormat::Json => indented(report),
         AgentFormat::Collapsed => match &report.body {
             Body::Contention(body) => contention::folded(body),
+            Body::Retained(body) => retained::folded(body),
             _ => folded::render(report.stacks()),
         },
     }

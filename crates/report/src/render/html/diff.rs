@@ -12,7 +12,11 @@ pub fn sections(diff: &Diff) -> Markup {
         |(numbers, label): (Vec<String>, _)| [code(label)].into_iter().chain(numbers.iter().map(figure)).collect();
     let classes = html! {
         @if let Some(step) = words::next_step(diff) { (aside(step)) }
-        (table(&headings, words::rows(diff).map(row)))
+        @if let Some(holders) = &diff.holders {
+            @for holder in holders { p { (words::holder(holder)) } (super::retained::path(&holder.path)) }
+        } @else {
+            (table(&headings, words::rows(diff).map(row)))
+        }
     };
     html! {
         (section("Heap", facts(&words::facts(diff))))

@@ -13,6 +13,7 @@ mod locks;
 mod offline;
 mod parts;
 mod ps;
+mod retained;
 mod run;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -29,6 +30,7 @@ pub fn render(report: &Report) -> String {
         Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
         Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),
         Body::Find(body) => ("find", Some(&body.vm), find::sections(body)),
+        Body::Retained(body) => ("retained", Some(&body.vm), retained::sections(body)),
         Body::Locks(body) => ("locks", Some(&body.vm), locks::sections(body)),
         Body::Contention(body) => ("locks", Some(&body.vm), contention::sections(body)),
         Body::Layout(body) => ("layout", Some(&body.vm), layout::sections(body)),
@@ -62,7 +64,10 @@ pub fn render(report: &Report) -> String {
             }
             body {
                 (without_controls(content))
-                script { (PreEscaped(include_str!("page.js"))) }
+                script {
+                    (PreEscaped(include_str!("page.js")))
+                    @if matches!(report.body, Body::Retained(_)) { (PreEscaped(include_str!("holders.js"))) }
+                }
             }
         }
     };

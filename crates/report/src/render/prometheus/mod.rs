@@ -2,6 +2,7 @@
 
 mod census;
 mod locks;
+mod retained;
 
 use std::fmt::{Display, Write};
 use std::time::UNIX_EPOCH;
@@ -14,6 +15,7 @@ pub fn render(report: &Report) -> Option<String> {
     match &report.body {
         Body::Census(body) => Some(census::metrics(body).text),
         Body::Locks(body) => Some(locks::metrics(body).text),
+        Body::Retained(body) => Some(retained::metrics(body).text),
         _ => None,
     }
 }

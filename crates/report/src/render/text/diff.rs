@@ -13,6 +13,10 @@ pub fn render(diff: &Diff) -> String {
         let headings = [words::headings(diff), vec!["class"]].concat();
         page.table(&headings, words::rows(diff).map(|(numbers, label)| [numbers, vec![label]].concat()));
     }
+    for holder in diff.holders.iter().flatten() {
+        page.section(words::holder(holder));
+        super::retained::path(&mut page, &holder.path);
+    }
     words::next_step(diff).into_iter().for_each(|step| page.section(step));
     page.notes(&diff.notes);
     page.finish()

@@ -11,6 +11,7 @@ mod layout;
 mod locks;
 mod page;
 mod ps;
+mod retained;
 mod run;
 mod suite;
 
@@ -27,6 +28,7 @@ pub fn render(report: &Report) -> String {
         Body::Census(body) => census::render(body),
         Body::Diff(body) => diff::render(body),
         Body::Find(body) => find::render(body),
+        Body::Retained(body) => retained::render(body),
         Body::Locks(body) => locks::render(body),
         Body::Contention(body) => contention::render(body),
         Body::Ps(body) => ps::render(body),
