@@ -135,7 +135,7 @@ fn emptied(folder: &str, options: &str, jdk: &Jdk) -> String {
 }
 
 /// Runs `setup` and then the command, with mounts of their own.
-fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Command> {
+pub fn unshared(namespaces: &[&str], setup: &str, command: &Command) -> Option<Command> {
     let wrapped = || {
         let mut unshare = Command::new("unshare");
         unshare.arg("--mount").args(namespaces).args(["sh", "-ec", &format!("{setup}; exec \"$@\""), "sh"]);

@@ -196,10 +196,10 @@ fn an_object_inside_a_flattened_value_is_not_called_garbage() {
     }
 }
 
-#[test]
-fn diff_and_find_lead_to_the_field_that_holds_tomcats_old_loader() {
-    let (jdk, jars, folder) = (newest_jdk(), maven_jars(&crate::server::TOMCAT), tempfile::tempdir().unwrap());
-    let (server, application) = (folder.path().join("server"), folder.path().join("billing/WEB-INF/classes"));
+/// A Tomcat in this folder, which deploys its leaking application again for each line of input.
+pub fn redeploying_tomcat(folder: &std::path::Path) -> Running {
+    let (jdk, jars) = (newest_jdk(), maven_jars(&crate::server::TOMCAT));
+    let (server, application) = (folder.join("server"), folder.join("billing/WEB-INF/classes"));
     [&server, &application].iter().for_each(|classes| fs::create_dir_all(classes).unwrap());
     let mut javac = jdk.tool("javac");
     // Tomcat's classes and manifest refer to things that it does not ship.
@@ -211,9 +211,15 @@ fn diff_and_find_lead_to_the_field_that_holds_tomcats_old_loader() {
     }
     let mut java = jdk.tool("java");
     java.args(["-cp", &format!("{jars}:{}", server.display()), "Redeploy"])
-        .arg(folder.path())
-        .arg(folder.path().join("billing"));
-    let mut tomcat = Running::ready(&mut java);
+        .arg(folder)
+        .arg(folder.join("billing"));
+    Running::ready(&mut java)
+}
+
+#[test]
+fn diff_and_find_lead_to_the_field_that_holds_tomcats_old_loader() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut tomcat = redeploying_tomcat(folder.path());
     let [old, new] = ["old.json", "new.json"].map(|name| {
         tomcat.send("");
         tomcat.wait_for("done");

@@ -101,3 +101,37 @@ fn a_flame_is_as_wide_as_its_count_and_zooms() {
     assert!((number(0) - 300.0 / total).abs() < 0.002 && (number(1) - 1.0).abs() < 0.002, "{pages:?} of {total}");
     assert_eq!(pages[0][2], 2, "the two plots of hash quality");
 }
+
+#[test]
+fn a_tree_of_100_000_holders_zooms_folds_and_filters() {
+    let holder = |name: String, bytes: u64, children: Vec<Value>| json!({"name": name, "bytes": bytes, "children": children});
+    let field = |class: u64| move |field: u64| holder(format!("app.C{class:03}.f{field:03}"), 1000, Vec::new());
+    let top = |class: u64| holder(format!("static app.C{class:03}.all"), 1_000_000, (0..999).map(field(class)).collect());
+    let mut report = real("retained");
+    (report["holders"], report["totals"]["bytes"]) = ((0..100).map(top).collect(), json!(100_000_000));
+    let probe = "
+        const frame = page.querySelector('.holders');
+        const box = (text) => [...frame.querySelectorAll('.icicle button')].find((it) => it.textContent === text);
+        const share = (text) => Math.round(100 * box(text).offsetWidth / box('all').offsetWidth);
+        const rows = () => [...frame.querySelectorAll('summary')].filter((it) => it.checkVisibility()).length;
+        const seen = {share: share('static C007.all'), rows: rows()};
+        box('static C007.all').click();
+        seen.zoomed = [share('static C007.all'), box('static C008.all') === undefined];
+        box('all').click();
+        seen.back = share('static C007.all');
+        frame.querySelector('summary').click();
+        seen.unfolded = rows();
+        frame.querySelector('.more').click();
+        seen.more = rows();
+        frame.querySelector('summary').click();
+        seen.folded = rows();
+        frame.querySelector('input').value = ' c042.F99';
+        frame.querySelector('input').dispatchEvent(new Event('input'));
+        return {...seen, filtered: [rows(), frame.querySelector('output').value], few: frame.querySelectorAll('*').length < 1000};";
+    let Some(pages) = browse(&[report], probe) else { return };
+    let expected = json!({
+        "share": 1, "rows": 100, "zoomed": [100, true], "back": 1, "unfolded": 200, "more": 300, "folded": 100,
+        "filtered": [10, "9 of 100,000"], "few": true,
+    });
+    assert_eq!(pages[0], expected);
+}

@@ -24,6 +24,7 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let zoo = Running::ready(jdk.java("heap").arg("Zoo"));
     let bank = Running::ready(jdk.java("incidents").arg("Bank"));
     let order = zoo.printed().lines().find_map(|line| line.strip_prefix("order ")).unwrap();
+    let [growth, retained] = crate::retained::sample_reports();
     vec![
         observe("format=json,stacks=all"),
         observe("format=json,seed=1,collide=Hashes$Plain,census"),
@@ -40,6 +41,8 @@ pub static REAL: LazyLock<Vec<Value>> = LazyLock::new(|| {
         ask(idhash().args(["layout", "String", "int[100]", "--estimates", "--java"]).arg(&jdk.home)),
         crate::contention::sample_report(),
         ask(idhash().arg("ps")),
+        retained,
+        growth,
     ]
 });
 
@@ -67,6 +70,7 @@ pub fn with_markup(value: &Value) -> Value {
         "source",
         "via",
         "reachability",
+        "owner",
     ];
     match value {
         Value::String(text) if !text.starts_with("0x") => format!("{text}{MARKUP}").into(),

@@ -45,6 +45,9 @@ impl Index {
         listing.find_paths(&junctions)?;
         report.holders = listing.children_of(0, &[]);
         self.add_totals(report, &listing.sums[0].amount, merged.unplaced_bytes, &buffers);
+        if self.space.has_used_files() {
+            report.notes.push("Memory was short, so a part of the index was kept in temporary files.".to_owned());
+        }
         report.suspects = piles::suspects(&report.holders, report.totals.bytes);
         report.outside_heap.buffers = piles::of_buffers(&report.holders);
         Ok(())

@@ -37,7 +37,7 @@ impl Space {
         Rc::new(Space { budget, in_file: Box::new(in_file), memory_bytes, file_bytes, has_used_files, failure })
     }
 
-    pub fn has_used_files(&self) -> bool {
+    pub(crate) fn has_used_files(&self) -> bool {
         self.has_used_files.get()
     }
 
