@@ -59,7 +59,8 @@ fn side_in(file: &Path) -> Result<Side, Failure> {
         Body::Census(census) => Some(Side::Census(census)),
         Body::Retained(holders) => Some(Side::Holders(holders)),
         Body::Run(mut run) => {
-            let of_run = |census| Side::Census(Box::new(CensusReport { vm: run.vm.clone(), origin: Origin::default(), census }));
+            let of_run =
+                |census| Side::Census(Box::new(CensusReport { vm: run.vm.clone(), origin: Origin::default(), census }));
             run.census.take().map(of_run)
         }
         _ => None,

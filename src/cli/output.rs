@@ -103,7 +103,7 @@ impl OutputArguments {
     }
 }
 
-const NO_STACKS: &str = "collapsed and pprof hold only the stacks that `run --stacks`, `watch --stacks` and `locks -d` record; \
+const NO_STACKS: &str = "collapsed and pprof hold only the holders of `retained` and the stacks that `run --stacks`, `watch --stacks` and `locks -d` record; \
                          for this report choose --format text, json or html";
 
 const NO_METRICS: &str =

@@ -12,7 +12,7 @@ use idhash_report::{Census, CensusClass, Diff, Find, Retained, Retainer};
 
 const ROWS_ON_A_SCREEN: usize = 20;
 const HOLDERS_ON_A_SCREEN: usize = 10;
-/// Below the top, a screen shows the holders of at least one part in so many of the heap.
+/// Below the top, a screen shows the holders of at least one part in so many of the heap, or half of the top one.
 const PARTS_ON_A_SCREEN: u64 = 50;
 
 /// For `#[command(flatten)]` in every command that lists classes.
@@ -175,7 +175,9 @@ pub fn holders(report: &mut Retained, top: Option<usize>, format: Format) {
         None if format == Format::Text => {
             report.holders.truncate(HOLDERS_ON_A_SCREEN);
             let least_bytes = report.totals.bytes / PARTS_ON_A_SCREEN;
-            report.holders.iter_mut().for_each(|holder| keep_large(holder, least_bytes));
+            for holder in &mut report.holders {
+                keep_large(holder, least_bytes.min(holder.bytes / 2));
+            }
         }
         _ => {}
     }

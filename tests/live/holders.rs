@@ -210,9 +210,7 @@ pub fn redeploying_tomcat(folder: &std::path::Path) -> Running {
         fs::rename(server.join(class), application.join(class)).unwrap();
     }
     let mut java = jdk.tool("java");
-    java.args(["-cp", &format!("{jars}:{}", server.display()), "Redeploy"])
-        .arg(folder)
-        .arg(folder.join("billing"));
+    java.args(["-cp", &format!("{jars}:{}", server.display()), "Redeploy"]).arg(folder).arg(folder.join("billing"));
     Running::ready(&mut java)
 }
 

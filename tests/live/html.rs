@@ -104,9 +104,11 @@ fn a_flame_is_as_wide_as_its_count_and_zooms() {
 
 #[test]
 fn a_tree_of_100_000_holders_zooms_folds_and_filters() {
-    let holder = |name: String, bytes: u64, children: Vec<Value>| json!({"name": name, "bytes": bytes, "children": children});
+    let holder =
+        |name: String, bytes: u64, children: Vec<Value>| json!({"name": name, "bytes": bytes, "children": children});
     let field = |class: u64| move |field: u64| holder(format!("app.C{class:03}.f{field:03}"), 1000, Vec::new());
-    let top = |class: u64| holder(format!("static app.C{class:03}.all"), 1_000_000, (0..999).map(field(class)).collect());
+    let top =
+        |class: u64| holder(format!("static app.C{class:03}.all"), 1_000_000, (0..999).map(field(class)).collect());
     let mut report = real("retained");
     (report["holders"], report["totals"]["bytes"]) = ((0..100).map(top).collect(), json!(100_000_000));
     let probe = "

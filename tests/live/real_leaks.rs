@@ -82,7 +82,8 @@ fn the_first_suspect_in_spring_boot_is_the_beans_map_cache_or_queue_of_buffers()
     let Some(jdk) = jdks().rev().find(|jdk| jdk.release >= 17).filter(|_| is_full_run()) else { return };
     let folder = tempfile::tempdir().unwrap();
     let class_path = compiled(jdk, "leaks17/Store.java", &maven_jars(&[&STORE[..], &TOMCAT].concat()), &folder);
-    let mut store = Running::ready(jdk.tool("java").args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "com.acme.Store"]));
+    let mut store =
+        Running::ready(jdk.tool("java").args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "com.acme.Store"]));
     // Each leak is larger than the one before.
     for (path, field) in [("/sell", "Receipts.issued"), ("/quote", "Prices.quotes"), ("/send", "Uplink.unsent")] {
         store.send(path);

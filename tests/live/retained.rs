@@ -16,7 +16,8 @@ const THUMBS: &str = "static Gallery.thumbs";
 const PHOTOS: &str = "static Gallery.byDate and static Gallery.byId";
 
 pub fn gallery(jdk: &Jdk, flags: &[&str]) -> Running {
-    let small = ["-Xmx200m", "-XX:TieredStopAtLevel=1", "-XX:CompressedClassSpaceSize=32m", "-XX:ReservedCodeCacheSize=16m"];
+    let small =
+        ["-Xmx200m", "-XX:TieredStopAtLevel=1", "-XX:CompressedClassSpaceSize=32m", "-XX:ReservedCodeCacheSize=16m"];
     Running::ready(jdk.java("retained").env("MALLOC_ARENA_MAX", "1").args(small).args(flags).arg("Gallery"))
 }
 
@@ -59,7 +60,8 @@ fn the_heap_shrinks_by_the_stated_bytes_when_the_named_field_is_cleared() {
         tell(&mut jvm, "clear scrap");
         live_bytes(&jvm);
         let (mut before, report) = (live_bytes(&jvm), retained(&jvm));
-        let suspects = Vec::from_iter(report["suspects"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()));
+        let suspects =
+            Vec::from_iter(report["suspects"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()));
         assert_eq!(suspects[..3], [THUMBS, "static Gallery.sessions", PHOTOS], "JDK {}", jdk.release);
 
         let bytes_of = |name| number(&one_with(&report["holders"], "name", name)["bytes"]);
@@ -73,7 +75,12 @@ fn the_heap_shrinks_by_the_stated_bytes_when_the_named_field_is_cleared() {
         for (field, bytes) in stated {
             tell(&mut jvm, &format!("clear {field}"));
             let after = live_bytes(&jvm);
-            assert!((before - after).abs_diff(bytes) < 4096, "JDK {}: {field} had {bytes}, not {}", jdk.release, before - after);
+            assert!(
+                (before - after).abs_diff(bytes) < 4096,
+                "JDK {}: {field} had {bytes}, not {}",
+                jdk.release,
+                before - after
+            );
             before = after;
         }
     }
@@ -92,10 +99,13 @@ fn a_jvm_its_pause_its_core_and_its_dump_have_the_same_holders() {
         let mut reports = vec![retained(&jvm), jvm.ask("retained", &["--pause=100"]).success().json()];
         assert!(reports[0]["pause_ms"] == 0.0 && reports[1]["pause_ms"].as_f64() > Some(0.0));
         reports.extend(files.iter().map(of_file));
-        assert!(reports[2]["outside_heap"]["resident_bytes"].is_null() && reports[2]["outside_heap"]["loaders"].is_null());
+        assert!(
+            reports[2]["outside_heap"]["resident_bytes"].is_null() && reports[2]["outside_heap"]["loaders"].is_null()
+        );
 
         let summary = |report: &Value| {
-            let suspects = [THUMBS, "static Gallery.sessions", PHOTOS].map(|it| one_with(&report["suspects"], "name", it));
+            let suspects =
+                [THUMBS, "static Gallery.sessions", PHOTOS].map(|it| one_with(&report["suspects"], "name", it));
             let outside = &report["outside_heap"];
             json!([suspects.map(|it| (figures(it), &it["path"])), outside["direct_bytes"], outside["mapped_bytes"]])
         };
@@ -116,7 +126,12 @@ fn every_collector_has_the_same_suspects() {
             let report = retained(&gallery(jdk, &flags));
             // The map, its table, and 150 nodes and arrays. Only the keys from 128 on are not the JDK's own.
             let first = &report["suspects"][0];
-            assert_eq!(json!([first["name"], first["objects"]]), json!([THUMBS, 2 + 300 + 22]), "{} {name}", jdk.release);
+            assert_eq!(
+                json!([first["name"], first["objects"]]),
+                json!([THUMBS, 2 + 300 + 22]),
+                "{} {name}",
+                jdk.release
+            );
             assert_eq!(one_with(&report["suspects"], "name", PHOTOS)["objects"], 4000, "{} {name}", jdk.release);
         }
     }
@@ -129,7 +144,9 @@ fn references_hold_nothing_and_each_kind_has_a_total() {
         let before = retained(&jvm);
         tell(&mut jvm, "weaken");
         let after = retained(&jvm);
-        for (total, expected) in [("bytes", 0), ("soft_bytes", 3e6 as u64), ("weak_bytes", 2e6 as u64), ("garbage_bytes", 1e6 as u64)] {
+        for (total, expected) in
+            [("bytes", 0), ("soft_bytes", 3e6 as u64), ("weak_bytes", 2e6 as u64), ("garbage_bytes", 1e6 as u64)]
+        {
             let grown = number(&after["totals"][total]).abs_diff(number(&before["totals"][total]));
             assert!(grown.abs_diff(expected) < 100_000, "JDK {}: {total} grew by {grown}", jdk.release);
         }
@@ -145,7 +162,10 @@ fn memory_outside_the_heap_is_what_the_jvm_and_the_kernel_count() {
         let report = retained(&jvm);
         let outside = &report["outside_heap"];
         assert_eq!([&outside["direct_bytes"], &outside["mapped_bytes"]], [direct, 5 << 20]);
-        let holders = [("static Gallery.archive", "mapped_bytes", 5 << 20), ("the ThreadLocal in Gallery.SCRATCH", "direct_bytes", 3 << 20)];
+        let holders = [
+            ("static Gallery.archive", "mapped_bytes", 5 << 20),
+            ("the ThreadLocal in Gallery.SCRATCH", "direct_bytes", 3 << 20),
+        ];
         for (name, kind, bytes) in holders {
             assert_eq!(one_with(&outside["buffers"], "name", name)[kind], bytes);
         }
@@ -154,10 +174,13 @@ fn memory_outside_the_heap_is_what_the_jvm_and_the_kernel_count() {
         assert!(outside["loaders"].to_string().contains("AppClassLoader") && number(&outside["threads"]) > 12);
 
         let status = fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap();
-        let kilobytes = status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap();
+        let kilobytes =
+            status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap();
         assert!(number(&outside["resident_bytes"]).abs_diff(kilobytes << 10) < 8 << 20, "{outside} {kilobytes}");
         assert!(number(&outside["heap_resident_bytes"]) >= number(&report["totals"]["bytes"]) * 9 / 10, "{outside}");
-        assert!(["stack_bytes", "code_bytes", "file_bytes", "unexplained_bytes"].iter().all(|it| number(&outside[it]) > 0));
+        assert!(
+            ["stack_bytes", "code_bytes", "file_bytes", "unexplained_bytes"].iter().all(|it| number(&outside[it]) > 0)
+        );
     }
 }
 
@@ -199,7 +222,10 @@ fn each_format_adds_up_to_the_reachable_bytes() {
     let folded = render(&report, "collapsed").success().stdout;
     let sum: u64 = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum();
     assert_eq!(sum, report["totals"]["bytes"]);
-    assert!(folded.contains("static Gallery.thumbs: java.util.HashMap;java.util.HashMap[*]: byte[] 24004800\n"), "{folded}");
+    assert!(
+        folded.contains("static Gallery.thumbs: java.util.HashMap;java.util.HashMap[*]: byte[] 24004800\n"),
+        "{folded}"
+    );
 
     let metrics = render(&report, "prometheus").success().stdout;
     let thumbs = format!("holder=\"{THUMBS}\"}} {}", report["holders"][0]["bytes"]);
@@ -231,6 +257,9 @@ fn without_memory_the_index_goes_into_a_file_or_is_refused_at_the_start() {
 
     for (temporary, cause) in [("/dev/shm", "is itself memory"), ("/no/such/folder", "cannot be written")] {
         let refused = with_little_memory(&jvm, 24_000, temporary).unwrap().exits(3).stderr;
-        assert!(refused.contains(cause) && refused.contains(" objects needs ") && refused.contains("TMPDIR"), "{refused}");
+        assert!(
+            refused.contains(cause) && refused.contains(" objects needs ") && refused.contains("TMPDIR"),
+            "{refused}"
+        );
     }
 }

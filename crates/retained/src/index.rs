@@ -50,7 +50,11 @@ pub struct Index {
 
 impl Index {
     /// The trace itself takes at most `budget` bytes of memory, besides those in `space`.
-    pub fn record<G: ObjectGraph>(graph: &mut G, space: &Rc<Space>, budget: u64) -> Result<Index, RecordError<G::Error>> {
+    pub fn record<G: ObjectGraph>(
+        graph: &mut G,
+        space: &Rc<Space>,
+        budget: u64,
+    ) -> Result<Index, RecordError<G::Error>> {
         let (mut recorder, budget) = (Recorder::new(space), budget.min(u64::MAX / 4));
         let traced = trace(graph, &mut recorder, Strength::Weak, budget);
         space.check().map_err(RecordError::NoRoom)?;

@@ -77,7 +77,9 @@ fn folded<'s>(steps: impl Iterator<Item = &'s Step>) -> Vec<Step> {
     for step in steps.filter(|step| !is_of_thread_local_map(step)) {
         match (path.last_mut(), step) {
             (Some(last), _) if is_inside(last) && is_inside(step) => continue,
-            (Some(Step::Loaded(class)), Step::Field(field)) if is_static_field(step) => *class = Some(field.class.clone()),
+            (Some(Step::Loaded(class)), Step::Field(field)) if is_static_field(step) => {
+                *class = Some(field.class.clone())
+            }
             (_, Step::Field(_)) => path.truncate(path.iter().position(|known| known == step).unwrap_or(path.len())),
             _ => {}
         }

@@ -98,7 +98,8 @@ struct Listing<'l> {
 impl<'l> Listing<'l> {
     fn of(index: &'l Index, merged: &'l Merged, sharers: Vec<Sharers>) -> Listing<'l> {
         let holders = &merged.holders[..];
-        let own = |it: &Holder| Sum { amount: it.own.clone(), direct_bytes: it.direct_bytes, mapped_bytes: it.mapped_bytes };
+        let own =
+            |it: &Holder| Sum { amount: it.own.clone(), direct_bytes: it.direct_bytes, mapped_bytes: it.mapped_bytes };
         let mut sums: Vec<Sum> = holders.iter().map(own).collect();
         merged.parts.iter().for_each(|(&(holder, _), amount)| sums[holder].amount.add(amount));
         for (position, holder) in holders.iter().enumerate().skip(1).rev() {

@@ -45,7 +45,8 @@ impl Steps {
     #[inline(always)]
     pub fn heading(&self, above: StepNumber, step: StepNumber) -> StepNumber {
         let rank = self.rank(step);
-        let is_better = self.starts_anew[step as usize] || above == NO_STEP || rank.is_some() && rank >= self.rank(above);
+        let is_better =
+            self.starts_anew[step as usize] || above == NO_STEP || rank.is_some() && rank >= self.rank(above);
         if is_better { step } else { above }
     }
 }

@@ -62,7 +62,8 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
     accuracy.collections = index.interruptions;
     if !accuracy.one_moment {
         // What was made during the search is at most what the heap grew by, or else what a collection left young.
-        let is_uncollected = index.interruptions == 0 && matches!(graph.settle(), Ok(Some(_))) && graph.epoch() == epoch;
+        let is_uncollected =
+            index.interruptions == 0 && matches!(graph.settle(), Ok(Some(_))) && graph.epoch() == epoch;
         let made = if is_uncollected { graph.used_bytes().saturating_sub(used) } else { u64::MAX };
         accuracy.uncertain_bytes = made.min(index.fleeting_bytes());
     }
@@ -74,7 +75,8 @@ fn outside_heap(reading: &Reading, heap: &Heap) -> OutsideHeap {
     let threads = Threads::read(tables).and_then(|threads| threads.all()).ok();
     let stacks: Vec<_> = threads.iter().flatten().map(|thread| thread.stack.clone()).collect();
     let pid = reading.vm.reachable_pid().filter(|_| reading.origin.via != Some(Via::Core));
-    let resident = pid.and_then(|pid| Resident::of(Process { pid }, collectors::reserved(tables).unwrap_or(0..0), &stacks));
+    let resident =
+        pid.and_then(|pid| Resident::of(Process { pid }, collectors::reserved(tables).unwrap_or(0..0), &stacks));
     let loaders = inspect::metaspace_by_loader(heap).ok();
     // The JVM's own figure is complete, but only as new as its last collection.
     let counted = PerfData::in_memory(tables).and_then(|counters| counters.long("sun.gc.metaspace.used"));

@@ -85,7 +85,9 @@ impl MethodLayout {
 impl<'r> Records<'r> {
     fn new(tables: &'r Tables<'r>, memory: &'r dyn Memory) -> Records<'r> {
         let bound = |end| {
-            tables.value(&format!("MetaspaceObj::_shared_metaspace_{end}|MetaspaceObj::_aot_metaspace_{end}")).unwrap_or(0)
+            tables
+                .value(&format!("MetaspaceObj::_shared_metaspace_{end}|MetaspaceObj::_aot_metaspace_{end}"))
+                .unwrap_or(0)
         };
         Records { tables, memory, archive: bound("base")..bound("top"), method: MethodLayout::read(tables).ok() }
     }
@@ -114,7 +116,8 @@ impl<'r> Records<'r> {
             Some(entries.min(MAX_MEMBERS) * size_of("ConstantPoolCacheEntry")?)
         };
         let list = self.link(klass, "InstanceKlass::_methods")?;
-        let methods: Vec<u64> = self.memory.array(list + 8, u64::from(self.memory.get::<u32>(list)?).min(MAX_MEMBERS))?;
+        let methods: Vec<u64> =
+            self.memory.array(list + 8, u64::from(self.memory.get::<u32>(list)?).min(MAX_MEMBERS))?;
         let own = size_of("InstanceKlass")? + 8 * (dispatch_words + methods.len() as u64);
         let own = own + size_of("ConstantPool")? + constants + resolved().unwrap_or(0);
         Some(self.unless_archived(klass, own) + methods.into_iter().filter_map(|it| self.of_method(it)).sum::<u64>())
@@ -124,8 +127,11 @@ impl<'r> Records<'r> {
         let (layout, memory) = (self.method.as_ref()?, self.memory);
         let constant = memory.pointer(method.checked_add(layout.constant)?)?;
         let words = memory.get::<u32>(constant + layout.constant_words)?;
-        let profile = memory.pointer(method + layout.profile).and_then(|it| memory.get::<u32>(it + layout.profile_bytes));
+        let profile =
+            memory.pointer(method + layout.profile).and_then(|it| memory.get::<u32>(it + layout.profile_bytes));
         let counters = memory.pointer(method + layout.counters).map_or(0, |_| layout.counters_bytes);
-        Some(self.unless_archived(method, layout.bytes + 8 * u64::from(words)) + profile.map_or(0, u64::from) + counters)
+        Some(
+            self.unless_archived(method, layout.bytes + 8 * u64::from(words)) + profile.map_or(0, u64::from) + counters,
+        )
     }
 }

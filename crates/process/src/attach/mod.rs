@@ -9,11 +9,11 @@ mod perfdata;
 mod startup;
 mod unpack;
 
-pub use perfdata::PerfData;
 pub use archive::Archiving;
 pub use client::{Connection, has_agent};
 pub use discover::{list, may_become_a_jvm, resolve, why_no_jvm};
 pub use launch::{Launcher, Left};
+pub use perfdata::PerfData;
 pub use unpack::{carry, unpack};
 
 use std::time::{Duration, Instant};

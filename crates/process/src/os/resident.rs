@@ -37,7 +37,8 @@ impl Resident {
             }
             let (range, rights, name) = &mapping;
             let is_heap_file = name.contains(HEAP_FILE);
-            let Some(kilobytes) = second.parse::<u64>().ok().filter(|_| first == if is_heap_file { "Pss:" } else { "Rss:" })
+            let Some(kilobytes) =
+                second.parse::<u64>().ok().filter(|_| first == if is_heap_file { "Pss:" } else { "Rss:" })
             else {
                 continue;
             };
@@ -82,6 +83,9 @@ mod tests {
         let expected = Resident { all, heap, stacks: stacks_bytes, code, files };
         assert_eq!(Resident::listed_in(smaps, 0x10000..0x20000, &stacks), expected);
         let views = "10000-20000 rw-s 0 00:01 9 /memfd:java_heap (deleted)\nRss: 60 kB\nPss: 20 kB\n".repeat(3);
-        assert_eq!(Resident::listed_in(&views, 0..0, &[]), Resident { all: 60 << 10, heap: 60 << 10, ..Resident::default() });
+        assert_eq!(
+            Resident::listed_in(&views, 0..0, &[]),
+            Resident { all: 60 << 10, heap: 60 << 10, ..Resident::default() }
+        );
     }
 }

@@ -60,7 +60,9 @@ pub fn holder(holder: &HolderChange) -> String {
 pub fn next_step(diff: &Diff) -> Option<String> {
     let pid = diff.new.vm.reachable_pid().map_or("PID".to_owned(), |pid| pid.to_string());
     let has_grown = diff.classes.iter().any(|class| class.change.bytes > 0);
-    has_grown.then(|| format!("To see who holds the bytes: idhash retained {pid}. For one class: idhash find {pid} --class NAME"))
+    has_grown.then(|| {
+        format!("To see who holds the bytes: idhash retained {pid}. For one class: idhash find {pid} --class NAME")
+    })
 }
 
 fn signed(change: i64, unit: fn(u64) -> String) -> String {

@@ -8,8 +8,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::{contention, folded, phrases, safe};
-use crate::{Body, Contention, Frame, LockUse, Report, Stack};
+use super::{contention, folded, phrases, retained, safe};
+use crate::{Body, Contention, Frame, LockUse, Report, Retained, Stack};
 
 #[derive(Message)]
 struct Profile {
@@ -105,6 +105,7 @@ struct Weighted<'w> {
 pub fn render(report: &Report) -> Vec<u8> {
     match &report.body {
         Body::Contention(body) => encode(&[("holding", "nanoseconds"), ("waiting", "nanoseconds")], time_waited(body)),
+        Body::Retained(body) => encode(&[("objects", "count"), ("space", "bytes")], holders(body)),
         _ => encode(&[("hashes", "count")], report.stacks().iter().map(hashes).collect()),
     }
 }
@@ -112,6 +113,16 @@ pub fn render(report: &Report) -> Vec<u8> {
 fn hashes(stack: &Stack) -> Weighted<'_> {
     let labels = vec![("class", stack.class.as_str()), ("event", phrases::event(stack.event))];
     Weighted { leaves: vec![folded::leaf(stack)], frames: &stack.frames, values: vec![stack.count], labels }
+}
+
+fn holders(report: &Retained) -> Vec<Weighted<'_>> {
+    let weighted = |(labels, [bytes, objects]): (Vec<String>, [u64; 2])| Weighted {
+        leaves: labels.into_iter().rev().collect(),
+        frames: &[],
+        values: vec![objects, bytes],
+        labels: Vec::new(),
+    };
+    retained::stacks(report).into_iter().map(weighted).collect()
 }
 
 fn time_waited(contention: &Contention) -> Vec<Weighted<'_>> {

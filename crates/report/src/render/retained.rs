@@ -15,9 +15,11 @@ pub fn verdict(report: &Retained) -> String {
 }
 
 pub fn suspect(suspect: &Retainer, report: &Retained) -> String {
-    let verb = if suspect.shared_by.len() > 1 && suspect.name != suspect.shared_by[0] { "together keep" } else { "keeps" };
+    let verb =
+        if suspect.shared_by.len() > 1 && suspect.name != suspect.shared_by[0] { "together keep" } else { "keeps" };
     let (size, share) = (bytes(suspect.bytes), percent(suspect.bytes, report.totals.bytes));
-    let mut sentence = format!("{} {verb} {size} alive ({share}), in {}", suspect.name, counted(suspect.objects, "object"));
+    let mut sentence =
+        format!("{} {verb} {size} alive ({share}), in {}", suspect.name, counted(suspect.objects, "object"));
     if suspect.direct_bytes > 0 {
         sentence += &format!(", and {} of direct buffers", bytes(suspect.direct_bytes));
     }

@@ -49,7 +49,7 @@ impl<'h> Finder<'h> {
     fn search(&mut self, start: &'h Retainer, parent: Option<&'h Retainer>) {
         let way = self.way_down(start, parent);
         let end = way[way.len() - 1];
-        let pile = self.widest_fan_out(&way);
+        let pile = self.widest_fan_out(&way, parent);
         let parts = self.heavy_children(end);
         // The fields of one object are separate matters, and so are a few unlike elements.
         let splits = pile.is_none() && !is_leaked_loader(end, way.len() > 1 || parent.is_some()) && {
@@ -93,18 +93,25 @@ impl<'h> Finder<'h> {
     }
 
     /// The position of the holder whose objects fan out most.
-    fn widest_fan_out(&self, way: &[&'h Retainer]) -> Option<usize> {
-        let end = way[way.len() - 1];
+    fn widest_fan_out(&self, way: &[&'h Retainer], parent: Option<&Retainer>) -> Option<usize> {
+        let (start, end) = (way[0], way[way.len() - 1]);
+        let fan_out = |count: u64, child: &Retainer| child.count as f64 / count.max(1) as f64;
+        // Many threads at the top are no pile, but many objects that fields share are one.
+        let can_be_pile = !start.shared_by.is_empty() || start.is_elements();
+        let at_start = fan_out(parent.map_or(1, |parent| parent.count), start);
+        let mut widest = (can_be_pile && at_start >= FAN_OUT).then_some((at_start, 0));
         let elements = self.heaviest_child(end).filter(|child| child.is_elements() && !end.class_loader);
-        let mut widest = (FAN_OUT, None);
         for (position, child) in way[1..].iter().copied().chain(elements).enumerate() {
-            let fan_out = child.count as f64 / way[position].count.max(1) as f64;
-            if fan_out >= widest.0 && (widest.1.is_none() || fan_out > widest.0) {
+            let fan_out = fan_out(way[position].count, child);
+            if fan_out <= 1.0 / FAN_OUT && position + 1 < way.len() {
+                // A few of the many have most of the weight, so the many are not to blame.
+                widest = None;
+            } else if fan_out >= FAN_OUT && widest.is_none_or(|(widest, _)| fan_out > widest) {
                 let is_pile_itself = !child.is_elements() && !is_linked(child);
-                widest = (fan_out, Some(position + usize::from(is_pile_itself)));
+                widest = Some((fan_out, position + usize::from(is_pile_itself)));
             }
         }
-        widest.1
+        widest.map(|(_, position)| position)
     }
 
     /// The position of the best field that keeps little but the pile at the end of the way.

@@ -1,10 +1,13 @@
 //! The names and values of an object's fields.
 
+use std::collections::HashMap;
+
 use idhash_graph::{Field, FieldName, Object, Unread, Value};
 use idhash_header::layout::{self, Kind};
 
 use super::reader::HeapReader;
 use crate::heap::classes::HeapClass;
+use crate::memory::Cached;
 use crate::model::{Jvm, Klass};
 
 pub fn fields(reader: &mut HeapReader, object: Object) -> Vec<Field> {
@@ -60,11 +63,23 @@ fn value(reader: &mut HeapReader, place: u64, descriptor: &str, is_flat: bool) -
     primitive.unwrap_or(Value::Unknown(Unread::Memory))
 }
 
-/// The static field at this offset in the class's `Class` object.
-pub fn static_name(jvm: &Jvm, klass: Klass, offset: u32) -> Option<FieldName> {
-    let class = jvm.classes.declared(klass)?;
-    let field = class.fields.into_iter().find(|field| field.is_static && field.offset == offset)?;
-    Some(FieldName { class: class.name, name: field.name, is_static: true })
+/// The static fields of the classes that were asked for. To name every root, each class is read only once.
+#[derive(Default)]
+pub struct StaticNames(HashMap<Klass, Option<layout::Class>>);
+
+impl StaticNames {
+    /// The field at this offset in the class's `Class` object.
+    pub fn at(&mut self, jvm: &Jvm, klass: Klass, offset: u32) -> Option<FieldName> {
+        let read = || {
+            let mut class = jvm.classes.through(&Cached::new(jvm.memory)).declared(klass)?;
+            class.fields.retain(|field| field.is_static && field.kind() == Kind::Reference);
+            class.fields.shrink_to_fit();
+            Some(class)
+        };
+        let class = self.0.entry(klass).or_insert_with(read).as_ref()?;
+        let field = class.fields.iter().find(|field| field.offset == offset)?;
+        Some(FieldName { class: class.name.clone(), name: field.name.clone(), is_static: true })
+    }
 }
 
 /// A reference inside a flattened field counts as that field.

@@ -17,6 +17,7 @@ use idhash_graph::{
 
 pub use self::roots::Root;
 
+use self::contents::StaticNames;
 use self::reader::HeapReader;
 use self::roots::Roots;
 use self::settling::Settler;
@@ -33,6 +34,7 @@ pub struct JvmGraph<'g> {
     reader: HeapReader<'g>,
     threads: &'g Threads<'g>,
     roots: Roots,
+    statics: StaticNames,
     settler: Settler<'g>,
     /// From the first time that it settled.
     stillness: Option<Stillness>,
@@ -45,7 +47,14 @@ pub fn with_graph<T>(heap: &Heap, work: impl FnOnce(&mut JvmGraph) -> T) -> Resu
     let frames = Frames::read(heap.jvm.classes.through(&metadata), &threads).ok();
     let reader = HeapReader::new(heap, frames.as_ref())?;
     let (roots, settler) = (Roots::default(), Settler::new(heap));
-    Ok(work(&mut JvmGraph { reader, threads: &threads, roots, settler, stillness: None }))
+    Ok(work(&mut JvmGraph {
+        reader,
+        threads: &threads,
+        roots,
+        statics: StaticNames::default(),
+        settler,
+        stillness: None,
+    }))
 }
 
 impl JvmGraph<'_> {
@@ -86,7 +95,7 @@ impl ObjectGraph for JvmGraph<'_> {
     }
 
     fn root_kind(&mut self, root: &Root) -> RootKind {
-        root.kind(self.reader.heap.jvm)
+        root.kind(self.reader.heap.jvm, &mut self.statics)
     }
 
     #[inline(always)]
@@ -126,7 +135,7 @@ impl ObjectGraph for JvmGraph<'_> {
 
     fn field_name(&mut self, class: ClassIndex, mirrored: Option<Mirrored>, offset: u32) -> Option<FieldName> {
         let jvm = self.reader.heap.jvm;
-        let of_class = mirrored.and_then(|mirrored| contents::static_name(jvm, Klass(mirrored.0), offset));
+        let of_class = mirrored.and_then(|mirrored| self.statics.at(jvm, Klass(mirrored.0), offset));
         of_class.or_else(|| contents::instance_name(jvm, &self.heap_classes()[class as usize], offset))
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use idhash_graph::{Gap, Id, RootKind, Strength};
 use idhash_header::vm::class_name;
 
-use super::contents;
+use super::contents::StaticNames;
 use super::reader::HeapReader;
 use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
@@ -65,11 +65,11 @@ impl Root {
         }
     }
 
-    pub(super) fn kind(&self, jvm: &Jvm) -> RootKind {
+    pub(super) fn kind(&self, jvm: &Jvm, statics: &mut StaticNames) -> RootKind {
         let class = |klass| RootKind::Class(jvm.classes.name(klass).unwrap_or_default());
         match (&self.owner, self.place) {
             (Owner::Class, Place::Static(klass, offset)) => {
-                contents::static_name(jvm, klass, offset).map_or_else(|| class(klass), RootKind::Static)
+                statics.at(jvm, klass, offset).map_or_else(|| class(klass), RootKind::Static)
             }
             (Owner::Class, Place::Mirror(klass)) => class(klass),
             (Owner::Thread(name), _) => RootKind::Thread(name.to_string()),

@@ -64,7 +64,8 @@ fn outside_tables(page: &mut Page, report: &Retained) {
     if let Some(loaders) = &outside.loaders {
         page.line("");
         let rows = loaders.iter().take(LOADERS);
-        let rows = rows.map(|it| vec![bytes(it.metaspace_bytes), count(it.classes), count(it.count), words::loader(it)]);
+        let rows =
+            rows.map(|it| vec![bytes(it.metaspace_bytes), count(it.classes), count(it.count), words::loader(it)]);
         page.table(&[">metaspace", ">classes", ">alike", "loader"], rows);
     }
 }
