@@ -58,6 +58,7 @@ public final class Bench {
         rows.put("sampling", new Row("performance.md", new Sampling(lab)::measure));
         rows.put("census", new Row("performance.md", new CensusPause(lab)::compare));
         rows.put("heap-dump", new Row("performance.md", new HeapDumps(lab)::compare));
+        rows.put("retained", new Row("performance.md", new Retained(lab)::compare));
         rows.put("layout", new Row("performance.md", jol::layout));
         rows.put("api", new Row("performance.md", jol::api));
         rows.put("locks", new Row("performance.md", experiments::locks));
