@@ -35,7 +35,7 @@ lint: agent
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features -- -D warnings
-	tsc --noEmit --allowJs --checkJs --strict --target es2020 src/render/html/page.js
+	tsc --noEmit --allowJs --checkJs --strict --target es2020 crates/report/src/render/html/*.js
 	shellcheck .ci/run tests/arm64/check $$(grep -l '^#!.*sh' scripts/*)
 
 # Rewrites the JSON Schema from the types in src/report.
