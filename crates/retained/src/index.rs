@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use idhash_graph::trace::trace;
 use idhash_graph::{
-    Class, FieldName, Gap, Id, ObjectGraph, Role, SearchError, Step, Strength, folded_step, gaps_after,
+    Class, FieldName, Gap, Id, ObjectGraph, Role, RootKind, SearchError, Step, Strength, folded_step, gaps_after,
 };
 use idhash_header::vm::class_name;
 
@@ -36,6 +36,7 @@ pub struct Index {
     pub(crate) steps: Steps,
     /// By the code of an edge.
     pub(crate) edge_steps: Vec<StepNumber>,
+    pub(crate) vm_step: StepNumber,
     /// The roots that led to a new node, and from which position on those were still roots in the end.
     pub(crate) first_roots: Vec<(StepNumber, Node)>,
     pub(crate) earlier_roots: usize,
@@ -63,6 +64,7 @@ impl Index {
 
         let (steps, numbers) = Steps::of(named_steps(graph, &recorder));
         let mut numbers = numbers.into_iter();
+        let vm_step = numbers.next_back().expect("it is the last of the named steps");
         let edge_steps = numbers.by_ref().take(recorder.edges.len()).collect();
         let first_roots = recorder.first_roots.iter().zip(numbers.by_ref()).map(|(it, step)| (step, it.1)).collect();
         let other_roots = recorder.other_roots.iter().zip(numbers).map(|(it, step)| (step, it.1)).collect();
@@ -73,6 +75,7 @@ impl Index {
             notes: [recorder.lasting, recorder.fleeting],
             steps,
             edge_steps,
+            vm_step,
             first_roots,
             earlier_roots: recorder.earlier_roots,
             other_roots,
@@ -124,7 +127,7 @@ impl Index {
     }
 }
 
-/// The step of each edge, of each first root and of each other root, in this order.
+/// The step of each edge, of each first root, of each other root and of the JVM itself, in this order.
 fn named_steps<G: ObjectGraph>(graph: &mut G, recorder: &Recorder<G::Root>) -> Vec<Step> {
     let fields = thread_local_fields(graph, recorder);
     let mut steps = Vec::new();
@@ -133,6 +136,7 @@ fn named_steps<G: ObjectGraph>(graph: &mut G, recorder: &Recorder<G::Root>) -> V
     }
     let roots = recorder.first_roots.iter().map(|it| &it.0).chain(recorder.other_roots.iter().map(|it| &it.0));
     steps.extend(roots.map(|root| Step::Root(graph.root_kind(root))));
+    steps.push(Step::Root(RootKind::Vm));
     steps
 }
 

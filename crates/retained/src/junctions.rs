@@ -28,7 +28,7 @@ pub struct Junctions {
 pub struct Standing {
     /// A node is no object if a collection has made it void, or if it is not strongly held.
     objects: Bits,
-    /// Running threads, and classes that are never unloaded. They stay whoever else refers to them.
+    /// Running threads, the built-in loaders and their classes. They stay whoever else refers to them.
     pinned: Bits,
 }
 
@@ -88,10 +88,15 @@ impl Junctions {
 fn roots(index: &mut Index, addresses: &mut Addresses, standing: &mut Standing) -> Vec<(StepNumber, Node)> {
     let mut roots = index.first_roots[index.earlier_roots..].to_vec();
     roots.extend(index.other_roots.iter().map(|&(step, id)| (step, addresses.node_at(id / 8))));
+    let loaders: Vec<Node> = index.notes.iter().flat_map(|notes| &notes.built_in_loaders).copied().collect();
+    roots.extend(loaders.iter().map(|&node| (index.vm_step, node)));
     roots.retain(|&(_, node)| standing.objects.has(node as usize));
 
-    let pins = |step| matches!(index.steps.get(step), Step::Root(RootKind::Thread(_) | RootKind::Class(_)));
-    let pinned: HashMap<Node, StepNumber> = roots.iter().filter(|it| pins(it.0)).map(|it| (it.1, it.0)).collect();
+    let pins = |&&(step, node): &&(StepNumber, Node)| match index.steps.get(step) {
+        Step::Root(RootKind::Thread(_) | RootKind::Class(_)) => true,
+        _ => step == index.vm_step && loaders.contains(&node),
+    };
+    let pinned: HashMap<Node, StepNumber> = roots.iter().filter(pins).map(|&(step, node)| (node, step)).collect();
     pinned.keys().for_each(|&node| standing.pinned.add(node as usize));
     roots.retain(|(step, node)| pinned.get(node).is_none_or(|pin| pin == step));
     for (step, node) in &mut index.first_roots {

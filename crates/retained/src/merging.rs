@@ -5,7 +5,7 @@ use idhash_graph::holders::Amount;
 use idhash_graph::{Class, Step, is_of_collections, is_of_thread_local_map};
 
 use crate::bits::Bits;
-use crate::buffers::Buffer;
+use crate::buffers::{Buffer, Kind};
 use crate::dominators::Dominators;
 use crate::index::{Index, Origin};
 use crate::junctions::Junctions;
@@ -125,7 +125,10 @@ impl<'t> Tree<'t> {
         });
         for buffer in buffers {
             if let Some(holder) = buffer.node.and_then(|node| merged.holders.get_mut(holder_of(node as usize))) {
-                *if buffer.is_mapped { &mut holder.mapped_bytes } else { &mut holder.direct_bytes } += buffer.bytes;
+                match buffer.kind {
+                    Kind::Direct => holder.direct_bytes += buffer.bytes,
+                    _ => holder.mapped_bytes += buffer.bytes,
+                }
             }
         }
         Ok(Some(merged))

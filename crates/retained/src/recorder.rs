@@ -10,6 +10,7 @@ use idhash_graph::trace::{Reached, Visitor};
 use idhash_graph::{
     Edge, Id, Label, Object, ObjectGraph, Role, Strength, thread_local_number, thread_local_of, without_index,
 };
+use idhash_header::vm::class_name;
 
 use crate::buffers::{self, Buffer};
 use crate::log::Log;
@@ -31,11 +32,13 @@ pub struct Notes {
     /// By strength.
     pub bytes: [u64; Strength::ALL.len()],
     pub buffers: Vec<Buffer>,
+    pub built_in_loaders: Vec<Node>,
 }
 
 impl Notes {
     fn new(space: &Rc<Space>) -> Notes {
-        Notes { objects: Log::new(space), references: Log::new(space), bytes: Default::default(), buffers: Vec::new() }
+        let (bytes, buffers, built_in_loaders) = Default::default();
+        Notes { objects: Log::new(space), references: Log::new(space), bytes, buffers, built_in_loaders }
     }
 }
 
@@ -44,6 +47,7 @@ enum Interest {
     None,
     ThreadLocal,
     Buffer,
+    BuiltInLoader,
 }
 
 pub struct Recorder<R> {
@@ -146,11 +150,13 @@ impl<R> Recorder<R> {
             self.interests.push(match graph.class(class) {
                 class if class.role == Role::ThreadLocal => Interest::ThreadLocal,
                 class if buffers::is_of_buffers(class) => Interest::Buffer,
+                class if class_name::is_built_in_loader(&class.name) => Interest::BuiltInLoader,
                 _ => Interest::None,
             });
         }
         match self.interests[object.class as usize] {
             Interest::None => {}
+            Interest::BuiltInLoader => self.notes(is_settled).built_in_loaders.push(number + 1),
             Interest::ThreadLocal => {
                 self.thread_locals.extend(thread_local_number(graph, object).map(|own| (own, number + 1)));
             }

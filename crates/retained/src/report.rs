@@ -12,7 +12,7 @@ use idhash_report::retaining::diff::LISTED_PARTS;
 use idhash_report::retaining::piles;
 use idhash_report::{CodeOwner, Retained, RetainedClass, Retainer};
 
-use crate::buffers::{self, Buffer};
+use crate::buffers::{self, Buffer, Kind};
 use crate::dominators::Dominators;
 use crate::index::Index;
 use crate::junctions::Junctions;
@@ -70,8 +70,9 @@ impl Index {
         totals.finalizing_bytes = self.bytes_held(Strength::Finalizer) + self.bytes_held(Strength::Queued);
         report.accuracy.unplaced_bytes = unplaced_bytes;
         report.accuracy.uncertain_bytes += unplaced_bytes + self.bytes_held(Strength::Unsure);
-        let sum = |is_mapped| buffers.iter().filter(|it| it.is_mapped == is_mapped).map(|it| it.bytes).sum();
-        (report.outside_heap.direct_bytes, report.outside_heap.mapped_bytes) = (Some(sum(false)), Some(sum(true)));
+        let sum = |kind| buffers.iter().filter(|it| it.kind == kind).map(|it| it.bytes).sum();
+        (report.outside_heap.direct_bytes, report.outside_heap.mapped_bytes) =
+            (Some(sum(Kind::Direct)), Some(sum(Kind::Mapped)));
     }
 }
 

@@ -7,7 +7,7 @@ use super::room::{self, Room};
 use crate::cli::outcome::Failure;
 use crate::cli::reading::Reading;
 use crate::cli::source::{AgentFlags, Source};
-use idhash_graph::{Gap, ObjectGraph};
+use idhash_graph::{Gap, ObjectGraph, SearchError};
 use idhash_hotspot::heap::graph::{JvmGraph, with_graph};
 use idhash_hotspot::heap::{self, Heap, collectors};
 use idhash_hotspot::inspect::{self, Counts, Scope};
@@ -54,7 +54,8 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
         Ok(index) if index.gaps.contains(&Gap::Collected) => return Err(heap::Error::KeptChanging(began.elapsed())),
         Ok(index) => index,
         Err(RecordError::NoRoom(no_room)) => return Ok(Err(room::refusal(&no_room))),
-        Err(RecordError::Search(error)) => return Err(error.into()),
+        Err(RecordError::Search(SearchError::TooLarge(large))) => return Ok(Err(room::refusal_of_trace(large))),
+        Err(RecordError::Search(SearchError::Graph(error))) => return Err(error),
     };
     let (used, epoch, accuracy) = (graph.used_bytes(), graph.epoch(), &mut report.accuracy);
     report.totals.heap_bytes = Some(used);

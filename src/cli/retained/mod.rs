@@ -15,7 +15,7 @@ use super::source::{AgentFlags, Source};
 use idhash_graph::{Gap, SearchError};
 use idhash_header::vm::class_name;
 use idhash_hprof::DumpGraph;
-use idhash_report::render::{bytes, steps};
+use idhash_report::render::steps;
 use idhash_report::{Body, Report, Retained};
 use idhash_retained::{Index, RecordError};
 
@@ -59,10 +59,7 @@ fn read_dump(graph: &mut DumpGraph) -> Result<(Retained, Index), String> {
     room.check(counted.iter().map(|(_, amount)| amount.count).sum()).map_err(too_large)?;
     let index = Index::record(graph, &room.space, room.trace_bytes).map_err(|error| match error {
         RecordError::NoRoom(no_room) => too_large(room::refusal(&no_room)),
-        RecordError::Search(SearchError::TooLarge(large)) => too_large(format!(
-            "following its references takes more than {} of memory; run idhash where more is free",
-            bytes(large.budget)
-        )),
+        RecordError::Search(SearchError::TooLarge(large)) => too_large(room::refusal_of_trace(large)),
     })?;
     let mut report = graph.empty_retained();
     counted.retain(|(class, _)| !class_name::is_filler(&class.name));
@@ -88,6 +85,7 @@ fn analyse(index: Index, report: &mut Retained) -> Result<(), Failure> {
     let outside = &mut report.outside_heap;
     let parts = [outside.heap_resident_bytes, outside.stack_bytes, outside.code_bytes, outside.file_bytes];
     let explained: u64 = parts.into_iter().chain([outside.direct_bytes, outside.metaspace_bytes]).flatten().sum();
-    outside.unexplained_bytes = outside.resident_bytes.map(|resident| resident.saturating_sub(explained));
+    // A buffer that was never written to is not resident, so the parts can be more than the whole.
+    outside.unexplained_bytes = outside.resident_bytes.and_then(|resident| resident.checked_sub(explained));
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
+use idhash_graph::TooLarge;
 use idhash_process::os::scratch::Scratch;
 use idhash_report::render::{bytes, counted};
 use idhash_retained::{BYTES_PER_OBJECT, NoRoom, Space};
@@ -41,4 +42,12 @@ impl Room {
 
 pub fn refusal(NoRoom { bytes: needed, error }: &NoRoom) -> String {
     format!("the index needs at least {}, for which there is no memory and no file: {error}.\n{REMEDY}", bytes(*needed))
+}
+
+pub fn refusal_of_trace(TooLarge { budget }: TooLarge) -> String {
+    format!(
+        "following the references takes more than {} of memory, which is all that can be spared for it; run idhash where \
+         more is free, as on the host and not in the JVM's container",
+        bytes(budget)
+    )
 }
