@@ -94,7 +94,10 @@ fn open(target: &Target, process: Process, way: Way, moment: Moment) -> Result<O
     let jvm = match target.ask(Request::Lend)?.borrow() {
         Ok((memory, _)) => RunningJvm::lent(process, memory).ok(),
         // Root can read a JVM that cannot open its own memory.
-        Err(reason) => Some(RunningJvm::open(process).map_err(|_| Failure::unreachable(reason))?),
+        Err(reason) if !process.may_open_own_memory() => {
+            Some(RunningJvm::open(process).map_err(|_| Failure::unreachable(reason))?)
+        }
+        Err(reason) => return Err(Failure::unreachable(reason)),
     };
     Ok(jvm.map(|jvm| Access { jvm, via: Via::Agent, snapshot: None }))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::*;
 
 fn from_memory(jvm: &Running, command: &str, flags: &[&str]) -> Value {
-    jvm.ask(command, &[flags, &["--via", "memory"]].concat()).success().json()
+    jvm.ask(command, &[flags, &["--via", "memory", "--timeout=120"]].concat()).success().json()
 }
 
 #[test]

@@ -168,6 +168,12 @@ impl Process {
         Ok(names)
     }
 
+    /// Linux gives the file to root once a process has changed its user or gained a capability.
+    pub fn may_open_own_memory(self) -> bool {
+        let owner = fs::metadata(self.path("mem")).map(|memory| memory.uid()).ok();
+        owner == self.status().map(|status| status.credentials.uid)
+    }
+
     /// Its network namespace, if that is not ours.
     pub fn foreign_network(self) -> io::Result<Option<File>> {
         let theirs = File::open(self.path("ns/net"))?;
