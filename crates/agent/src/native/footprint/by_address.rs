@@ -20,6 +20,8 @@ type WordMap<V> = HashMap<u64, V, foldhash::fast::FixedState>;
 
 /// References that are read together, so that the objects which they lead to are on their way from memory at once.
 const BATCH: usize = 256;
+/// The batches of a list have one object each, which costs less than asking ZGC whether it has moved anything.
+const BATCHES_PER_CHECK: u32 = 64;
 
 /// A bitmap covers this many bits of address, with one bit for each 8 bytes.
 const BITMAP_SPAN_BITS: u32 = 16;
@@ -114,6 +116,7 @@ struct Walk<'w> {
     weakest: Reachability,
     moves: Moves<'w>,
     began_at: u32,
+    batches: u32,
     plans: Vec<Plan>,
     plan_numbers: Numbers,
     bitmaps: Vec<[u64; BITMAP_WORDS]>,
@@ -135,6 +138,7 @@ pub fn measure(objects: &Objects, jni: Jni, roots: ObjectArray, weakest: Reachab
         weakest,
         moves,
         began_at: moves.count()?,
+        batches: 0,
         plans: Vec::new(),
         plan_numbers: Numbers::new(),
         bitmaps: Vec::new(),
@@ -204,7 +208,10 @@ impl Walk<'_> {
 
     #[inline(never)]
     fn add_all(&mut self, batch: &mut [(u64, u64)], are_roots: bool) -> Result<()> {
-        self.check_still()?;
+        self.batches = self.batches.wrapping_add(1);
+        if self.batches.is_multiple_of(BATCHES_PER_CHECK) {
+            self.check_still()?;
+        }
         self.pending.try_reserve(batch.len()).map_err(|_| Failure::NeedsHandles)?;
         for (address, class_word) in batch.iter_mut() {
             *class_word = self.class_word(*address);
