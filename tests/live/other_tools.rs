@@ -1,7 +1,6 @@
 //! Beside a debugger, with its separate file of symbols, and in JVMs that write a class archive.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
