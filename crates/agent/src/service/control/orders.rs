@@ -149,7 +149,8 @@ pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<
         let [group, method] =
             [agent.jvmti.line(frame), None].map(|line| group::of_walks(&caller.class, &caller.method, line));
         let draw = rules.draw_within(&group, &[&method, OTHER_WALKS])?;
-        lock(&LINES).insert(frame, Line { group, draw, shuffled: 0 });
+        // Another thread can have come first, since the lock is not held across calls into the JVM.
+        lock(&LINES).entry(frame).or_insert(Line { group, draw, shuffled: 0 });
     }
     let mut lines = lock(&LINES);
     let line = lines.get_mut(&frame)?;
