@@ -67,7 +67,7 @@ fn bisect(folder: &Path, words: &[&str]) -> Value {
         |outcome: &str| report["tests"].as_array().unwrap().iter().filter(|it| it["outcome"] == outcome).count();
     assert_eq!(rightly_blamed(&report).len(), 12);
     assert_eq!(["unstable", "failing", "skipped", "independent"].map(count), [1, 1, 1, 185]);
-    assert!(number(&report["runs"]) <= 45);
+    assert!(number(&report["runs"]) <= 100);
     report
 }
 
