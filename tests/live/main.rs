@@ -7,6 +7,7 @@ mod bisect;
 mod census;
 mod changed_generators;
 mod contention;
+mod concurrent;
 mod core_files;
 mod deadlocks;
 mod decode;
