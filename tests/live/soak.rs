@@ -34,7 +34,7 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
     let ask = |command: &str, flags: &[&str]| {
         let way = (command != "watch").then_some("--via=agent");
         // Every other command holds the JVM at a safepoint.
-        let pause = (way.is_some() && turn / 8 % 2 == 0 && flags != ["--snapshot"]).then_some("--pause=2m");
+        let pause = (way.is_some() && (turn / 8).is_multiple_of(2) && flags != ["--snapshot"]).then_some("--pause=2m");
         run(idhash().args([command, pid, "--format", "json"]).args(flags).args(way).args(pause)).success().json()
     };
     match turn % 8 {

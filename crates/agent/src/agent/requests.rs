@@ -24,11 +24,13 @@ const SNAPSHOT_LIMIT: Duration = Duration::from_secs(900);
 static WATCHES: AtomicUsize = AtomicUsize::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+type AgentOnDemand = Box<dyn Fn(Jni) -> Result<&'static Agent> + Send + Sync>;
+
 /// The JVM that the agent is in.
 pub struct Host {
     pub vm: JavaVm,
     /// Takes a JVMTI environment if the agent has none, so it is called only for a request that needs one.
-    pub agent: Box<dyn Fn(Jni) -> Result<&'static Agent> + Send + Sync>,
+    pub agent: AgentOnDemand,
 }
 
 /// Sends all replies but a failure.
@@ -106,7 +108,11 @@ fn watch(host: &Host, client: &UnixStream, stacks: Stacks) -> Result<Run> {
     let (agent, vm) = in_jvm(host, |agent, jni| hook::install(jni).map(|()| (agent, agent.describe())))?;
     let window = Window::open(agent, stacks);
     send(client, &Reply::Begun)?;
-    while !hangs_up_before(client, Instant::now() + POLL) && !EXITING.load(Ordering::SeqCst) {}
+    while !EXITING.load(Ordering::SeqCst) {
+        if hangs_up_before(client, Instant::now() + POLL) {
+            break;
+        }
+    }
     Ok(Run { watched: true, ..window.close(vm) })
 }
 

@@ -151,10 +151,10 @@ impl Fake {
         tables.members.extend(self.statics.iter().map(|&(name, place)| (name.to_owned(), member(true, place))));
         tables.flags = self.flags.iter().map(|&(name, place)| (name.to_owned(), place)).collect();
         let mark = [("hash_shift", 11), ("hash_bits", 31), ("age_shift", 3), ("age_bits", 4), ("klass_shift", 42)];
-        let others =
-            [("Klass::_lh_header_size_shift", 16), ("Klass::_lh_log2_element_size_shift", 0), ("_thread_in_Java", 8)];
+        let layout = [("Klass::_lh_header_size_shift", 16), ("Klass::_lh_log2_element_size_shift", 0)];
+        let states = [("_thread_in_vm", 6), ("_thread_in_Java", 8), ("_thread_blocked", 10)];
         tables.constants = mark.map(|(name, value)| (format!("markWord::{name}"), value)).into();
-        tables.constants.extend(others.map(|(name, value)| (name.to_owned(), value)));
+        tables.constants.extend(layout.into_iter().chain(states).map(|(name, value)| (name.to_owned(), value)));
         tables
     }
 

@@ -10,9 +10,11 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::classes::HeapClass;
 use super::fake::{Changing, Class, Fake, Format, Space};
-use super::graph::paths;
+use super::graph::{JvmGraph, with_graph};
 use super::*;
-use idhash_report::Reachability;
+use idhash_graph::paths::{self, Path};
+use idhash_graph::values::Values;
+use idhash_graph::{SearchError, Strength};
 
 /// The address, size and hash of each object but the `Class` objects.
 struct Lister(Vec<(u64, u64, u32)>);
@@ -121,14 +123,20 @@ proptest! {
             queue.extend(edges[node].iter().filter(|&&target| seen.insert(target)).map(|&target| (target, steps + 1)));
         }
 
-        let search = |heap: &Heap, budget| {
-            let targets: Vec<_> = nodes.iter().map(|&node| heap.objects().at(node).unwrap()).collect();
-            paths::search(heap, &targets, &|_, _| true, budget).unwrap()
-        };
-        let found = with_heap(&fake, &fake, |heap| search(heap, 1 << 20)).found;
-        prop_assert!(found.iter().all(|path| path.reachability == Reachability::Strong));
-        prop_assert_eq!(found.iter().map(|path| (path.address, path.steps.len())).collect::<BTreeSet<_>>(), expected);
+        let found = paths_to(&fake, &nodes, 1 << 30).unwrap();
+        prop_assert!(found.iter().all(|path| path.strength == Strength::Strong));
+        prop_assert_eq!(ends_and_lengths(&found), expected);
     }
+}
+
+fn paths_to(fake: &Fake, targets: &[u64], budget: u64) -> std::result::Result<Vec<Path>, SearchError<Error>> {
+    let is_wanted = |_: &JvmGraph, object: idhash_graph::Object| targets.contains(&object.id);
+    let search = |graph: &mut JvmGraph| paths::search(graph, &is_wanted, targets.len(), Values::Withheld, budget);
+    with_heap(fake, fake, |heap| with_graph(heap, search).unwrap()).map(|found| found.paths)
+}
+
+fn ends_and_lengths(paths: &[Path]) -> BTreeSet<(u64, usize)> {
+    paths.iter().map(|path| (path.object.id, path.steps.len())).collect()
 }
 
 #[test]
@@ -137,13 +145,9 @@ fn a_search_that_runs_out_of_its_memory_says_so() {
     let chain: Vec<u64> = (0..10_000).map(|_| fake.allocate(Space::Old, Class::Objects, 1, 0).0).collect();
     chain.windows(2).for_each(|pair| fake.set_element(pair[0], 0, pair[1]));
     fake.set_static(chain[0]);
-    with_heap(&fake, &fake, |heap| {
-        let last = [heap.objects().at(chain[9999]).unwrap()];
-        let [short, enough] =
-            [1000, 100_000].map(|budget| paths::search(heap, &last, &|at, _| at == chain[9999], budget).unwrap());
-        assert!(short.found.is_empty() && short.gap == Some(graph::Gap::OutOfMemory));
-        assert_eq!(enough.found[0].steps[1], "java.lang.Object[0] (9999 times)");
-    });
+    let [short, enough] = [1000, 1 << 30].map(|budget| paths_to(&fake, &[chain[9999]], budget));
+    assert!(matches!(short, Err(SearchError::TooLarge(_))));
+    assert_eq!(enough.unwrap()[0].steps[1].times, 9999);
 }
 
 #[test]
@@ -157,11 +161,8 @@ fn a_search_that_stops_within_a_level_has_every_path() {
     fake.set_static(root);
     // The steps are the static field, and one for each array on the way.
     for expected in [vec![(below, 3)], vec![(level[0], 2), (below, 3)], vec![(level[8999], 2), (below, 3)]] {
-        let paths = with_heap(&fake, &fake, |heap| {
-            let targets: Vec<_> = expected.iter().map(|&(node, _)| heap.objects().at(node).unwrap()).collect();
-            paths::search(heap, &targets, &|at, _| expected.iter().any(|&(node, _)| node == at), 1 << 20).unwrap().found
-        });
-        let found: BTreeSet<_> = paths.iter().map(|path| (path.address, path.steps.len())).collect();
-        assert_eq!(Vec::from_iter(found), expected);
+        let targets: Vec<u64> = expected.iter().map(|&(node, _)| node).collect();
+        let paths = paths_to(&fake, &targets, 1 << 30).unwrap();
+        assert_eq!(Vec::from_iter(ends_and_lengths(&paths)), expected);
     }
 }

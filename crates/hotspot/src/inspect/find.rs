@@ -169,13 +169,15 @@ fn strong_matches(find: &Find) -> u64 {
 }
 
 /// Each path comes with its object's class word.
+type ClassesAndPaths = Vec<(u64, Path)>;
+
 fn search(
     heap: &Heap,
     test: Test,
     targets: &[Instance],
     needs_addresses: bool,
     values: Values,
-) -> Result<(Vec<(u64, Path)>, Option<Gap>)> {
+) -> Result<(ClassesAndPaths, Option<Gap>)> {
     let addresses: BTreeSet<u64> = targets.iter().map(|target| target.address).collect();
     let is_wanted = |_: &JvmGraph, object: idhash_graph::Object| {
         test.passes(object.id, object.word) && (!needs_addresses || addresses.contains(&object.id))
@@ -188,7 +190,7 @@ fn search(
     })?
 }
 
-fn add_paths(targets: &[Instance], matches: &mut [Match], paths: Vec<(u64, Path)>, gap: Option<Gap>, has_moved: bool) {
+fn add_paths(targets: &[Instance], matches: &mut [Match], paths: ClassesAndPaths, gap: Option<Gap>, has_moved: bool) {
     for (target, described) in targets.iter().zip(matches) {
         let is_alike = |class_word| class_word == target.class.class_word;
         // Once objects have moved, only one that is alone of its class among them can be told from the others.
