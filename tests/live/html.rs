@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::report::{REAL, real, render, with_markup};
-use crate::support::{has_tool, run};
+use crate::retained::{gallery, retained};
+use crate::support::{has_tool, newest_jdk, run};
 
 /// Opens each report's page in a frame, and gives what `probe`, the body of a function of `page`, returns for each.
 fn browse(reports: &[Value], probe: &str) -> Option<Vec<Value>> {
@@ -109,7 +110,7 @@ fn a_tree_of_100_000_holders_zooms_folds_and_filters() {
     let field = |class: u64| move |field: u64| holder(format!("app.C{class:03}.f{field:03}"), 1000, Vec::new());
     let top =
         |class: u64| holder(format!("static app.C{class:03}.all"), 1_000_000, (0..999).map(field(class)).collect());
-    let mut report = real("retained");
+    let mut report = retained(&gallery(newest_jdk(), &[]));
     (report["holders"], report["totals"]["bytes"]) = ((0..100).map(top).collect(), json!(100_000_000));
     let probe = "
         const frame = page.querySelector('.holders');

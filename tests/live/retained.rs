@@ -26,7 +26,7 @@ fn tell(jvm: &mut Running, command: &str) -> u64 {
     jvm.wait_for("done").trim().parse().unwrap()
 }
 
-fn retained(jvm: &Running) -> Value {
+pub fn retained(jvm: &Running) -> Value {
     jvm.ask("retained", &[]).success().json()
 }
 
@@ -220,12 +220,12 @@ fn young_collections_during_the_search_change_no_figure() {
 
 #[test]
 fn each_format_adds_up_to_the_reachable_bytes() {
-    let report = crate::report::real("retained");
+    let report = retained(&gallery(newest_jdk(), &[]));
     let folded = render(&report, "collapsed").success().stdout;
     let sum: u64 = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum();
     assert_eq!(sum, report["totals"]["bytes"]);
     assert!(
-        folded.contains("static Gallery.thumbs: java.util.HashMap;java.util.HashMap[*]: byte[] 24004800\n"),
+        folded.contains("static Gallery.thumbs: java.util.HashMap;java.util.HashMap[*]: byte[] 12002400\n"),
         "{folded}"
     );
 
@@ -233,13 +233,15 @@ fn each_format_adds_up_to_the_reachable_bytes() {
     let thumbs = format!("holder=\"{THUMBS}\"}} {}", report["holders"][0]["bytes"]);
     assert!(checked_series(&metrics).len() < 50 && metrics.contains(&thumbs), "{metrics}");
     let text = render(&report, "text").success().stdout;
-    assert!(text.contains("1. static Gallery.thumbs keeps 22.9 MiB alive") && text.lines().count() < 100, "{text}");
+    assert!(text.contains("1. static Gallery.thumbs keeps 11.5 MiB alive") && text.lines().count() < 100, "{text}");
 }
 
 /// Runs `retained` where the kernel seems to have so little memory free.
 fn with_little_memory(jvm: &Running, kilobytes: u64, temporary: &str) -> Option<Finished> {
     let meminfo = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&meminfo, format!("MemAvailable: {kilobytes} kB\n")).unwrap();
+    let real = fs::read_to_string("/proc/meminfo").unwrap();
+    let available = real.lines().find(|line| line.starts_with("MemAvailable:")).unwrap();
+    fs::write(&meminfo, real.replace(available, &format!("MemAvailable: {kilobytes} kB"))).unwrap();
     let mut command = Command::new("env");
     command.arg(format!("TMPDIR={temporary}")).arg(built("idhash")).args(["retained", &jvm.pid(), "--format=json"]);
     let setup = format!("mount --bind {} /proc/meminfo", meminfo.path().display());
