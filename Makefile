@@ -38,7 +38,7 @@ lint: agent
 	tsc --noEmit --allowJs --checkJs --strict --target es2020 crates/report/src/render/html/*.js
 	shellcheck .ci/run tests/arm64/check $$(grep -l '^#!.*sh' scripts/*)
 
-# Rewrites the JSON Schema from the types in src/report.
+# Rewrites the JSON Schema from the types in crates/report.
 .PHONY: schema
 schema: agent
 	IDHASH_WRITE_SCHEMA=1 $(CARGO) test --locked --workspace --lib the_published_schema

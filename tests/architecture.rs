@@ -8,7 +8,7 @@ const UNSAFE: [&str; 5] = [
     "src/lib.rs",
     "crates/agent/src/agent",
     "crates/agent/src/jvmti",
-    "crates/agent/src/native",
+    "crates/agent/src/in_vm",
     "crates/process/src/os",
 ];
 

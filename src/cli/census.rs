@@ -79,7 +79,7 @@ fn count(reading: &Reading, scope: Scope, flags: AgentFlags) -> heap::Result<Cen
         (_, true) => "from outside, in a pause",
         (_, false) => "from outside, with no agent",
     };
-    let census = Counts::take(&heap, scope, MAX_HASH_BYTES.min(heap.means.budget / 2))?.report(reading.jvm)?;
+    let census = Counts::take(&heap, scope, MAX_HASH_BYTES.min(heap.access.budget / 2))?.report(reading.jvm)?;
     Ok(Census { method: method.to_owned(), ..census })
 }
 

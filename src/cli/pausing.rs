@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::reading::{Answer, Reading};
 use super::target::Target;
 use idhash_hotspot::heap::{Error, Heap};
-use idhash_hotspot::model::threads::Threads;
+use idhash_hotspot::runtime::threads::Threads;
 use idhash_process::os::pause::{self, PausePlan, Paused};
 use idhash_process::sources::process::RunningJvm;
 use idhash_protocol::wire::{Reply, Request};

@@ -4,11 +4,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::progress::Progress;
-use idhash_hotspot::heap::{self, Heap, Means, Workers};
+use idhash_hotspot::heap::{self, Heap, HeapAccess, Workers};
 use idhash_hotspot::inspect;
 use idhash_hotspot::memory::Memory;
-use idhash_hotspot::model::tables::Tables;
-use idhash_hotspot::model::{self, Jvm};
+use idhash_hotspot::runtime::tables::Tables;
+use idhash_hotspot::runtime::{self, Jvm};
 use idhash_process::os::headroom;
 use idhash_process::os::pace::Pace;
 use idhash_process::sources::exports::Exports;
@@ -25,12 +25,12 @@ pub struct Reading<'r> {
     pub jvm: &'r Jvm<'r>,
     pub vm: Vm,
     pub origin: Origin,
-    pub means: Means<'r>,
+    pub access: HeapAccess<'r>,
 }
 
 impl Reading<'_> {
     pub fn heap(&self) -> heap::Result<Heap<'_>> {
-        Heap::open(self.jvm, self.means)
+        Heap::open(self.jvm, self.access)
     }
 }
 
@@ -51,25 +51,26 @@ pub struct Opened<'o> {
 
 impl Opened<'_> {
     pub fn read<T>(&self, progress: &Progress, work: impl FnOnce(&Reading) -> heap::Result<T>) -> heap::Result<T> {
-        let unreadable = || model::Error::Unreadable("libjvm, as a 64-bit library with its table of names,".to_owned());
+        let unreadable =
+            || runtime::Error::Unreadable("libjvm, as a 64-bit library with its table of names,".to_owned());
         let tables = Tables::read(self.memory, &Exports::read(self.memory, self.library).ok_or_else(unreadable)?)?;
         let jvm = &Jvm::read(&tables)?;
         // Names come from the class archive, which for a core file is on disk and may be another.
         if jvm.classes.internal_name(jvm.classes.object_class()?).as_deref() != Some("java/lang/Object") {
-            return Err(model::Error::Unreadable("first class, java.lang.Object,".to_owned()).into());
+            return Err(runtime::Error::Unreadable("first class, java.lang.Object,".to_owned()).into());
         }
         let count = thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-        let means = Means {
+        let access = HeapAccess {
             workers: &Threads { count, pace: self.pace.as_ref() },
             patience: self.patience,
             // In the JVM's own container, the other half is for the JVM.
             budget: headroom::spare_bytes() / 2,
             progress: &|step| show(progress, step),
-            ..Means::of(self.memory)
+            ..HeapAccess::of(self.memory)
         };
         let uptime_ms = self.uptime.map(|uptime| uptime.as_millis() as u64);
         let vm = Vm { pid: self.pid, host_pid: self.host_pid, uptime_ms, ..inspect::describe(jvm) };
-        work(&Reading { jvm, vm, origin: self.origin.clone(), means })
+        work(&Reading { jvm, vm, origin: self.origin.clone(), access })
     }
 }
 

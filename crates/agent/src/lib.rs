@@ -3,11 +3,11 @@
 #![deny(unsafe_code)]
 
 mod agent;
+mod features;
+mod in_vm;
 mod jvmti;
 mod maps;
-mod native;
 mod profile;
-mod service;
 
 pub use agent::{Loading, enter};
 pub use jvmti::JavaVm;

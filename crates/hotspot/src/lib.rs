@@ -6,4 +6,4 @@ pub mod heap;
 pub mod inspect;
 pub mod locks;
 pub mod memory;
-pub mod model;
+pub mod runtime;

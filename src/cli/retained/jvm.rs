@@ -11,7 +11,7 @@ use idhash_graph::{Gap, ObjectGraph, SearchError};
 use idhash_hotspot::heap::graph::{JvmGraph, with_graph};
 use idhash_hotspot::heap::{self, Heap, collectors};
 use idhash_hotspot::inspect::{self, Counts, Scope};
-use idhash_hotspot::model::threads::Threads;
+use idhash_hotspot::runtime::threads::Threads;
 use idhash_process::attach::PerfData;
 use idhash_process::os::process::Process;
 use idhash_process::os::resident::Resident;
@@ -40,7 +40,7 @@ pub fn read(source: &Source, flags: AgentFlags) -> Result<(Retained, Index), Fai
 }
 
 fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Result<Indexed> {
-    let (room, began) = (Room::of(heap.means.budget), Instant::now());
+    let (room, began) = (Room::of(heap.access.budget), Instant::now());
     graph.settle()?;
     let used_before = graph.used_bytes();
     // Most heaps pass even if they are all tiny objects. The others are counted.

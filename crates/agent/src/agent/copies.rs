@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
-use crate::native::library::Library;
+use crate::in_vm::library::Library;
 use idhash_hotspot::memory::Symbols;
 
 /// Exported by every copy, and by nothing else.

@@ -3,9 +3,9 @@
 use super::guard::guarded;
 use super::state;
 use super::{exit_report, hook, live, maps, orders, requests};
+use crate::features::control;
+use crate::in_vm::{boot, moves};
 use crate::jvmti::{Event, Jni, Jvmti, Method, Object, Result};
-use crate::native::{boot, moves};
-use crate::service::control;
 
 /// A thread, a method or a location that the callback has no use for.
 type Unused = usize;

@@ -3,15 +3,15 @@
 use std::sync::Mutex;
 
 use super::guard::{print, warn};
+use crate::features::run::Window;
+use crate::features::{Agent, Result, census, lock};
 use crate::jvmti::Jni;
-use crate::service::run::Window;
-use crate::service::{Agent, Result, census, lock};
 use idhash_protocol::destination::Destination;
 use idhash_protocol::options::Options;
 use idhash_protocol::wire::Stacks;
 use idhash_report::render::{self, AgentFormat};
 
-pub struct Plan {
+pub struct ReportPlan {
     file: Option<Destination>,
     format: AgentFormat,
     stacks: Stacks,
@@ -19,18 +19,18 @@ pub struct Plan {
     census: Option<Result<()>>,
 }
 
-static OPEN: Mutex<Option<(Plan, Window)>> = Mutex::new(None);
+static OPEN: Mutex<Option<(ReportPlan, Window)>> = Mutex::new(None);
 
-impl Plan {
+impl ReportPlan {
     /// Opens the file now, so that a bad path shows at the start. What it holds stays until there is a new report.
-    pub fn of(options: &Options) -> Result<Option<Plan>> {
+    pub fn of(options: &Options) -> Result<Option<ReportPlan>> {
         let open = |path| {
             let file = Destination::open(path);
             file.map_err(|error| format!("cannot write file={path:?}: {error}; give a path in a writable folder"))
         };
         let file = options.file.as_deref().map(open).transpose()?;
         let stacks = if options.reads.is_some() { Stacks::All } else { options.stacks };
-        Ok(options.wants_report().then(|| Plan {
+        Ok(options.wants_report().then(|| ReportPlan {
             file,
             format: options.format(),
             stacks,

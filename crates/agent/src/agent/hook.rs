@@ -8,10 +8,10 @@ use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
 use super::state::{self, LOADED};
+use crate::features::{Result, hashing};
+use crate::in_vm::boot;
+use crate::in_vm::library::Library;
 use crate::jvmti::{Capability, Jni, Jvmti, Object};
-use crate::native::boot;
-use crate::native::library::Library;
-use crate::service::{Result, hashing};
 use idhash_hotspot::memory::Symbols;
 
 static BOUND: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];

@@ -3,11 +3,11 @@
 
 use super::guard::guarded;
 use super::{copies, hook, loading, state};
+use crate::features::layout::Subject;
+use crate::features::{Agent, Result, api, control};
+use crate::in_vm::sizes;
 use crate::jvmti::Exception::{self, IllegalArgument, IllegalState, UnsupportedOperation};
 use crate::jvmti::{self, Class, Jni, LongArray, Object, ObjectArray};
-use crate::native::sizes;
-use crate::service::layout::Subject;
-use crate::service::{Agent, Result, api, control};
 
 /// Rises whenever a method below changes, together with `Native.VERSION`.
 const VERSION: i32 = 2;

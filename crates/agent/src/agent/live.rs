@@ -4,8 +4,8 @@ use super::guard::warn;
 use super::requests::Host;
 use super::state::{self, START};
 use super::{exit_report, hook, maps, socket};
+use crate::features::{Agent, control, layout};
 use crate::jvmti::{Capability, Event, Jni};
-use crate::service::{Agent, control, layout};
 
 pub fn on_started(jni: Jni) {
     let Some((agent, options)) = state::begin(jni).zip(START.get().map(|start| &start.options)) else { return };

@@ -6,13 +6,13 @@ use super::guard::{exit, print, warn};
 use super::requests::Host;
 use super::state::{self, Job, LOADED, Loaded, START, Start};
 use super::{events, exit_report, hook, live, maps, socket};
+use crate::features::{Agent, Result, lock};
+use crate::in_vm::library::Library;
+use crate::in_vm::memory::OwnMemory;
+use crate::in_vm::{boot, generator};
 use crate::jvmti::{Capability, Event, JavaVm, Jni, Jvmti};
-use crate::native::library::Library;
-use crate::native::memory::OwnMemory;
-use crate::native::{boot, generator};
-use crate::service::{Agent, Result, lock};
 use idhash_header::hash::strategy::Strategy;
-use idhash_hotspot::model::tables::Tables;
+use idhash_hotspot::runtime::tables::Tables;
 use idhash_protocol::options::{HELP, Options};
 
 fn load(vm: JavaVm) -> Result<&'static Loaded> {

@@ -6,9 +6,9 @@ use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
 use super::state;
+use crate::features::{Agent, Result};
 use crate::jvmti::{Capability, Event, Exception, Jni, Jvmti, Object, ObjectArray};
 use crate::maps::{self, HASH_MAP_BUCKETS, HASHTABLE_BUCKETS, TAKES_WALKER, WEAK_BUCKETS, Walks, terminated};
-use crate::service::{Agent, Result};
 
 static WALKS: OnceCell<Walks> = OnceCell::new();
 

@@ -21,8 +21,8 @@ use std::ffi::{CStr, c_char, c_void};
 use jni::sys::{JNI_ERR, JNI_OK};
 
 use self::guard::{guarded, warn};
+use crate::features::Result;
 use crate::jvmti::JavaVm;
-use crate::service::Result;
 
 type Start = fn(JavaVm, &[u8]) -> Result<()>;
 type Entry = unsafe extern "system" fn(JavaVm, *const c_char, *mut c_void) -> i32;

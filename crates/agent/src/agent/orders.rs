@@ -5,9 +5,9 @@ use once_cell::sync::OnceCell;
 
 use super::guard::guarded;
 use super::state::{self, LOADED, Loaded, START};
+use crate::features::control::hidden;
+use crate::features::control::orders::{self, Members};
 use crate::jvmti::{Jni, Method, Object};
-use crate::service::control::hidden;
-use crate::service::control::orders::{self, Members};
 use idhash_hotspot::memory::Symbols;
 
 type Maybe<'a> = Option<Object<'a>>;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use super::guard::Counted;
 use super::hook;
+use crate::features::run::Window;
+use crate::features::{Agent, Result, collection, pauses};
+use crate::in_vm::descriptors;
 use crate::jvmti::{JavaVm, Jni};
-use crate::native::descriptors;
-use crate::service::run::Window;
-use crate::service::{Agent, Result, collection, pauses};
 use idhash_protocol::wire::{self, Reply, Request, Stacks};
 use idhash_report::Run;
 

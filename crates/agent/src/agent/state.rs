@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
 
-use super::exit_report::Plan;
+use super::exit_report::ReportPlan;
 use super::guard::{exit, warn};
+use crate::features::control::Rules;
+use crate::features::{Agent, Result, lock};
+use crate::in_vm::generator::HashFunction;
+use crate::in_vm::library::Library;
 use crate::jvmti::{JavaVm, Jni, Jvmti};
-use crate::native::generator::HashFunction;
-use crate::native::library::Library;
-use crate::service::control::Rules;
-use crate::service::{Agent, Result, lock};
-use idhash_hotspot::model::tables::Tables;
+use idhash_hotspot::runtime::tables::Tables;
 use idhash_protocol::options::Options;
 
 /// Set if the JVM was started with the agent.
@@ -44,13 +44,13 @@ pub struct Loaded {
 }
 
 pub struct Job {
-    plan: Option<Plan>,
+    plan: Option<ReportPlan>,
     rules: Rules,
 }
 
 impl Job {
     pub fn of(options: &Options) -> Result<Job> {
-        Ok(Job { rules: Rules::read(options)?, plan: Plan::of(options)? })
+        Ok(Job { rules: Rules::read(options)?, plan: ReportPlan::of(options)? })
     }
 
     pub fn begin(self, agent: &'static Agent) -> Result<()> {

@@ -11,8 +11,8 @@ use std::sync::Mutex;
 use self::class_file::ClassFile;
 pub use self::edits::{HASH_MAP_BUCKETS, HASHTABLE_BUCKETS, TAKES_WALKER, WEAK_BUCKETS};
 pub use self::walks::{Walks, terminated};
+use crate::features::{Result, lock};
 use crate::jvmti::{Class, Jni, Jvmti};
-use crate::service::{Result, lock};
 
 /// The classes whose walks have been changed; `None` until the natives are there to be called.
 static CHANGED: Mutex<Option<Vec<&'static str>>> = Mutex::new(None);

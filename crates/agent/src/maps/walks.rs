@@ -3,9 +3,9 @@
 use std::ffi::{CStr, CString};
 
 use super::edits::ORDER;
+use crate::features::control::orders::{self, MapOrder};
+use crate::features::{Agent, Result};
 use crate::jvmti::{Field, GlobalClass, Jni, Object, ObjectArray, Slot};
-use crate::service::control::orders::{self, MapOrder};
-use crate::service::{Agent, Result};
 
 /// An iterator's `index` is this much past its place in our order, where its own search of the buckets finds nothing.
 const PAST_THE_BUCKETS: i32 = 1 << 30;

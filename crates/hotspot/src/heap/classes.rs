@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::memory::is_pointer;
-use crate::model::classes::Identity;
-use crate::model::settings::Settings;
-use crate::model::{Jvm, Klass, Shape};
+use crate::runtime::classes::Identity;
+use crate::runtime::settings::Settings;
+use crate::runtime::{Jvm, Klass, Shape};
 use idhash_header::layout::{Class, Field};
 
 pub const MIRROR: &str = "java.lang.Class";

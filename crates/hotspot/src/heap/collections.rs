@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::collectors::Concurrent;
 pub use super::epoch::Epoch;
-use super::{Error, Means, Result};
+use super::{Error, HeapAccess, Result};
 use crate::memory::{Activity, Memory};
-use crate::model::{self, Collector, Jvm};
+use crate::runtime::{self, Collector, Jvm};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// For each of these, the default patience grows by a second.
@@ -58,7 +58,7 @@ pub struct Collections<'m> {
 }
 
 impl<'m> Collections<'m> {
-    pub(super) fn read(jvm: &Jvm, Means { memory, patience, .. }: Means<'m>) -> Result<Collections<'m>> {
+    pub(super) fn read(jvm: &Jvm, HeapAccess { memory, patience, .. }: HeapAccess<'m>) -> Result<Collections<'m>> {
         let is_frozen = memory.activity() == Activity::Frozen;
         let mut collections = Collections {
             memory,
@@ -94,15 +94,15 @@ impl<'m> Collections<'m> {
             None => self.counted(),
         };
         epoch.map_err(|error| match error {
-            model::Error::Unreadable(_) if self.memory.activity() != Activity::Frozen => Error::Ended,
+            runtime::Error::Unreadable(_) if self.memory.activity() != Activity::Frozen => Error::Ended,
             error => error.into(),
         })
     }
 
     /// The epoch of a collector that moves objects only in its pauses.
-    fn counted(&self) -> model::Result<Epoch> {
+    fn counted(&self) -> runtime::Result<Epoch> {
         let record = self.memory.record(self.heap, self.is_active.max(self.count) + 8);
-        let record = record.ok_or_else(|| model::Error::Unreadable("count of collections".to_owned()))?;
+        let record = record.ok_or_else(|| runtime::Error::Unreadable("count of collections".to_owned()))?;
         let (collections, next) = (record.get::<u32>(self.count), record.get::<u32>(self.count + 4));
         // The count of full collections is the next member. If it is not, any collection may have been a full one.
         let full_collections = if self.is_cms { next } else { next.min(collections) };

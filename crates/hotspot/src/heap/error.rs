@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model;
+use crate::runtime;
 use idhash_graph::SearchError;
 use idhash_report::render::bytes;
 
@@ -11,7 +11,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
-    Model(model::Error),
+    Model(runtime::Error),
     /// A search would take more than this many bytes of memory.
     TooLarge(u64),
     /// Every read within this time was overtaken by a collection.
@@ -45,8 +45,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl From<model::Error> for Error {
-    fn from(error: model::Error) -> Error {
+impl From<runtime::Error> for Error {
+    fn from(error: runtime::Error) -> Error {
         Error::Model(error)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::memory::{Activity, Memory};
-use crate::model::tables::{Member, Tables};
+use crate::runtime::tables::{Member, Tables};
 
 const BASE: u64 = 0x10_0000;
 const NATIVE_BYTES: u64 = 0x1_0000;

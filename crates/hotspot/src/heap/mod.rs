@@ -32,7 +32,7 @@ use self::collections::Collections;
 use self::objects::Objects;
 use self::references::References;
 use crate::memory::Memory;
-use crate::model::Jvm;
+use crate::runtime::Jvm;
 
 /// Threads that share the work of a walk.
 pub trait Workers: Sync {
@@ -66,9 +66,9 @@ pub enum Progress {
     Sampling { left: Duration },
 }
 
-/// The means that a source has of reading its heap.
+/// What a source offers for reading its heap.
 #[derive(Clone, Copy)]
-pub struct Means<'h> {
+pub struct HeapAccess<'h> {
     pub memory: &'h dyn Memory,
     pub workers: &'h dyn Workers,
     /// How long to keep trying while collections get in the way. The default grows with the heap.
@@ -78,29 +78,29 @@ pub struct Means<'h> {
     pub progress: &'h (dyn Fn(Progress) + Sync),
 }
 
-impl<'h> Means<'h> {
-    pub fn of(memory: &'h dyn Memory) -> Means<'h> {
-        Means { memory, workers: &OneWorker, patience: None, budget: u64::MAX, progress: &|_| {} }
+impl<'h> HeapAccess<'h> {
+    pub fn of(memory: &'h dyn Memory) -> HeapAccess<'h> {
+        HeapAccess { memory, workers: &OneWorker, patience: None, budget: u64::MAX, progress: &|_| {} }
     }
 }
 
 pub struct Heap<'h> {
     pub jvm: &'h Jvm<'h>,
-    pub means: Means<'h>,
+    pub access: HeapAccess<'h>,
     pub references: References,
     pub collections: Collections<'h>,
     pub classes: HeapClasses<'h>,
 }
 
 impl<'h> Heap<'h> {
-    pub fn open(jvm: &'h Jvm<'h>, means: Means<'h>) -> Result<Heap<'h>> {
-        let collections = Collections::read(jvm, means)?;
+    pub fn open(jvm: &'h Jvm<'h>, access: HeapAccess<'h>) -> Result<Heap<'h>> {
+        let collections = Collections::read(jvm, access)?;
         let is_collecting = collections.is_frozen() && collections.now()?.is_collecting;
         let references = References::read(jvm, collections.concurrent.as_ref(), is_collecting)?;
         Ok(Heap {
             classes: HeapClasses::new(jvm, collections.concurrent.is_some()),
             jvm,
-            means,
+            access,
             references,
             collections,
         })
@@ -111,7 +111,7 @@ impl<'h> Heap<'h> {
     }
 
     pub fn objects(&self) -> Objects<'_> {
-        Objects { heap: self, memory: self.means.memory }
+        Objects { heap: self, memory: self.access.memory }
     }
 }
 

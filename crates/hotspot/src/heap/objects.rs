@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Heap;
 use super::classes::HeapClass;
 use crate::memory::{Integer, Memory, is_pointer};
-use crate::model::Klass;
-use crate::model::monitors::Monitor;
-use crate::model::threads::Held;
+use crate::runtime::Klass;
+use crate::runtime::monitors::Monitor;
+use crate::runtime::threads::Held;
 use idhash_header::State;
 use idhash_header::mark::{Mark, TAG_MASK, TAG_UNLOCKED};
 
@@ -152,7 +152,7 @@ impl<'o> Objects<'o> {
 
     /// The mark of the object whose header held `word`, with its displaced header followed.
     pub fn mark(&self, address: u64, mut word: u64) -> Mark {
-        let (jvm, memory) = (self.heap.jvm, self.heap.means.memory);
+        let (jvm, memory) = (self.heap.jvm, self.heap.access.memory);
         let format = &jvm.settings.mark;
         for _ in 0..HEADER_TRIES {
             let mark = Mark::decode(word, format);

@@ -8,10 +8,10 @@ use idhash_graph::Gap;
 use super::Heap;
 use super::classes::{HeapClass, MetClasses};
 use super::collections::Epoch;
-use super::collectors::{Area, MarkCopy, Stay};
+use super::collectors::{Area, MarkCopy, Stability};
 use super::survey::Buffer;
 use crate::memory::{ADDRESS_LIMIT, PAGE_BYTES, integer_at};
-use crate::model::settings::Settings;
+use crate::runtime::settings::Settings;
 use idhash_header::mark::{TAG_MASK, TAG_UNLOCKED};
 
 /// The most that is copied at once. It stays in the processor's cache until it has been parsed.
@@ -105,8 +105,8 @@ impl<'r, V: Visitor> Reader<'r, V> {
         epoch: Epoch,
         may_skip: &dyn Fn(u64) -> bool,
     ) -> Result<(), Setback> {
-        let marks = area.marks.and_then(|marks| marks.copy(self.heap.means.memory, area.used.start));
-        let epoch = (area.stay == Stay::UntilNextCollection).then_some(epoch);
+        let marks = area.marks.and_then(|marks| marks.copy(self.heap.access.memory, area.used.start));
+        let epoch = (area.stability == Stability::UntilNextCollection).then_some(epoch);
         let first = buffers.partition_point(|buffer| buffer.unused.start < range.start);
         let mut buffers = buffers[first..].iter().take_while(|buffer| buffer.unused.start < range.end).peekable();
         let mut address = range.start;
@@ -152,7 +152,7 @@ impl<'r, V: Visitor> Reader<'r, V> {
         address = marks.map_or(address, |marks| marks.next_live(address));
         while address < end {
             let start = address;
-            let window = heap.means.memory.lend(start..readable.min(start + window_bytes), &mut self.window);
+            let window = heap.access.memory.lend(start..readable.min(start + window_bytes), &mut self.window);
             if epoch.is_some_and(|epoch| heap.collections.now() != Ok(epoch)) {
                 return Err(Setback::Collected);
             }
@@ -175,7 +175,7 @@ impl<'r, V: Visitor> Reader<'r, V> {
 
     /// Where objects seem to go on after `failed`, or `end`.
     fn next_object(&mut self, failed: u64, end: u64) -> u64 {
-        let (memory, mut start) = (self.heap.means.memory, failed + 8);
+        let (memory, mut start) = (self.heap.access.memory, failed + 8);
         while start < end {
             let mut step = GUESS_BYTES;
             if let Some(found) = guess_object(self.heap, &mut self.classes, start..end, 2) {
@@ -250,7 +250,7 @@ fn parse(
 
 /// An address near the start of `range` where a chain of `objects` objects seems to begin, or one that fills the range.
 fn guess_object(heap: &Heap, classes: &mut MetClasses, range: Range<u64>, objects: usize) -> Option<u64> {
-    let (memory, settings) = (heap.means.memory, &heap.jvm.settings);
+    let (memory, settings) = (heap.access.memory, &heap.jvm.settings);
     let bytes = memory.bytes(range.start, GUESS_BYTES.min(range.end - range.start))?;
     let mut skip = |address: u64, _| {
         if address == range.end {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::collectors::Concurrent;
 use super::collectors::zgc::Zgc;
-use crate::model::{Jvm, Result};
+use crate::runtime::{Jvm, Result};
 use idhash_header::mark::TAG_MASK;
 
 #[derive(Clone)]

@@ -7,8 +7,8 @@ use super::classes::Sizing;
 use super::collectors::zgc::{FrameColours, Zgc};
 use super::objects::{Instance, Objects};
 use crate::memory::Memory;
-use crate::model::frames::{Frames, Slot, Stack, StackCopy};
-use crate::model::threads::{Anchor, JavaThread, Threads};
+use crate::runtime::frames::{Frames, Slot, Stack, StackCopy};
+use crate::runtime::threads::{Anchor, JavaThread, Threads};
 
 /// A stack chunk's flag: the collector has made its references like fields, and marked each in a bitmap.
 const HAS_BITMAP: u8 = 1 << 4;
@@ -28,7 +28,7 @@ pub fn of_thread(
     thread: &JavaThread,
     wants_references: bool,
 ) -> Option<Stack> {
-    let (memory, is_frozen) = (objects.heap.means.memory, objects.heap.collections.is_frozen());
+    let (memory, is_frozen) = (objects.heap.access.memory, objects.heap.collections.is_frozen());
     let mut thread = thread.clone();
     for _ in 0..TRIES {
         let (anchor, was_in_java) = (thread.anchor, thread.is_in_java);
@@ -54,7 +54,7 @@ pub fn objects_in(objects: Objects, thread: u64, slots: &[Slot]) -> Vec<Option<u
     let Some(zgc) = objects.heap.references.zgc().filter(|zgc| zgc.is_generational() && !slots.is_empty()) else {
         return slots.iter().map(|slot| objects.in_frame(slot.address, slot.is_narrow)).collect();
     };
-    let Some((words, colours)) = coloured_words(objects.heap.means.memory, zgc, thread, slots) else {
+    let Some((words, colours)) = coloured_words(objects.heap.access.memory, zgc, thread, slots) else {
         return vec![None; slots.len()];
     };
     let object = |(slot, word): (&Slot, [u8; 8])| {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::collections::{Deadline, Epoch};
-use super::collectors::{Area, Areas, Stay};
+use super::collectors::{Area, Areas, Stability};
 use super::{Heap, Result};
-use crate::model::threads::Threads;
-use crate::model::{Collector, Jvm};
+use crate::runtime::threads::Threads;
+use crate::runtime::{Collector, Jvm};
 
 /// To free an old region and fill it to the same state again, G1 needs more collections than this.
 const MAX_UNSEEN_COLLECTIONS: u32 = 3;
@@ -78,8 +78,8 @@ impl<'h> Surveyor<'h> {
             let has_stayed = |(before, _): &(Area, Version)| {
                 // G1 can free a region in one collection and promote into it in the next.
                 let may_be_refilled = is_g1 && area.used.end != before.used.end && collections_between > 1;
-                before.stay == area.stay
-                    && (area.stay != Stay::UntilNextCollection || epoch == last)
+                before.stability == area.stability
+                    && (area.stability != Stability::UntilNextCollection || epoch == last)
                     && !may_be_refilled
             };
             self.versions += 1;

@@ -29,7 +29,7 @@ impl Visitor for Lister {
 
 fn with_heap<T>(fake: &Fake, memory: &dyn Memory, work: impl FnOnce(&Heap) -> T) -> T {
     let tables = fake.tables(memory);
-    work(&Heap::open(&Jvm::read(&tables).unwrap(), Means::of(memory)).unwrap())
+    work(&Heap::open(&Jvm::read(&tables).unwrap(), HeapAccess::of(memory)).unwrap())
 }
 
 /// In address order, and the bytes that were skipped.

@@ -43,10 +43,10 @@ pub fn walk_from_roots<V: Visitor>(heap: &Heap, weakest: Strength, new_visitor: 
     let (first, began) = (heap.collections.now()?, std::time::Instant::now());
     let mut visitors = Visitors { new_visitor: &new_visitor, settled: new_visitor(), fleeting: new_visitor() };
     with_graph(heap, |graph| {
-        let traced = trace::trace(graph, &mut visitors, weakest, heap.means.budget)?;
+        let traced = trace::trace(graph, &mut visitors, weakest, heap.access.budget)?;
         match traced.end {
             End::Collected => return Err(Error::KeptChanging(began.elapsed())),
-            End::TooLarge => return Err(Error::TooLarge(heap.means.budget)),
+            End::TooLarge => return Err(Error::TooLarge(heap.access.budget)),
             End::Complete | End::Stopped => {}
         }
         let mut gaps = graph.gaps();

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::classes::MetClasses;
 use super::collections::Deadline;
-use super::collectors::{Area, Stay};
+use super::collectors::{Area, Stability};
 use super::piece::{self, Part, Reader, Setback, Visitor, Walked};
 use super::survey::{self, Buffer, Survey, Surveyor, Version};
 use super::{Error, Heap, Progress, Result};
@@ -76,7 +76,7 @@ pub fn in_address_order<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + S
 /// Such a span was read before the survey's epoch ended, or not at all.
 fn is_young(survey: &Survey, span: &Span) -> bool {
     let after = survey.areas.partition_point(|(area, _)| area.used.start <= span.range.start);
-    survey.areas[..after].last().is_some_and(|(area, _)| area.stay == Stay::UntilNextCollection)
+    survey.areas[..after].last().is_some_and(|(area, _)| area.stability == Stability::UntilNextCollection)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -114,15 +114,16 @@ impl<V: Visitor> Walk<'_, V> {
                 let (result, spans) =
                     (read_piece(piece), piece.iter().map(|(span, _)| span.clone()).collect::<Vec<_>>());
                 let done_bytes = done_bytes.fetch_add(bytes_of(&spans), Ordering::Relaxed);
-                (heap.means.progress)(Progress::Walking { done_bytes, all_bytes: survey.used_bytes() });
-                let is_old = piece.iter().all(|(_, area)| survey.areas[*area].0.stay != Stay::UntilNextCollection);
+                (heap.access.progress)(Progress::Walking { done_bytes, all_bytes: survey.used_bytes() });
+                let is_old =
+                    piece.iter().all(|(_, area)| survey.areas[*area].0.stability != Stability::UntilNextCollection);
                 lock(&results).push((spans, result));
                 if is_old && is_first_round && deadline.is_far() {
-                    heap.means.workers.rest();
+                    heap.access.workers.rest();
                 }
             }
         };
-        if !heap.means.workers.run(&work) {
+        if !heap.access.workers.run(&work) {
             return Err(Error::Panicked);
         }
 
@@ -162,7 +163,7 @@ impl<V: Visitor> Walk<'_, V> {
 
     /// The young pieces come first.
     fn plan(&self, survey: &Survey, buffers: &[Buffer]) -> Vec<Piece> {
-        let workers = self.heap.means.workers.count() as u64;
+        let workers = self.heap.access.workers.count() as u64;
         let count = if self.heap.collections.is_frozen() { workers * FROZEN_PIECES_PER_WORKER } else { PIECES };
         let piece_bytes = survey.used_bytes().div_ceil(count).max(MIN_PIECE_BYTES).next_multiple_of(4096);
         let mut done: Vec<&Range<u64>> =
@@ -173,7 +174,7 @@ impl<V: Visitor> Walk<'_, V> {
         // For young and old areas: the pieces, and the bytes in the last one.
         let mut kinds: [(Vec<Piece>, u64); 2] = Default::default();
         for (index, (area, version)) in survey.areas.iter().enumerate() {
-            let (pieces, bytes) = &mut kinds[usize::from(area.stay != Stay::UntilNextCollection)];
+            let (pieces, bytes) = &mut kinds[usize::from(area.stability != Stability::UntilNextCollection)];
             let mut start = area.used.start;
             while start < area.used.end {
                 if let Some(range) = done.next_if(|range| range.start <= start) {

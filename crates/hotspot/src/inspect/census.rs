@@ -10,9 +10,9 @@ use crate::heap::classes::{HeapClass, Sizing};
 use crate::heap::objects::Objects;
 use crate::heap::{self, Heap, Object, Result, Visitor, loaders};
 use crate::memory::Cached;
-use crate::model::classes::Classes;
-use crate::model::settings::Settings;
-use crate::model::{Jvm, Shape};
+use crate::runtime::classes::Classes;
+use crate::runtime::settings::Settings;
+use crate::runtime::{Jvm, Shape};
 use idhash_graph::Strength;
 use idhash_header::State;
 use idhash_header::layout;
@@ -182,7 +182,7 @@ impl Counts {
         for (class, (_, loader, _)) in self.classes.iter().zip(&mut self.counted.classes) {
             let data = class.loader_data();
             if let Entry::Vacant(entry) = known.entry(data) {
-                let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.means.memory) }, data);
+                let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.access.memory) }, data);
                 entry.insert(heap.collections.between(describe)?);
             }
             loader.clone_from(&known[&data]);

@@ -183,7 +183,7 @@ fn search(
         test.passes(object.id, object.word) && (!needs_addresses || addresses.contains(&object.id))
     };
     with_graph(heap, |graph| {
-        let found = paths::search(graph, &is_wanted, targets.len(), values, heap.means.budget)?;
+        let found = paths::search(graph, &is_wanted, targets.len(), values, heap.access.budget)?;
         let classes: Vec<_> = targets.iter().map(|target| target.class.described(heap.jvm)).collect();
         let with_class = |path: Path| (graph.heap_classes()[path.object.class as usize].class_word, path);
         Ok((found.paths.into_iter().map(with_class).collect(), finding::gap_for(&found.gaps, classes.iter())))

@@ -54,7 +54,7 @@ pub fn find_instances(heap: &Heap, name: &str, top: Option<usize>, find: &mut Fi
 
     let is_wanted = |class: &Class| selection.has(class);
     let gap = best_attempt(find, strongly_held, |find| {
-        let holders = with_graph(heap, |graph| holders::search(graph, &is_wanted, top, heap.means.budget))??;
+        let holders = with_graph(heap, |graph| holders::search(graph, &is_wanted, top, heap.access.budget))??;
         let gap = finding::gap_for(&holders.gaps, counted.iter().map(|(class, _)| class).filter(|it| is_wanted(it)));
         // What a collection has freed since the count is no longer there to be called garbage.
         let gap = gap.or((heap.collections.now()? != walked.epoch).then_some(Gap::Ran));

@@ -9,8 +9,8 @@ use idhash_report::LoaderUse;
 use crate::heap::objects::Objects;
 use crate::heap::{Heap, Result, loaders};
 use crate::memory::{Cached, Memory};
-use crate::model::tables::Tables;
-use crate::model::{Klass, Shape};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Klass, Shape};
 
 /// No class has more methods or constants.
 const MAX_MEMBERS: u64 = u16::MAX as u64;
@@ -29,7 +29,7 @@ pub fn metaspace_by_loader(heap: &Heap) -> Result<Vec<LoaderUse>> {
     }
     let mut alike = BTreeMap::<_, (Vec<Option<String>>, u64, u64)>::new();
     for (data, (count, bytes)) in by_data {
-        let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.means.memory) }, data);
+        let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.access.memory) }, data);
         let loader = heap.collections.between(describe)?;
         let id = loader.as_ref().map(|loader| loader.id.clone());
         let (ids, all_classes, all_bytes) = alike.entry(loader.map(|it| (it.class, it.name))).or_default();

@@ -7,8 +7,8 @@ use idhash_report::Find;
 
 use crate::heap::{Heap, Result, stacks};
 use crate::memory::Cached;
-use crate::model::frames::Frames;
-use crate::model::threads::Threads;
+use crate::runtime::frames::Frames;
+use crate::runtime::threads::Threads;
 
 const ATTEMPTS: usize = 4;
 /// A search that has found a strong holder is repeated only within this time.

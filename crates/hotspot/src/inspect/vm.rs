@@ -1,6 +1,6 @@
 //! What a report says about its JVM, as far as the JVM's own variables tell.
 
-use crate::model::Jvm;
+use crate::runtime::Jvm;
 use idhash_report::{BitField, Vm};
 
 const MAX_TEXT_BYTES: usize = 4096;

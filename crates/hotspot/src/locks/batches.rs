@@ -16,7 +16,7 @@ impl Batches<'_> {
     pub fn map<I, T>(self, items: &[I], read: impl Fn(Objects, &I) -> T) -> Result<Vec<T>> {
         let (heap, collections) = (self.heap, &self.heap.collections);
         let read_all = |items: &[I]| {
-            let memory = Cached::new(heap.means.memory);
+            let memory = Cached::new(heap.access.memory);
             Vec::from_iter(items.iter().map(|item| read(Objects { heap, memory: &memory }, item)))
         };
         let (mut results, mut size, mut deadline) = (Vec::new(), MAX_BATCH, collections.deadline(0));

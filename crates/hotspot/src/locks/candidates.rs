@@ -7,7 +7,7 @@ use super::synchronizers::{OWNABLE, OWNER};
 use crate::heap::classes::{HeapClass, VIRTUAL_THREAD};
 use crate::heap::{self, Heap, Object, Result, Visitor};
 use crate::memory::{Integer, integer_at};
-use crate::model::Jvm;
+use crate::runtime::Jvm;
 use idhash_header::State;
 use idhash_header::mark::{TAG_LOCKED, TAG_MASK};
 use idhash_header::vm::Locking;
@@ -75,7 +75,7 @@ impl Gatherer<'_> {
     }
 
     fn field<T: Integer>(&self, object: Object, bytes: &[u8], offset: u32) -> Option<T> {
-        integer_at(bytes, offset.into()).or_else(|| self.heap.means.memory.get(object.address + u64::from(offset)))
+        integer_at(bytes, offset.into()).or_else(|| self.heap.access.memory.get(object.address + u64::from(offset)))
     }
 }
 

@@ -7,8 +7,8 @@ use crate::heap::classes::VIRTUAL_THREAD;
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::stacks::Chunk;
 use crate::memory::{NativeThreads, Registers};
-use crate::model::frames::{Frames, Stack, StackCopy};
-use crate::model::threads::{JavaThread, Threads};
+use crate::runtime::frames::{Frames, Stack, StackCopy};
+use crate::runtime::threads::{JavaThread, Threads};
 
 /// How often a thread is looked at before it counts as running.
 const TRIES: usize = 4;

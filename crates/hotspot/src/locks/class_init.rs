@@ -13,7 +13,7 @@ use super::seen::{SeenThread, Wait};
 use crate::heap::Result;
 use crate::heap::objects::Objects;
 use crate::memory::Cached;
-use crate::model::{Jvm, Klass};
+use crate::runtime::{Jvm, Klass};
 
 /// The fields of a `Class` object in which releases keep that array.
 const LOCK_FIELDS: [&str; 3] = ["<init_lock>", "init_lock", "componentType"];

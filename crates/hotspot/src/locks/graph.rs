@@ -140,7 +140,7 @@ mod tests {
 
     /// Runs the program, round by round.
     fn never_finish(needs: &[Need]) -> Vec<bool> {
-        let mut is_done = vec![false; THREADS];
+        let mut is_done = [false; THREADS];
         for thread in (0..THREADS).cycle().take(THREADS * THREADS) {
             is_done[thread] = match &needs[thread] {
                 Need::Nothing => true,

@@ -9,7 +9,7 @@ use crate::heap::Result;
 use crate::heap::classes::HeapClass;
 use crate::heap::objects::{Instance, Objects};
 use crate::memory::Cached;
-use crate::model::monitors::Monitor;
+use crate::runtime::monitors::Monitor;
 use idhash_header::State;
 use idhash_header::mark::Mark;
 

@@ -9,8 +9,8 @@ use super::futures::{COMPLETABLE_FUTURE, FORK_JOIN_TASK, FUTURE_TASK, Futures};
 use super::seen::{SeenThread, Wait, id_of, thread_field};
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::stacks;
-use crate::model::frames::Frames;
-use crate::model::threads::Threads;
+use crate::runtime::frames::Frames;
+use crate::runtime::threads::Threads;
 
 const EXECUTOR: &str = "java.util.concurrent.ThreadPoolExecutor";
 const WORKER: &str = "java.util.concurrent.ThreadPoolExecutor$Worker";

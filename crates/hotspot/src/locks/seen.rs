@@ -8,7 +8,7 @@ use idhash_report::{Frame, Thread, ThreadState};
 
 use crate::heap::classes::{HeapClass, VIRTUAL_THREAD};
 use crate::heap::objects::{Instance, Objects};
-use crate::model::threads::JavaThread;
+use crate::runtime::threads::JavaThread;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {

@@ -10,10 +10,10 @@ use super::seen::SeenThread;
 use super::snapshot::{Snapshot, Unwalked};
 use super::threads::{ThreadReader, Unmounted};
 use super::{class_init, monitors, readers, settle, synchronizers};
-use crate::heap::{Error, Heap, Means, Result};
+use crate::heap::{Error, Heap, HeapAccess, Result};
 use crate::memory::{Activity, Cached, Memory, NativeThreads};
-use crate::model::frames::Frames;
-use crate::model::threads::Threads;
+use crate::runtime::frames::Frames;
+use crate::runtime::threads::Threads;
 
 /// How often the heap is walked again for virtual threads that moved before they could be read.
 const WALKS: usize = 6;
@@ -39,7 +39,7 @@ pub struct LockSurvey<'s> {
 
 impl<'s> LockSurvey<'s> {
     pub fn new(heap: &'s Heap<'s>) -> LockSurvey<'s> {
-        LockSurvey { batches: Batches { heap }, native: heap.means.memory.native_threads() }
+        LockSurvey { batches: Batches { heap }, native: heap.access.memory.native_threads() }
     }
 
     pub fn heap(self) -> &'s Heap<'s> {
@@ -66,9 +66,9 @@ impl<'s> LockSurvey<'s> {
 
     /// The same, at once. What it has from the heap may be torn.
     pub fn amid_collections(self) -> Result<Snapshot> {
-        let Heap { jvm, means, .. } = *self.heap();
-        let memory = AsIfFrozen(means.memory);
-        let heap = Heap::open(jvm, Means { memory: &memory, ..means })?;
+        let Heap { jvm, access, .. } = *self.heap();
+        let memory = AsIfFrozen(access.memory);
+        let heap = Heap::open(jvm, HeapAccess { memory: &memory, ..access })?;
         let snapshot = LockSurvey::new(&heap).read(None, Candidates::default(), Some(Unwalked::Thrashing))?;
         Ok(Snapshot { is_frozen: false, is_collecting: false, ..snapshot })
     }

@@ -15,8 +15,8 @@ use crate::heap::classes::VIRTUAL_THREAD;
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::stacks::{self, Chunk};
 use crate::memory::{Memory, is_pointer};
-use crate::model::frames::{Frames, Slot, Stack};
-use crate::model::methods::Method;
+use crate::runtime::frames::{Frames, Slot, Stack};
+use crate::runtime::methods::Method;
 
 /// As many as a thread dump shows.
 const MAX_FRAMES: usize = 1024;
@@ -203,7 +203,7 @@ pub fn has_held_still(objects: Objects, thread: &Instance) -> bool {
         let mut words = vec![0; 4 * places.len()];
         memory.read_each(&places, &mut words).then_some(words)
     };
-    read(objects.memory) == read(objects.heap.means.memory)
+    read(objects.memory) == read(objects.heap.access.memory)
 }
 
 pub fn blocker_of(objects: Objects, thread: &Instance) -> u64 {
@@ -243,7 +243,7 @@ fn virtual_states(objects: Objects, thread: &Instance) -> Option<HashMap<u32, St
 
 /// The tables do not describe an `ObjectWaiter`. A word in it is the monitor if an object and that word point at each other.
 pub fn awaited_monitor(objects: Objects, thread: &Instance) -> Option<u64> {
-    let (jvm, memory) = (objects.heap.jvm, objects.heap.means.memory);
+    let (jvm, memory) = (objects.heap.jvm, objects.heap.access.memory);
     let is_monitor = |&address: &u64| {
         let object = jvm.monitors.at(address).and_then(|monitor| objects.at(objects.of_monitor(&monitor)?));
         let points_back = |word: u64| jvm.settings.mark.monitor_table || word & !0b111 == address;

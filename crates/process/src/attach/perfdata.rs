@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::os::process::Process;
-use idhash_hotspot::model::tables::Tables;
+use idhash_hotspot::runtime::tables::Tables;
 
 const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 /// The largest `-XX:PerfDataMemorySize`.

@@ -2,8 +2,8 @@
 
 use super::{Area, CONTIGUOUS_SPACE, generations, serial};
 use crate::heap::epoch::Epoch;
-use crate::model::Result;
-use crate::model::tables::Tables;
+use crate::runtime::Result;
+use crate::runtime::tables::Tables;
 
 /// A concurrent cycle counts as a full collection, since it frees old objects for others to take their place.
 pub fn spaces(tables: &Tables, heap: u64, epoch: Epoch) -> Result<Vec<Area>> {

@@ -1,10 +1,10 @@
 //! G1: a table of regions, each young, old, humongous or free.
 
 use super::g1_marks::Bitmaps;
-use super::{Area, Stay};
+use super::{Area, Stability};
 use crate::memory::{Record, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Error, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Result};
 
 const MAX_REGIONS: u64 = 1 << 18;
 const MAX_RECORD_BYTES: u64 = 1024;
@@ -114,17 +114,17 @@ impl<'m> Regions<'m> {
                 let is_humongous = tag == tags.starts_humongous;
                 // The next collection may promote into an old region that has room left.
                 let has_room = end.saturating_sub(top) > end.saturating_sub(bottom) / 16;
-                let stay = if tag & tags.young != 0 || is_humongous || has_room && !self.is_for_tracing {
-                    Stay::UntilNextCollection
+                let stability = if tag & tags.young != 0 || is_humongous || has_room && !self.is_for_tracing {
+                    Stability::UntilNextCollection
                 } else if self.is_for_tracing {
-                    Stay::WhileStamped(tag.to_le_bytes().into())
+                    Stability::WhileStamped(tag.to_le_bytes().into())
                 } else {
-                    Stay::WhileStamped([record.0, marks.map_or(0, |it| it.bits).to_le_bytes().into()].concat())
+                    Stability::WhileStamped([record.0, marks.map_or(0, |it| it.bits).to_le_bytes().into()].concat())
                 };
                 areas.push(Area {
                     used: bottom..top,
                     limit: if is_humongous { end } else { top },
-                    stay,
+                    stability,
                     marks,
                     is_humongous,
                 });

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::reserved;
 use crate::memory::{Memory, Record, is_pointer};
-use crate::model::tables::Tables;
+use crate::runtime::tables::Tables;
 
 /// The marker begins with a pointer to the heap, and its bitmaps lie within this many words.
 const MARKER_WORDS: u64 = 80;

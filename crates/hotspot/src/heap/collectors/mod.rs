@@ -20,15 +20,15 @@ use self::survivors::Survivors;
 use self::zgc::Zgc;
 use super::epoch::Epoch;
 use crate::memory::{ADDRESS_LIMIT, Memory, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Collector, Error, Jvm, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Collector, Error, Jvm, Result};
 
 /// More than any heap has.
 const MAX_AREA_BYTES: u64 = 1 << 44;
 
 /// How long the objects in an area stay where they are.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stay {
+pub enum Stability {
     UntilNextCollection,
     /// For as long as the area is found with these bytes, which a collection that moves them would change.
     WhileStamped(Vec<u8>),
@@ -41,7 +41,7 @@ pub struct Area {
     pub used: Range<u64>,
     /// How far its last object can reach, which for a humongous one is beyond the area.
     pub limit: u64,
-    pub stay: Stay,
+    pub stability: Stability,
     /// Where some objects may be dead, with their classes gone.
     pub marks: Option<Marks>,
     pub is_humongous: bool,
@@ -139,9 +139,9 @@ impl<'m> Areas<'m> {
 }
 
 /// The used part of the space at `space`, whose members have these names.
-fn space(tables: &Tables, space: u64, [bottom, top]: [&str; 2], stay: Stay) -> Result<Area> {
+fn space(tables: &Tables, space: u64, [bottom, top]: [&str; 2], stability: Stability) -> Result<Area> {
     let used = tables.get(space, bottom)?..tables.get(space, top).map(|top| if is_pointer(&top) { top } else { 0 })?;
-    Ok(Area { limit: used.end, used, stay, marks: None, is_humongous: false })
+    Ok(Area { limit: used.end, used, stability, marks: None, is_humongous: false })
 }
 
 const CONTIGUOUS_SPACE: [&str; 2] = ["ContiguousSpace::_bottom|Space::_bottom", "ContiguousSpace::_top"];
@@ -154,8 +154,8 @@ fn generations(
     epoch: Epoch,
 ) -> Result<Vec<Area>> {
     let young = ["eden", "from", "to"].map(|name| tables.follow(young, &format!("{class}::_{name}_space")));
-    let young = young.into_iter().map(|address| space(tables, address?, members, Stay::UntilNextCollection));
+    let young = young.into_iter().map(|address| space(tables, address?, members, Stability::UntilNextCollection));
     young
-        .chain([space(tables, old, old_members, Stay::WhileStamped(epoch.full_collections.to_le_bytes().into()))])
+        .chain([space(tables, old, old_members, Stability::WhileStamped(epoch.full_collections.to_le_bytes().into()))])
         .collect()
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Area, Stay, generations};
+use super::{Area, Stability, generations};
 use crate::heap::epoch::Epoch;
-use crate::model::tables::Tables;
-use crate::model::{Error, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Result};
 
 const BOTTOM: &str = "MutableSpace::_bottom|ImmutableSpace::_bottom";
 const TOP: &str = "MutableSpace::_top";
@@ -71,7 +71,7 @@ fn elements(tables: &Tables, array: u64) -> Option<Vec<u64>> {
 fn used_parts(parts: &[Part]) -> Vec<Area> {
     let area = |joined: &[Part]| {
         let used = joined[0].all.start..joined[joined.len() - 1].top;
-        Area { limit: used.end, used, stay: Stay::UntilNextCollection, marks: None, is_humongous: false }
+        Area { limit: used.end, used, stability: Stability::UntilNextCollection, marks: None, is_humongous: false }
     };
     parts.chunk_by(|part, _| part.top == part.all.end).map(area).collect()
 }

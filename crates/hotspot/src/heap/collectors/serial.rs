@@ -2,8 +2,8 @@
 
 use super::{Area, CONTIGUOUS_SPACE, generations};
 use crate::heap::epoch::Epoch;
-use crate::model::Result;
-use crate::model::tables::Tables;
+use crate::runtime::Result;
+use crate::runtime::tables::Tables;
 
 /// The young generation and the old one.
 pub fn generations_of(tables: &Tables, heap: u64) -> Result<[u64; 2]> {

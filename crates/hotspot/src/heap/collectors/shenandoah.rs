@@ -9,8 +9,8 @@ use super::Area;
 use super::survivors::{Candidate, FIRST_PROBATION, Survivors};
 use crate::heap::epoch::Epoch;
 use crate::memory::{Memory, Record, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Error, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Result};
 
 const MAX_REGIONS: u64 = 1 << 20;
 const MAX_RECORD_BYTES: u64 = 1024;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Area, Stay};
+use super::{Area, Stability};
 
 /// Of two collections that end after an area was seen full, one has marked it and found it dense.
 pub const FIRST_PROBATION: u32 = 2;
@@ -54,17 +54,17 @@ impl Survivors {
         let mut areas = Vec::new();
         for Candidate { extent, top, stamp, survived } in candidates {
             let is_full = top - extent.start > (extent.end - extent.start) / 4 * 3 || survived > probation;
-            let mut stay = Stay::UntilNextCollection;
+            let mut stability = Stability::UntilNextCollection;
             if let Some(stamp) = stamp.filter(|_| is_full) {
                 let new = Seen { stamp, since: collections, is_settled: false };
                 let mut seen = before.remove(&extent.start).filter(|seen| seen.stamp == stamp).unwrap_or(new);
                 seen.is_settled |= survived.max(collections.wrapping_sub(seen.since)) >= probation;
                 if seen.is_settled {
-                    stay = Stay::WhileStamped(stamp.map(u64::to_le_bytes).concat());
+                    stability = Stability::WhileStamped(stamp.map(u64::to_le_bytes).concat());
                 }
                 history.areas.insert(extent.start, seen);
             }
-            areas.push(Area { used: extent.start..top, limit: top, stay, marks: None, is_humongous: false });
+            areas.push(Area { used: extent.start..top, limit: top, stability, marks: None, is_humongous: false });
         }
         areas
     }
@@ -83,7 +83,7 @@ mod tests {
             survived: 0,
         };
         let areas = survivors.sort_out((0..).step_by(100).zip(areas).map(candidate).collect(), collections);
-        areas.iter().map(|area| area.stay != Stay::UntilNextCollection).collect()
+        areas.iter().map(|area| area.stability != Stability::UntilNextCollection).collect()
     }
 
     #[test]

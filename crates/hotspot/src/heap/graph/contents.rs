@@ -8,7 +8,7 @@ use idhash_header::layout::{self, Kind};
 use super::reader::HeapReader;
 use crate::heap::classes::HeapClass;
 use crate::memory::Cached;
-use crate::model::{Jvm, Klass};
+use crate::runtime::{Jvm, Klass};
 
 pub fn fields(reader: &mut HeapReader, object: Object) -> Vec<Field> {
     let (class, mut fields) = (reader.instance(object).class, Vec::new());

@@ -9,7 +9,7 @@ use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
 use crate::heap::stacks::Chunk;
 use crate::memory::Cached;
-use crate::model::handles;
+use crate::runtime::handles;
 
 type Edges = Vec<(Edge, Id, Strength)>;
 
@@ -160,7 +160,7 @@ fn of_loader_data(reader: &mut HeapReader, loader_data: u64, edges: &mut Edges) 
 }
 
 fn of_chunk(reader: &mut HeapReader, object: Object, edges: &mut Edges) -> Option<()> {
-    let (heap, cached) = (reader.heap, Cached::new(reader.heap.means.memory));
+    let (heap, cached) = (reader.heap, Cached::new(reader.heap.access.memory));
     let objects = Objects { heap, memory: &cached };
     let Some(chunk) = Chunk::read(objects, &reader.instance(object)) else {
         reader.pages.is_of_one_epoch();

@@ -26,9 +26,9 @@ use super::classes::HeapClass;
 use super::collections::Epoch;
 use super::{Error, Heap, Progress, Result};
 use crate::memory::Cached;
-use crate::model::Klass;
-use crate::model::frames::Frames;
-use crate::model::threads::Threads;
+use crate::runtime::Klass;
+use crate::runtime::frames::Frames;
+use crate::runtime::threads::Threads;
 
 pub struct JvmGraph<'g> {
     reader: HeapReader<'g>,
@@ -183,10 +183,10 @@ impl ObjectGraph for JvmGraph<'_> {
     }
 
     fn note_progress(&self, objects: u64, may_rest: bool) {
-        let means = &self.reader.heap.means;
-        (means.progress)(Progress::Searching { objects });
+        let access = &self.reader.heap.access;
+        (access.progress)(Progress::Searching { objects });
         if may_rest && self.settler.has_time_to_spare() {
-            means.workers.rest();
+            access.workers.rest();
         }
     }
 }

@@ -116,7 +116,7 @@ impl<'p> Pages<'p> {
     #[inline(never)]
     fn copy_forwardings(&mut self, address: u64) -> Option<u64> {
         let page = address / PAGE_BYTES;
-        let bytes = self.heap.means.memory.bytes(page * PAGE_BYTES, PAGE_BYTES);
+        let bytes = self.heap.access.memory.bytes(page * PAGE_BYTES, PAGE_BYTES);
         if !self.is_of_one_epoch() {
             return None;
         }
@@ -148,7 +148,7 @@ impl<'p> Pages<'p> {
     fn read(&mut self, pages: Range<u64>) -> bool {
         let slots = pages.start as usize % PAGES..(pages.end - 1) as usize % PAGES + 1;
         let bytes = &mut self.bytes[slots.start * PAGE_BYTES as usize..slots.end * PAGE_BYTES as usize];
-        let is_read = self.heap.means.memory.read(pages.start * PAGE_BYTES, bytes);
+        let is_read = self.heap.access.memory.read(pages.start * PAGE_BYTES, bytes);
         self.newest = [pages.start, pages.end - 1];
         for (number, page) in self.numbers[slots].iter_mut().zip(pages) {
             *number = if is_read { page } else { ABSENT };

@@ -13,8 +13,8 @@ use crate::heap::loaders::{self, Keeper};
 use crate::heap::objects::Instance;
 use crate::heap::{Heap, Result, collectors};
 use crate::memory::is_pointer;
-use crate::model::frames::Frames;
-use crate::model::{Klass, Shape};
+use crate::runtime::frames::Frames;
+use crate::runtime::{Klass, Shape};
 
 /// JDK 8 has cleared phantom references since this update.
 const CLEARS_PHANTOMS: u32 = 352;

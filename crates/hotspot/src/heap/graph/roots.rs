@@ -13,11 +13,11 @@ use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
 use crate::heap::{Result, stacks};
 use crate::memory::{Cached, PAGE_BYTES};
-use crate::model::frames::{Frames, Slot};
-use crate::model::handles::{self, HandleAreas};
-use crate::model::methods::Method;
-use crate::model::threads::{Held, JavaThread, Threads};
-use crate::model::{Jvm, Klass};
+use crate::runtime::frames::{Frames, Slot};
+use crate::runtime::handles::{self, HandleAreas};
+use crate::runtime::methods::Method;
+use crate::runtime::threads::{Held, JavaThread, Threads};
+use crate::runtime::{Jvm, Klass};
 
 /// How much of a running thread's stack is searched for words that look like references.
 const MAX_RUNNING_STACK_BYTES: u64 = 1 << 20;
@@ -152,7 +152,7 @@ impl Roots {
         let mut found: Found =
             statics.into_iter().map(|(_, offset, klass, id)| (id, of_class(Place::Static(klass, offset)))).collect();
 
-        let cached = Cached::new(reader.heap.means.memory);
+        let cached = Cached::new(reader.heap.access.memory);
         let objects = Objects { heap: reader.heap, memory: &cached };
         for thread in threads.all()? {
             for held in [Some(thread.object), thread.mounted].into_iter().flatten() {
@@ -178,7 +178,7 @@ impl Roots {
         let mut running_classes = HashSet::new();
         self.unmapped.clear();
         for thread in threads.all()? {
-            let cached = Cached::new(heap.means.memory);
+            let cached = Cached::new(heap.access.memory);
             let objects = Objects { heap, memory: &cached };
             let mut roots = Vec::new();
             let name = name_of(objects, &thread);
@@ -346,7 +346,7 @@ impl OfThread<'_> {
 
     /// Its registers, and its stack up to `end`. Without the registers, that proves nothing.
     fn words_of_running(&mut self, end: u64) -> Vec<u64> {
-        let (memory, stack) = (self.objects.heap.means.memory, &self.thread.stack);
+        let (memory, stack) = (self.objects.heap.access.memory, &self.thread.stack);
         let stopped = self.threads.tid(self.thread).and_then(|tid| memory.native_threads().all_registers(tid));
         if let Some((sp, mut words)) = stopped.filter(|(sp, _)| stack.contains(sp)) {
             words.extend(self.words_in(sp - RED_ZONE_BYTES..end));

@@ -6,7 +6,7 @@ use idhash_graph::Settled;
 
 use super::reader::{Extra, HeapReader};
 use crate::heap::collections::Deadline;
-use crate::heap::collectors::Stay;
+use crate::heap::collectors::Stability;
 use crate::heap::survey::{self, Buffer, Survey, Surveyor};
 use crate::heap::{Heap, Result};
 
@@ -32,7 +32,7 @@ impl<'s> Settler<'s> {
         }
         let mut settled = Vec::new();
         for (area, version) in survey.areas {
-            if area.stay != Stay::UntilNextCollection {
+            if area.stability != Stability::UntilNextCollection {
                 settled.push(Settled { ids: area.used, version });
             } else if area.is_humongous
                 && let Some(array) = reader.object(area.used.start)

@@ -3,7 +3,7 @@
 use crate::heap::collections::Epoch;
 use crate::heap::{Heap, Result};
 use crate::memory::Usage;
-use crate::model::threads::{JavaThread, Threads};
+use crate::runtime::threads::{JavaThread, Threads};
 
 /// The VM's own Java threads that wake up by a timer, and never change a reference.
 const HARMLESS: [&str; 4] = ["C1 CompilerThread", "C2 CompilerThread", "Sweeper thread", "Monitor Deflation Thread"];
@@ -28,7 +28,7 @@ impl Stillness {
 
 /// Linux brings a thread's time up to date when it leaves its processor, so at the end all must be asleep.
 fn usages(heap: &Heap, threads: &Threads, must_sleep: bool) -> Option<Vec<(u32, Usage)>> {
-    let (objects, native) = (heap.objects(), heap.means.memory.native_threads());
+    let (objects, native) = (heap.objects(), heap.access.memory.native_threads());
     let name = |thread: &JavaThread| objects.text(&objects.held(thread.object)?, "java.lang.Thread.name");
     // A thread of the application's has Java frames, whatever it is named.
     let name_if_the_vms = |thread: &JavaThread| (thread.anchor.sp == 0 && !thread.is_in_java).then(|| name(thread))?;

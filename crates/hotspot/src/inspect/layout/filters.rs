@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::iter::successors;
 
 use crate::heap::objects::{Instance, Objects};
-use crate::heap::{Heap, Means};
-use crate::model::{Jvm, Klass};
+use crate::heap::{Heap, HeapAccess};
+use crate::runtime::{Jvm, Klass};
 use idhash_header::vm::class_name;
 use idhash_report::ClassLayout;
 
@@ -20,7 +20,7 @@ pub fn mark_hidden_fields(jvm: &Jvm, reflection: impl FnOnce() -> Option<Klass>,
     if !layout.fields.iter().any(|field| class_name::is_of_jdk(&field.declared_in)) {
         return;
     }
-    let heap = Heap::open(jvm, Means::of(jvm.memory)).ok();
+    let heap = Heap::open(jvm, HeapAccess::of(jvm.memory)).ok();
     let Some(filters) = heap.zip(reflection()).and_then(|(heap, reflection)| read(&heap, reflection)) else {
         return layout.notes.push("which of these fields reflection hides could not be read".to_owned());
     };

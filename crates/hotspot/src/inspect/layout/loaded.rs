@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::{UNKNOWN_FORM, filters, of_klass};
-use crate::heap::{Heap, Means, loaders};
+use crate::heap::{Heap, HeapAccess, loaders};
 use crate::memory::Cached;
-use crate::model::{Jvm, Klass};
+use crate::runtime::{Jvm, Klass};
 use idhash_header::layout::request::Request;
 use idhash_header::vm::class_name;
 use idhash_protocol::layout::Question;
@@ -24,7 +24,7 @@ struct Loaded<'l> {
 
 /// If a class cannot be laid out, the report has no classes, and its note says why.
 pub fn of_loaded(jvm: &Jvm, question: &Question, vm: Vm, origin: Origin) -> Layout {
-    let heap = Heap::open(jvm, Means::of(jvm.memory)).ok();
+    let heap = Heap::open(jvm, HeapAccess::of(jvm.memory)).ok();
     let loaded = Loaded { jvm, heap, by_name: by_name(jvm) };
     let layouts = question.classes.iter().map(|text| loaded.describe(text.trim(), question.estimates));
     match layouts.collect::<Result<Vec<_>, _>>() {

@@ -6,7 +6,7 @@ mod loaded;
 pub use filters::mark_hidden_fields;
 pub use loaded::of_loaded;
 
-use crate::model::{Jvm, Klass, Shape};
+use crate::runtime::{Jvm, Klass, Shape};
 use idhash_header::layout::estimate::{self, Refusal, Size};
 use idhash_header::layout::{self, Class, Kind, arrays, settings};
 use idhash_header::vm::{ObjectFormat, class_name};

@@ -53,7 +53,7 @@ pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> R
 fn motionless(heap: &Heap, proof: &Proof, samples: &Samples) -> (Vec<Deadlock>, Vec<ThreadGroup>) {
     let (snapshot, owners) = (&proof.snapshot, Owners::of(heap.jvm, &proof.snapshot));
     let waits = Waits::of(snapshot, &owners);
-    let list = ThreadList::new(snapshot, &owners, &waits, heap.means.memory.native_threads(), false);
+    let list = ThreadList::new(snapshot, &owners, &waits, heap.access.memory.native_threads(), false);
     let still: HashSet<_> = samples.threads.iter().filter(|it| !it.has_moved).map(|it| it.name.id).collect();
     let mut groups =
         list.groups((0..snapshot.threads.len()).filter(|&it| still.contains(&snapshot.threads[it].name.id)));

@@ -9,7 +9,7 @@ use idhash_report::{Header, LockedObject, MonitorClass, Synchronizer, Thread, Th
 
 use crate::heap::classes::HeapClass;
 use crate::locks::{Owners, Snapshot, Wait};
-use crate::model::Jvm;
+use crate::runtime::Jvm;
 
 /// Idle monitors beyond this many are only counted.
 const LISTED_IDLE: usize = 1000;

@@ -22,7 +22,7 @@ pub fn locks(heap: &Heap, lists_all: bool, vm: Vm, origin: Origin) -> Result<Loc
     let (jvm, snapshot) = (heap.jvm, &proof.snapshot);
     let owners = Owners::of(jvm, snapshot);
     let waits = Waits::of(snapshot, &owners);
-    let threads = ThreadList::new(snapshot, &owners, &waits, heap.means.memory.native_threads(), lists_all);
+    let threads = ThreadList::new(snapshot, &owners, &waits, heap.access.memory.native_threads(), lists_all);
     let locks = LockList { jvm, snapshot, owners: &owners };
 
     let stuck: HashSet<&usize> = proof.deadlocks.iter().flat_map(|it| it.members.iter().chain(&it.queued)).collect();

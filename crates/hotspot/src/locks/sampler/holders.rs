@@ -15,7 +15,7 @@ use crate::locks::synchronizers::{OWNER, first_reader, is_reentrant};
 use crate::locks::threads::ThreadReader;
 use crate::locks::{monitors, readers};
 use crate::memory::Cached;
-use crate::model::monitors::Claim;
+use crate::runtime::monitors::Claim;
 
 /// How often a lock is followed to its next holder.
 const TRIES: usize = 3;
@@ -128,7 +128,7 @@ impl HolderFinder<'_> {
     }
 
     fn off_carrier(&self, thread: &Instance, still_holds: &dyn Fn() -> bool) -> Holder {
-        let memory = Cached::new(self.objects.heap.means.memory);
+        let memory = Cached::new(self.objects.heap.access.memory);
         let glimpse = unmounted::glimpse(Objects { memory: &memory, ..self.objects }, self.reader, thread, false);
         glimpse.filter(|_| still_holds()).ok_or(Unknown::ChangedHands)
     }

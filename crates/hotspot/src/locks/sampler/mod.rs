@@ -24,8 +24,8 @@ use super::threads::ThreadReader;
 use crate::heap::objects::Objects;
 use crate::heap::{Error, Heap, Progress, Result};
 use crate::memory::{Cached, NativeThreads};
-use crate::model::frames::Frames;
-use crate::model::threads::Threads;
+use crate::runtime::frames::Frames;
+use crate::runtime::threads::Threads;
 
 const INTERVAL: Duration = Duration::from_millis(10);
 /// The JVM cannot free compiled code, and run other code in its place, within this time.
@@ -63,7 +63,7 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
     let frames = Frames::read(heap.jvm.classes, &list).ok();
     let mut sampler = Sampler {
         heap,
-        camera: Camera { threads: &list, native: heap.means.memory.native_threads() },
+        camera: Camera { threads: &list, native: heap.access.memory.native_threads() },
         stopping_camera: sampling.stopper.map(|native| Camera { threads: &list, native }),
         reader: ThreadReader::new(frames.as_ref()),
         platform: PlatformThreads::default(),
@@ -83,7 +83,7 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
             if let Some(frames) = &frames {
                 frames.forget_replaced(&mut code);
             }
-            (heap.means.progress)(Progress::Sampling { left: sampling.duration.saturating_sub(began.elapsed()) });
+            (heap.access.progress)(Progress::Sampling { left: sampling.duration.saturating_sub(began.elapsed()) });
             last_check = Instant::now();
         }
         let now = Instant::now();
@@ -128,7 +128,7 @@ impl Sampler<'_> {
         if epoch.is_collecting {
             return Ok(None);
         }
-        let memory = Cached::new(heap.means.memory);
+        let memory = Cached::new(heap.access.memory);
         let objects = Objects { heap, memory: &memory };
         self.platform.refresh(objects, self.camera, &self.reader, epoch)?;
         let (unmounted, scale) = self.unmounted.sample(objects, &self.reader, epoch);

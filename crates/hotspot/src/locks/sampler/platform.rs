@@ -14,8 +14,8 @@ use crate::locks::capture::{Camera, ThreadObject};
 use crate::locks::seen::{StackState, name_of};
 use crate::locks::threads::ThreadReader;
 use crate::memory::Usage;
-use crate::model::monitors::Claim;
-use crate::model::threads::JavaThread;
+use crate::runtime::monitors::Claim;
+use crate::runtime::threads::JavaThread;
 
 /// What one thread did during all the samples.
 pub struct History {

@@ -17,7 +17,7 @@ use crate::heap::stacks::Chunk;
 use crate::locks::candidates::Candidates;
 use crate::locks::seen::{StackState, id_of, name_of};
 use crate::locks::threads::{self, ThreadReader};
-use crate::model::Klass;
+use crate::runtime::Klass;
 
 const BINS_IN_A_SAMPLE: u64 = 96;
 const MAX_NODES_IN_A_BIN: usize = 64;

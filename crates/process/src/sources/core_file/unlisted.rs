@@ -14,7 +14,7 @@ use object::{LittleEndian, ReadCache, pod};
 use super::{Extent, find_on_disk};
 use crate::sources::exports::Exports;
 use idhash_hotspot::memory::{Memory, PAGE_BYTES, integer_at};
-use idhash_hotspot::model::tables::Tables;
+use idhash_hotspot::runtime::tables::Tables;
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_LIBRARIES: usize = 10_000;

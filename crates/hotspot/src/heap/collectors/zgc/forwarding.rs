@@ -1,8 +1,8 @@
 //! The tables in which ZGC notes where it has moved each object. All addresses here are offsets into the heap.
 
 use crate::memory::{Memory, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Error, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Result};
 
 /// The tables of pages and of forwardings have an entry for each 2 MiB.
 pub const GRANULE_SHIFT: u32 = 21;

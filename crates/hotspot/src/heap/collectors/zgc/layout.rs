@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::colours::Colours;
 use super::forwarding::{self, GRANULE_SHIFT, named};
 use crate::memory::{Memory, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Error, Jvm, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Jvm, Result};
 
 /// The phases of a generation, in the order of a cycle. It stays in the last one until the next cycle.
 pub const MARKING: u32 = 0;

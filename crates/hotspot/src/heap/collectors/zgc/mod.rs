@@ -22,8 +22,8 @@ use self::layout::{Layout, MARKED, MARKING, RELOCATING};
 use self::watermarks::Watermarks;
 use crate::heap::epoch::Epoch;
 use crate::memory::Memory;
-use crate::model::threads::Threads;
-use crate::model::{Error, Jvm, Result};
+use crate::runtime::threads::Threads;
+use crate::runtime::{Error, Jvm, Result};
 
 /// Where a generation is in its work.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use super::{State, Zgc};
 use crate::heap::collectors::Area;
 use crate::heap::collectors::survivors::{Candidate, FIRST_PROBATION, Survivors};
 use crate::memory::{Memory, Record};
-use crate::model::Result;
-use crate::model::tables::Tables;
+use crate::runtime::Result;
+use crate::runtime::tables::Tables;
 
 /// A page begins with its type and, where there are two, its generation.
 const GENERATION: u64 = 1;

@@ -3,8 +3,8 @@
 
 use super::colours::is_colour;
 use crate::memory::{Memory, Record, is_pointer};
-use crate::model::tables::Tables;
-use crate::model::{Error, Result};
+use crate::runtime::tables::Tables;
+use crate::runtime::{Error, Result};
 
 /// The members of a watermark, behind its table of virtual functions.
 const STATE: u64 = 8;
