@@ -24,7 +24,13 @@ fn build_agent() -> PathBuf {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let mut cargo = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"));
     cargo
-        .args(["rustc", "--lib", "--crate-type=cdylib", "--no-default-features", "--profile=agent"])
+        .args([
+            "rustc",
+            "--lib",
+            "--crate-type=cdylib",
+            "--no-default-features",
+            "--profile=agent",
+        ])
         .args(["--target", &target, "--target-dir"])
         .arg(out.join("agent"))
         .env_remove("CARGO_FEATURE_CLI")
@@ -37,7 +43,10 @@ fn build_agent() -> PathBuf {
     } else {
         use_packages(&mut cargo, &out.join("package")).expect("the package can be copied");
     }
-    assert!(cargo.status().expect("cargo can be started").success(), "the agent did not build");
+    assert!(
+        cargo.status().expect("cargo can be started").success(),
+        "the agent did not build"
+    );
     out.join("agent").join(target).join("agent/libidhash.so")
 }
 
@@ -52,7 +61,9 @@ fn use_packages(cargo: &mut Command, copy: &Path) -> io::Result<()> {
     let ending = concat!("-", env!("CARGO_PKG_VERSION"));
     for neighbour in fs::read_dir(fs::canonicalize("..")?)? {
         let path = neighbour?.path();
-        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(ending));
+        let name = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(ending));
         if let Some(name) = name.filter(|name| name.starts_with("idhash-")) {
             manifest += &format!("{name} = {{ path = {path:?} }}\n");
         }

@@ -15,7 +15,11 @@ unsafe extern "system" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *m
 /// # Safety
 /// As for [`Agent_OnLoad`].
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Agent_OnAttach(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
+unsafe extern "system" fn Agent_OnAttach(
+    vm: JavaVm,
+    options: *const c_char,
+    _: *mut c_void,
+) -> i32 {
     // SAFETY: by the contract above.
     unsafe { enter(Loading::Attached, vm, options) }
 }

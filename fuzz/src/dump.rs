@@ -24,7 +24,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     FILE.write_all_at(bytes, 0).unwrap();
     FILE.set_len(bytes.len() as u64).unwrap();
     if let Ok(report) = open().census(&Flags::default()) {
-        let instances: u64 = report.census.classes.iter().map(|class| class.instances).sum();
+        let instances: u64 = report
+            .census
+            .classes
+            .iter()
+            .map(|class| class.instances)
+            .sum();
         assert_eq!(instances, report.census.totals.instances);
     }
     if let Ok(mut graph) = open().graph(&Flags::default(), BUDGET) {
@@ -34,8 +39,16 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn search(graph: &mut DumpGraph) {
     if let Ok(find) = answers::find_instances(graph, "*", Some(usize::MAX)) {
-        let held: u64 = find.holders.iter().flatten().map(|holder| holder.count).sum();
-        assert_eq!(held + find.untraced.map_or(0, |untraced| untraced.count), find.found);
+        let held: u64 = find
+            .holders
+            .iter()
+            .flatten()
+            .map(|holder| holder.count)
+            .sum();
+        assert_eq!(
+            held + find.untraced.map_or(0, |untraced| untraced.count),
+            find.found
+        );
     }
     // Where the seeds have a string, a parked thread's item, and a plugin's.
     for address in [0x1100, 0x3020, 0x3040] {

@@ -11,6 +11,12 @@ fn main() -> io::Result<()> {
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("plain"), samples::sample(10))?;
     fs::write(folder.join("holders"), samples::holders(3))?;
-    fs::write(folder.join("gzipped-holders"), samples::gzipped(&samples::holders(0), 1000))?;
-    fs::write(folder.join("gzipped"), samples::gzipped(&samples::sample(300_000), 100_000))
+    fs::write(
+        folder.join("gzipped-holders"),
+        samples::gzipped(&samples::holders(0), 1000),
+    )?;
+    fs::write(
+        folder.join("gzipped"),
+        samples::gzipped(&samples::sample(300_000), 100_000),
+    )
 }

@@ -37,7 +37,12 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "9", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     seeds: u32,
     /// Where the seeds start; an even seed and the next give an order and its reverse
-    #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "0",
+        allow_negative_numbers = true
+    )]
     first_seed: i64,
     /// Try only the Kth of N shares of the seeds; `idhash report` merges the reports of all
     #[arg(long, value_name = "K/N")]
@@ -70,7 +75,11 @@ pub struct Arguments {
 
 impl Listener for Progress {
     fn status(&self, text: &str) {
-        if self.is_hidden() { self.note(text) } else { self.show(text) }
+        if self.is_hidden() {
+            self.note(text)
+        } else {
+            self.show(text)
+        }
     }
 
     fn note(&self, text: &str) {
@@ -80,11 +89,18 @@ impl Listener for Progress {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_findings()?;
-    let baseline = arguments.baseline.as_deref().map(read_baseline).transpose()?;
+    let baseline = arguments
+        .baseline
+        .as_deref()
+        .map(read_baseline)
+        .transpose()?;
     let request = Request {
         command: arguments.command,
         compare: arguments.compare,
-        shuffle: arguments.shuffle.into_iter().fold(Shuffle::NONE, Shuffle::and),
+        shuffle: arguments
+            .shuffle
+            .into_iter()
+            .fold(Shuffle::NONE, Shuffle::and),
         first_seed: arguments.first_seed,
         more_seeds: arguments.seeds,
         shard: arguments.shard,
@@ -93,11 +109,12 @@ pub fn run(arguments: Arguments) -> Outcome {
         state: arguments.state,
         explains: !arguments.no_explain,
     };
-    let Investigation { mut report, signal } = match idhash_bisect::investigate(&request, &Progress::start("")) {
-        Ok(investigation) => investigation,
-        Err(Error::Usage(message)) => return Err(Failure::usage(message)),
-        Err(Error::Unreached(message)) => return Err(Failure::unreachable(message)),
-    };
+    let Investigation { mut report, signal } =
+        match idhash_bisect::investigate(&request, &Progress::start("")) {
+            Ok(investigation) => investigation,
+            Err(Error::Usage(message)) => return Err(Failure::usage(message)),
+            Err(Error::Unreached(message)) => return Err(Failure::unreachable(message)),
+        };
     report.allows_unstable = arguments.allow_unstable;
     if let Some(baseline) = &baseline {
         gate::mark_known(&mut report, baseline);

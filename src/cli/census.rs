@@ -41,8 +41,15 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_metrics()?;
-    let flags = AgentFlags { live: arguments.live, snapshot: arguments.snapshot };
-    let scope = if arguments.reachable { Scope::Reachable } else { Scope::All };
+    let flags = AgentFlags {
+        live: arguments.live,
+        snapshot: arguments.snapshot,
+    };
+    let scope = if arguments.reachable {
+        Scope::Reachable
+    } else {
+        Scope::All
+    };
     let of_dump = |census| Report::new(Body::Census(Box::new(census)));
     let mut report = match heap_dump::Aimed::at(&arguments.source, &arguments.flags, flags)? {
         Some(dump) if arguments.reachable => of_dump(dump.search(answers::reachable_census)?.0),
@@ -52,20 +59,30 @@ pub fn run(arguments: Arguments) -> Outcome {
     let mut status = Status::Done;
     if let Body::Census(found) = &mut report.body {
         status = heap_dump::status_of(found);
-        arguments.selection.of_census(&mut found.census, output.format);
+        arguments
+            .selection
+            .of_census(&mut found.census, output.format);
     }
     output.write(&report)?;
     Ok(status)
 }
 
 fn of_jvm(source: &Source, flags: AgentFlags, scope: Scope) -> Result<Report, Failure> {
-    let collected = if flags.live { Some(collect(source, flags)?) } else { None };
+    let collected = if flags.live {
+        Some(collect(source, flags)?)
+    } else {
+        None
+    };
     source.read(flags, &|reading| {
         let mut census = count(reading, scope, flags)?;
         if let Some((collection, pause_ms)) = collected {
             add_collection(&mut census, collection, pause_ms);
         }
-        Ok(Body::Census(Box::new(CensusReport { vm: reading.vm.clone(), origin: reading.origin.clone(), census })))
+        Ok(Body::Census(Box::new(CensusReport {
+            vm: reading.vm.clone(),
+            origin: reading.origin.clone(),
+            census,
+        })))
     })
 }
 
@@ -79,8 +96,12 @@ fn count(reading: &Reading, scope: Scope, flags: AgentFlags) -> heap::Result<Cen
         (_, true) => "from outside, in a pause",
         (_, false) => "from outside, with no agent",
     };
-    let census = Counts::take(&heap, scope, MAX_HASH_BYTES.min(heap.access.budget / 2))?.report(reading.jvm)?;
-    Ok(Census { method: method.to_owned(), ..census })
+    let census = Counts::take(&heap, scope, MAX_HASH_BYTES.min(heap.access.budget / 2))?
+        .report(reading.jvm)?;
+    Ok(Census {
+        method: method.to_owned(),
+        ..census
+    })
 }
 
 /// Gives what came of it, and its pause in milliseconds.
@@ -99,11 +120,17 @@ fn add_collection(census: &mut Census, collection: Collection, pause_ms: f64) {
     let why_not = match collection {
         Collection::Done => None,
         Collection::NeverCollects => Some("Epsilon never collects"),
-        Collection::Skipped => Some("The JVM skipped the collection, as it does while native code holds an array"),
+        Collection::Skipped => {
+            Some("The JVM skipped the collection, as it does while native code holds an array")
+        }
     };
     match why_not {
         None => census.reachable_only = Some(true),
-        Some(reason) if census.reachable_only == Some(true) => census.notes.push(format!("{reason}.")),
-        Some(reason) => census.notes.push(format!("{reason}, so dead objects are counted too.")),
+        Some(reason) if census.reachable_only == Some(true) => {
+            census.notes.push(format!("{reason}."))
+        }
+        Some(reason) => census
+            .notes
+            .push(format!("{reason}, so dead objects are counted too.")),
     }
 }

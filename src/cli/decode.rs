@@ -37,7 +37,12 @@ pub struct Arguments {
     #[arg(long)]
     art: bool,
     /// The header that a stack lock or monitor pointer leads to, for its hash and age
-    #[arg(long, value_name = "WORD", conflicts_with = "art", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "WORD",
+        conflicts_with = "art",
+        allow_negative_numbers = true
+    )]
     displaced: Option<String>,
     #[command(flatten)]
     output: OutputArguments,
@@ -49,7 +54,9 @@ pub fn run(arguments: Arguments) -> Outcome {
         Some(release) => hotspot(&arguments, release),
         None => art(&arguments),
     };
-    output.write(&Report::new(Body::Decode(Box::new(decoded.map_err(Failure::usage)?))))?;
+    output.write(&Report::new(Body::Decode(Box::new(
+        decoded.map_err(Failure::usage)?,
+    ))))?;
     Ok(Status::Done)
 }
 
@@ -60,18 +67,27 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
     let mut mark = Mark::decode(parse_word(&arguments.word, bits, &mut notes)?, &format);
     if let Some(text) = &arguments.displaced {
         if mark.displaced_to().is_none() {
-            return Err(format!("this {} word points at no header; leave out --displaced", mark.state.name()));
+            return Err(format!(
+                "this {} word points at no header; leave out --displaced",
+                mark.state.name()
+            ));
         }
         let followed = mark.with_displaced(parse_word(text, bits, &mut notes)?, &format);
-        mark = followed.ok_or_else(|| format!("{text} is not a displaced header, whose lowest bits are 001"))?;
+        mark = followed.ok_or_else(|| {
+            format!("{text} is not a displaced header, whose lowest bits are 001")
+        })?;
     } else if let Some(address) = mark.displaced_to() {
-        notes.push(format!("Pass the word stored at {address:#x} as --displaced to see the hash and age."));
+        notes.push(format!(
+            "Pass the word stored at {address:#x} as --displaced to see the hash and age."
+        ));
     }
     let header = Header::from(mark);
     let fields = header.fields(&BitField::of_format(&format));
     let is_set = |field: &&BitField| field.name == "unused" && field.of(header.word.0) != 0;
-    let is_of_values = |field: &&BitField| release.has_value_objects() && (field.shift, field.width) == (7, 4);
-    let (of_values, strays): (Vec<_>, Vec<_>) = fields.iter().filter(is_set).partition(is_of_values);
+    let is_of_values =
+        |field: &&BitField| release.has_value_objects() && (field.shift, field.width) == (7, 4);
+    let (of_values, strays): (Vec<_>, Vec<_>) =
+        fields.iter().filter(is_set).partition(is_of_values);
     if !of_values.is_empty() {
         notes.push(
             "With --enable-preview, bits 7 to 10 mark a value object, or an array that holds such objects.".to_owned(),
@@ -84,25 +100,51 @@ fn hotspot(arguments: &Arguments, release: Release) -> Result<Decode, String> {
         notes.push(meaning.to_owned());
     }
     if release.0 > Release::NEWEST_KNOWN.0 {
-        notes.push(format!("JDK {} is taken to be like {}, the newest known.", release.0, Release::NEWEST_KNOWN.0));
+        notes.push(format!(
+            "JDK {} is taken to be like {}, the newest known.",
+            release.0,
+            Release::NEWEST_KNOWN.0
+        ));
     }
     let runtime = format!(
         "HotSpot {}, {bits}-bit, {}, {} compact headers{}",
         release.0,
         render::locking(format.locking),
         if format.class.is_some() { "with" } else { "no" },
-        if format.monitor_table { ", monitor table" } else { "" },
+        if format.monitor_table {
+            ", monitor table"
+        } else {
+            ""
+        },
     );
-    Ok(Decode { runtime, bits, header, fields, recursions: None, monitor_id: None, notes })
+    Ok(Decode {
+        runtime,
+        bits,
+        header,
+        fields,
+        recursions: None,
+        monitor_id: None,
+        notes,
+    })
 }
 
 /// Signs that the word came from another JVM than the one described.
 fn contradiction(header: &Header, stray: Option<&BitField>, format: &MarkFormat) -> Option<String> {
     let found = match (stray, header.state) {
-        (Some(field), _) if field.width == 1 => format!("Bit {} is set, but unused here", field.shift),
-        (Some(field), _) => format!("Bits {} to {} are unused here, but not zero", field.shift, field.top()),
-        (None, State::StackLocked) if format.locking == Locking::Monitor => "This JVM has no stack locks".to_owned(),
-        _ if header.class_word == Some(Word(0)) => "A compact header holds a class, but this word has none".to_owned(),
+        (Some(field), _) if field.width == 1 => {
+            format!("Bit {} is set, but unused here", field.shift)
+        }
+        (Some(field), _) => format!(
+            "Bits {} to {} are unused here, but not zero",
+            field.shift,
+            field.top()
+        ),
+        (None, State::StackLocked) if format.locking == Locking::Monitor => {
+            "This JVM has no stack locks".to_owned()
+        }
+        _ if header.class_word == Some(Word(0)) => {
+            "A compact header holds a class, but this word has none".to_owned()
+        }
         _ => return None,
     };
     Some(format!("{found}: check --jdk, --flags and --bits."))
@@ -129,9 +171,15 @@ fn art(arguments: &Arguments) -> Result<Decode, String> {
         LockWord::Unlocked => {}
         LockWord::Hashed { hash } => header.hash = Some(hash),
         LockWord::Thin { owner, recursions } => {
-            header.owner = Some(Thread { name: None, id: Some(owner.into()) });
+            header.owner = Some(Thread {
+                name: None,
+                id: Some(owner.into()),
+            });
             entered_again = Some(recursions.into());
-            notes.push("The owner's id is ART's own (tid= in a thread dump), not Thread.getId().".to_owned());
+            notes.push(
+                "The owner's id is ART's own (tid= in a thread dump), not Thread.getId()."
+                    .to_owned(),
+            );
         }
         LockWord::Fat { monitor } => {
             monitor_id = Some(monitor);
@@ -142,7 +190,11 @@ fn art(arguments: &Arguments) -> Result<Decode, String> {
             header.unknown = Some("the lock word has moved with the object".to_owned());
         }
     }
-    let fields = lock.fields().into_iter().map(|(name, bits)| BitField::new(name, bits)).collect();
+    let fields = lock
+        .fields()
+        .into_iter()
+        .map(|(name, bits)| BitField::new(name, bits))
+        .collect();
     Ok(Decode {
         runtime: "Android ART".to_owned(),
         bits: 32,
@@ -156,27 +208,43 @@ fn art(arguments: &Arguments) -> Result<Decode, String> {
 
 /// Without a prefix, a leading zero or a letter shows hexadecimal, as debuggers and crash logs print words.
 fn parse_word(text: &str, bits: u32, notes: &mut Vec<String>) -> Result<u64, String> {
-    let digits = text.trim().trim_end_matches(['l', 'L']).replace(['_', '`'], "").to_ascii_lowercase();
+    let digits = text
+        .trim()
+        .trim_end_matches(['l', 'L'])
+        .replace(['_', '`'], "")
+        .to_ascii_lowercase();
     let mask = u64::MAX >> (64 - bits);
     let is_binary = |digits: &&str| digits.bytes().all(|digit| matches!(digit, b'0' | b'1'));
     let word = if let Some(hexadecimal) = digits.strip_prefix("0x") {
         u64::from_str_radix(hexadecimal, 16).ok()
-    } else if let Some(binary) =
-        digits.strip_prefix("0b").or(Some(&*digits).filter(|it| it.len() >= 32)).filter(is_binary)
+    } else if let Some(binary) = digits
+        .strip_prefix("0b")
+        .or(Some(&*digits).filter(|it| it.len() >= 32))
+        .filter(is_binary)
     {
         u64::from_str_radix(binary, 2).ok()
     } else if digits.starts_with('-') {
-        digits.parse::<i64>().ok().filter(|&signed| signed >> (bits - 1) == -1).map(|signed| signed as u64 & mask)
+        digits
+            .parse::<i64>()
+            .ok()
+            .filter(|&signed| signed >> (bits - 1) == -1)
+            .map(|signed| signed as u64 & mask)
     } else if digits.starts_with('0') || digits.contains(|c: char| c.is_ascii_alphabetic()) {
         u64::from_str_radix(&digits, 16).ok()
     } else {
         if digits.len() > 1 {
-            notes.push(format!("{digits} was read as decimal; write 0x{digits} if it is hexadecimal."));
+            notes.push(format!(
+                "{digits} was read as decimal; write 0x{digits} if it is hexadecimal."
+            ));
         }
         digits.parse().ok()
     };
     word.filter(|word| word & mask == *word).ok_or_else(|| {
-        let example = if bits == 32 { "0x405ff401" } else { "0x0000002a139a5501" };
+        let example = if bits == 32 {
+            "0x405ff401"
+        } else {
+            "0x0000002a139a5501"
+        };
         format!("{text:?} is not a word of {bits} bits; give one number, such as {example}")
     })
 }
@@ -188,13 +256,26 @@ mod tests {
     #[test]
     fn words_are_read_as_tools_print_them() {
         let read = |text, bits| parse_word(text, bits, &mut Vec::new()).ok();
-        for text in ["0x2a139a5501", " 0X0000002A139A5501\r", "0000002a`139a5501", "2a139a5501", "180717507841L"] {
+        for text in [
+            "0x2a139a5501",
+            " 0X0000002A139A5501\r",
+            "0000002a`139a5501",
+            "2a139a5501",
+            "180717507841L",
+        ] {
             assert_eq!(read(text, 64), Some(0x2a_139a_5501), "{text}");
         }
         assert_eq!(read("0b1_0101", 64), Some(21));
         assert_eq!(read("00000000000000000000000000000101", 32), Some(5));
         assert_eq!(read("-1260896895", 32), Some(0xb4d8_3d81));
-        for text in ["", "0x", "01 55 9a 13", "0x100000000", "-4294967295", "lock"] {
+        for text in [
+            "",
+            "0x",
+            "01 55 9a 13",
+            "0x100000000",
+            "-4294967295",
+            "lock",
+        ] {
             assert_eq!(read(text, 32), None, "{text}");
         }
     }

@@ -31,9 +31,12 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open()?;
     let (mut diff, is_partial) = match (side_in(&arguments.old)?, side_in(&arguments.new)?) {
-        (Side::Census(old), Side::Census(new)) => {
-            (diff::between(&old, &new), [&*old, &*new].map(heap_dump::status_of).contains(&Status::Partial))
-        }
+        (Side::Census(old), Side::Census(new)) => (
+            diff::between(&old, &new),
+            [&*old, &*new]
+                .map(heap_dump::status_of)
+                .contains(&Status::Partial),
+        ),
         (Side::Holders(old), Side::Holders(new)) => (retaining::diff::between(&old, &new), false),
         _ => {
             return Err(Failure::usage(
@@ -41,9 +44,16 @@ pub fn run(arguments: Arguments) -> Outcome {
             ));
         }
     };
-    arguments.selection.of_diff(&mut diff, output.format).map_err(Failure::usage)?;
+    arguments
+        .selection
+        .of_diff(&mut diff, output.format)
+        .map_err(Failure::usage)?;
     output.write(&Report::new(Body::Diff(Box::new(diff))))?;
-    Ok(if is_partial { Status::Partial } else { Status::Done })
+    Ok(if is_partial {
+        Status::Partial
+    } else {
+        Status::Done
+    })
 }
 
 enum Side {
@@ -53,18 +63,32 @@ enum Side {
 
 fn side_in(file: &Path) -> Result<Side, Failure> {
     if let Some(dump) = heap_dump::in_file(file) {
-        return Ok(Side::Census(Box::new(heap_dump::count(dump, &input::name(file), &Flags::default())?)));
+        return Ok(Side::Census(Box::new(heap_dump::count(
+            dump,
+            &input::name(file),
+            &Flags::default(),
+        )?)));
     }
     let side = match report::read(file)?.body {
         Body::Census(census) => Some(Side::Census(census)),
         Body::Retained(holders) => Some(Side::Holders(holders)),
         Body::Run(mut run) => {
-            let of_run =
-                |census| Side::Census(Box::new(CensusReport { vm: run.vm.clone(), origin: Origin::default(), census }));
+            let of_run = |census| {
+                Side::Census(Box::new(CensusReport {
+                    vm: run.vm.clone(),
+                    origin: Origin::default(),
+                    census,
+                }))
+            };
             run.census.take().map(of_run)
         }
         _ => None,
     };
     let remedy = "save one with `idhash census TARGET -o NAME.json`";
-    side.ok_or_else(|| Failure::usage(format!("{} is a report that holds no census; {remedy}", input::name(file))))
+    side.ok_or_else(|| {
+        Failure::usage(format!(
+            "{} is a report that holds no census; {remedy}",
+            input::name(file)
+        ))
+    })
 }

@@ -28,15 +28,29 @@ pub struct Aimed {
 
 impl Aimed {
     /// `None` if the target is for another reader: a JVM or a core file.
-    pub fn at(source: &Source, flags: &[String], agent_flags: AgentFlags) -> Result<Option<Aimed>, Failure> {
+    pub fn at(
+        source: &Source,
+        flags: &[String],
+        agent_flags: AgentFlags,
+    ) -> Result<Option<Aimed>, Failure> {
         let target = source.text();
         let name = input::name(Path::new(target));
-        let Some(dump) = open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))? else {
+        let Some(dump) =
+            open(target).map_err(|problem| Failure::usage(format!("{name} {problem}")))?
+        else {
             let refusal = "--flags is for a heap dump; a JVM and a core file tell their own flags, so leave it out";
-            return if flags.is_empty() { Ok(None) } else { Err(Failure::usage(refusal)) };
+            return if flags.is_empty() {
+                Ok(None)
+            } else {
+                Err(Failure::usage(refusal))
+            };
         };
         source.check_for_file("a heap dump", agent_flags)?;
-        Ok(Some(Aimed { dump, name, flags: Flags::parse(&flags.join(" ")).map_err(Failure::usage)? }))
+        Ok(Some(Aimed {
+            dump,
+            name,
+            flags: Flags::parse(&flags.join(" ")).map_err(Failure::usage)?,
+        }))
     }
 
     pub fn census(self) -> Result<CensusReport, Failure> {
@@ -44,16 +58,23 @@ impl Aimed {
     }
 
     /// Has `answer` work on its graph of objects, and tells whether the dump is whole.
-    pub fn search<T>(self, answer: impl FnOnce(&mut DumpGraph) -> Result<T, String>) -> Result<(T, bool), Failure> {
+    pub fn search<T>(
+        self,
+        answer: impl FnOnce(&mut DumpGraph) -> Result<T, String>,
+    ) -> Result<(T, bool), Failure> {
         let Aimed { dump, name, flags } = self;
         let failure = |problem| Failure::usage(format!("{name} {problem}"));
         let progress = Progress::start(format_args!("reading {name}"));
-        let mut graph = dump.graph(&flags, headroom::spare_bytes() / 2).map_err(failure)?;
+        let mut graph = dump
+            .graph(&flags, headroom::spare_bytes() / 2)
+            .map_err(failure)?;
         progress.show(format_args!("following the references in {name}"));
         let answered = answer(&mut graph).map_err(failure)?;
         drop(progress);
         if let Some(damage) = graph.damage() {
-            note(format_args!("warning: {name} {damage}. This report is of a part of the heap."));
+            note(format_args!(
+                "warning: {name} {damage}. This report is of a part of the heap."
+            ));
         }
         Ok((answered, graph.damage().is_none()))
     }
@@ -61,15 +82,25 @@ impl Aimed {
 
 /// `None` unless it is a regular file that holds a heap dump.
 pub fn in_file(file: &Path) -> Option<Dump> {
-    let mut dump = file.is_file().then(|| File::open(file).and_then(Dump::open))?.ok()?;
+    let mut dump = file
+        .is_file()
+        .then(|| File::open(file).and_then(Dump::open))?
+        .ok()?;
     dump.is_hprof().then_some(dump)
 }
 
 pub fn count(dump: Dump, name: &str, flags: &Flags) -> Result<CensusReport, Failure> {
     let progress = Progress::start(format_args!("reading {name}"));
-    let census = dump.census(flags).map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
+    let census = dump
+        .census(flags)
+        .map_err(|problem| Failure::usage(format!("{name} {problem}")))?;
     drop(progress);
-    if let Some(problem) = census.census.notes.first().filter(|_| census.census.truncated) {
+    if let Some(problem) = census
+        .census
+        .notes
+        .first()
+        .filter(|_| census.census.truncated)
+    {
         note(format_args!("warning: {name} is not whole. {problem}"));
     }
     Ok(census)
@@ -77,7 +108,11 @@ pub fn count(dump: Dump, name: &str, flags: &Flags) -> Result<CensusReport, Fail
 
 /// A script must not take the census of a damaged dump for that of the whole heap.
 pub fn status_of(report: &CensusReport) -> Status {
-    if report.census.truncated && report.origin.via == Some(Via::Hprof) { Status::Partial } else { Status::Done }
+    if report.census.truncated && report.origin.via == Some(Via::Hprof) {
+        Status::Partial
+    } else {
+        Status::Done
+    }
 }
 
 /// An error is the rest of a sentence that starts with the file's name.
@@ -85,10 +120,15 @@ fn open(target: &str) -> Result<Option<Dump>, String> {
     if target.trim().bytes().all(|byte| byte.is_ascii_digit()) {
         return Ok(None);
     }
-    let file =
-        if target == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(target) };
-    let looks_like_a_file =
-        target.contains('/') || [".hprof", ".gz"].iter().any(|it| target.to_lowercase().ends_with(it));
+    let file = if target == "-" {
+        io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    } else {
+        File::open(target)
+    };
+    let looks_like_a_file = target.contains('/')
+        || [".hprof", ".gz"]
+            .iter()
+            .any(|it| target.to_lowercase().ends_with(it));
     let problem = match file.and_then(Dump::open) {
         Ok(mut dump) => {
             if dump.is_hprof() {
@@ -99,7 +139,10 @@ fn open(target: &str) -> Result<Option<Dump>, String> {
             }
             match (dump.is_gzipped(), dump.start()) {
                 (true, []) => format!("is a gzip file that is empty or damaged.\n{REMEDY}"),
-                (true, start) => format!("is gzipped, and inside it is {}.\n{REMEDY}", file_kind::describe(start)),
+                (true, start) => format!(
+                    "is gzipped, and inside it is {}.\n{REMEDY}",
+                    file_kind::describe(start)
+                ),
                 (false, start) => format!("is {}.\n{REMEDY}", file_kind::describe(start)),
             }
         }
@@ -108,5 +151,9 @@ fn open(target: &str) -> Result<Option<Dump>, String> {
         Err(error) => format!("cannot be read: {error}"),
     };
     // A jar's name stands for the JVM that runs it, also where that jar lies.
-    if attach::resolve(target.trim()).is_empty() { Err(problem) } else { Ok(None) }
+    if attach::resolve(target.trim()).is_empty() {
+        Err(problem)
+    } else {
+        Ok(None)
+    }
 }

@@ -31,16 +31,28 @@ pub fn run(Arguments { file, output }: Arguments) -> Outcome {
     if file == Path::new("-") && io::stdin().is_terminal() {
         note("paste hashes or a log, then press Ctrl-D");
     }
-    let text = input::read(&file, LIMIT, "only the last hashes matter, so pass its end through `tail`")?;
-    let parsed =
-        identify::input::parse(&text).map_err(|error| Failure::usage(format!("{}: {error}", input::name(&file))))?;
-    let report = describe(identify::identify(&parsed.observed), parsed.observed.len() as u64, parsed.notes);
+    let text = input::read(
+        &file,
+        LIMIT,
+        "only the last hashes matter, so pass its end through `tail`",
+    )?;
+    let parsed = identify::input::parse(&text)
+        .map_err(|error| Failure::usage(format!("{}: {error}", input::name(&file))))?;
+    let report = describe(
+        identify::identify(&parsed.observed),
+        parsed.observed.len() as u64,
+        parsed.notes,
+    );
     let status = Status::finding_if(report.generator.is_none());
     output.write(&Report::new(Body::Identify(Box::new(report))))?;
     Ok(status)
 }
 
-fn describe(Identification { examined, fit }: Identification, read: u64, notes: Vec<String>) -> Identify {
+fn describe(
+    Identification { examined, fit }: Identification,
+    read: u64,
+    notes: Vec<String>,
+) -> Identify {
     let mut report = Identify {
         generator: None,
         strategy: None,
@@ -54,13 +66,17 @@ fn describe(Identification { examined, fit }: Identification, read: u64, notes: 
         notes,
     };
     if examined == EXAMINED && read > report.examined {
-        report.notes.push(format!("Of {} hashes, the last {EXAMINED} distinct ones were examined.", count(read)));
+        report.notes.push(format!(
+            "Of {} hashes, the last {EXAMINED} distinct ones were examined.",
+            count(read)
+        ));
     }
     let Some(fit) = fit else {
         let hashes = counted(report.examined, "distinct hash");
         if examined < ENOUGH {
-            report.verdict =
-                format!("Too few to tell: {hashes}. Give at least {ENOUGH} that one thread took in a row.");
+            report.verdict = format!(
+                "Too few to tell: {hashes}. Give at least {ENOUGH} that one thread took in a row."
+            );
         } else {
             report.verdict = format!("No known generator fits these {hashes}.");
             let causes = "Their classes may override hashCode(), or they may come from many threads or far apart. \
@@ -70,22 +86,33 @@ fn describe(Identification { examined, fit }: Identification, read: u64, notes: 
         return report;
     };
     (report.generator, report.strategy, report.verdict) = match fit.generator {
-        Generator::Art => (Some(Runtime::Art), None, "Android ART's generator.".to_owned()),
+        Generator::Art => (
+            Some(Runtime::Art),
+            None,
+            "Android ART's generator.".to_owned(),
+        ),
         Generator::HotSpot(strategy) => {
-            let verdict = format!("HotSpot's strategy {} ({}).", strategy.number(), strategy.name());
+            let verdict = format!(
+                "HotSpot's strategy {} ({}).",
+                strategy.number(),
+                strategy.name()
+            );
             (Some(Runtime::Hotspot), Some(strategy.number()), verdict)
         }
     };
     report.notes.extend(fit.notes);
     if fit.explained < examined {
-        report
-            .notes
-            .push("The other values may be overridden hash codes, or another thread's or process's.".to_owned());
+        report.notes.push(
+            "The other values may be overridden hash codes, or another thread's or process's."
+                .to_owned(),
+        );
     }
     Identify {
         hash_bits: fit.bits,
         explained: fit.explained as u64,
-        main_thread: fit.main_thread.map(|(hash, position)| StreamPosition { hash, position }),
+        main_thread: fit
+            .main_thread
+            .map(|(hash, position)| StreamPosition { hash, position }),
         next: fit.next,
         ..report
     }

@@ -42,14 +42,21 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     let output = arguments.output.open_for_metrics()?;
     let report = arguments.source.read(AgentFlags::default(), &|reading| {
-        let locks = inspect::locks(&reading.heap()?, arguments.all, reading.vm.clone(), reading.origin.clone())?;
+        let locks = inspect::locks(
+            &reading.heap()?,
+            arguments.all,
+            reading.vm.clone(),
+            reading.origin.clone(),
+        )?;
         Ok(Body::Locks(Box::new(locks)))
     })?;
     output.write(&report)?;
     match &report.body {
         Body::Locks(locks) if arguments.fail_on_deadlock => match &locks.deadlocks {
             Some(deadlocks) => Ok(Status::finding_if(!deadlocks.is_empty())),
-            None => Err(Failure::unreachable("whether there is a deadlock is unknown; the report says why")),
+            None => Err(Failure::unreachable(
+                "whether there is a deadlock is unknown; the report says why",
+            )),
         },
         _ => Ok(Status::Done),
     }
@@ -59,24 +66,47 @@ fn sample(source: &Source, duration: Duration) -> Result<Report, Failure> {
     source.needs_running_jvm("-d")?;
     let (way, moment) = source.way_to_running(AgentFlags::default())?;
     let cannot_stop = |error| {
-        Failure::unreachable(format!("the JVM's threads cannot be stopped by ptrace: {error}; leave out --pause"))
+        Failure::unreachable(format!(
+            "the JVM's threads cannot be stopped by ptrace: {error}; leave out --pause"
+        ))
     };
     let stopper = match moment {
-        Moment::Paused(limit) => {
-            Some(ThreadStopper::new(Process { pid: source.target.pid()? }, limit).map_err(cannot_stop)?)
-        }
+        Moment::Paused(limit) => Some(
+            ThreadStopper::new(
+                Process {
+                    pid: source.target.pid()?,
+                },
+                limit,
+            )
+            .map_err(cannot_stop)?,
+        ),
         Moment::Running | Moment::Snapshot => None,
     };
     let body = running::read(&source.target, way, Moment::Running, &|reading| {
         let interrupt = Interrupt::catch().ok();
-        let is_interrupted = || interrupt.as_ref().is_some_and(|interrupt| interrupt.take().is_some());
+        let is_interrupted = || {
+            interrupt
+                .as_ref()
+                .is_some_and(|interrupt| interrupt.take().is_some())
+        };
         let sampling = Sampling {
             duration,
-            stopper: stopper.as_ref().map(|stopper| stopper as &dyn NativeThreads),
-            goes_on: &|| !is_interrupted() && !stopper.as_ref().is_some_and(ThreadStopper::has_failed),
+            stopper: stopper
+                .as_ref()
+                .map(|stopper| stopper as &dyn NativeThreads),
+            goes_on: &|| {
+                !is_interrupted() && !stopper.as_ref().is_some_and(ThreadStopper::has_failed)
+            },
         };
-        let mut found = inspect::contention(&reading.heap()?, &sampling, reading.vm.clone(), reading.origin.clone())?;
-        found.pause_ms = stopper.as_ref().map_or(0.0, |stopper| stopper.longest_stop().as_secs_f64() * 1e3);
+        let mut found = inspect::contention(
+            &reading.heap()?,
+            &sampling,
+            reading.vm.clone(),
+            reading.origin.clone(),
+        )?;
+        found.pause_ms = stopper
+            .as_ref()
+            .map_or(0.0, |stopper| stopper.longest_stop().as_secs_f64() * 1e3);
         Ok(Body::Contention(Box::new(found)))
     })?;
     match stopper.and_then(ThreadStopper::into_failure) {

@@ -25,7 +25,11 @@ pub enum Status {
 
 impl Status {
     pub fn finding_if(condition: bool) -> Status {
-        if condition { Status::Finding } else { Status::Done }
+        if condition {
+            Status::Finding
+        } else {
+            Status::Done
+        }
     }
 }
 
@@ -49,12 +53,18 @@ pub struct Failure {
 impl Failure {
     /// Bad usage or input.
     pub fn usage(message: impl Display) -> Failure {
-        Failure { status: 2, message: message.to_string() }
+        Failure {
+            status: 2,
+            message: message.to_string(),
+        }
     }
 
     /// The JVM could not be reached, or was refused.
     pub fn unreachable(message: impl Display) -> Failure {
-        Failure { status: 3, message: message.to_string() }
+        Failure {
+            status: 3,
+            message: message.to_string(),
+        }
     }
 }
 

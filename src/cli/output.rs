@@ -38,7 +38,10 @@ impl Format {
             (".prom", Format::Prometheus),
             (".sarif", Format::Sarif),
         ];
-        endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+        endings
+            .into_iter()
+            .find(|(ending, _)| name.ends_with(ending))
+            .map(|(_, format)| format)
     }
 
     pub fn holds_only_stacks(self) -> bool {
@@ -75,17 +78,23 @@ impl OutputArguments {
 
     /// As [`Self::open`], for a report that Prometheus can take.
     pub fn open_for_metrics(&self) -> Result<Output, Failure> {
-        self.open_in_any_format()?.without_stacks()?.without_findings()
+        self.open_in_any_format()?
+            .without_stacks()?
+            .without_findings()
     }
 
     /// As [`Self::open`], for the report of `bisect`.
     pub fn open_for_findings(&self) -> Result<Output, Failure> {
-        self.open_in_any_format()?.without_stacks()?.without_metrics()
+        self.open_in_any_format()?
+            .without_stacks()?
+            .without_metrics()
     }
 
     /// As [`Self::open`], for a report that can hold stacks.
     pub fn open_for_stacks(&self) -> Result<Output, Failure> {
-        self.open_in_any_format()?.without_metrics()?.without_findings()
+        self.open_in_any_format()?
+            .without_metrics()?
+            .without_findings()
     }
 
     /// As [`Self::open`], for the report of `retained`.
@@ -98,7 +107,10 @@ impl OutputArguments {
         if let Some(path) = &file {
             check_writable(path).map_err(|error| cannot_write(path, &error))?;
         }
-        let format = self.format.or_else(|| Format::of_file(file.as_ref()?)).unwrap_or(Format::Text);
+        let format = self
+            .format
+            .or_else(|| Format::of_file(file.as_ref()?))
+            .unwrap_or(Format::Text);
         Ok(Output { format, file })
     }
 }
@@ -106,10 +118,10 @@ impl OutputArguments {
 const NO_STACKS: &str = "collapsed and pprof hold only the holders of `retained` and the stacks that `run --stacks`, `watch --stacks` and `locks -d` record; \
                          for this report choose --format text, json or html";
 
-const NO_METRICS: &str =
-    "prometheus is a format of `census`, `retained` and `locks`; for this report choose --format text, json or html";
+const NO_METRICS: &str = "prometheus is a format of `census`, `retained` and `locks`; for this report choose --format text, json or html";
 
-const NO_FINDINGS: &str = "sarif is a format of `bisect`; for this report choose --format text, json or html";
+const NO_FINDINGS: &str =
+    "sarif is a format of `bisect`; for this report choose --format text, json or html";
 
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -120,26 +132,42 @@ pub struct Output {
 
 impl Output {
     fn without_metrics(self) -> Result<Output, Failure> {
-        if self.format == Format::Prometheus { Err(Failure::usage(NO_METRICS)) } else { Ok(self) }
+        if self.format == Format::Prometheus {
+            Err(Failure::usage(NO_METRICS))
+        } else {
+            Ok(self)
+        }
     }
 
     fn without_stacks(self) -> Result<Output, Failure> {
-        if self.format.holds_only_stacks() { Err(Failure::usage(NO_STACKS)) } else { Ok(self) }
+        if self.format.holds_only_stacks() {
+            Err(Failure::usage(NO_STACKS))
+        } else {
+            Ok(self)
+        }
     }
 
     fn without_findings(self) -> Result<Output, Failure> {
-        if self.format == Format::Sarif { Err(Failure::usage(NO_FINDINGS)) } else { Ok(self) }
+        if self.format == Format::Sarif {
+            Err(Failure::usage(NO_FINDINGS))
+        } else {
+            Ok(self)
+        }
     }
 
     pub fn write(&self, report: &Report) -> Result<(), Failure> {
         let bytes = self.render(report)?;
-        if let Some(path) = self.file.as_ref().filter(|path| self.format == Format::Prometheus && !is_stream(path)) {
+        if let Some(path) = self
+            .file
+            .as_ref()
+            .filter(|path| self.format == Format::Prometheus && !is_stream(path))
+        {
             return replace(path, &bytes).map_err(|error| cannot_write(path, &error));
         }
         match &self.file {
-            Some(path) => {
-                Destination::open(path).and_then(|file| file.write(&bytes)).map_err(|error| cannot_write(path, &error))
-            }
+            Some(path) => Destination::open(path)
+                .and_then(|file| file.write(&bytes))
+                .map_err(|error| cannot_write(path, &error)),
             None => print(&bytes),
         }
     }
@@ -155,7 +183,9 @@ impl Output {
                 _ => return Err(Failure::usage(NO_FINDINGS)),
             },
             Format::Pprof => render::pprof::render(report),
-            Format::Prometheus => render::prometheus::render(report).ok_or(Failure::usage(NO_METRICS))?.into_bytes(),
+            Format::Prometheus => render::prometheus::render(report)
+                .ok_or(Failure::usage(NO_METRICS))?
+                .into_bytes(),
         })
     }
 }
@@ -164,7 +194,9 @@ impl Output {
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".idhash-").permissions(fs::Permissions::from_mode(0o666));
+    builder
+        .prefix(".idhash-")
+        .permissions(fs::Permissions::from_mode(0o666));
     let mut part = builder.tempfile_in(path.parent().unwrap_or(&path))?;
     if let Ok(old) = fs::metadata(&path) {
         part.as_file().set_permissions(old.permissions())?;
@@ -178,9 +210,9 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub fn print(bytes: &[u8]) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::usage(format!("cannot write to standard output: {error}")))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::usage(format!(
+            "cannot write to standard output: {error}"
+        ))),
         _ => Ok(()),
     }
 }
@@ -188,11 +220,21 @@ pub fn print(bytes: &[u8]) -> Result<(), Failure> {
 /// Leaves an earlier report as it is, and no empty file, should the work then fail.
 fn check_writable(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
-        Ok(found) if found.is_dir() || !is_stream(path) => OpenOptions::new().write(true).open(path).map(drop),
+        Ok(found) if found.is_dir() || !is_stream(path) => {
+            OpenOptions::new().write(true).open(path).map(drop)
+        }
         // Opening and closing a named pipe would end its reader.
         Ok(_) => Ok(()),
-        Err(_) if path.is_symlink() => OpenOptions::new().append(true).create(true).open(path).map(drop),
-        Err(_) => OpenOptions::new().write(true).create_new(true).open(path).and_then(|_| fs::remove_file(path)),
+        Err(_) if path.is_symlink() => OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map(drop),
+        Err(_) => OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .open(path)
+            .and_then(|_| fs::remove_file(path)),
     }
 }
 

@@ -35,7 +35,9 @@ type Answered = Result<(Body, Duration), Refused>;
 type Try = Result<(Paused<Result<Body, Error>>, Duration), Refused>;
 
 fn is_between_collections(heap: &Heap) -> bool {
-    heap.collections.now().is_ok_and(|epoch| !epoch.is_collecting)
+    heap.collections
+        .now()
+        .is_ok_and(|epoch| !epoch.is_collecting)
 }
 
 /// `pause` is given the time that is left.
@@ -55,34 +57,71 @@ fn in_a_gap(heap: &Heap, limit: Duration, pause: impl Fn(Duration) -> Try) -> An
 }
 
 pub fn by_ptrace(jvm: &RunningJvm, reading: &Reading, limit: Duration, answer: Answer) -> Answered {
-    let (heap, threads) = (reading.heap()?, Threads::read(reading.jvm.tables).map_err(Error::from)?);
+    let (heap, threads) = (
+        reading.heap()?,
+        Threads::read(reading.jvm.tables).map_err(Error::from)?,
+    );
     in_a_gap(&heap, limit, |left| {
         let java_threads = threads.all().map_err(Error::from)?;
-        let first: Vec<u32> = java_threads.iter().filter_map(|it| jvm.threads.our_id(threads.tid(it)?)).collect();
-        let plan =
-            PausePlan { process: jvm.process, limit: left, first: &first, is_ready: &|| is_between_collections(&heap) };
-        let paused =
-            pause::while_paused(&plan, |registers, until| jvm.while_frozen(registers, until, || answer(reading)));
+        let first: Vec<u32> = java_threads
+            .iter()
+            .filter_map(|it| jvm.threads.our_id(threads.tid(it)?))
+            .collect();
+        let plan = PausePlan {
+            process: jvm.process,
+            limit: left,
+            first: &first,
+            is_ready: &|| is_between_collections(&heap),
+        };
+        let paused = pause::while_paused(&plan, |registers, until| {
+            jvm.while_frozen(registers, until, || answer(reading))
+        });
         paused.map_err(|error| {
-            if error.kind() == ErrorKind::TimedOut { Refused::TooShort(limit) } else { Refused::Ptrace(error) }
+            if error.kind() == ErrorKind::TimedOut {
+                Refused::TooShort(limit)
+            } else {
+                Refused::Ptrace(error)
+            }
         })
     })
 }
 
-pub fn at_safepoint(target: &Target, jvm: &RunningJvm, reading: &Reading, limit: Duration, answer: Answer) -> Answered {
+pub fn at_safepoint(
+    target: &Target,
+    jvm: &RunningJvm,
+    reading: &Reading,
+    limit: Duration,
+    answer: Answer,
+) -> Answered {
     let heap = reading.heap()?;
     in_a_gap(&heap, limit, |left| {
-        let mut connection = target.ask(Request::Pause { limit: left }).map_err(|it| Refused::Agent(it.message))?;
+        let mut connection = target
+            .ask(Request::Pause { limit: left })
+            .map_err(|it| Refused::Agent(it.message))?;
         if connection.hear(|| false).map_err(Refused::Agent)? != Reply::Begun {
             return Err(Refused::Agent(connection.unexpected()));
         }
         // ZGC and Shenandoah go on moving objects at a safepoint, but cannot begin to.
-        let read = || jvm.while_frozen(Default::default(), Instant::now() + left, || answer(reading));
-        let answered = if is_between_collections(&heap) { Paused::Done(read()) } else { Paused::NotReady };
+        let read = || {
+            jvm.while_frozen(Default::default(), Instant::now() + left, || {
+                answer(reading)
+            })
+        };
+        let answered = if is_between_collections(&heap) {
+            Paused::Done(read())
+        } else {
+            Paused::NotReady
+        };
         connection.hang_up();
         match connection.hear(|| false).map_err(Refused::Agent)? {
-            Reply::Resumed { pause, is_in_time: true } => Ok((answered, pause)),
-            Reply::Resumed { pause, is_in_time: false } => Ok((Paused::TooShort, pause)),
+            Reply::Resumed {
+                pause,
+                is_in_time: true,
+            } => Ok((answered, pause)),
+            Reply::Resumed {
+                pause,
+                is_in_time: false,
+            } => Ok((Paused::TooShort, pause)),
             _ => Err(Refused::Agent(connection.unexpected())),
         }
     })

@@ -12,8 +12,13 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn start(message: impl Display) -> Progress {
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
-        let progress = Progress(ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear));
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
+            .expect("the template is valid");
+        let progress = Progress(
+            ProgressBar::new_spinner()
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        );
         progress.show(message);
         progress.0.enable_steady_tick(Duration::from_millis(120));
         progress

@@ -14,6 +14,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    arguments.output.open()?.write(&Report::new(Body::Ps(Ps { jvms: attach::list() })))?;
+    arguments.output.open()?.write(&Report::new(Body::Ps(Ps {
+        jvms: attach::list(),
+    })))?;
     Ok(Status::Done)
 }

@@ -50,18 +50,40 @@ pub struct Opened<'o> {
 }
 
 impl Opened<'_> {
-    pub fn read<T>(&self, progress: &Progress, work: impl FnOnce(&Reading) -> heap::Result<T>) -> heap::Result<T> {
-        let unreadable =
-            || runtime::Error::Unreadable("libjvm, as a 64-bit library with its table of names,".to_owned());
-        let tables = Tables::read(self.memory, &Exports::read(self.memory, self.library).ok_or_else(unreadable)?)?;
+    pub fn read<T>(
+        &self,
+        progress: &Progress,
+        work: impl FnOnce(&Reading) -> heap::Result<T>,
+    ) -> heap::Result<T> {
+        let unreadable = || {
+            runtime::Error::Unreadable(
+                "libjvm, as a 64-bit library with its table of names,".to_owned(),
+            )
+        };
+        let tables = Tables::read(
+            self.memory,
+            &Exports::read(self.memory, self.library).ok_or_else(unreadable)?,
+        )?;
         let jvm = &Jvm::read(&tables)?;
         // Names come from the class archive, which for a core file is on disk and may be another.
-        if jvm.classes.internal_name(jvm.classes.object_class()?).as_deref() != Some("java/lang/Object") {
-            return Err(runtime::Error::Unreadable("first class, java.lang.Object,".to_owned()).into());
+        if jvm
+            .classes
+            .internal_name(jvm.classes.object_class()?)
+            .as_deref()
+            != Some("java/lang/Object")
+        {
+            return Err(
+                runtime::Error::Unreadable("first class, java.lang.Object,".to_owned()).into(),
+            );
         }
-        let count = thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+        let count = thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_WORKERS);
         let access = HeapAccess {
-            workers: &Threads { count, pace: self.pace.as_ref() },
+            workers: &Threads {
+                count,
+                pace: self.pace.as_ref(),
+            },
             patience: self.patience,
             // In the JVM's own container, the other half is for the JVM.
             budget: headroom::spare_bytes() / 2,
@@ -69,21 +91,44 @@ impl Opened<'_> {
             ..HeapAccess::of(self.memory)
         };
         let uptime_ms = self.uptime.map(|uptime| uptime.as_millis() as u64);
-        let vm = Vm { pid: self.pid, host_pid: self.host_pid, uptime_ms, ..inspect::describe(jvm) };
-        work(&Reading { jvm, vm, origin: self.origin.clone(), access })
+        let vm = Vm {
+            pid: self.pid,
+            host_pid: self.host_pid,
+            uptime_ms,
+            ..inspect::describe(jvm)
+        };
+        work(&Reading {
+            jvm,
+            vm,
+            origin: self.origin.clone(),
+            access,
+        })
     }
 }
 
 fn show(progress: &Progress, step: heap::Progress) {
     match step {
-        heap::Progress::Walking { done_bytes, all_bytes } => {
-            progress.show(format_args!("reading the heap: {} of {}", percent(done_bytes, all_bytes), bytes(all_bytes)));
+        heap::Progress::Walking {
+            done_bytes,
+            all_bytes,
+        } => {
+            progress.show(format_args!(
+                "reading the heap: {} of {}",
+                percent(done_bytes, all_bytes),
+                bytes(all_bytes)
+            ));
         }
         heap::Progress::Sampling { left } => {
-            progress.show(format_args!("sampling for {:.0} s more; Ctrl-C ends it sooner", left.as_secs_f64().ceil()));
+            progress.show(format_args!(
+                "sampling for {:.0} s more; Ctrl-C ends it sooner",
+                left.as_secs_f64().ceil()
+            ));
         }
         heap::Progress::Searching { objects } => {
-            progress.show(format_args!("following references: {} objects", count(objects)));
+            progress.show(format_args!(
+                "following references: {} objects",
+                count(objects)
+            ));
         }
     }
 }
@@ -101,8 +146,9 @@ impl Workers for Threads<'_> {
     fn run(&self, job: &(dyn Fn() + Sync)) -> bool {
         thread::scope(|scope| {
             // A container can be out of threads, and then this one works alone.
-            let helpers: Vec<_> =
-                (1..self.count).filter_map(|_| thread::Builder::new().spawn_scoped(scope, job).ok()).collect();
+            let helpers: Vec<_> = (1..self.count)
+                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, job).ok())
+                .collect();
             job();
             helpers.into_iter().all(|helper| helper.join().is_ok())
         })

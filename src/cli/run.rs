@@ -23,13 +23,15 @@ use idhash_report::render;
 use idhash_report::{Body, Report};
 
 #[derive(Args)]
-#[command(after_help = "Standard output stays the command's. Reports go to standard error, or where -o says:
+#[command(
+    after_help = "Standard output stays the command's. Reports go to standard error, or where -o says:
 several JVMs turn run.json into run-PID.json, %p is the pid, and - is standard output.
 With --seed or --collide, each JVM gets a line or two instead, unless -o, --format or --stacks asks for the report.
 
 Examples:
   idhash run --strategy 3 -- java App
-  idhash run --stacks -o hashes.html -- mvn test")]
+  idhash run --stacks -o hashes.html -- mvn test"
+)]
 pub struct Arguments {
     /// Use this hash strategy, as -XX:hashCode=N does
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=5))]
@@ -72,14 +74,29 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         return Err(Failure::usage("pprof is a binary format; give -o FILE"));
     }
     let mut options = Vec::new();
-    options.extend(arguments.strategy.map(|strategy| format!("strategy={strategy}")));
+    options.extend(
+        arguments
+            .strategy
+            .map(|strategy| format!("strategy={strategy}")),
+    );
     options.extend(arguments.seed.map(|seed| format!("seed={seed}")));
-    options.extend(arguments.shuffle.iter().flat_map(|it| it.names()).map(|order| format!("shuffle={order}")));
+    options.extend(
+        arguments
+            .shuffle
+            .iter()
+            .flat_map(|it| it.names())
+            .map(|order| format!("shuffle={order}")),
+    );
     if arguments.paired {
         options.push("paired".to_owned());
     }
     options.extend(arguments.key.iter().map(|key| format!("key={key}")));
-    options.extend(arguments.collide.iter().map(|class| Launcher::option("collide", class.trim())));
+    options.extend(
+        arguments
+            .collide
+            .iter()
+            .map(|class| Launcher::option("collide", class.trim())),
+    );
     match stacks {
         Stacks::Off => {}
         Stacks::Sampled => options.push("stacks".to_owned()),
@@ -93,12 +110,15 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     archiving.iter().for_each(note);
     let chooses = arguments.seed.is_some() || !arguments.collide.is_empty();
     let words = match chooses {
-        true => build_tool::with_fresh_tests(&arguments.command, launcher.folder()).map_err(Failure::usage)?,
+        true => build_tool::with_fresh_tests(&arguments.command, launcher.folder())
+            .map_err(Failure::usage)?,
         false => arguments.command.clone(),
     };
     let status = children::run_in_foreground(&mut launcher.command(&words, &options, &[]))
         .map_err(|error| cannot_start(&arguments.command, &error))?;
-    let jvms = launcher.collect().map_err(|error| Failure::usage(format!("cannot read the reports: {error}")))?;
+    let jvms = launcher
+        .collect()
+        .map_err(|error| Failure::usage(format!("cannot read the reports: {error}")))?;
     if jvms.is_empty() && !matches!(archiving, Some(Archiving::Only(_))) {
         note(Launcher::why_no_jvm(&arguments.command));
     }
@@ -113,9 +133,13 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
             }
             None if (Process { pid }).is_alive() => {
                 has_daemon = true;
-                note(format_args!("JVM {pid} is still running, so it has no report; `idhash watch {pid}` reaches it"));
+                note(format_args!(
+                    "JVM {pid} is still running, so it has no report; `idhash watch {pid}` reaches it"
+                ));
             }
-            None => note(format_args!("JVM {pid} left no report: it did not start, crashed or was killed")),
+            None => note(format_args!(
+                "JVM {pid} left no report: it did not start, crashed or was killed"
+            )),
         }
     }
     if has_daemon {
@@ -137,14 +161,23 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
             render::chosen::summary(run).into_iter().for_each(note);
             continue;
         }
-        let output = Output { file: output.file.as_ref().map(|file| file_for(file, pid, several)), ..output };
+        let output = Output {
+            file: output
+                .file
+                .as_ref()
+                .map(|file| file_for(file, pid, several)),
+            ..output
+        };
         match deliver(&report, &output, has_place) {
             // The command's own failure matters more than ours.
             Err(failure) if !status.success() => note(failure.message),
             delivered => delivered?,
         }
         if let Some(file) = output.file.filter(|file| several && !is_stream(file)) {
-            note(format_args!("the report of JVM {pid} is in {}", file.display()));
+            note(format_args!(
+                "the report of JVM {pid} is in {}",
+                file.display()
+            ));
         }
     }
     Ok(status)
@@ -152,8 +185,15 @@ fn run_and_report(arguments: &Arguments) -> Result<ExitStatus, Failure> {
 
 /// With the statuses that a shell gives.
 fn cannot_start(command: &[OsString], error: &io::Error) -> Failure {
-    let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-    Failure { status, message: children::why_not_started(&command[0], error) }
+    let status = if error.kind() == ErrorKind::NotFound {
+        127
+    } else {
+        126
+    };
+    Failure {
+        status,
+        message: children::why_not_started(&command[0], error),
+    }
 }
 
 /// Standard output belongs to the command, unless the user says `-o -`.
@@ -172,7 +212,11 @@ fn file_for(file: &Path, pid: u32, several: bool) -> PathBuf {
     if name.contains("%p") {
         file.with_file_name(name.replace("%p", &pid.to_string()))
     } else if several && !is_stream(file) {
-        let (stem, extension) = name.split_at(name.rfind(".pb.gz").or(name.rfind('.')).unwrap_or(name.len()));
+        let (stem, extension) = name.split_at(
+            name.rfind(".pb.gz")
+                .or(name.rfind('.'))
+                .unwrap_or(name.len()),
+        );
         file.with_file_name(format!("{stem}-{pid}{extension}"))
     } else {
         file.to_owned()

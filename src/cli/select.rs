@@ -50,17 +50,33 @@ impl Selection {
     pub fn of_census(&self, census: &mut Census, format: Format) {
         let (held, all) = (census.classes.len() as u64, census.totals.classes);
         if held < all && (self.sort.is_some() || !self.class.is_empty()) {
-            census.notes.push(format!("This report was saved with only {held} of the heap's {all} classes."));
+            census.notes.push(format!(
+                "This report was saved with only {held} of the heap's {all} classes."
+            ));
         }
         census.classes.retain(|class| self.wants(&class.name));
         if census.classes.is_empty() && !self.class.is_empty() {
-            let place = if held < all { "this report" } else { "the heap" };
-            census.notes.push(format!("No class in {place} matches {}.", self.class.join(" or ")));
+            let place = if held < all {
+                "this report"
+            } else {
+                "the heap"
+            };
+            census.notes.push(format!(
+                "No class in {place} matches {}.",
+                self.class.join(" or ")
+            ));
         }
-        if matches!(self.sort, Some(Key::Hashed | Key::Locked | Key::Inflated)) && census.totals.hashed.is_none() {
-            census.notes.push("A heap dump holds no hashes or locks, so the classes are sorted by bytes.".to_owned());
+        if matches!(self.sort, Some(Key::Hashed | Key::Locked | Key::Inflated))
+            && census.totals.hashed.is_none()
+        {
+            census.notes.push(
+                "A heap dump holds no hashes or locks, so the classes are sorted by bytes."
+                    .to_owned(),
+            );
         }
-        census.classes.sort_by(|a, b| (Reverse(self.rank(a)), &a.name).cmp(&(Reverse(self.rank(b)), &b.name)));
+        census.classes.sort_by(|a, b| {
+            (Reverse(self.rank(a)), &a.name).cmp(&(Reverse(self.rank(b)), &b.name))
+        });
         match format {
             Format::Prometheus => self.keep_first_series(&mut census.classes),
             _ => census.classes.truncate(self.most(format)),
@@ -88,7 +104,9 @@ impl Selection {
             if self.sort.is_some() {
                 return Err("holders are listed by their growth, so leave out --sort".to_owned());
             }
-            holders.retain(|holder| self.wants(&holder.name) || holder.path.iter().any(|step| self.wants(step)));
+            holders.retain(|holder| {
+                self.wants(&holder.name) || holder.path.iter().any(|step| self.wants(step))
+            });
             holders.truncate(self.most(format));
             return Ok(());
         }
@@ -98,7 +116,10 @@ impl Selection {
         }
         diff.classes.retain(|class| self.wants(&class.name));
         if diff.classes.is_empty() && !self.class.is_empty() {
-            diff.notes.push(format!("No class that changed matches {}.", self.class.join(" or ")));
+            diff.notes.push(format!(
+                "No class that changed matches {}.",
+                self.class.join(" or ")
+            ));
         }
         diff.classes.sort_by_cached_key(|class| {
             let rank = match key {
@@ -122,7 +143,9 @@ impl Selection {
     }
 
     fn rank(&self, class: &CensusClass) -> (u64, u64) {
-        let saving = class.compact_bytes.map(|compact| class.bytes.saturating_sub(compact));
+        let saving = class
+            .compact_bytes
+            .map(|compact| class.bytes.saturating_sub(compact));
         match self.sort.unwrap_or(Key::Bytes) {
             Key::Bytes => (class.bytes, class.instances),
             Key::Instances => (class.instances, class.bytes),
@@ -145,14 +168,19 @@ impl Selection {
         let mut kept = HashSet::new();
         classes.retain(|class| {
             let name = class_name::stable(&class.name);
-            kept.contains(&name) || (kept.len() < self.most(Format::Prometheus) && kept.insert(name))
+            kept.contains(&name)
+                || (kept.len() < self.most(Format::Prometheus) && kept.insert(name))
         });
     }
 
     fn wants(&self, name: &str) -> bool {
         let fits = |pattern: &String| {
             let (name, pattern) = (name.to_lowercase(), pattern.trim().to_lowercase());
-            if pattern.contains('*') { class_name::fits(&name, &pattern) } else { name.contains(&pattern) }
+            if pattern.contains('*') {
+                class_name::fits(&name, &pattern)
+            } else {
+                name.contains(&pattern)
+            }
         };
         self.class.is_empty() || self.class.iter().any(fits)
     }
@@ -161,8 +189,13 @@ impl Selection {
 /// Cuts the tree of holders down to what `--top` asks for.
 pub fn holders(report: &mut Retained, top: Option<usize>, format: Format) {
     fn keep_large(holder: &mut Retainer, least_bytes: u64) {
-        holder.children.retain(|child| child.memory() >= least_bytes);
-        holder.children.iter_mut().for_each(|child| keep_large(child, least_bytes));
+        holder
+            .children
+            .retain(|child| child.memory() >= least_bytes);
+        holder
+            .children
+            .iter_mut()
+            .for_each(|child| keep_large(child, least_bytes));
     }
     match top {
         Some(top @ 1..) => {

@@ -46,14 +46,22 @@ pub struct AgentFlags {
 
 impl AgentFlags {
     fn first(self) -> Option<&'static str> {
-        [(self.live, "--live"), (self.snapshot, "--snapshot")].into_iter().find(|it| it.0).map(|it| it.1)
+        [(self.live, "--live"), (self.snapshot, "--snapshot")]
+            .into_iter()
+            .find(|it| it.0)
+            .map(|it| it.1)
     }
 }
 
 impl Source {
     /// For a command that names its JVM in a flag.
     pub fn new(jvm: String, via: Way) -> Source {
-        Source { target: Target::new(jvm), via, pause: None, java: None }
+        Source {
+            target: Target::new(jvm),
+            via,
+            pause: None,
+            java: None,
+        }
     }
 
     /// As the user typed it.
@@ -63,8 +71,14 @@ impl Source {
 
     /// Refuses the flags that a file has no use for.
     pub fn check_for_file(&self, kind: &str, flags: AgentFlags) -> Result<(), Failure> {
-        let own = [(self.via != Way::Auto, "--via"), (self.pause.is_some(), "--pause")];
-        match flags.first().or(own.into_iter().find(|it| it.0).map(|it| it.1)) {
+        let own = [
+            (self.via != Way::Auto, "--via"),
+            (self.pause.is_some(), "--pause"),
+        ];
+        match flags
+            .first()
+            .or(own.into_iter().find(|it| it.0).map(|it| it.1))
+        {
             Some(flag) => Err(self.not_for_file(kind, flag)),
             None => Ok(()),
         }
@@ -72,7 +86,9 @@ impl Source {
 
     pub fn read(&self, flags: AgentFlags, answer: Answer) -> Result<Report, Failure> {
         let body = match self.core_file()? {
-            Some(file) => self.check_for_file("a core file", flags).and_then(|()| self.read_core(file, answer))?,
+            Some(file) => self
+                .check_for_file("a core file", flags)
+                .and_then(|()| self.read_core(file, answer))?,
             None => {
                 let (way, moment) = self.way_to_running(flags)?;
                 running::read(&self.target, way, moment, answer)?
@@ -90,7 +106,10 @@ impl Source {
     }
 
     fn not_for_file(&self, kind: &str, flag: &str) -> Failure {
-        Failure::usage(format!("{} is {kind}, and {flag} needs a running JVM", input::name(Path::new(self.text()))))
+        Failure::usage(format!(
+            "{} is {kind}, and {flag} needs a running JVM",
+            input::name(Path::new(self.text()))
+        ))
     }
 
     /// Refuses flags that do not go with a running JVM, or with each other.
@@ -98,18 +117,24 @@ impl Source {
         if self.core_file()?.is_some() {
             self.check_for_file("a core file", flags)?;
         } else if self.java.is_some() {
-            return Err(Failure::usage("--java is for a core file; a running JVM has its JDK loaded, so leave it out"));
+            return Err(Failure::usage(
+                "--java is for a core file; a running JVM has its JDK loaded, so leave it out",
+            ));
         }
         let way = match (self.via, flags.first()) {
             (Way::Memory, Some(flag)) => {
-                return Err(Failure::usage(format!("{flag} needs the agent; leave out either that or --via memory")));
+                return Err(Failure::usage(format!(
+                    "{flag} needs the agent; leave out either that or --via memory"
+                )));
             }
             (_, Some(_)) => Way::Agent,
             (way, None) => way,
         };
         let moment = match self.pause {
             Some(_) if flags.snapshot => {
-                return Err(Failure::usage("a snapshot is one moment already; leave out --pause"));
+                return Err(Failure::usage(
+                    "a snapshot is one moment already; leave out --pause",
+                ));
             }
             Some(limit) => Moment::Paused(limit.min(LONGEST_PAUSE)),
             None if flags.snapshot => Moment::Snapshot,
@@ -123,7 +148,9 @@ impl Source {
     /// `None` if the target stands for a running JVM.
     fn core_file(&self) -> Result<Option<File>, Failure> {
         let (text, path) = (self.text(), Path::new(self.text()));
-        if text.trim().bytes().all(|byte| byte.is_ascii_digit()) || !path.exists() && !text.contains('/') {
+        if text.trim().bytes().all(|byte| byte.is_ascii_digit())
+            || !path.exists() && !text.contains('/')
+        {
             return Ok(None);
         }
         let mut start = [0; 512];
@@ -170,9 +197,15 @@ impl Source {
         };
         let answered = opened.read(&progress, answer);
         drop(progress);
-        let losses: Vec<String> = core.losses().iter().map(|loss| format!("The core file {loss}.")).collect();
+        let losses: Vec<String> = core
+            .losses()
+            .iter()
+            .map(|loss| format!("The core file {loss}."))
+            .collect();
         let mut body = answered.map_err(|error| {
-            Failure::usage(format!("{name} cannot be read: {error}.\n{}", losses.join("\n")).trim_end())
+            Failure::usage(
+                format!("{name} cannot be read: {error}.\n{}", losses.join("\n")).trim_end(),
+            )
         })?;
         for loss in losses {
             note(format_args!("warning: {loss}"));

@@ -24,9 +24,15 @@ pub struct Target {
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
-    let (number, unit) =
-        units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit))).unwrap_or((&text, 1.0));
-    let duration = number.trim().parse::<f64>().ok().and_then(|number| Duration::try_from_secs_f64(number * unit).ok());
+    let (number, unit) = units
+        .iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit)))
+        .unwrap_or((&text, 1.0));
+    let duration = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .and_then(|number| Duration::try_from_secs_f64(number * unit).ok());
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or_else(|| "give a time above 0, such as 30, 0.5 or 5m".to_owned())
@@ -59,14 +65,22 @@ impl Target {
         let name = self.jvm.trim();
         if name.bytes().all(|byte| byte.is_ascii_digit()) {
             let pid = name.parse().ok().filter(|&pid| pid > 0);
-            return pid.ok_or_else(|| Failure::usage(format!("{name:?} is not a pid; `idhash ps` lists the JVMs")));
+            return pid.ok_or_else(|| {
+                Failure::usage(format!("{name:?} is not a pid; `idhash ps` lists the JVMs"))
+            });
         }
         match attach::resolve(name).as_slice() {
             [jvm] => Ok(jvm.pid),
-            [] => Err(Failure::unreachable(format!("no JVM has the main class or jar {name}; `idhash ps` lists them"))),
+            [] => Err(Failure::unreachable(format!(
+                "no JVM has the main class or jar {name}; `idhash ps` lists them"
+            ))),
             several => {
                 let pids: Vec<String> = several.iter().map(|jvm| jvm.pid.to_string()).collect();
-                Err(Failure::usage(format!("{name} names {} JVMs; give one pid of {}", pids.len(), pids.join(", "))))
+                Err(Failure::usage(format!(
+                    "{name} names {} JVMs; give one pid of {}",
+                    pids.len(),
+                    pids.join(", ")
+                )))
             }
         }
     }
@@ -79,7 +93,10 @@ mod tests {
     #[test]
     fn a_time_may_have_a_unit() {
         let millis = |text| seconds(text).map(|duration| duration.as_millis()).ok();
-        assert_eq!(["2", "0.5", " 3S", "2 m", "250ms"].map(millis), [2000, 500, 3000, 120_000, 250].map(Some));
+        assert_eq!(
+            ["2", "0.5", " 3S", "2 m", "250ms"].map(millis),
+            [2000, 500, 3000, 120_000, 250].map(Some)
+        );
         assert_eq!(["0", "-1", "soon", "", "inf", "nan"].map(millis), [None; 6]);
     }
 }

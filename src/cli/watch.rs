@@ -29,9 +29,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let progress = Progress::start(format_args!("attaching to {}", arguments.target.text()));
     let mut connection = arguments.target.ask(Request::Watch { stacks })?;
     let interrupt = Interrupt::catch().map_err(Failure::usage)?;
-    let last = watch(&mut connection, arguments.duration, &progress, &interrupt).map_err(Failure::unreachable)?;
+    let last = watch(&mut connection, arguments.duration, &progress, &interrupt)
+        .map_err(Failure::unreachable)?;
     drop(progress);
-    let Reply::Watched(run) = last else { return Err(Failure::unreachable(connection.unexpected())) };
+    let Reply::Watched(run) = last else {
+        return Err(Failure::unreachable(connection.unexpected()));
+    };
     output.write(&Report::new(Body::Run(run)))?;
     Ok(Status::Done)
 }
@@ -48,7 +51,10 @@ fn watch(
         return Err(connection.unexpected());
     }
     let opened = Instant::now();
-    progress.note(format_args!("watching JVM {} for {duration:?}; Ctrl-C ends it sooner", connection.pid));
+    progress.note(format_args!(
+        "watching JVM {} for {duration:?}; Ctrl-C ends it sooner",
+        connection.pid
+    ));
     while opened.elapsed() < duration && !is_interrupted() {
         if let Some(reply) = connection.listen()? {
             return Ok(reply);

@@ -33,17 +33,34 @@ fn a_process_that_is_no_jvm_is_refused_and_gets_no_signal() {
 #[test]
 fn a_pid_that_names_no_running_jvm_is_refused_with_the_cause() {
     // Linux gives no pid above 4,194,304.
-    assert!(glance(idhash(), "4194305").exits(3).stderr.contains("no process"));
+    assert!(
+        glance(idhash(), "4194305")
+            .exits(3)
+            .stderr
+            .contains("no process")
+    );
     for text in ["0", "", "99999999999"] {
         assert!(glance(idhash(), text).exits(2).stderr.contains("not a pid"));
     }
     let jvm = newest_jdk().target(&[]);
     let threads = fs::read_dir(format!("/proc/{}/task", jvm.pid())).unwrap();
-    let thread = threads.map(|it| it.unwrap().file_name().into_string().unwrap()).nth(1).unwrap();
-    assert!(glance(idhash(), &thread).exits(3).stderr.contains(&format!("thread of process {}", jvm.pid())));
+    let thread = threads
+        .map(|it| it.unwrap().file_name().into_string().unwrap())
+        .nth(1)
+        .unwrap();
+    assert!(
+        glance(idhash(), &thread)
+            .exits(3)
+            .stderr
+            .contains(&format!("thread of process {}", jvm.pid()))
+    );
 
     jvm.signal("STOP");
-    eventually(|| fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap().contains("(stopped)"));
+    eventually(|| {
+        fs::read_to_string(format!("/proc/{}/status", jvm.pid()))
+            .unwrap()
+            .contains("(stopped)")
+    });
     assert!(refusal(&jvm).contains("kill -CONT"));
     jvm.signal("CONT");
     jvm.ends_undisturbed();
@@ -55,7 +72,9 @@ fn a_jvm_that_has_only_just_started_is_waited_for_by_several_commands() {
         for flags in [&[][..], &[NO_COUNTERS]].repeat(if is_full_run() { 10 } else { 1 }) {
             let jvm = Running::start(jdk.java("attach").args(flags).arg("Target"));
             let pid = jvm.pid();
-            for command in [(); 3].map(|()| Running::start(idhash().args(["watch", &pid, "-d", "1ms"]))) {
+            for command in
+                [(); 3].map(|()| Running::start(idhash().args(["watch", &pid, "-d", "1ms"])))
+            {
                 command.finish().success();
             }
             jvm.ends_undisturbed();
@@ -85,18 +104,30 @@ fn a_jvm_with_attaching_disabled_is_refused_however_it_was_told() {
     let ways = [
         (vec![DISABLED], "JAVA_TOOL_OPTIONS", ""),
         (vec![], "JAVA_TOOL_OPTIONS", DISABLED),
-        (vec![NO_COUNTERS, DISABLED], "JAVA_TOOL_OPTIONS", "-XX:-DisableAttachMechanism"),
+        (
+            vec![NO_COUNTERS, DISABLED],
+            "JAVA_TOOL_OPTIONS",
+            "-XX:-DisableAttachMechanism",
+        ),
         (vec![NO_COUNTERS], "JAVA_TOOL_OPTIONS", DISABLED),
         (vec![NO_COUNTERS, "-Xrs"], "_JAVA_OPTIONS", DISABLED),
         (vec![NO_COUNTERS, &flags_file], "JAVA_TOOL_OPTIONS", ""),
     ];
     for jdk in jdks() {
         let start = |(flags, name, value): &(Vec<&str>, &str, &str)| {
-            Running::ready(jdk.java("attach").env(name, value).args(flags).arg("Target"))
+            Running::ready(
+                jdk.java("attach")
+                    .env(name, value)
+                    .args(flags)
+                    .arg("Target"),
+            )
         };
         for jvm in ways.each_ref().map(start) {
             let refusal = refusal(&jvm);
-            assert!(refusal.contains(DISABLED) && refusal.contains("-agentpath"), "{refusal}");
+            assert!(
+                refusal.contains(DISABLED) && refusal.contains("-agentpath"),
+                "{refusal}"
+            );
             jvm.ends_undisturbed();
         }
     }
@@ -116,7 +147,10 @@ fn a_deleted_attach_socket_is_made_again_or_named() {
             jvm.ends_undisturbed();
         } else {
             let refusal = finished.exits(3).stderr;
-            assert!(refusal.contains(&attach_socket(&jvm)) && refusal.contains("makes no new one"), "{refusal}");
+            assert!(
+                refusal.contains(&attach_socket(&jvm)) && refusal.contains("makes no new one"),
+                "{refusal}"
+            );
             say_skipped(&format!("JDK {} makes no new socket", jdk.release));
             jvm.finish().success();
         }
@@ -132,7 +166,10 @@ fn a_jvm_that_loads_no_agent_points_to_agentpath_which_then_answers() {
         if jdk.has_flag("EnableDynamicAgentLoading") {
             let jvm = jdk.target(&[NO_LOADING]);
             let refusal = refusal(&jvm);
-            assert!(refusal.contains(NO_LOADING) && refusal.contains("-agentpath"), "{refusal}");
+            assert!(
+                refusal.contains(NO_LOADING) && refusal.contains("-agentpath"),
+                "{refusal}"
+            );
             jvm.ends_undisturbed();
             flags.push(NO_LOADING);
         }
@@ -151,10 +188,17 @@ fn a_copy_that_is_attached_from_another_path_counts_nothing_twice() {
     for jdk in jdks().filter(|jdk| jdk.release > 8) {
         let mut jvm = jdk.target(&[]);
         let watch = jvm.watched(&[]);
-        let loaded = run(jdk.tool("jcmd").args([&jvm.pid(), "JVMTI.agent_load"]).arg(&copy).arg("quiet"));
+        let loaded = run(jdk
+            .tool("jcmd")
+            .args([&jvm.pid(), "JVMTI.agent_load"])
+            .arg(&copy)
+            .arg("quiet"));
         assert!(loaded.success().stdout.contains("return code: 0"));
         jvm.hash_a_batch();
-        assert_eq!(one_with(&watch.interrupted()["classes"], "name", "Target$ByMethod")["hashed"], BATCH);
+        assert_eq!(
+            one_with(&watch.interrupted()["classes"], "name", "Target$ByMethod")["hashed"],
+            BATCH
+        );
         eventually(|| jvm.agent_threads() == 1);
         jvm.ends_undisturbed();
     }
@@ -163,12 +207,22 @@ fn a_copy_that_is_attached_from_another_path_counts_nothing_twice() {
 #[test]
 fn a_stripped_jvm_is_watched_and_what_it_hides_is_named() {
     let folder = tempfile::tempdir().unwrap();
-    let mut jvm = newest_jdk().stripped(folder.path()).target(&["-XX:hashCode=3"]);
+    let mut jvm = newest_jdk()
+        .stripped(folder.path())
+        .target(&["-XX:hashCode=3"]);
     let watch = jvm.watched(&[]);
     jvm.hash_a_batch();
     let report = watch.interrupted();
-    assert!(report["vm"]["stripped"] == true && report["hashes"]["identified"] == 3, "{report}");
-    assert!(report["notes"].to_string().contains("recovered from observed values"), "{report}");
+    assert!(
+        report["vm"]["stripped"] == true && report["hashes"]["identified"] == 3,
+        "{report}"
+    );
+    assert!(
+        report["notes"]
+            .to_string()
+            .contains("recovered from observed values"),
+        "{report}"
+    );
     jvm.ends_undisturbed();
 }
 
@@ -178,17 +232,31 @@ fn a_jvm_on_musl_is_refused_before_it_is_signalled() {
     // What marks such a JVM is the loader among its mapped files, and in its launcher.
     let loader = folder.path().join("ld-musl-x86_64.so.1");
     fs::rename(native_library("stall", folder.path()), &loader).unwrap();
-    let jvm = Running::ready(newest_jdk().java("attach").env("LD_PRELOAD", &loader).arg("Target"));
+    let jvm = Running::ready(
+        newest_jdk()
+            .java("attach")
+            .env("LD_PRELOAD", &loader)
+            .arg("Target"),
+    );
     assert!(refusal(&jvm).contains("musl") && !Path::new(&attach_socket(&jvm)).exists());
     jvm.ends_undisturbed();
 
     let (source, java) = (folder.path().join("java.c"), folder.path().join("java"));
     fs::write(&source, "int main(void) { return 1; }").unwrap();
     let link = "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1";
-    run(Command::new("cc").arg(link).arg("-o").args([&java, &source])).success();
+    run(Command::new("cc")
+        .arg(link)
+        .arg("-o")
+        .args([&java, &source]))
+    .success();
     let failed = run(idhash()
         .args(["run", "--", "false"])
         .env("JAVA_HOME", "/none")
         .env("PATH", format!("{}:/usr/bin:/bin", folder.path().display())));
-    assert!(failed.exits(1).stderr.contains("java runs on the musl C library"));
+    assert!(
+        failed
+            .exits(1)
+            .stderr
+            .contains("java runs on the musl C library")
+    );
 }

@@ -26,19 +26,41 @@ impl Libjvm {
     fn of(jvm: &Running) -> Libjvm {
         let hex = |text: &str| u64::from_str_radix(text, 16).unwrap();
         let maps = fs::read_to_string(format!("/proc/{}/maps", jvm.pid())).unwrap();
-        let mapping = maps.lines().find(|line| line.ends_with("libjvm.so")).unwrap();
-        let (base, path) = (hex(mapping.split('-').next().unwrap()), &mapping[mapping.find('/').unwrap()..]);
+        let mapping = maps
+            .lines()
+            .find(|line| line.ends_with("libjvm.so"))
+            .unwrap();
+        let (base, path) = (
+            hex(mapping.split('-').next().unwrap()),
+            &mapping[mapping.find('/').unwrap()..],
+        );
         let listing = run(Command::new("nm").args(["--print-size", "--no-sort", path])).stdout;
-        let symbols = listing.lines().filter_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [address, size, _, name] => Some((name.to_owned(), base + hex(address), hex(size) as usize)),
-            _ => None,
-        });
-        let memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", jvm.pid())).unwrap();
-        Libjvm { memory, symbols: symbols.collect() }
+        let symbols =
+            listing
+                .lines()
+                .filter_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+                    [address, size, _, name] => {
+                        Some((name.to_owned(), base + hex(address), hex(size) as usize))
+                    }
+                    _ => None,
+                });
+        let memory = File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{}/mem", jvm.pid()))
+            .unwrap();
+        Libjvm {
+            memory,
+            symbols: symbols.collect(),
+        }
     }
 
     fn address(&self, name: &str) -> u64 {
-        self.symbols.iter().find(|symbol| symbol.0 == name).unwrap().1
+        self.symbols
+            .iter()
+            .find(|symbol| symbol.0 == name)
+            .unwrap()
+            .1
     }
 
     /// Offers `change` each four bytes of the functions that draw hashes, with their address.
@@ -71,7 +93,10 @@ fn shift_less(libjvm: &Libjvm) {
 fn cut_shorter(libjvm: &Libjvm) {
     let is_operand_of_and = |address: u64| {
         let mut opcode = [0; 2];
-        libjvm.memory.read_exact_at(&mut opcode, address - 2).unwrap();
+        libjvm
+            .memory
+            .read_exact_at(&mut opcode, address - 2)
+            .unwrap();
         matches!(opcode, [_, 0x25] | [0x81, 0xe0..=0xe7])
     };
     libjvm.rewrite(|address, code| {
@@ -82,7 +107,10 @@ fn cut_shorter(libjvm: &Libjvm) {
 
 /// The xorshift stands still: in place of `-XX:hashCode` the code reads a flag that is 4, which stands for the address.
 fn ignore_the_flag(libjvm: &Libjvm) {
-    let (flag, four) = (libjvm.address("hashCode"), libjvm.address("TieredStopAtLevel"));
+    let (flag, four) = (
+        libjvm.address("hashCode"),
+        libjvm.address("TieredStopAtLevel"),
+    );
     libjvm.rewrite(|address, code| {
         let distance_to = |target: u64| (target.wrapping_sub(address + 4) as u32).to_le_bytes();
         (code == distance_to(flag)).then(|| distance_to(four))
@@ -95,7 +123,9 @@ fn changed(jdk: &Jdk, threads: u64, before: u64, change: fn(&Libjvm)) -> Option<
     let file = folder.path().join("report.json");
     let mut java = jdk.java("hashes");
     java.args([&agent(&format!("file={}", file.display())), "Batches"]);
-    let jvm = Running::ready(java.args([threads, before / threads, CHANGED].map(|count| count.to_string())));
+    let jvm = Running::ready(
+        java.args([threads, before / threads, CHANGED].map(|count| count.to_string())),
+    );
     let libjvm = Libjvm::of(&jvm);
     if libjvm.symbols.is_empty() {
         say_skipped("libjvm is stripped");
@@ -105,7 +135,11 @@ fn changed(jdk: &Jdk, threads: u64, before: u64, change: fn(&Libjvm)) -> Option<
     jvm.finish().success();
     let hashes = read_json(&file)["hashes"].take();
     // The JDK takes up to a few hundred of its own as it starts.
-    assert!((before..before + 500).contains(&number(&hashes["matched"])), "{}: {hashes}", jdk.release);
+    assert!(
+        (before..before + 500).contains(&number(&hashes["matched"])),
+        "{}: {hashes}",
+        jdk.release
+    );
     Some(hashes)
 }
 
@@ -113,10 +147,20 @@ fn changed(jdk: &Jdk, threads: u64, before: u64, change: fn(&Libjvm)) -> Option<
 fn a_changed_formula_is_a_mismatch_early_and_late_on_one_thread_and_on_many() {
     for jdk in jdks() {
         let cases = [(8, LATE), (1, LATE), (1, 1000), (8, 1000)];
-        for &(threads, before) in &cases[..if is_full_run() || jdk.release == newest_jdk().release { 4 } else { 1 }] {
-            let Some(hashes) = changed(jdk, threads, before, shift_less) else { return };
+        for &(threads, before) in &cases[..if is_full_run() || jdk.release == newest_jdk().release {
+            4
+        } else {
+            1
+        }] {
+            let Some(hashes) = changed(jdk, threads, before, shift_less) else {
+                return;
+            };
             // The two shifts agree on a value whose upper 14 bits are 0, once in 16,384 times.
-            assert!(number(&hashes["mismatched"]) + 10 > threads * CHANGED, "{}: {hashes}", jdk.release);
+            assert!(
+                number(&hashes["mismatched"]) + 10 > threads * CHANGED,
+                "{}: {hashes}",
+                jdk.release
+            );
             assert_eq!(hashes["unverifiable"], 0, "{}: {hashes}", jdk.release);
         }
     }
@@ -127,9 +171,15 @@ fn a_hash_that_no_thread_drew_is_not_taken_for_a_lost_race() {
     for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
         for change in [cut_shorter, ignore_the_flag] {
             for (threads, before) in [(1, LATE), (4, 1000), (4, LATE)] {
-                let Some(hashes) = changed(jdk, threads, before, change) else { return };
+                let Some(hashes) = changed(jdk, threads, before, change) else {
+                    return;
+                };
                 // The first miss of each thread proves nothing.
-                assert!(number(&hashes["mismatched"]) + 20 > threads * CHANGED, "{}: {hashes}", jdk.release);
+                assert!(
+                    number(&hashes["mismatched"]) + 20 > threads * CHANGED,
+                    "{}: {hashes}",
+                    jdk.release
+                );
             }
         }
     }

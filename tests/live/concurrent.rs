@@ -29,23 +29,48 @@ fn assert_counts_the_fixture(census: &Value, links: u64, context: &str) {
     let counts = ["Link", "Leaf", "Local", "Lock"].map(|name| number(&class(name)["instances"]));
     assert_eq!(counts, [links, links, FRAMES, FRAMES], "{context}");
     assert_eq!(class("Leaf")["hashed"], links / 10, "{context}");
-    assert!(census["reachable_only"] == true && census["pause_ms"] == 0.0, "{context}");
+    assert!(
+        census["reachable_only"] == true && census["pause_ms"] == 0.0,
+        "{context}"
+    );
 }
 
 #[track_caller]
 fn assert_knows_the_holders(ask: impl Fn(&str, &[&str]) -> Value, hash: &str, context: &str) {
     let found = ask("find", &[hash]);
-    assert_eq!(found["matches"][0]["path"][0], "static Relocating.chain", "{context}: {found}");
+    assert_eq!(
+        found["matches"][0]["path"][0], "static Relocating.chain",
+        "{context}: {found}"
+    );
     let locals = ask("find", &["--class", "Relocating$Local"]);
     let holders = locals["holders"].as_array().unwrap().iter();
-    let in_frames = holders.filter(|holder| holder["path"][0].as_str().is_some_and(|root| root.contains("descend")));
-    assert_eq!(in_frames.map(|holder| number(&holder["count"])).sum::<u64>(), FRAMES, "{context}: {locals}");
+    let in_frames = holders.filter(|holder| {
+        holder["path"][0]
+            .as_str()
+            .is_some_and(|root| root.contains("descend"))
+    });
+    assert_eq!(
+        in_frames
+            .map(|holder| number(&holder["count"]))
+            .sum::<u64>(),
+        FRAMES,
+        "{context}: {locals}"
+    );
     let locks = ask("locks", &[]);
     let held_by = |group: &Value| {
-        let holds = group["holds"].as_array().unwrap().iter().filter(|class| *class == "Relocating$Lock");
+        let holds = group["holds"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|class| *class == "Relocating$Lock");
         number(&group["count"]) * holds.count() as u64
     };
-    let held: u64 = locks["threads"].as_array().unwrap().iter().map(held_by).sum();
+    let held: u64 = locks["threads"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(held_by)
+        .sum();
     assert_eq!(held, FRAMES, "{context}: {}", locks["threads"]);
 }
 
@@ -59,10 +84,15 @@ fn references_that_are_out_of_date_lead_to_the_objects_that_jcmd_counts() {
     for jdk in jdks_and_latest() {
         for (index, (_, mut flags)) in jdk.traced_collectors().into_iter().enumerate() {
             flags.extend(
-                (jdk.has_flag("UseCompactObjectHeaders") && index % 2 == 0).then_some("-XX:+UseCompactObjectHeaders"),
+                (jdk.has_flag("UseCompactObjectHeaders") && index % 2 == 0)
+                    .then_some("-XX:+UseCompactObjectHeaders"),
             );
             let context = format!("JDK {} {flags:?}", jdk.release);
-            let (mut jvm, hash) = start(jdk.java("heap").args(["-Xms256m", "-Xmx256m"]), &flags, LINKS);
+            let (mut jvm, hash) = start(
+                jdk.java("heap").args(["-Xms256m", "-Xmx256m"]),
+                &flags,
+                LINKS,
+            );
             for command in ["collect", "wake"] {
                 tell(&mut jvm, command);
                 let ask = |command: &str, flags: &[&str]| jvm.ask(command, flags).success().json();
@@ -77,9 +107,13 @@ fn references_that_are_out_of_date_lead_to_the_objects_that_jcmd_counts() {
 
 /// Flags under which a collector begins a cycle every second or so.
 fn restless(jdk: &Jdk, name: &str, flags: &[&str]) -> Vec<&'static str> {
-    let is_generational = flags.contains(&"-XX:+ZGenerational") || !jdk.has_flag("ZGenerational") && jdk.release > 21;
+    let is_generational =
+        flags.contains(&"-XX:+ZGenerational") || !jdk.has_flag("ZGenerational") && jdk.release > 21;
     match name {
-        "ZGC" if is_generational => vec!["-XX:ZCollectionIntervalMinor=0.5", "-XX:ZCollectionIntervalMajor=3"],
+        "ZGC" if is_generational => vec![
+            "-XX:ZCollectionIntervalMinor=0.5",
+            "-XX:ZCollectionIntervalMajor=3",
+        ],
         "ZGC" => vec!["-XX:ZCollectionInterval=1"],
         "Shenandoah" => vec!["-XX:ShenandoahGuaranteedGCInterval=1000"],
         _ => vec!["-Xmn24m"],
@@ -105,13 +139,24 @@ fn an_object_that_moves_during_the_read_is_counted_once() {
 
 fn shared_kilobytes(jvm: &Running) -> u64 {
     let status = fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap();
-    status.split("RssShmem:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    status
+        .split("RssShmem:")
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[test]
 fn a_stripped_jvm_is_neither_paused_nor_grown() {
     let folder = tempfile::tempdir().unwrap();
-    let (jdk, log) = (newest_jdk().stripped(folder.path()), folder.path().join("safepoints.log"));
+    let (jdk, log) = (
+        newest_jdk().stripped(folder.path()),
+        folder.path().join("safepoints.log"),
+    );
     for (_, flags) in jdk.traced_collectors() {
         let mut java = jdk.java("heap");
         java.args([
@@ -121,14 +166,21 @@ fn a_stripped_jvm_is_neither_paused_nor_grown() {
             "-XX:+DisableAttachMechanism",
             "-XX:GuaranteedSafepointInterval=0",
         ]);
-        java.arg(format!("-Xlog:safepoint:file={}::filecount=0", log.display()));
+        java.arg(format!(
+            "-Xlog:safepoint:file={}::filecount=0",
+            log.display()
+        ));
         let ((jvm, hash), context) = (start(&mut java, &flags, LINKS), format!("{flags:?}"));
         let resident = || jvm.private_kilobytes() + shared_kilobytes(&jvm);
         let (logged, before) = (fs::read(&log).unwrap(), resident());
         let ask = |command: &str, flags: &[&str]| jvm.ask(command, flags).success().json();
         assert_counts_the_fixture(&ask("census", &[]), LINKS, &context);
         assert_knows_the_holders(ask, &hash, &context);
-        assert!(resident() < before + 128, "{context}: from {before} to {} KiB", resident());
+        assert!(
+            resident() < before + 128,
+            "{context}: from {before} to {} KiB",
+            resident()
+        );
         assert_eq!(fs::read(&log).unwrap(), logged, "{context}");
     }
 }
@@ -137,14 +189,26 @@ fn a_stripped_jvm_is_neither_paused_nor_grown() {
 fn a_core_file_is_traced_as_the_jvm_was() {
     for jdk in jdks().filter(|_| kernel_writes_cores_in_place()) {
         for (_, flags) in jdk.traced_collectors() {
-            let (folder, context) = (tempfile::tempdir().unwrap(), format!("JDK {} {flags:?}", jdk.release));
+            let (folder, context) = (
+                tempfile::tempdir().unwrap(),
+                format!("JDK {} {flags:?}", jdk.release),
+            );
             let mut java = small_java(jdk);
-            java.args(UNLOCK).args(["-Xmx48m", "-cp"]).arg(jdk.fixtures("heap")).current_dir(&folder);
+            java.args(UNLOCK)
+                .args(["-Xmx48m", "-cp"])
+                .arg(jdk.fixtures("heap"))
+                .current_dir(&folder);
             let (mut jvm, hash) = start(&mut java, &flags, LINKS / 3);
             tell(&mut jvm, "collect");
             let core = crash(jvm, folder.path());
             let ask = |command: &str, flags: &[&str]| {
-                run(idhash().arg(command).arg(&core).args(flags).args(["--format", "json"])).success().json()
+                run(idhash()
+                    .arg(command)
+                    .arg(&core)
+                    .args(flags)
+                    .args(["--format", "json"]))
+                .success()
+                .json()
             };
             assert_counts_the_fixture(&ask("census", &[]), LINKS / 3, &context);
             assert_knows_the_holders(ask, &hash, &context);
@@ -156,7 +220,8 @@ fn a_core_file_is_traced_as_the_jvm_was() {
 fn the_frames_of_virtual_threads_are_read_in_every_state() {
     for jdk in jdks().filter(|jdk| jdk.release >= 21) {
         for (_, flags) in jdk.traced_collectors() {
-            let mut jvm = Running::ready(jdk.java("heap21").args(&flags).args(["-Xmx128m", "Parked"]));
+            let mut jvm =
+                Running::ready(jdk.java("heap21").args(&flags).args(["-Xmx128m", "Parked"]));
             for _ in 0..3 {
                 let census = jvm.ask("census", &[]).success().json();
                 let locals = one_with(&census["classes"], "name", "Parked$Local");
@@ -174,11 +239,16 @@ fn a_jvm_whose_records_look_different_is_refused() {
     let (jdk, libjvm) = newest_jdk().copied(folder.path());
     let mut bytes = fs::read(&libjvm).unwrap();
     for name in [&b"Shenandoah Pauses\0"[..], b"_ZPointerLoadGoodMask\0"] {
-        let places: Vec<usize> = (0..bytes.len()).filter(|&place| bytes[place..].starts_with(name)).collect();
+        let places: Vec<usize> = (0..bytes.len())
+            .filter(|&place| bytes[place..].starts_with(name))
+            .collect();
         places.into_iter().for_each(|place| bytes[place + 1] = b'?');
     }
     fs::write(&libjvm, bytes).unwrap();
-    for (flag, missing) in [("-XX:+UseShenandoahGC", "Shenandoah Pauses"), ("-XX:+UseZGC", "ZPointerLoadGoodMask")] {
+    for (flag, missing) in [
+        ("-XX:+UseShenandoahGC", "Shenandoah Pauses"),
+        ("-XX:+UseZGC", "ZPointerLoadGoodMask"),
+    ] {
         if jdk.has_flag(&flag["-XX:+".len()..]) && jdk.release >= 24 {
             let (jvm, _) = start(jdk.java("heap").arg("-Xmx64m"), &[flag], 10);
             let refusal = jvm.ask("census", &[]).exits(3).stderr;

@@ -15,10 +15,18 @@ const SHOWN_RELEASE: u32 = 25;
 /// `IDHASH_PAGES="layout install"` picks pages by name.
 fn pages() -> Vec<(PathBuf, String)> {
     let wanted = std::env::var("IDHASH_PAGES").unwrap_or(".".to_owned());
-    let is_wanted = |name: &str| name.ends_with(".md") && wanted.split_whitespace().any(|word| name.contains(word));
-    let files = [root().to_owned(), root().join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
-    let pages = files.map(Result::unwrap).filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
-    pages.map(|entry| (entry.path(), fs::read_to_string(entry.path()).unwrap())).collect()
+    let is_wanted = |name: &str| {
+        name.ends_with(".md") && wanted.split_whitespace().any(|word| name.contains(word))
+    };
+    let files = [root().to_owned(), root().join("docs")]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(folder).unwrap());
+    let pages = files
+        .map(Result::unwrap)
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
+    pages
+        .map(|entry| (entry.path(), fs::read_to_string(entry.path()).unwrap()))
+        .collect()
 }
 
 enum Step<'t> {
@@ -33,15 +41,23 @@ fn steps(page: &str) -> Vec<Step<'_>> {
     for (index, part) in page.split("```").enumerate() {
         if index % 2 == 0 {
             follows_command &= part.trim().is_empty();
-            let comments = part.lines().filter_map(|line| line.strip_prefix("<!-- ")?.strip_suffix(" -->"));
-            steps.extend(comments.filter_map(|comment| match comment.split_once(' ')? {
-                ("jvm", fixture) => Some(Step::Start(fixture)),
-                ("send", line) => Some(Step::Send(line)),
-                ("run", command) => Some(Step::Run(command)),
-                _ => None,
-            }));
+            let comments = part
+                .lines()
+                .filter_map(|line| line.strip_prefix("<!-- ")?.strip_suffix(" -->"));
+            steps.extend(
+                comments.filter_map(|comment| match comment.split_once(' ')? {
+                    ("jvm", fixture) => Some(Step::Start(fixture)),
+                    ("send", line) => Some(Step::Send(line)),
+                    ("run", command) => Some(Step::Run(command)),
+                    _ => None,
+                }),
+            );
         } else {
-            steps.extend(part.strip_prefix("text\n").filter(|_| follows_command).map(Step::Expect));
+            steps.extend(
+                part.strip_prefix("text\n")
+                    .filter(|_| follows_command)
+                    .map(Step::Expect),
+            );
             steps.extend(part.strip_prefix("sh\n").map(Step::Run));
             follows_command = part.starts_with("sh\n");
         }
@@ -52,18 +68,26 @@ fn steps(page: &str) -> Vec<Step<'_>> {
 
 /// A line without what differs from run to run.
 fn constant_words(line: &str) -> String {
-    let is_unit = |word: &str| ["B", "KiB", "MiB", "GiB"].contains(&word.trim_matches([',', '(', ')']));
-    let words = line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && !is_unit(word));
+    let is_unit =
+        |word: &str| ["B", "KiB", "MiB", "GiB"].contains(&word.trim_matches([',', '(', ')']));
+    let words = line
+        .split_whitespace()
+        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && !is_unit(word));
     words.collect::<Vec<_>>().join(" ")
 }
 
 /// Tells how many commands it ran.
 fn follow(page: &Path, steps: Vec<Step>) -> usize {
     let tools = [root().join("build"), newest_jdk().home.join("bin")].into_iter();
-    let path = std::env::join_paths(tools.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap();
+    let path = std::env::join_paths(
+        tools.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+    )
+    .unwrap();
     let (folder, mut jvm, mut commands) = (tempfile::tempdir().unwrap(), None::<Running>, 0);
     let mut bash = Command::new("bash");
-    bash.env("PATH", &path).env("IDHASH", root()).env_remove("JAVA_TOOL_OPTIONS");
+    bash.env("PATH", &path)
+        .env("IDHASH", root())
+        .env_remove("JAVA_TOOL_OPTIONS");
     let mut bash = Running::start(bash.arg("-e").current_dir(&folder));
     for step in steps {
         match step {
@@ -79,8 +103,12 @@ fn follow(page: &Path, steps: Vec<Step>) -> usize {
                 jvm.as_mut().unwrap().wait_for("done");
             }
             Step::Run(script) => {
-                let script = jvm.as_ref().map_or(script.to_owned(), |jvm| script.replace(PID, &jvm.pid()));
-                bash.send(&format!("{{\n{script}\n}} </dev/null 2>&1\nprintf '\\nend of the block\\n'"));
+                let script = jvm
+                    .as_ref()
+                    .map_or(script.to_owned(), |jvm| script.replace(PID, &jvm.pid()));
+                bash.send(&format!(
+                    "{{\n{script}\n}} </dev/null 2>&1\nprintf '\\nend of the block\\n'"
+                ));
                 bash.wait_for("end of the block");
                 commands += 1;
             }
@@ -88,10 +116,16 @@ fn follow(page: &Path, steps: Vec<Step>) -> usize {
                 let printed: Vec<String> = bash.printed().lines().map(constant_words).collect();
                 for line in shown.lines() {
                     let is_printed = match line.strip_suffix("...") {
-                        Some(start) => printed.iter().any(|it| it.starts_with(&constant_words(start))),
+                        Some(start) => printed
+                            .iter()
+                            .any(|it| it.starts_with(&constant_words(start))),
                         None => printed.contains(&constant_words(line)),
                     };
-                    assert!(is_printed, "{page:?} shows\n{line}\nbut its commands print\n{}", bash.printed());
+                    assert!(
+                        is_printed,
+                        "{page:?} shows\n{line}\nbut its commands print\n{}",
+                        bash.printed()
+                    );
                 }
             }
             Step::Expect(_) => {}
@@ -103,7 +137,10 @@ fn follow(page: &Path, steps: Vec<Step>) -> usize {
 
 #[test]
 fn each_pages_commands_run_and_print_what_it_shows() {
-    let commands: usize = pages().iter().map(|(page, text)| follow(page, steps(text))).sum();
+    let commands: usize = pages()
+        .iter()
+        .map(|(page, text)| follow(page, steps(text)))
+        .sum();
     assert!(commands > 5 || std::env::var_os("IDHASH_PAGES").is_some());
 }
 
@@ -112,20 +149,36 @@ fn each_pages_commands_run_and_print_what_it_shows() {
 fn the_other_commands_are_understood() {
     let mut checked = 0;
     for (page, text) in pages() {
-        let blocks = text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("console\n"));
+        let blocks = text
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .filter_map(|block| block.strip_prefix("console\n"));
         for line in blocks.collect::<String>().replace("\\\n", " ").lines() {
             let words = shlex::split(line).unwrap_or_default();
-            let words = words.iter().skip_while(|word| ["$", "sudo"].contains(&word.as_str()));
-            let words: Vec<_> =
-                words.take_while(|word| !["--", "|", "||", "&&", ">"].contains(&word.as_str())).collect();
+            let words = words
+                .iter()
+                .skip_while(|word| ["$", "sudo"].contains(&word.as_str()));
+            let words: Vec<_> = words
+                .take_while(|word| !["--", "|", "||", "&&", ">"].contains(&word.as_str()))
+                .collect();
             let mut command = match words.first().map(|program| program.as_str()) {
                 Some("idhash") => idhash(),
                 Some("make") => Command::new("make"),
                 _ => continue,
             };
-            let last = if words[0] == "make" { "--dry-run" } else { "--help" };
+            let last = if words[0] == "make" {
+                "--dry-run"
+            } else {
+                "--help"
+            };
             let finished = run(command.args(&words[1..]).arg(last).current_dir(root()));
-            assert_eq!(finished.code, Some(0), "{page:?}: {line}\n{}", finished.stderr);
+            assert_eq!(
+                finished.code,
+                Some(0),
+                "{page:?}: {line}\n{}",
+                finished.stderr
+            );
             checked += 1;
         }
     }
@@ -134,7 +187,11 @@ fn the_other_commands_are_understood() {
 
 /// As GitHub makes it of a heading.
 fn anchor(heading: &str) -> String {
-    let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+    let kept = heading
+        .trim_start_matches('#')
+        .trim()
+        .chars()
+        .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
     kept.collect::<String>().replace(' ', "-").to_lowercase()
 }
 
@@ -142,19 +199,32 @@ fn anchor(heading: &str) -> String {
 fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
     for (page, text) in pages() {
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        let targets = text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|target| !target.contains("://")) {
             let (file, section) = target.split_once('#').unwrap_or((target, ""));
-            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let file = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
             assert!(file.exists(), "{page:?} links to {target}");
             if !section.is_empty() {
                 let linked = fs::read_to_string(file).unwrap();
                 let mut headings = linked.lines().filter(|line| line.starts_with('#'));
-                assert!(headings.any(|heading| anchor(heading) == section), "{page:?} links to {target}");
+                assert!(
+                    headings.any(|heading| anchor(heading) == section),
+                    "{page:?} links to {target}"
+                );
             }
         }
         if let Ok(name) = page.strip_prefix(root().join("docs")) {
-            assert!(readme.contains(&format!("(docs/{})", name.display())), "the README does not list {name:?}");
+            assert!(
+                readme.contains(&format!("(docs/{})", name.display())),
+                "the README does not list {name:?}"
+            );
         }
     }
 }

@@ -23,18 +23,41 @@ fn browse(reports: &[Value], probe: &str) -> Option<Vec<Value>> {
          }}</script><body>"
     );
     for (number, report) in reports.iter().enumerate() {
-        fs::write(folder.path().join(format!("{number}.html")), render(report, "html").success().stdout).unwrap();
+        fs::write(
+            folder.path().join(format!("{number}.html")),
+            render(report, "html").success().stdout,
+        )
+        .unwrap();
         index += &format!("<iframe width=1200 height=800 src={number}.html></iframe>");
     }
     fs::write(folder.path().join("index.html"), index).unwrap();
 
     let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-first-run"]);
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--no-first-run",
+    ]);
     chromium.arg("--host-resolver-rules=MAP * ~NOTFOUND");
-    chromium.args(["--allow-file-access-from-files", "--user-data-dir=profile", "--dump-dom", "index.html"]);
+    chromium.args([
+        "--allow-file-access-from-files",
+        "--user-data-dir=profile",
+        "--dump-dom",
+        "index.html",
+    ]);
     let shown = run(chromium.current_dir(&folder)).success();
-    let body = shown.stdout.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>"));
-    let json = body.unwrap().0.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    let body = shown
+        .stdout
+        .split_once("<body>")
+        .and_then(|(_, rest)| rest.split_once("</body>"));
+    let json = body
+        .unwrap()
+        .0
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&");
     Some(serde_json::from_str(&json).unwrap_or_else(|error| panic!("{error}: {shown:#?}")))
 }
 
@@ -48,19 +71,31 @@ fn names_full_of_markup_stay_text_and_nothing_is_loaded() {
         overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
     };";
     let marked: Vec<Value> = REAL.iter().map(with_markup).collect();
-    for (report, page) in marked.iter().zip(browse(&marked, probe).unwrap_or_default()) {
-        assert_eq!(page, json!({"outside": 0, "scripts": 1, "shown": true, "overflows": false}), "{}", report["kind"]);
+    for (report, page) in marked
+        .iter()
+        .zip(browse(&marked, probe).unwrap_or_default())
+    {
+        assert_eq!(
+            page,
+            json!({"outside": 0, "scripts": 1, "shown": true, "overflows": false}),
+            "{}",
+            report["kind"]
+        );
     }
 }
 
 #[test]
 fn a_census_of_20_000_classes_sorts_and_filters() {
     let mut census = REAL[1]["census"].clone();
-    (census["schema"], census["kind"], census["vm"]) = (json!(1), json!("census"), REAL[1]["vm"].clone());
+    (census["schema"], census["kind"], census["vm"]) =
+        (json!(1), json!("census"), REAL[1]["vm"].clone());
     let class = |number: u64| {
         let mut class = census["classes"][0].clone();
         // 7,919 and 20,000 share no factor, so each count from 1 to 20,000 occurs once.
-        (class["name"], class["instances"]) = (json!(format!("app.C{number:05}")), json!(number * 7919 % 20_000 + 1));
+        (class["name"], class["instances"]) = (
+            json!(format!("app.C{number:05}")),
+            json!(number * 7919 % 20_000 + 1),
+        );
         class
     };
     census["classes"] = (0..20_000).map(class).collect();
@@ -78,7 +113,9 @@ fn a_census_of_20_000_classes_sorts_and_filters() {
         Object.assign(seen, {most: sort(1), fewest: sort(1), byName: sort(0), ten: filter(' APP.c1999'), cut: filter('c19')});
         table.querySelector('.more').click();
         return {...seen, all: visible()};";
-    let Some(pages) = browse(&[census], probe) else { return };
+    let Some(pages) = browse(&[census], probe) else {
+        return;
+    };
     let expected = json!({
         "rows": 20_000, "ages": 16, "most": ["20,000", "19,999"], "fewest": ["1", "2"],
         "byName": ["app.C00000", "app.C00001"], "ten": 10, "cut": 500, "all": 1000,
@@ -89,7 +126,12 @@ fn a_census_of_20_000_classes_sorts_and_filters() {
 #[test]
 fn a_flame_is_as_wide_as_its_count_and_zooms() {
     let run = real("run");
-    let total: f64 = run["stacks"].as_array().unwrap().iter().map(|stack| stack["count"].as_f64().unwrap()).sum();
+    let total: f64 = run["stacks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|stack| stack["count"].as_f64().unwrap())
+        .sum();
     let probe = "
         const frames = [...page.querySelectorAll('.flame button')];
         const [all, plain] = ['all', 'Hashes$Plain'].map((name) => frames.find((frame) => frame.textContent === name));
@@ -97,21 +139,33 @@ fn a_flame_is_as_wide_as_its_count_and_zooms() {
         const before = share();
         plain.click();
         return [before, share(), page.querySelectorAll('figure svg').length];";
-    let Some(pages) = browse(&[run], probe) else { return };
+    let Some(pages) = browse(&[run], probe) else {
+        return;
+    };
     let number = |index: usize| pages[0][index].as_f64().unwrap();
-    assert!((number(0) - 300.0 / total).abs() < 0.002 && (number(1) - 1.0).abs() < 0.002, "{pages:?} of {total}");
+    assert!(
+        (number(0) - 300.0 / total).abs() < 0.002 && (number(1) - 1.0).abs() < 0.002,
+        "{pages:?} of {total}"
+    );
     assert_eq!(pages[0][2], 2, "the two plots of hash quality");
 }
 
 #[test]
 fn a_tree_of_100_000_holders_zooms_folds_and_filters() {
-    let holder =
-        |name: String, bytes: u64, children: Vec<Value>| json!({"name": name, "bytes": bytes, "children": children});
-    let field = |class: u64| move |field: u64| holder(format!("app.C{class:03}.f{field:03}"), 1000, Vec::new());
-    let top =
-        |class: u64| holder(format!("static app.C{class:03}.all"), 1_000_000, (0..999).map(field(class)).collect());
+    let holder = |name: String, bytes: u64, children: Vec<Value>| json!({"name": name, "bytes": bytes, "children": children});
+    let field = |class: u64| {
+        move |field: u64| holder(format!("app.C{class:03}.f{field:03}"), 1000, Vec::new())
+    };
+    let top = |class: u64| {
+        holder(
+            format!("static app.C{class:03}.all"),
+            1_000_000,
+            (0..999).map(field(class)).collect(),
+        )
+    };
     let mut report = retained(&gallery(newest_jdk(), &[]));
-    (report["holders"], report["totals"]["bytes"]) = ((0..100).map(top).collect(), json!(100_000_000));
+    (report["holders"], report["totals"]["bytes"]) =
+        ((0..100).map(top).collect(), json!(100_000_000));
     let probe = "
         const frame = page.querySelector('.holders');
         const box = (text) => [...frame.querySelectorAll('.icicle button')].find((it) => it.textContent === text);
@@ -131,7 +185,9 @@ fn a_tree_of_100_000_holders_zooms_folds_and_filters() {
         frame.querySelector('input').value = ' c042.F99';
         frame.querySelector('input').dispatchEvent(new Event('input'));
         return {...seen, filtered: [rows(), frame.querySelector('output').value], few: frame.querySelectorAll('*').length < 1000};";
-    let Some(pages) = browse(&[report], probe) else { return };
+    let Some(pages) = browse(&[report], probe) else {
+        return;
+    };
     let expected = json!({
         "share": 1, "rows": 100, "zoomed": [100, true], "back": 1, "unfolded": 200, "more": 300, "folded": 100,
         "filtered": [10, "9 of 100,000"], "few": true,

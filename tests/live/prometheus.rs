@@ -19,13 +19,26 @@ pub fn checked_series(text: &str) -> Vec<&str> {
         promtool.finish().success();
     }
     let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
-    let names: std::collections::HashSet<_> = series.iter().map(|line| line.rsplit_once(' ').unwrap().0).collect();
-    assert_eq!(names.len(), series.len(), "a collector refuses a series that it gets twice:\n{text}");
+    let names: std::collections::HashSet<_> = series
+        .iter()
+        .map(|line| line.rsplit_once(' ').unwrap().0)
+        .collect();
+    assert_eq!(
+        names.len(),
+        series.len(),
+        "a collector refuses a series that it gets twice:\n{text}"
+    );
     series
 }
 
 fn metrics(report: &Value, flags: &[&str]) -> String {
-    with_saved("report", &[report], &[flags, &["--format=prometheus"]].concat()).success().stdout
+    with_saved(
+        "report",
+        &[report],
+        &[flags, &["--format=prometheus"]].concat(),
+    )
+    .success()
+    .stdout
 }
 
 #[test]
@@ -33,11 +46,17 @@ fn classes_of_one_name_are_one_series() {
     let text = metrics(&CENSUSES[1], &["--class", "Store$"]);
     let series = checked_series(&text);
     let jvm = format!("main=\"Store\",pid=\"{}\"", CENSUSES[1]["vm"]["pid"]);
-    for (name, class, value) in
-        [("objects", "Plugin", 7), ("bytes", "Receipt", 80_000), ("hashed_objects", "Receipt", 70)]
-    {
-        let expected = format!("idhash_census_class_{name}{{{jvm},class=\"Store${class}\"}} {value}");
-        assert!(series.contains(&expected.as_str()), "{expected} is not in {text}");
+    for (name, class, value) in [
+        ("objects", "Plugin", 7),
+        ("bytes", "Receipt", 80_000),
+        ("hashed_objects", "Receipt", 70),
+    ] {
+        let expected =
+            format!("idhash_census_class_{name}{{{jvm},class=\"Store${class}\"}} {value}");
+        assert!(
+            series.contains(&expected.as_str()),
+            "{expected} is not in {text}"
+        );
     }
     checked_series(&metrics(&with_markup(&CENSUSES[1]), &[]));
 }
@@ -47,22 +66,41 @@ fn the_number_of_series_is_bounded() {
     let mut census = CENSUSES[0].clone();
     let class = |number: u64| {
         let mut class = CENSUSES[0]["classes"][0].clone();
-        class["name"] = json!(if number < 1000 { format!("C{number}") } else { format!("C$$Lambda/0x{number:x}") });
+        class["name"] = json!(if number < 1000 {
+            format!("C{number}")
+        } else {
+            format!("C$$Lambda/0x{number:x}")
+        });
         class
     };
     census["classes"] = (0..2000).map(class).collect();
     for (flags, classes) in [(&[][..], 20), (&["--top=0"], 500)] {
         let text = metrics(&census, flags);
         let series = checked_series(&text);
-        assert_eq!(series.iter().filter(|line| line.starts_with("idhash_census_class_bytes")).count(), classes);
-        assert!(series.len() <= 4 * classes + 20 && text.contains("class=\"C$$Lambda\""), "{text}");
+        assert_eq!(
+            series
+                .iter()
+                .filter(|line| line.starts_with("idhash_census_class_bytes"))
+                .count(),
+            classes
+        );
+        assert!(
+            series.len() <= 4 * classes + 20 && text.contains("class=\"C$$Lambda\""),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn a_collector_that_has_the_file_open_never_sees_it_change() {
-    let (folder, jvm) = (tempfile::tempdir().unwrap(), Running::ready(newest_jdk().java("dumps").arg("Store")));
-    let (file, link) = (folder.path().join("store.prom"), folder.path().join("link.prom"));
+    let (folder, jvm) = (
+        tempfile::tempdir().unwrap(),
+        Running::ready(newest_jdk().java("dumps").arg("Store")),
+    );
+    let (file, link) = (
+        folder.path().join("store.prom"),
+        folder.path().join("link.prom"),
+    );
     fs::write(&file, "old 1\n").unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
@@ -71,9 +109,15 @@ fn a_collector_that_has_the_file_open_never_sees_it_change() {
     held.read_to_string(&mut seen).unwrap();
     assert_eq!(seen, "old 1\n");
     assert!(checked_series(&fs::read_to_string(&file).unwrap()).len() > 60);
-    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o644);
+    assert_eq!(
+        fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+        0o644
+    );
     assert!(link.is_symlink() && fs::read_dir(&folder).unwrap().count() == 2);
 
     let refused = run(idhash().args(["ps", "--format=prometheus"])).exits(2);
-    assert!(refused.stderr.contains("a format of `census` and `locks`"), "{refused:#?}");
+    assert!(
+        refused.stderr.contains("a format of `census` and `locks`"),
+        "{refused:#?}"
+    );
 }

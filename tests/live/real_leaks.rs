@@ -32,7 +32,15 @@ const NETBEANS: &str = "org.netbeans.modules:org-netbeans-lib-profiler:RELEASE22
 fn compiled(jdk: &Jdk, source: &str, jars: &str, folder: &tempfile::TempDir) -> String {
     let mut javac = jdk.tool("javac");
     // The jars refer to things that they do not ship.
-    javac.args(["-Xlint:all,-classfile,-path,-processing", "-Werror", "-cp", jars, "-d"]).arg(folder.path());
+    javac
+        .args([
+            "-Xlint:all,-classfile,-path,-processing",
+            "-Werror",
+            "-cp",
+            jars,
+            "-d",
+        ])
+        .arg(folder.path());
     run(javac.arg(root().join("java/fixtures").join(source))).success();
     format!("{}:{jars}", folder.path().display())
 }
@@ -42,21 +50,48 @@ fn assert_agrees_with_netbeans(jdk: &Jdk, jvm: &Running) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("heap.hprof");
     dump(jdk, jvm, &file, &[]);
-    let report = run(idhash().arg("retained").arg(&file).arg("--format=json")).success().json();
-    let alone = report["holders"].as_array().unwrap().iter().filter(|holder| holder["shared_by"].is_null());
+    let report = run(idhash().arg("retained").arg(&file).arg("--format=json"))
+        .success()
+        .json();
+    let alone = report["holders"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|holder| holder["shared_by"].is_null());
     // A buffer's memory is freed through a phantom reference, and NetBeans takes that for a holder of the buffer.
     let alone = alone.filter(|holder| holder["direct_bytes"] == 0 && holder["mapped_bytes"] == 0);
     let of_field = |holder: &Value| {
-        Some((holder["name"].as_str()?.strip_prefix("static ")?.to_owned(), number(&holder["objects"])))
+        Some((
+            holder["name"].as_str()?.strip_prefix("static ")?.to_owned(),
+            number(&holder["objects"]),
+        ))
     };
     let ours: BTreeMap<String, u64> = alone.filter_map(of_field).collect();
 
-    let class_path = compiled(jdk, "dominators/Dominated.java", &maven_jars(&[NETBEANS]), &folder);
-    let counted = run(jdk.tool("java").args(["-cp", &class_path, "Dominated"]).arg(&file).args(ours.keys())).success();
-    let theirs = ours.keys().cloned().zip(counted.stdout.lines().map(|line| line.parse().unwrap())).collect();
+    let class_path = compiled(
+        jdk,
+        "dominators/Dominated.java",
+        &maven_jars(&[NETBEANS]),
+        &folder,
+    );
+    let counted = run(jdk
+        .tool("java")
+        .args(["-cp", &class_path, "Dominated"])
+        .arg(&file)
+        .args(ours.keys()))
+    .success();
+    let theirs = ours
+        .keys()
+        .cloned()
+        .zip(counted.stdout.lines().map(|line| line.parse().unwrap()))
+        .collect();
     assert!(ours.len() >= 3, "{ours:?}");
     assert_eq!(ours, theirs);
-    println!("NetBeans agrees on {} fields with {} objects", ours.len(), ours.values().sum::<u64>());
+    println!(
+        "NetBeans agrees on {} fields with {} objects",
+        ours.len(),
+        ours.values().sum::<u64>()
+    );
 }
 
 #[test]
@@ -73,24 +108,60 @@ fn the_first_suspect_is_the_field_that_holds_tomcats_old_loaders() {
         tomcat.wait_for("done");
     }
     let report = tomcat.ask("retained", &[]).success().json();
-    assert_eq!(report["suspects"][0]["name"], "static Redeploy.SUBSCRIBERS", "{:#}", report["suspects"]);
+    assert_eq!(
+        report["suspects"][0]["name"], "static Redeploy.SUBSCRIBERS",
+        "{:#}",
+        report["suspects"]
+    );
     let loaders = report["outside_heap"]["loaders"].as_array().unwrap().iter();
-    let of_application = loaders.filter(|it| it["class"].as_str().is_some_and(|it| it.ends_with("WebappClassLoader")));
-    assert_eq!(of_application.map(|it| number(&it["count"])).sum::<u64>(), 7);
+    let of_application = loaders.filter(|it| {
+        it["class"]
+            .as_str()
+            .is_some_and(|it| it.ends_with("WebappClassLoader"))
+    });
+    assert_eq!(
+        of_application.map(|it| number(&it["count"])).sum::<u64>(),
+        7
+    );
 }
 
 #[test]
 fn the_first_suspect_in_spring_boot_is_the_beans_map_cache_or_queue_of_buffers() {
-    let Some(jdk) = jdks().rev().find(|jdk| jdk.release >= 17).filter(|_| is_full_run()) else { return };
+    let Some(jdk) = jdks()
+        .rev()
+        .find(|jdk| jdk.release >= 17)
+        .filter(|_| is_full_run())
+    else {
+        return;
+    };
     let folder = tempfile::tempdir().unwrap();
-    let class_path = compiled(jdk, "leaks17/Store.java", &maven_jars(&[&STORE[..], &TOMCAT].concat()), &folder);
-    let mut store =
-        Running::ready(jdk.tool("java").args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "com.acme.Store"]));
+    let class_path = compiled(
+        jdk,
+        "leaks17/Store.java",
+        &maven_jars(&[&STORE[..], &TOMCAT].concat()),
+        &folder,
+    );
+    let mut store = Running::ready(jdk.tool("java").args([
+        "-XX:TieredStopAtLevel=1",
+        "-cp",
+        &class_path,
+        "com.acme.Store",
+    ]));
     // Each leak is larger than the one before.
-    for (path, field) in [("/sell", "Receipts.issued"), ("/quote", "Prices.quotes"), ("/send", "Uplink.unsent")] {
+    for (path, field) in [
+        ("/sell", "Receipts.issued"),
+        ("/quote", "Prices.quotes"),
+        ("/send", "Uplink.unsent"),
+    ] {
         store.send(path);
         store.wait_for("done");
         let first = store.ask("retained", &[]).success().json()["suspects"][0].take();
-        assert!(first["name"].as_str().unwrap().starts_with(&format!("com.acme.Store${field}")), "{first:#}");
+        assert!(
+            first["name"]
+                .as_str()
+                .unwrap()
+                .starts_with(&format!("com.acme.Store${field}")),
+            "{first:#}"
+        );
     }
 }

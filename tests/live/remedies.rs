@@ -15,7 +15,8 @@ const JACKSON: [&str; 3] = [
 
 /// By the name of a faulty test: its line, and some words of its remedy.
 fn faults() -> BTreeMap<String, (u64, String)> {
-    let source = fs::read_to_string(root().join("java/fixtures/remedies11/RemedyTest.java")).unwrap();
+    let source =
+        fs::read_to_string(root().join("java/fixtures/remedies11/RemedyTest.java")).unwrap();
     let fault = |(line, number): (&str, u64)| {
         let (test, remedy) = line.split_once("; // ")?.1.split_once(": ")?;
         Some((format!("{test}()"), (number, remedy.to_owned())))
@@ -33,8 +34,23 @@ fn examine(options: &[&str], status: i32) -> Vec<Value> {
         .args(options)
         .arg("--")
         .arg(jdk.home.join("bin/java"));
-    bisect.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", &junit, "execute", "--reports-dir", "reports"]);
-    bisect.args(["-cp", &format!("{}:{jackson}", classes.display()), "-e", "junit-jupiter", "-c", "RemedyTest"]);
+    bisect.args([
+        "-XX:TieredStopAtLevel=1",
+        "-XX:+UseSerialGC",
+        "-jar",
+        &junit,
+        "execute",
+        "--reports-dir",
+        "reports",
+    ]);
+    bisect.args([
+        "-cp",
+        &format!("{}:{jackson}", classes.display()),
+        "-e",
+        "junit-jupiter",
+        "-c",
+        "RemedyTest",
+    ]);
     let report = run(bisect.current_dir(&folder)).exits(status).json();
     report["tests"].as_array().unwrap().clone()
 }
@@ -47,7 +63,15 @@ fn every_fault_shows_within_four_seeds_and_no_mended_test_fails() {
     let faults = faults();
     for test in examine(&["--seeds", "3", "--no-explain"], 2) {
         let is_faulty = faults.contains_key(test["name"].as_str().unwrap());
-        assert_eq!(test["outcome"], if is_faulty { "undecided" } else { "independent" }, "{test:#}");
+        assert_eq!(
+            test["outcome"],
+            if is_faulty {
+                "undecided"
+            } else {
+                "independent"
+            },
+            "{test:#}"
+        );
     }
 }
 
@@ -64,7 +88,10 @@ fn each_fault_gets_its_own_line_and_the_remedy_that_mends_it() {
         let (culprit, stack) = (&test["culprits"][0], &test["culprits"][0]["stacks"][0]);
         assert_eq!(test["latent"], name.starts_with("latent"), "{test:#}");
         assert_eq!(stack["own_site"]["line"], line, "{test:#}");
-        assert!(culprit["remedy"].as_str().unwrap().contains(&remedy), "{test:#}");
+        assert!(
+            culprit["remedy"].as_str().unwrap().contains(&remedy),
+            "{test:#}"
+        );
     }
     assert!(faults.is_empty(), "{faults:?}");
 }

@@ -17,11 +17,22 @@ struct Churn {
 impl Churn {
     fn start(jdk: &Jdk, flags: &[&str]) -> Churn {
         // Epsilon frees nothing, so it gets a large heap and a slow workload.
-        let (heap, rest) = if flags.contains(&"-XX:+UseEpsilonGC") { ("-Xmx2g", "100") } else { ("-Xmx128m", "5") };
+        let (heap, rest) = if flags.contains(&"-XX:+UseEpsilonGC") {
+            ("-Xmx2g", "100")
+        } else {
+            ("-Xmx128m", "5")
+        };
         let mut java = jdk.java("soak");
-        java.args([heap, "-XX:+ExplicitGCInvokesConcurrent", "-XX:ErrorFile=build/hs_err_pid%p.log"]);
+        java.args([
+            heap,
+            "-XX:+ExplicitGCInvokesConcurrent",
+            "-XX:ErrorFile=build/hs_err_pid%p.log",
+        ]);
         let mut jvm = Running::start(java.args(flags).args(["Churn", rest]));
-        Churn { needle: jvm.wait_for("ready"), jvm }
+        Churn {
+            needle: jvm.wait_for("ready"),
+            jvm,
+        }
     }
 
     fn finish(self) {
@@ -34,8 +45,15 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
     let ask = |command: &str, flags: &[&str]| {
         let way = (command != "watch").then_some("--via=agent");
         // Every other command holds the JVM at a safepoint.
-        let pause = (way.is_some() && (turn / 8).is_multiple_of(2) && flags != ["--snapshot"]).then_some("--pause=2m");
-        run(idhash().args([command, pid, "--format", "json"]).args(flags).args(way).args(pause)).success().json()
+        let pause = (way.is_some() && (turn / 8).is_multiple_of(2) && flags != ["--snapshot"])
+            .then_some("--pause=2m");
+        run(idhash()
+            .args([command, pid, "--format", "json"])
+            .args(flags)
+            .args(way)
+            .args(pause))
+        .success()
+        .json()
     };
     match turn % 8 {
         kind @ (0 | 4 | 6) => {
@@ -51,20 +69,37 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
             assert_eq!(census["skipped_bytes"], 0, "{}", census["vm"]);
         }
         kind @ (1 | 5) => {
-            let found =
-                ask("find", &[&[needle, "--values"][..], if kind == 1 { &["--no-path"] } else { &[] }].concat());
+            let found = ask(
+                "find",
+                &[
+                    &[needle, "--values"][..],
+                    if kind == 1 { &["--no-path"] } else { &[] },
+                ]
+                .concat(),
+            );
             let needle = one_with(&found["matches"], "class", "Churn$Needle");
             assert!(
-                needle["fields"]["label"] == "needle" && (kind == 1 || needle["path"][0] == "static Churn.NEEDLE"),
+                needle["fields"]["label"] == "needle"
+                    && (kind == 1 || needle["path"][0] == "static Churn.NEEDLE"),
                 "{found}"
             );
         }
         2 => {
             let locks = ask("locks", &[]);
-            assert_eq!(one_with(&locks["objects"], "class", "Churn$Kept")["header"]["owner"]["name"], "keeper");
+            assert_eq!(
+                one_with(&locks["objects"], "class", "Churn$Kept")["header"]["owner"]["name"],
+                "keeper"
+            );
         }
         kind => {
-            let watched = ask("watch", &[&["-d", "0.05"][..], if kind == 3 { &["--stacks"] } else { &[] }].concat());
+            let watched = ask(
+                "watch",
+                &[
+                    &["-d", "0.05"][..],
+                    if kind == 3 { &["--stacks"] } else { &[] },
+                ]
+                .concat(),
+            );
             assert_eq!(watched["hashes"]["mismatched"], 0, "{}", watched["vm"]);
         }
     }
@@ -80,7 +115,9 @@ fn soak(jdk: &Jdk, flags: &[&str], turns: usize) -> usize {
     let outcomes = thread::scope(|scope| {
         let examiner = |first: usize| {
             let pid = &pid;
-            scope.spawn(move || (first..first + turns).for_each(|turn| examine(pid, needle, turn, may_fork)))
+            scope.spawn(move || {
+                (first..first + turns).for_each(|turn| examine(pid, needle, turn, may_fork))
+            })
         };
         [examiner(0), examiner(3)].map(|examiner| examiner.join())
     });
@@ -95,16 +132,25 @@ fn soak(jdk: &Jdk, flags: &[&str], turns: usize) -> usize {
 fn every_jdk_and_collector_survives() {
     let mut commands = 0;
     for (position, jdk) in jdks().enumerate() {
-        let mut variations: Vec<Vec<&str>> = jdk.collectors().into_iter().map(|(_, flags)| flags).collect();
+        let mut variations: Vec<Vec<&str>> = jdk
+            .collectors()
+            .into_iter()
+            .map(|(_, flags)| flags)
+            .collect();
         if jdk.has_flag("UseCompactObjectHeaders") {
             variations.extend(
-                variations.clone().into_iter().map(|flags| [&flags[..], &["-XX:+UseCompactObjectHeaders"]].concat()),
+                variations
+                    .clone()
+                    .into_iter()
+                    .map(|flags| [&flags[..], &["-XX:+UseCompactObjectHeaders"]].concat()),
             );
         }
         // The short form takes another collector on each JDK.
         let chosen = (position + 2) % variations.len();
-        for (index, mut flags) in
-            variations.into_iter().enumerate().filter(|(index, _)| is_full_run() || *index == chosen)
+        for (index, mut flags) in variations
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| is_full_run() || *index == chosen)
         {
             let from_the_start = agent("file=/dev/null");
             flags.extend((index % 2 == 0).then_some(from_the_start.as_str()));
@@ -117,17 +163,30 @@ fn every_jdk_and_collector_survives() {
 #[test]
 fn other_tools_can_run_beside_it() {
     let folder = tempfile::tempdir().unwrap();
-    let unpack = ["xf", &maven_jars(&[ASYNC_PROFILER]), "linux-x64/libasyncProfiler.so"];
+    let unpack = [
+        "xf",
+        &maven_jars(&[ASYNC_PROFILER]),
+        "linux-x64/libasyncProfiler.so",
+    ];
     run(newest_jdk().tool("jar").args(unpack).current_dir(&folder)).success();
     let at = folder.path().display();
-    let profiler = format!("-agentpath:{at}/{}=start,event=itimer,alloc,file={at}/profile.txt", unpack[2]);
+    let profiler = format!(
+        "-agentpath:{at}/{}=start,event=itimer,alloc,file={at}/profile.txt",
+        unpack[2]
+    );
     let recorder = format!("-XX:StartFlightRecording=settings=profile,filename={at}/recording.jfr");
-    let coverage = format!("-javaagent:{}=destfile={at}/jacoco.exec,includes=Churn*", maven_jars(&[JACOCO]));
+    let coverage = format!(
+        "-javaagent:{}=destfile={at}/jacoco.exec,includes=Churn*",
+        maven_jars(&[JACOCO])
+    );
     for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
         let ours = agent("file=/dev/null");
         let mut flags = vec![JDWP, &ours, &coverage];
         flags.extend(cfg!(target_arch = "x86_64").then_some(profiler.as_str()));
-        flags.extend(jdk.has_flag("StartFlightRecording").then_some(recorder.as_str()));
+        flags.extend(
+            jdk.has_flag("StartFlightRecording")
+                .then_some(recorder.as_str()),
+        );
         soak(jdk, &flags, if is_full_run() { 24 } else { 8 });
         let covered = folder.path().join("jacoco.exec");
         assert!(String::from_utf8_lossy(&fs::read(&covered).unwrap()).contains("Churn$Entry"));
@@ -139,7 +198,11 @@ fn other_tools_can_run_beside_it() {
 fn a_stripped_jvm_survives() {
     for jdk in jdks().filter(|jdk| is_full_run() || jdk.release == newest_jdk().release) {
         let folder = tempfile::tempdir().unwrap();
-        soak(&jdk.stripped(folder.path()), &["-XX:+UseG1GC"], if is_full_run() { 40 } else { 8 });
+        soak(
+            &jdk.stripped(folder.path()),
+            &["-XX:+UseG1GC"],
+            if is_full_run() { 40 } else { 8 },
+        );
     }
 }
 
@@ -148,7 +211,11 @@ fn native_memory_stays_flat() {
     let flags = ["-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-Xint"];
     // One arena, so that what is measured is not glibc giving each new thread its own.
     let mut java = newest_jdk().java("soak");
-    let mut jvm = Running::start(java.env("MALLOC_ARENA_MAX", "1").args(flags).args(["Churn", "3600000"]));
+    let mut jvm = Running::start(
+        java.env("MALLOC_ARENA_MAX", "1")
+            .args(flags)
+            .args(["Churn", "3600000"]),
+    );
     let needle = jvm.wait_for("ready");
     let turns = if is_full_run() { 400 } else { 24 };
     let [warm, later] = [(); 2].map(|()| {
@@ -167,16 +234,24 @@ fn census(pid: &str) -> Command {
 
 #[test]
 fn a_jvm_can_exit_in_the_middle_of_a_census() {
-    for (round, jdk) in jdks().cycle().take(if is_full_run() { 40 } else { 5 }).enumerate() {
+    for (round, jdk) in jdks()
+        .cycle()
+        .take(if is_full_run() { 40 } else { 5 })
+        .enumerate()
+    {
         let churn = Churn::start(jdk, &[]);
         let pid = churn.jvm.pid();
         run(&mut census(&pid)).success();
-        let clients = [&[][..], &["--snapshot"], &["--live"]].map(|flags| Running::start(census(&pid).args(flags)));
+        let clients = [&[][..], &["--snapshot"], &["--live"]]
+            .map(|flags| Running::start(census(&pid).args(flags)));
         // Not a wait for anything: each round exits at another point of the requests.
         thread::sleep(std::time::Duration::from_millis(round as u64 * 7 % 90));
         churn.finish();
         for finished in clients.map(Running::finish) {
-            assert!(matches!(finished.code, Some(0 | 2 | 3)) && !finished.stderr.contains("panic"), "{finished:?}");
+            assert!(
+                matches!(finished.code, Some(0 | 2 | 3)) && !finished.stderr.contains("panic"),
+                "{finished:?}"
+            );
         }
     }
 }
@@ -189,7 +264,10 @@ fn a_jvm_that_is_out_of_heap_is_counted_or_says_so() {
         let during = Running::start(&mut census(&churn.jvm.pid()));
         churn.jvm.wait_for("full");
         for finished in [during.finish(), run(&mut census(&churn.jvm.pid()))] {
-            assert!(finished.code == Some(0) || finished.stderr.contains("--pause"), "{finished:?}");
+            assert!(
+                finished.code == Some(0) || finished.stderr.contains("--pause"),
+                "{finished:?}"
+            );
         }
         churn.finish();
     }
@@ -201,7 +279,12 @@ fn a_full_disk_is_an_error_of_the_command_line_alone() {
     let folder = tempfile::tempdir().unwrap();
     let full = folder.path().join("census.json");
     std::os::unix::fs::symlink("/dev/full", &full).unwrap();
-    assert!(run(census(&churn.jvm.pid()).arg("-o").arg(&full)).exits(2).stderr.contains("No space left"));
+    assert!(
+        run(census(&churn.jvm.pid()).arg("-o").arg(&full))
+            .exits(2)
+            .stderr
+            .contains("No space left")
+    );
     assert!(fs::read_link(&full).is_ok());
     churn.finish();
 }

@@ -7,7 +7,12 @@ use crate::support::*;
 #[track_caller]
 fn assert_one_batch(report: &Value) {
     for class in ["Target$ByMethod", "Target$BySystem"] {
-        assert_eq!(one_with(&report["classes"], "name", class)["hashed"], BATCH, "{class} in {}", report["vm"]);
+        assert_eq!(
+            one_with(&report["classes"], "name", class)["hashed"],
+            BATCH,
+            "{class} in {}",
+            report["vm"]
+        );
     }
     assert_eq!(report["hashes"]["mismatched"], 0, "{report}");
 }
@@ -28,7 +33,10 @@ fn a_window_counts_exactly_its_own_hashes_in_compiled_code() {
                 assert_one_batch(&report);
                 assert_eq!(report["hashes"]["identified"], strategy, "{report}");
                 let recorded = all_with(&report["stacks"], "class", "Target$ByMethod");
-                assert_eq!(recorded.iter().map(|it| number(&it["count"])).sum::<u64>(), BATCH * stacks.len() as u64);
+                assert_eq!(
+                    recorded.iter().map(|it| number(&it["count"])).sum::<u64>(),
+                    BATCH * stacks.len() as u64
+                );
             }
             jvm.ends_undisturbed();
         }
@@ -48,7 +56,11 @@ fn the_hook_is_idle_after_a_window_has_ended_or_its_command_was_killed() {
     let watch = jvm.watched(&[]);
     jvm.send("late");
     let second = jvm.wait_for("late");
-    assert_eq!(one_with(&watch.interrupted()["samples"], "class", "Target$Late")["header"]["hash"].to_string(), second);
+    assert_eq!(
+        one_with(&watch.interrupted()["samples"], "class", "Target$Late")["header"]["hash"]
+            .to_string(),
+        second
+    );
     jvm.ends_undisturbed();
 }
 
@@ -64,7 +76,14 @@ fn windows_overlap_with_each_other_and_with_the_agents_own() {
     assert_one_batch(&second.interrupted());
     jvm.hash_a_batch();
     jvm.ends_undisturbed();
-    assert_eq!(one_with(&read_json(file.path())["classes"], "name", "Target$ByMethod")["hashed"], 3 * BATCH);
+    assert_eq!(
+        one_with(
+            &read_json(file.path())["classes"],
+            "name",
+            "Target$ByMethod"
+        )["hashed"],
+        3 * BATCH
+    );
 }
 
 #[test]
@@ -83,14 +102,25 @@ fn a_jvm_that_is_killed_during_a_window_is_said_to_have_ended() {
     let jvm = newest_jdk().target(&[&agent("quiet")]);
     let watch = jvm.watched(&[]);
     drop(jvm);
-    assert!(watch.wait().exits(3).stderr.contains("ended before it answered"));
+    assert!(
+        watch
+            .wait()
+            .exits(3)
+            .stderr
+            .contains("ended before it answered")
+    );
 }
 
 #[test]
 fn a_command_too_many_is_refused_until_another_has_ended() {
     let jvm = newest_jdk().target(&[&agent("quiet")]);
     let mut watches: Vec<Running> = (0..16).map(|_| jvm.watched(&[])).collect();
-    assert!(glance(idhash(), &jvm.pid()).exits(3).stderr.contains("busy with 16 commands"));
+    assert!(
+        glance(idhash(), &jvm.pid())
+            .exits(3)
+            .stderr
+            .contains("busy with 16 commands")
+    );
     watches.pop();
     eventually(|| jvm.agent_threads() == 16);
     reach(&jvm.pid());
@@ -108,7 +138,8 @@ fn the_text_starts_with_who_hashes() {
     let text = crate::report::render(report, "text").success().stdout;
     let first: Vec<&str> = text.lines().take(7).collect();
     assert!(
-        first[0].starts_with("idhash watch: Target") && first[5..].iter().all(|row| row.contains("Target$By")),
+        first[0].starts_with("idhash watch: Target")
+            && first[5..].iter().all(|row| row.contains("Target$By")),
         "{text}"
     );
 }

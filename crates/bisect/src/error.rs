@@ -20,7 +20,9 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Error {
-        Error::Usage(format!("cannot keep or read what the command wrote: {error}"))
+        Error::Usage(format!(
+            "cannot keep or read what the command wrote: {error}"
+        ))
     }
 }
 

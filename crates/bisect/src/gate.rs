@@ -52,28 +52,47 @@ pub(crate) fn leave_open(report: &mut Bisect, why: Remark) {
 pub fn mark_known(report: &mut Bisect, baseline: &Bisect) {
     if report.tests.is_empty() {
         let is_same = |one: &Culprit, other: &Culprit| {
-            (one.source, &one.class, &one.represents) == (other.source, &other.class, &other.represents)
+            (one.source, &one.class, &one.represents)
+                == (other.source, &other.class, &other.represents)
         };
-        let has_culprits = report.culprits.iter().all(|it| baseline.culprits.iter().any(|known| is_same(it, known)));
-        let is_finding = matches!(report.outcome, BisectOutcome::Dependent | BisectOutcome::Unstable);
+        let has_culprits = report
+            .culprits
+            .iter()
+            .all(|it| baseline.culprits.iter().any(|known| is_same(it, known)));
+        let is_finding = matches!(
+            report.outcome,
+            BisectOutcome::Dependent | BisectOutcome::Unstable
+        );
         report.known = is_finding
             && (report.outcome, &report.compare) == (baseline.outcome, &baseline.compare)
             && has_culprits
             && (!report.culprits.is_empty() || baseline.culprits.is_empty());
         return;
     }
-    let findings = Vec::from_iter(baseline.tests.iter().filter(|it| it.outcome <= TestOutcome::Unstable));
-    let [now, then] = [&*report, baseline].map(|it| HashSet::<_>::from_iter(it.tests.iter().map(names::exact)));
+    let findings = Vec::from_iter(
+        baseline
+            .tests
+            .iter()
+            .filter(|it| it.outcome <= TestOutcome::Unstable),
+    );
+    let [now, then] =
+        [&*report, baseline].map(|it| HashSet::<_>::from_iter(it.tests.iter().map(names::exact)));
     for test in report.tests.iter_mut() {
         // A name that changes from run to run is in only one of the two reports.
         let is_same_test = |known: &TestVerdict| {
-            let is_renamed = || !now.contains(&names::exact(known)) && !then.contains(&names::exact(test));
-            names::exact(known) == names::exact(test) || names::loose(known) == names::loose(test) && is_renamed()
+            let is_renamed =
+                || !now.contains(&names::exact(known)) && !then.contains(&names::exact(test));
+            names::exact(known) == names::exact(test)
+                || names::loose(known) == names::loose(test) && is_renamed()
         };
         let covers = |known: &TestVerdict| match test.outcome {
-            TestOutcome::Dependent => known.outcome == TestOutcome::Dependent && (test.latent || !known.latent),
+            TestOutcome::Dependent => {
+                known.outcome == TestOutcome::Dependent && (test.latent || !known.latent)
+            }
             outcome => outcome == TestOutcome::Unstable && !known.latent,
         };
-        test.known = findings.iter().any(|known| covers(known) && is_same_test(known));
+        test.known = findings
+            .iter()
+            .any(|known| covers(known) && is_same_test(known));
     }
 }

@@ -42,8 +42,13 @@ pub fn investigate(request: &Request, listener: &dyn Listener) -> Result<Investi
         None => examine_as_it_suits(&mut runner)?,
     };
     report.runs = runner.count();
-    report.notes.extend(runner.remarks().into_iter().map(String::from));
-    Ok(Investigation { report, signal: runner.signal() })
+    report
+        .notes
+        .extend(runner.remarks().into_iter().map(String::from));
+    Ok(Investigation {
+        report,
+        signal: runner.signal(),
+    })
 }
 
 /// Compares the tests if the command writes test reports, and else its exit status. The two take other hashes from a
@@ -51,12 +56,19 @@ pub fn investigate(request: &Request, listener: &dyn Listener) -> Result<Investi
 fn examine_as_it_suits(runner: &mut Runner) -> Result<Bisect, Error> {
     let tests = Compare::Tests(None);
     let is_tool = build_tool::Tool::of(&runner.request.command).is_some();
-    let first = if is_tool { suite::first_job(runner.request) } else { whole::first_job(runner.request) };
+    let first = if is_tool {
+        suite::first_job(runner.request)
+    } else {
+        whole::first_job(runner.request)
+    };
     let writes_reports = runner.preview(first)?;
     if !writes_reports.unwrap_or(is_tool) {
         return whole::examine(runner, &Compare::Status);
     }
-    let Examined { report, hides_failures } = suite::examine(runner, &tests)?;
+    let Examined {
+        report,
+        hides_failures,
+    } = suite::examine(runner, &tests)?;
     if !hides_failures || runner.why_stopped().is_some() || runner.request.shard.is_some() {
         return Ok(report);
     }

@@ -50,8 +50,15 @@ pub enum Compare {
 impl Compare {
     pub fn parse(text: OsString) -> Result<Compare, &'static str> {
         let mut parts = text.as_bytes().splitn(2, |&byte| byte == b':');
-        let kind = parts.next().unwrap_or_default().trim_ascii().to_ascii_lowercase();
-        let path = parts.next().filter(|path| !path.is_empty()).map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        let kind = parts
+            .next()
+            .unwrap_or_default()
+            .trim_ascii()
+            .to_ascii_lowercase();
+        let path = parts
+            .next()
+            .filter(|path| !path.is_empty())
+            .map(|path| PathBuf::from(OsStr::from_bytes(path)));
         match (kind.as_slice(), path) {
             (b"status", None) => Ok(Compare::Status),
             (b"stdout", None) => Ok(Compare::Stdout),
@@ -85,7 +92,10 @@ impl FromStr for Share {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Share, &'static str> {
-        match text.split_once('/').map(|(number, of)| (number.trim().parse(), of.trim().parse())) {
+        match text
+            .split_once('/')
+            .map(|(number, of)| (number.trim().parse(), of.trim().parse()))
+        {
             Some((Ok(number), Ok(of))) if (1..=of).contains(&number) => Ok(Share { number, of }),
             _ => Err("give K/N, where K counts from 1 to N, as in 2/5"),
         }
@@ -99,8 +109,14 @@ pub fn digest(value: impl Hash) -> u64 {
 
 impl Request {
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.first_seed.checked_add(self.more_seeds.into()).is_none() {
-            return Err(Error::usage("the last seed would be too large; give a smaller --first-seed"));
+        if self
+            .first_seed
+            .checked_add(self.more_seeds.into())
+            .is_none()
+        {
+            return Err(Error::usage(
+                "the last seed would be too large; give a smaller --first-seed",
+            ));
         }
         match self.shard {
             Some(Share { of, .. }) if of > self.more_seeds + 1 => Err(Error::usage(format!(
@@ -119,21 +135,38 @@ impl Request {
     /// This shard's. A pair stays together where there are enough of them.
     pub(crate) fn own_seeds(&self) -> Vec<i64> {
         let all = self.all_seeds();
-        let Some(Share { number, of }) = self.shard else { return all };
+        let Some(Share { number, of }) = self.shard else {
+            return all;
+        };
         let mut parts = Vec::from_iter(all.chunk_by(|one, other| one >> 1 == other >> 1));
         if parts.len() < of as usize {
             parts = all.chunks(1).collect();
         }
-        parts.into_iter().skip(number as usize - 1).step_by(of as usize).flatten().copied().collect()
+        parts
+            .into_iter()
+            .skip(number as usize - 1)
+            .step_by(of as usize)
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// A report that has found nothing under these seeds.
     pub(crate) fn report(&self, compare: &Compare, seeds: &[i64]) -> Bisect {
         let varied = self.shuffle.names();
-        let not_varied = Shuffle::ALL.names().into_iter().filter(|order| !varied.contains(order));
+        let not_varied = Shuffle::ALL
+            .names()
+            .into_iter()
+            .filter(|order| !varied.contains(order));
         // A pair that two shards share is counted by the one that has its odd seed.
         let completes_a_pair = |&&seed: &&i64| seed & 1 == 1 && seed > self.first_seed;
-        let search = digest((&self.command, &self.compare, varied.join(","), self.first_seed, self.more_seeds));
+        let search = digest((
+            &self.command,
+            &self.compare,
+            varied.join(","),
+            self.first_seed,
+            self.more_seeds,
+        ));
         Bisect {
             outcome: BisectOutcome::Independent,
             compare: compare.to_string(),
@@ -150,7 +183,11 @@ impl Request {
             incomplete: false,
             known: false,
             allows_unstable: false,
-            shard: self.shard.map(|Share { number, of }| Shard { number, of, search: format!("{search:016x}") }),
+            shard: self.shard.map(|Share { number, of }| Shard {
+                number,
+                of,
+                search: format!("{search:016x}"),
+            }),
         }
     }
 }

@@ -31,14 +31,23 @@ pub enum Role {
 impl Class {
     pub fn new(name: String, ancestors: Vec<String>) -> Class {
         let simple_name = name.rsplit(['.', '$']).next().unwrap_or(&name);
-        let is_head = ["Queue", "Deque", "LinkedList", "Stack"].iter().any(|kind| simple_name.ends_with(kind));
-        let mut class = Class { name, ancestors, role: Role::Plain, is_head };
+        let is_head = ["Queue", "Deque", "LinkedList", "Stack"]
+            .iter()
+            .any(|kind| simple_name.ends_with(kind));
+        let mut class = Class {
+            name,
+            ancestors,
+            role: Role::Plain,
+            is_head,
+        };
         class.role = match class.name.as_str() {
             "java.lang.Class" => Role::Mirror,
             "jdk.internal.vm.StackChunk" => Role::Frames,
             "java.lang.ThreadLocal$ThreadLocalMap$Entry" => Role::ThreadLocalEntry,
             name if name.ends_with("[]") => Role::Array,
-            name if is_of_collections(name) && has_any(name, &["Queue", "Deque", "LinkedList"]) => Role::Queue,
+            name if is_of_collections(name) && has_any(name, &["Queue", "Deque", "LinkedList"]) => {
+                Role::Queue
+            }
             name if is_of_collections(name) => Role::Collection,
             _ if class.is_a("java.lang.ThreadLocal") => Role::ThreadLocal,
             _ => Role::Plain,
@@ -66,6 +75,17 @@ fn has_any(name: &str, parts: &[&str]) -> bool {
 /// Whether this is one of the JDK's collections, or a part of one.
 pub fn is_of_collections(name: &str) -> bool {
     let (package, simple) = name.rsplit_once('.').unwrap_or_default();
-    let kinds = ["List", "Map", "Set", "Queue", "Deque", "Vector", "Stack", "Hashtable", "Collections", "Properties"];
+    let kinds = [
+        "List",
+        "Map",
+        "Set",
+        "Queue",
+        "Deque",
+        "Vector",
+        "Stack",
+        "Hashtable",
+        "Collections",
+        "Properties",
+    ];
     matches!(package, "java.util" | "java.util.concurrent") && has_any(simple, &kinds)
 }

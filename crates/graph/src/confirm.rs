@@ -38,7 +38,11 @@ type IsEnd<'e, G> = &'e dyn Fn(&G, Object) -> bool;
 
 impl<'c, G: ObjectGraph> Confirmer<'c, G> {
     pub fn new(graph: &'c mut G, traced_objects: u32) -> Confirmer<'c, G> {
-        Confirmer { graph, search_steps: MIN_SEARCH_STEPS + 8 * u64::from(traced_objects), links: Vec::new() }
+        Confirmer {
+            graph,
+            search_steps: MIN_SEARCH_STEPS + 8 * u64::from(traced_objects),
+            links: Vec::new(),
+        }
     }
 
     /// Follows the route to an object that `is_end` accepts, and gives what `describe` makes of that before anything moves.
@@ -53,7 +57,9 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
             if self.graph.is_interrupted() && self.graph.settle()?.is_none() {
                 break;
             }
-            if let Some(chain) = self.follow(route, &containers, is_end).filter(|chain| self.still_holds(route, chain))
+            if let Some(chain) = self
+                .follow(route, &containers, is_end)
+                .filter(|chain| self.still_holds(route, chain))
             {
                 let described = describe(self.graph, &chain);
                 if !self.graph.is_interrupted() {
@@ -82,13 +88,21 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
         runs.split_off(runs.len().saturating_sub(SEARCHED_CONTAINERS))
     }
 
-    fn follow(&mut self, route: &Route<G::Root>, containers: &[(usize, usize)], is_end: IsEnd<G>) -> Option<Chain> {
+    fn follow(
+        &mut self,
+        route: &Route<G::Root>,
+        containers: &[(usize, usize)],
+        is_end: IsEnd<G>,
+    ) -> Option<Chain> {
         self.graph.forget_copies(Copies::All);
         self.links.clear();
         let id = self.graph.root_object(&route.root)?;
         let first = self.graph.object(id)?;
         let end = self.follow_from(first, &route.hops, 0, containers, is_end)?;
-        Some(Chain { links: std::mem::take(&mut self.links), end })
+        Some(Chain {
+            links: std::mem::take(&mut self.links),
+            end,
+        })
     }
 
     /// Takes the hops from `position` on. A failure may leave links behind.
@@ -101,12 +115,18 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
         is_end: IsEnd<G>,
     ) -> Option<Object> {
         let Some((&(inside, after), later)) = containers.split_first() else {
-            return self.take_hops(from, hops, position..hops.len()).filter(|&end| is_end(self.graph, end));
+            return self
+                .take_hops(from, hops, position..hops.len())
+                .filter(|&end| is_end(self.graph, end));
         };
-        let container = self.take_hops(from, hops, position..inside).filter(|it| it.class == hops[inside].class)?;
+        let container = self
+            .take_hops(from, hops, position..inside)
+            .filter(|it| it.class == hops[inside].class)?;
         let links_to_container = self.links.len();
         let in_its_place = self.take_hops(container, hops, inside..after);
-        if let Some(end) = in_its_place.and_then(|element| self.follow_from(element, hops, after, later, is_end)) {
+        if let Some(end) =
+            in_its_place.and_then(|element| self.follow_from(element, hops, after, later, is_end))
+        {
             return Some(end);
         }
 
@@ -117,19 +137,30 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
         self.graph.forget_copies(Copies::All);
         while let Some(&(part, ..)) = parts.get(next) {
             for (edge, id) in self.all_references(part)? {
-                let Some(held) = self.graph.object(id).filter(|_| seen.insert(id)) else { continue };
+                let Some(held) = self.graph.object(id).filter(|_| seen.insert(id)) else {
+                    continue;
+                };
                 // The links inside are put in only once the rest has been found, since they can be very many.
                 self.links.truncate(links_to_container);
-                let is_left_alike = part.class == hops[after - 1].class && is_alike(edge, hops[after - 1].edge);
-                if is_left_alike && let Some(end) = self.follow_from(held, hops, after, later, is_end) {
+                let is_left_alike =
+                    part.class == hops[after - 1].class && is_alike(edge, hops[after - 1].edge);
+                if is_left_alike
+                    && let Some(end) = self.follow_from(held, hops, after, later, is_end)
+                {
                     let mut links_inside = vec![Link { holder: part, edge }];
                     let mut index = next;
                     while index != 0 {
                         let (_, holder, edge) = parts[index];
-                        links_inside.push(Link { holder: parts[holder].0, edge });
+                        links_inside.push(Link {
+                            holder: parts[holder].0,
+                            edge,
+                        });
                         index = holder;
                     }
-                    self.links.splice(links_to_container..links_to_container, links_inside.into_iter().rev());
+                    self.links.splice(
+                        links_to_container..links_to_container,
+                        links_inside.into_iter().rev(),
+                    );
                     return Some(end);
                 }
                 if self.graph.class(held.class).role.is_container() {
@@ -143,7 +174,9 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
 
     /// Its strong references, or `None` once searching has taken too long.
     fn all_references(&mut self, holder: Object) -> Option<Vec<(Edge, Id)>> {
-        self.search_steps = self.search_steps.checked_sub(1 + u64::from(holder.length))?;
+        self.search_steps = self
+            .search_steps
+            .checked_sub(1 + u64::from(holder.length))?;
         let (mut references, mut slice) = (Vec::new(), 0);
         let mut add = |edge, id, strength: crate::Strength| {
             if strength.is_strong() {
@@ -157,7 +190,12 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
         Some(references)
     }
 
-    fn take_hops(&mut self, mut object: Object, hops: &[Hop], range: std::ops::Range<usize>) -> Option<Object> {
+    fn take_hops(
+        &mut self,
+        mut object: Object,
+        hops: &[Hop],
+        range: std::ops::Range<usize>,
+    ) -> Option<Object> {
         for position in range {
             let Hop { class, edge, times } = hops[position];
             let next_class = hops.get(position + 1).map(|next| next.class);
@@ -165,7 +203,10 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
                 if object.class != class {
                     return None;
                 }
-                self.links.push(Link { holder: object, edge });
+                self.links.push(Link {
+                    holder: object,
+                    edge,
+                });
                 object = self.along(object, edge, |held| Some(held.class) == next_class)?;
             }
         }
@@ -173,16 +214,30 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
     }
 
     /// An unsure word has several readings, of which one that `is_meant` is taken.
-    fn along(&mut self, holder: Object, edge: Edge, is_meant: impl Fn(Object) -> bool) -> Option<Object> {
-        let slice = if let Edge::Element(index) = edge { index / SLICE_ELEMENTS } else { 0 };
+    fn along(
+        &mut self,
+        holder: Object,
+        edge: Edge,
+        is_meant: impl Fn(Object) -> bool,
+    ) -> Option<Object> {
+        let slice = if let Edge::Element(index) = edge {
+            index / SLICE_ELEMENTS
+        } else {
+            0
+        };
         let (mut first, mut others) = (None, Vec::new());
-        self.graph.references(holder, slice, |its, id, _| match first {
-            _ if its != edge => {}
-            None => first = Some(id),
-            Some(_) => others.push(id),
-        });
+        self.graph
+            .references(holder, slice, |its, id, _| match first {
+                _ if its != edge => {}
+                None => first = Some(id),
+                Some(_) => others.push(id),
+            });
         self.graph.forget_copies(Copies::Unfinished);
-        first.into_iter().chain(others).filter_map(|id| self.graph.object(id)).max_by_key(|&held| is_meant(held))
+        first
+            .into_iter()
+            .chain(others)
+            .filter_map(|id| self.graph.object(id))
+            .max_by_key(|&held| is_meant(held))
     }
 
     fn still_holds(&mut self, route: &Route<G::Root>, chain: &Chain) -> bool {
@@ -190,15 +245,22 @@ impl<'c, G: ObjectGraph> Confirmer<'c, G> {
             return true;
         }
         self.graph.forget_copies(Copies::All);
-        let mut objects = chain.links.iter().map(|link| link.holder).chain([chain.end]);
+        let mut objects = chain
+            .links
+            .iter()
+            .map(|link| link.holder)
+            .chain([chain.end]);
         if self.graph.root_object(&route.root) != objects.next().map(|first| first.id) {
             return false;
         }
         chain.links.iter().zip(objects).all(|(link, held)| {
             let is_in_queue = |object: Object| self.graph.class(object.class).role == Role::Queue;
-            let is_exempt = is_in_queue(link.holder) && (is_in_queue(held) || held.id == chain.end.id);
+            let is_exempt =
+                is_in_queue(link.holder) && (is_in_queue(held) || held.id == chain.end.id);
             is_exempt
-                || self.along(link.holder, link.edge, |now| now.id == held.id).is_some_and(|now| now.id == held.id)
+                || self
+                    .along(link.holder, link.edge, |now| now.id == held.id)
+                    .is_some_and(|now| now.id == held.id)
         })
     }
 }

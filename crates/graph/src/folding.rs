@@ -43,7 +43,11 @@ impl Folder {
 
     pub fn begin(&mut self, step: Step) -> Path {
         let step = self.index_of(step);
-        self.node(Node { before: None, step, field_of: None })
+        self.node(Node {
+            before: None,
+            step,
+            field_of: None,
+        })
     }
 
     /// The path that goes on along an edge of the holder at its end.
@@ -90,14 +94,19 @@ impl Folder {
     }
 
     pub fn steps(&self, path: Path) -> Vec<Step> {
-        let mut steps: Vec<Step> = self.nodes_of(path).map(|node| self.steps[node.step as usize].clone()).collect();
+        let mut steps: Vec<Step> = self
+            .nodes_of(path)
+            .map(|node| self.steps[node.step as usize].clone())
+            .collect();
         steps.reverse();
         steps
     }
 
     /// The last one first.
     fn nodes_of(&self, path: Path) -> impl Iterator<Item = Node> {
-        std::iter::successors(Some(self.nodes[path as usize]), |node| Some(self.nodes[node.before? as usize]))
+        std::iter::successors(Some(self.nodes[path as usize]), |node| {
+            Some(self.nodes[node.before? as usize])
+        })
     }
 
     fn last_step(&self, path: Path) -> &Step {
@@ -131,7 +140,9 @@ impl Folder {
         let step = match self.steps_along.get(&(code, edge)) {
             Some(&step) => step,
             None => {
-                let step = folded_step(graph, label, edge, |graph, number| routes.thread_local_field(graph, number));
+                let step = folded_step(graph, label, edge, |graph, number| {
+                    routes.thread_local_field(graph, number)
+                });
                 let step = self.index_of(step);
                 self.steps_along.insert((code, edge), step);
                 step
@@ -139,25 +150,52 @@ impl Folder {
         };
         let mut before = self.arrive(graph, path, label.class);
         if let (Step::Loaded(None), Some(mirrored)) = (self.last_step(before), label.mirrored) {
-            let loaded = Step::Loaded(graph.mirrored_name(mirrored).map(|name| class_name::stable(&name)));
+            let loaded = Step::Loaded(
+                graph
+                    .mirrored_name(mirrored)
+                    .map(|name| class_name::stable(&name)),
+            );
             let step = self.index_of(loaded);
-            before = self.node(Node { step, ..self.nodes[before as usize] });
+            before = self.node(Node {
+                step,
+                ..self.nodes[before as usize]
+            });
         }
         let mut field_of = None;
         match (self.last_step(before), &self.steps[step as usize]) {
             (Step::Inside(_), Step::Inside(_) | Step::Element { .. }) => return before,
             (last, next @ Step::Element { .. }) if last == next => return before,
             // The way to a virtual thread explains nothing about what its frames hold.
-            (_, Step::Frames(_)) => return self.node(Node { before: None, step, field_of }),
-            (last, next) if next.replaces(last) => return self.node(Node { before: None, step, field_of }),
-            (_, Step::ThreadLocal(_)) => before = self.without_thread_local_map(before),
-            (_, Step::Field(FieldName { is_static: false, .. }) | Step::UnnamedField(_)) => {
-                field_of = Some(label.class)
+            (_, Step::Frames(_)) => {
+                return self.node(Node {
+                    before: None,
+                    step,
+                    field_of,
+                });
             }
+            (last, next) if next.replaces(last) => {
+                return self.node(Node {
+                    before: None,
+                    step,
+                    field_of,
+                });
+            }
+            (_, Step::ThreadLocal(_)) => before = self.without_thread_local_map(before),
+            (
+                _,
+                Step::Field(FieldName {
+                    is_static: false, ..
+                })
+                | Step::UnnamedField(_),
+            ) => field_of = Some(label.class),
             _ => {}
         }
         let before = self.shortened(before);
-        self.node(Node { before: Some(before), step, field_of })
+        self.node(Node {
+            before: Some(before),
+            step,
+            field_of,
+        })
     }
 
     fn without_thread_local_map(&self, mut path: Path) -> Path {
@@ -175,9 +213,16 @@ impl Folder {
             return path;
         }
         let step = self.index_of(Step::More(None));
-        let mut path = self.node(Node { before: nodes[nodes.len() - KEPT_STEPS - 1].before, step, field_of: None });
+        let mut path = self.node(Node {
+            before: nodes[nodes.len() - KEPT_STEPS - 1].before,
+            step,
+            field_of: None,
+        });
         for &node in nodes[..KEPT_STEPS].iter().rev() {
-            path = self.node(Node { before: Some(path), ..node });
+            path = self.node(Node {
+                before: Some(path),
+                ..node
+            });
         }
         path
     }
@@ -195,12 +240,22 @@ pub fn folded_step<G: ObjectGraph>(
     let class = graph.class(label.class);
     match step {
         Step::Field(field) if class.role == Role::ThreadLocalEntry && field.name == "value" => {
-            Step::ThreadLocal(label.thread_local.and_then(|number| thread_local_field(graph, number)))
+            Step::ThreadLocal(
+                label
+                    .thread_local
+                    .and_then(|number| thread_local_field(graph, number)),
+            )
         }
-        Step::Field(field) if !field.is_static && (class.role.is_container() || is_of_collections(&field.class)) => {
+        Step::Field(field)
+            if !field.is_static
+                && (class.role.is_container() || is_of_collections(&field.class)) =>
+        {
             Step::Inside(class.name.clone())
         }
-        Step::Field(field) => Step::Field(FieldName { class: class_name::stable(&field.class), ..field }),
+        Step::Field(field) => Step::Field(FieldName {
+            class: class_name::stable(&field.class),
+            ..field
+        }),
         Step::Element { array, .. } => Step::Element { array, index: None },
         Step::ItsClass(name) => Step::ItsClass(class_name::stable(&name)),
         step => step,
@@ -224,7 +279,9 @@ pub fn without_index(edge: Edge) -> Edge {
 pub fn is_of_thread_local_map(step: &Step) -> bool {
     match step {
         Step::Element { array, .. } => array.starts_with(THREAD_LOCAL_MAP),
-        Step::Field(field) if field.class == "java.lang.Thread" => field.name.ends_with("hreadLocals"),
+        Step::Field(field) if field.class == "java.lang.Thread" => {
+            field.name.ends_with("hreadLocals")
+        }
         Step::Field(field) => field.class == THREAD_LOCAL_MAP,
         _ => false,
     }

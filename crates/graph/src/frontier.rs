@@ -50,7 +50,9 @@ pub struct Batch {
 impl Batch {
     #[inline(always)]
     pub fn first(&self) -> Option<(Id, u32)> {
-        self.objects.get(self.done).map(|waiting| (self.start + 8 * u64::from(waiting.word), waiting.number))
+        self.objects
+            .get(self.done)
+            .map(|waiting| (self.start + 8 * u64::from(waiting.word), waiting.number))
     }
 
     #[inline(always)]
@@ -77,17 +79,30 @@ pub struct Frontier {
 
 fn version_at(settled: &[Settled], id: Id) -> Option<u64> {
     let before = &settled[..settled.partition_point(|settled| settled.ids.start <= id)];
-    before.last().filter(|settled| settled.ids.contains(&id)).map(|settled| settled.version)
+    before
+        .last()
+        .filter(|settled| settled.ids.contains(&id))
+        .map(|settled| settled.version)
 }
 
 impl Frontier {
     pub fn new(settled: Vec<Settled>) -> Frontier {
         let (blocks, indexes, level, next_level, early) = Default::default();
-        Frontier { settled, blocks, indexes, hints: vec![0; HINTS], level, next_level, early, waiting: 0 }
+        Frontier {
+            settled,
+            blocks,
+            indexes,
+            hints: vec![0; HINTS],
+            level,
+            next_level,
+            early,
+            waiting: 0,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
-        (self.blocks.len() * (size_of::<Block>() + 96) + 2 * self.waiting * size_of::<Waiting>()) as u64
+        (self.blocks.len() * (size_of::<Block>() + 96) + 2 * self.waiting * size_of::<Waiting>())
+            as u64
     }
 
     #[inline(always)]
@@ -104,7 +119,14 @@ impl Frontier {
     fn find_block(&mut self, start: Id) -> BlockIndex {
         let index = *self.indexes.entry(start).or_insert_with(|| {
             let version = version_at(&self.settled, start);
-            let block = Block { start, version, queue: Vec::new(), due: 0, is_in_next_level: false, reached: [0; 64] };
+            let block = Block {
+                start,
+                version,
+                queue: Vec::new(),
+                due: 0,
+                is_in_next_level: false,
+                reached: [0; 64],
+            };
             self.blocks.push(Box::new(block));
             self.blocks.len() as u32 - 1
         });
@@ -132,7 +154,10 @@ impl Frontier {
             return false;
         }
         block.reached[word / 64] |= bit;
-        block.queue.push(Waiting { word: word as u16, number });
+        block.queue.push(Waiting {
+            word: word as u16,
+            number,
+        });
         self.waiting += 1;
         if !block.is_in_next_level {
             block.is_in_next_level = true;
@@ -183,7 +208,8 @@ impl Frontier {
             block.due = block.queue.len();
             block.is_in_next_level = false;
         }
-        self.level.sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
+        self.level
+            .sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
     }
 
     fn take(&mut self, index: u32, count: usize, batch: &mut Batch) {
@@ -206,13 +232,16 @@ impl Frontier {
     /// Whether each settled object that has been reached is still where it was.
     pub fn has_stayed(&self, settled: &[Settled]) -> bool {
         self.blocks.iter().all(|block| {
-            block.version.is_none() || block.version == version_at(settled, block.start) || block.reached == [0; 64]
+            block.version.is_none()
+                || block.version == version_at(settled, block.start)
+                || block.reached == [0; 64]
         })
     }
 
     /// Forgets the fleeting objects. The settled ones have all stayed.
     pub fn forget_fleeting(&mut self, settled: Vec<Settled>) {
-        self.blocks.retain(|block| block.version.is_some() && block.reached != [0; 64]);
+        self.blocks
+            .retain(|block| block.version.is_some() && block.reached != [0; 64]);
         self.settled = settled;
         self.indexes.clear();
         self.level.clear();
@@ -229,6 +258,7 @@ impl Frontier {
                 self.next_level.push(index);
             }
         }
-        self.level.sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
+        self.level
+            .sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
     }
 }

@@ -162,14 +162,22 @@ pub trait ObjectGraph {
 
     /// Gives `visit` what the object holds, and tells whether another slice follows. Only an array has more than slice 0.
     /// [`crate::ReferenceKind::strength`] has the rule for a `Reference`.
-    fn references(&mut self, object: Object, slice: u32, visit: impl FnMut(Edge, Id, Strength)) -> bool;
+    fn references(
+        &mut self,
+        object: Object,
+        slice: u32,
+        visit: impl FnMut(Edge, Id, Strength),
+    ) -> bool;
 
     /// Its instance fields, those of a superclass first.
     fn fields(&mut self, object: Object) -> Vec<Field>;
 
     /// Of two fields with one name, the superclass's.
     fn field(&mut self, object: Object, name: &str) -> Option<Value> {
-        self.fields(object).into_iter().find(|field| field.name.name == name).map(|field| field.value)
+        self.fields(object)
+            .into_iter()
+            .find(|field| field.name.name == name)
+            .map(|field| field.value)
     }
 
     /// The first elements of an array.
@@ -181,7 +189,12 @@ pub trait ObjectGraph {
     fn mirrored_name(&mut self, mirrored: Mirrored) -> Option<String>;
 
     /// The field of an [`Edge::Field`].
-    fn field_name(&mut self, class: ClassIndex, mirrored: Option<Mirrored>, field: u32) -> Option<FieldName>;
+    fn field_name(
+        &mut self,
+        class: ClassIndex,
+        mirrored: Option<Mirrored>,
+        field: u32,
+    ) -> Option<FieldName>;
 
     /// What keeps all that was read so far from being a proof.
     fn gaps(&mut self) -> Vec<Gap>;
@@ -205,7 +218,10 @@ pub trait ObjectGraph {
     /// Waits until objects stand still, and gives the settled addresses in ascending order. Any other object is
     /// *fleeting*: the next interruption may move it. `None` if the time to wait is used up.
     fn settle(&mut self) -> Result<Option<Vec<Settled>>, Self::Error> {
-        Ok(Some(vec![Settled { ids: 0..Id::MAX, version: 0 }]))
+        Ok(Some(vec![Settled {
+            ids: 0..Id::MAX,
+            version: 0,
+        }]))
     }
 
     fn forget_copies(&mut self, _copies: Copies) {}

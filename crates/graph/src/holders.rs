@@ -89,7 +89,9 @@ impl<G: ObjectGraph> Visitor<G> for Gatherer<'_, G::Root> {
     fn object(&mut self, graph: &mut G, reached: Reached) -> ControlFlow<()> {
         let class = reached.object.class;
         while self.wanted.len() <= class as usize {
-            self.wanted.push((self.is_wanted)(graph.class(self.wanted.len() as ClassIndex)));
+            self.wanted.push((self.is_wanted)(
+                graph.class(self.wanted.len() as ClassIndex),
+            ));
         }
         if graph.class(class).role == Role::ThreadLocal {
             self.routes.add_thread_local(graph, reached);
@@ -112,19 +114,33 @@ impl<G: ObjectGraph> Visitor<G> for Gatherer<'_, G::Root> {
 
     fn bytes(&self) -> u64 {
         // `found` will have a place for each object that lies on a path.
-        self.routes.bytes() + (4 * (self.found.len() + self.fleeting.len()) + 64 * self.sorts.len()) as u64
+        self.routes.bytes()
+            + (4 * (self.found.len() + self.fleeting.len()) + 64 * self.sorts.len()) as u64
     }
 }
 
 impl<R> Gatherer<'_, R> {
-    fn add(&mut self, Reached { object, number, strength, is_settled }: Reached) {
-        let sort = Sort { class: object.class, strength, bytes: object.bytes };
+    fn add(
+        &mut self,
+        Reached {
+            object,
+            number,
+            strength,
+            is_settled,
+        }: Reached,
+    ) {
+        let sort = Sort {
+            class: object.class,
+            strength,
+            bytes: object.bytes,
+        };
         let index = *self.sort_indexes.entry(sort).or_insert_with(|| {
             self.sorts.push(sort);
             self.sorts.len() as u32
         });
         if self.found.len() <= number as usize {
-            self.found.resize((number as usize + 1).next_multiple_of(4096), 0);
+            self.found
+                .resize((number as usize + 1).next_multiple_of(4096), 0);
         }
         self.found[number as usize] = index;
         if !is_settled {
@@ -148,19 +164,33 @@ pub fn search<G: ObjectGraph>(
     budget: u64,
 ) -> Result<Holders, SearchError<G::Error>> {
     let (wanted, routes, sorts, sort_indexes, found, fleeting) = Default::default();
-    let mut gatherer = Gatherer { is_wanted, wanted, routes, sorts, sort_indexes, found, fleeting };
+    let mut gatherer = Gatherer {
+        is_wanted,
+        wanted,
+        routes,
+        sorts,
+        sort_indexes,
+        found,
+        fleeting,
+    };
     let traced = trace(graph, &mut gatherer, Strength::Weak, budget).map_err(SearchError::Graph)?;
-    let mut holders = Holders { gaps: gaps_after(graph, traced, budget)?, ..Holders::default() };
+    let mut holders = Holders {
+        gaps: gaps_after(graph, traced, budget)?,
+        ..Holders::default()
+    };
 
     let left = budget.saturating_sub(Visitor::<G>::bytes(&gatherer));
-    let (folder, groups) = group(graph, &mut gatherer, left).ok_or(SearchError::TooLarge(TooLarge { budget }))?;
+    let (folder, groups) =
+        group(graph, &mut gatherer, left).ok_or(SearchError::TooLarge(TooLarge { budget }))?;
     let routes = &gatherer.routes;
     let mut confirmer = Confirmer::new(graph, routes.tree.objects());
     for (holder, witnesses) in merge(&folder, groups) {
         if holders.listed.len() == top {
             holders.unlisted.0 += 1;
             holders.unlisted.1.add(&holder.amount);
-        } else if existed(&mut confirmer, routes, &witnesses, is_wanted).map_err(SearchError::Graph)? {
+        } else if existed(&mut confirmer, routes, &witnesses, is_wanted)
+            .map_err(SearchError::Graph)?
+        {
             holders.listed.push(holder);
         } else {
             holders.unconfirmed.add(&holder.amount);
@@ -191,7 +221,10 @@ fn existed<G: ObjectGraph>(
 
 /// A bit for each object that was found or lies on the path to one.
 fn on_paths<R>(gatherer: &Gatherer<R>) -> Vec<u64> {
-    let (mut bits, mut reader) = (vec![0_u64; gatherer.found.len().div_ceil(64)], gatherer.routes.tree.reader());
+    let (mut bits, mut reader) = (
+        vec![0_u64; gatherer.found.len().div_ceil(64)],
+        gatherer.routes.tree.reader(),
+    );
     // A holder has a lower number than what it led to.
     for (number, &sort) in gatherer.found.iter().enumerate().rev() {
         if sort != 0 || bits[number / 64] >> (number % 64) & 1 == 1 {
@@ -207,18 +240,39 @@ fn on_paths<R>(gatherer: &Gatherer<R>) -> Vec<u64> {
 type Groups = HashMap<(Path, ClassIndex, Strength), Group>;
 
 /// `None` if the paths take more than `budget` bytes.
-fn group<G: ObjectGraph>(graph: &mut G, gatherer: &mut Gatherer<G::Root>, budget: u64) -> Option<(Folder, Groups)> {
+fn group<G: ObjectGraph>(
+    graph: &mut G,
+    gatherer: &mut Gatherer<G::Root>,
+    budget: u64,
+) -> Option<(Folder, Groups)> {
     let on_paths = on_paths(gatherer);
-    let Gatherer { routes, sorts, found, .. } = gatherer;
-    let (mut folder, mut groups, mut reader) = (Folder::default(), Groups::default(), routes.tree.reader());
-    for number in (0..found.len()).filter(|number| on_paths[number / 64] >> (number % 64) & 1 == 1) {
+    let Gatherer {
+        routes,
+        sorts,
+        found,
+        ..
+    } = gatherer;
+    let (mut folder, mut groups, mut reader) =
+        (Folder::default(), Groups::default(), routes.tree.reader());
+    for number in (0..found.len()).filter(|number| on_paths[number / 64] >> (number % 64) & 1 == 1)
+    {
         let path = match reader.origin(number as u32) {
-            Origin::Root(index) => folder.begin(Step::Root(graph.root_kind(&routes.roots[index as usize]))),
-            Origin::Holder { number, label, edge } => folder.extend(graph, routes, found[number as usize], label, edge),
+            Origin::Root(index) => {
+                folder.begin(Step::Root(graph.root_kind(&routes.roots[index as usize])))
+            }
+            Origin::Holder {
+                number,
+                label,
+                edge,
+            } => folder.extend(graph, routes, found[number as usize], label, edge),
         };
         // From here on, an object's place holds its path.
         if let Some(index) = std::mem::replace(&mut found[number], path).checked_sub(1) {
-            let Sort { class, strength, bytes } = sorts[index as usize];
+            let Sort {
+                class,
+                strength,
+                bytes,
+            } = sorts[index as usize];
             let group = groups.entry((path, class, strength)).or_default();
             group.amount.add(&Amount { count: 1, bytes });
             if group.witnesses.len() < WITNESSES {
@@ -231,7 +285,9 @@ fn group<G: ObjectGraph>(graph: &mut G, gatherer: &mut Gatherer<G::Root>, budget
     }
     let mut arrived = Groups::default();
     for ((path, class, strength), group) in groups {
-        let same = arrived.entry((folder.arrive(graph, path, class), class, strength)).or_default();
+        let same = arrived
+            .entry((folder.arrive(graph, path, class), class, strength))
+            .or_default();
         same.amount.add(&group.amount);
         same.witnesses.extend(group.witnesses);
     }
@@ -244,9 +300,11 @@ fn merge(folder: &Folder, groups: Groups) -> Vec<(Holder, Vec<u32>)> {
     for ((path, _, strength), group) in groups {
         let mut steps = folder.steps(path);
         let thread = match &mut steps[0] {
-            Step::Root(RootKind::Thread(thread) | RootKind::Stack { thread, .. } | RootKind::JniLocal { thread }) => {
-                Some(std::mem::take(thread))
-            }
+            Step::Root(
+                RootKind::Thread(thread)
+                | RootKind::Stack { thread, .. }
+                | RootKind::JniLocal { thread },
+            ) => Some(std::mem::take(thread)),
             _ => None,
         };
         let (all, thread_names) = merged.entry((steps, strength)).or_default();
@@ -255,12 +313,36 @@ fn merge(folder: &Folder, groups: Groups) -> Vec<(Holder, Vec<u32>)> {
         thread_names.extend(thread);
     }
     let mut holders = Vec::new();
-    for ((steps, strength), (Group { amount, mut witnesses }, thread_names)) in merged {
+    for (
+        (steps, strength),
+        (
+            Group {
+                amount,
+                mut witnesses,
+            },
+            thread_names,
+        ),
+    ) in merged
+    {
         witnesses.sort_unstable();
         witnesses.truncate(WITNESSES);
-        holders.push((Holder { amount, steps, thread_names, strength }, witnesses));
+        holders.push((
+            Holder {
+                amount,
+                steps,
+                thread_names,
+                strength,
+            },
+            witnesses,
+        ));
     }
-    let rank = |holder: &Holder| (Reverse(holder.amount.bytes), Reverse(holder.amount.count), holder.strength);
+    let rank = |holder: &Holder| {
+        (
+            Reverse(holder.amount.bytes),
+            Reverse(holder.amount.count),
+            holder.strength,
+        )
+    };
     holders.sort_by(|(a, _), (b, _)| rank(a).cmp(&rank(b)).then_with(|| a.steps.cmp(&b.steps)));
     holders
 }

@@ -36,12 +36,24 @@ pub struct Model {
 
 impl Model {
     pub fn of(classes: &[&str], nodes: Vec<Node>, roots: Vec<(usize, Strength)>) -> Model {
-        let classes = classes.iter().map(|&name| Class::new(name.to_owned(), Vec::new())).collect();
-        Model { classes, nodes, roots, ..Model::default() }
+        let classes = classes
+            .iter()
+            .map(|&name| Class::new(name.to_owned(), Vec::new()))
+            .collect();
+        Model {
+            classes,
+            nodes,
+            roots,
+            ..Model::default()
+        }
     }
 
     pub fn id(&self, node: usize) -> Id {
-        let start = if self.nodes[node].is_fleeting { FLEETING + self.epoch * MOVE } else { self.settled_start() };
+        let start = if self.nodes[node].is_fleeting {
+            FLEETING + self.epoch * MOVE
+        } else {
+            self.settled_start()
+        };
         start + 64 * node as Id
     }
 
@@ -75,8 +87,14 @@ impl ObjectGraph for Model {
     type Error = ();
 
     fn roots(&mut self, strength: Strength) -> Result<Vec<(Id, usize)>, ()> {
-        let roots = self.roots.iter().enumerate().filter(|(_, root)| root.1 == strength);
-        Ok(roots.map(|(index, root)| (self.id(root.0), index)).collect())
+        let roots = self
+            .roots
+            .iter()
+            .enumerate()
+            .filter(|(_, root)| root.1 == strength);
+        Ok(roots
+            .map(|(index, root)| (self.id(root.0), index))
+            .collect())
     }
 
     fn root_object(&mut self, root: &usize) -> Option<Id> {
@@ -84,7 +102,11 @@ impl ObjectGraph for Model {
     }
 
     fn root_kind(&mut self, root: &usize) -> RootKind {
-        RootKind::Static(FieldName { class: "Roots".to_owned(), name: root.to_string(), is_static: true })
+        RootKind::Static(FieldName {
+            class: "Roots".to_owned(),
+            name: root.to_string(),
+            is_static: true,
+        })
     }
 
     fn object(&mut self, id: Id) -> Option<Object> {
@@ -92,24 +114,50 @@ impl ObjectGraph for Model {
         if !self.read() {
             return None;
         }
-        assert_eq!(id, self.id(node), "an address from before a collection is read");
+        assert_eq!(
+            id,
+            self.id(node),
+            "an address from before a collection is read"
+        );
         let Node { class, slots, .. } = &self.nodes[node];
-        Some(Object { id, class: *class, length: slots.len() as u32, bytes: 16 + 8 * slots.len() as u64, word: 0 })
+        Some(Object {
+            id,
+            class: *class,
+            length: slots.len() as u32,
+            bytes: 16 + 8 * slots.len() as u64,
+            word: 0,
+        })
     }
 
     fn class(&self, class: ClassIndex) -> &Class {
         &self.classes[class as usize]
     }
 
-    fn references(&mut self, object: Object, slice: u32, mut visit: impl FnMut(Edge, Id, Strength)) -> bool {
-        let (node, is_array) = (Model::node(object.id), self.class(object.class).name.ends_with("[]"));
+    fn references(
+        &mut self,
+        object: Object,
+        slice: u32,
+        mut visit: impl FnMut(Edge, Id, Strength),
+    ) -> bool {
+        let (node, is_array) = (
+            Model::node(object.id),
+            self.class(object.class).name.ends_with("[]"),
+        );
         let end = object.length.min((slice + 1) * SLICE_ELEMENTS);
         for index in slice * SLICE_ELEMENTS..end {
             if index % 1024 < 2 && !self.read() {
                 return false;
             }
             if let Some((target, strength)) = self.nodes[node].slots[index as usize] {
-                visit(if is_array { Edge::Element(index) } else { Edge::Field(index) }, self.id(target), strength);
+                visit(
+                    if is_array {
+                        Edge::Element(index)
+                    } else {
+                        Edge::Field(index)
+                    },
+                    self.id(target),
+                    strength,
+                );
             }
         }
         if let Some(mutator) = &mut self.mutator {
@@ -134,8 +182,17 @@ impl ObjectGraph for Model {
         None
     }
 
-    fn field_name(&mut self, class: ClassIndex, _: Option<Mirrored>, field: u32) -> Option<FieldName> {
-        Some(FieldName { class: self.class(class).name.clone(), name: field.to_string(), is_static: false })
+    fn field_name(
+        &mut self,
+        class: ClassIndex,
+        _: Option<Mirrored>,
+        field: u32,
+    ) -> Option<FieldName> {
+        Some(FieldName {
+            class: self.class(class).name.clone(),
+            name: field.to_string(),
+            is_static: false,
+        })
     }
 
     fn gaps(&mut self) -> Vec<Gap> {
@@ -153,6 +210,9 @@ impl ObjectGraph for Model {
     fn settle(&mut self) -> Result<Option<Vec<Settled>>, ()> {
         self.is_interrupted = false;
         let start = self.settled_start();
-        Ok(Some(vec![Settled { ids: start..start + MOVE, version: self.full_collections }]))
+        Ok(Some(vec![Settled {
+            ids: start..start + MOVE,
+            version: self.full_collections,
+        }]))
     }
 }

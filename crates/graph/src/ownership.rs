@@ -74,14 +74,20 @@ impl Owner {
 /// The position of the step that names a path best: the application's own field nearest to the end. Without one it is a
 /// library's, and without that the last `ThreadLocal` or static field, or else the root.
 pub fn heading(steps: &[Step]) -> usize {
-    let ranked = steps.iter().enumerate().filter_map(|(position, step)| Some((rank(step)?, position)));
+    let ranked = steps
+        .iter()
+        .enumerate()
+        .filter_map(|(position, step)| Some((rank(step)?, position)));
     ranked.max().map_or(0, |(_, position)| position)
 }
 
 /// Whose field the step is, if it can name a path at all.
 pub fn rank(step: &Step) -> Option<Owner> {
     // Nobody has written the fields of a lambda, or that of an inner class for its outer one.
-    let field = step.field().filter(|field| !field.name.starts_with("arg$") && !field.name.starts_with("this$"))?;
+    let field = step
+        .field()
+        .filter(|field| !field.name.starts_with("arg$") && !field.name.starts_with("this$"))?;
     let owner = Owner::of(&field.class);
-    (owner != Owner::Jdk || field.is_static || matches!(step, Step::ThreadLocal(_))).then_some(owner)
+    (owner != Owner::Jdk || field.is_static || matches!(step, Step::ThreadLocal(_)))
+        .then_some(owner)
 }

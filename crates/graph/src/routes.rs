@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 
 use crate::class::Role;
-use crate::graph::{ClassIndex, Edge, FieldName, Gap, Mirrored, Object, ObjectGraph, RootKind, Value, follow};
+use crate::graph::{
+    ClassIndex, Edge, FieldName, Gap, Mirrored, Object, ObjectGraph, RootKind, Value, follow,
+};
 use crate::steps::Step;
 use crate::trace::{End, Reached, Traced};
 use crate::tree::{Origin, Tree};
@@ -55,7 +57,13 @@ pub struct Routes<R> {
 impl<R> Default for Routes<R> {
     fn default() -> Routes<R> {
         let (tree, roots, labels, label_indexes, thread_locals) = Default::default();
-        Routes { tree, roots, labels, label_indexes, thread_locals }
+        Routes {
+            tree,
+            roots,
+            labels,
+            label_indexes,
+            thread_locals,
+        }
     }
 }
 
@@ -75,7 +83,9 @@ pub fn thread_local_of<G: ObjectGraph>(graph: &mut G, entry: Object) -> Option<i
 
 impl<R: Clone> Routes<R> {
     pub fn bytes(&self) -> u64 {
-        self.tree.bytes() + (self.roots.len() * size_of::<R>() + 3 * self.labels.len() * size_of::<Label>()) as u64
+        self.tree.bytes()
+            + (self.roots.len() * size_of::<R>() + 3 * self.labels.len() * size_of::<Label>())
+                as u64
     }
 
     pub fn add_root(&mut self, root: R) {
@@ -84,7 +94,13 @@ impl<R: Clone> Routes<R> {
     }
 
     #[inline]
-    pub fn add_holder<G: ObjectGraph>(&mut self, graph: &mut G, holder: Object, number: u32, edges: &[Edge]) {
+    pub fn add_holder<G: ObjectGraph>(
+        &mut self,
+        graph: &mut G,
+        holder: Object,
+        number: u32,
+        edges: &[Edge],
+    ) {
         let label = match graph.class(holder.class).role {
             Role::Mirror | Role::ThreadLocalEntry => self.full_label(graph, holder) << 1 | 1,
             _ => holder.class << 1,
@@ -94,7 +110,11 @@ impl<R: Clone> Routes<R> {
 
     #[cold]
     fn full_label<G: ObjectGraph>(&mut self, graph: &mut G, holder: Object) -> u32 {
-        let mut label = Label { class: holder.class, mirrored: None, thread_local: None };
+        let mut label = Label {
+            class: holder.class,
+            mirrored: None,
+            thread_local: None,
+        };
         if graph.class(holder.class).role == Role::Mirror {
             label.mirrored = graph.mirrored(holder);
         } else {
@@ -109,13 +129,19 @@ impl<R: Clone> Routes<R> {
     #[cold]
     pub fn add_thread_local<G: ObjectGraph>(&mut self, graph: &mut G, reached: Reached) {
         if let Some(own_number) = thread_local_number(graph, reached.object) {
-            self.thread_locals.entry(own_number).or_insert(reached.number);
+            self.thread_locals
+                .entry(own_number)
+                .or_insert(reached.number);
         }
     }
 
     pub fn label(&self, code: u32) -> Label {
         match code & 1 {
-            0 => Label { class: code >> 1, mirrored: None, thread_local: None },
+            0 => Label {
+                class: code >> 1,
+                mirrored: None,
+                thread_local: None,
+            },
             _ => self.labels[code as usize >> 1],
         }
     }
@@ -126,13 +152,24 @@ impl<R: Clone> Routes<R> {
             match reader.origin(number) {
                 Origin::Root(index) => {
                     hops.reverse();
-                    return Route { root: self.roots[index as usize].clone(), hops };
+                    return Route {
+                        root: self.roots[index as usize].clone(),
+                        hops,
+                    };
                 }
-                Origin::Holder { number: holder, label, edge } => {
+                Origin::Holder {
+                    number: holder,
+                    label,
+                    edge,
+                } => {
                     let class = self.label(label).class;
                     match hops.last_mut() {
                         Some(hop) if hop.class == class && hop.edge == edge => hop.times += 1,
-                        _ => hops.push(Hop { class, edge, times: 1 }),
+                        _ => hops.push(Hop {
+                            class,
+                            edge,
+                            times: 1,
+                        }),
                     }
                     number = holder;
                 }
@@ -141,16 +178,29 @@ impl<R: Clone> Routes<R> {
     }
 
     /// The field that holds a `ThreadLocal`.
-    pub fn thread_local_field<G: ObjectGraph<Root = R>>(&self, graph: &mut G, own_number: i64) -> Option<FieldName> {
-        match self.tree.reader().origin(*self.thread_locals.get(&own_number)?) {
+    pub fn thread_local_field<G: ObjectGraph<Root = R>>(
+        &self,
+        graph: &mut G,
+        own_number: i64,
+    ) -> Option<FieldName> {
+        match self
+            .tree
+            .reader()
+            .origin(*self.thread_locals.get(&own_number)?)
+        {
             Origin::Root(index) => match graph.root_kind(&self.roots[index as usize]) {
                 RootKind::Static(field) => Some(field),
                 _ => None,
             },
             Origin::Holder { label, edge, .. } => {
-                let Label { class, mirrored, .. } = self.label(label);
+                let Label {
+                    class, mirrored, ..
+                } = self.label(label);
                 let is_only_a_key = graph.class(class).role == Role::ThreadLocalEntry;
-                Step::along(graph, class, mirrored, edge).field().filter(|_| !is_only_a_key).cloned()
+                Step::along(graph, class, mirrored, edge)
+                    .field()
+                    .filter(|_| !is_only_a_key)
+                    .cloned()
             }
         }
     }

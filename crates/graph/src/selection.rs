@@ -19,7 +19,9 @@ pub struct Selection {
 
 /// Logs often leave out the package, and the outer class.
 pub fn is_named(class: &str, name: &str) -> bool {
-    class.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with(['.', '$']))
+    class
+        .strip_suffix(name)
+        .is_some_and(|before| before.is_empty() || before.ends_with(['.', '$']))
 }
 
 impl Selection {
@@ -30,7 +32,10 @@ impl Selection {
         let loose_name = loosely(&name);
         let readings: [&dyn Fn(&str) -> bool; 3] = [
             &|class| class_name::fits(class, &name),
-            &|class| is_named(class, &name) || name.contains('*') && class_name::fits(class, &format!("*.{name}")),
+            &|class| {
+                is_named(class, &name)
+                    || name.contains('*') && class_name::fits(class, &format!("*.{name}"))
+            },
             &|class| is_named(&loosely(class), &loose_name),
         ];
         let those = |fits: &dyn Fn(&Class) -> bool| {
@@ -41,16 +46,30 @@ impl Selection {
             amounts
         };
         let subclasses = |reading: &dyn Fn(&str) -> bool| {
-            those(&|class| !reading(&class.name) && class.ancestors.iter().any(|ancestor| reading(ancestor)))
+            those(&|class| {
+                !reading(&class.name) && class.ancestors.iter().any(|ancestor| reading(ancestor))
+            })
         };
         for reading in readings {
             let classes = those(&|class| reading(&class.name));
             if !classes.is_empty() {
-                return Selection { classes, are_subclasses: false, other_subclasses: subclasses(reading) };
+                return Selection {
+                    classes,
+                    are_subclasses: false,
+                    other_subclasses: subclasses(reading),
+                };
             }
         }
-        let classes = readings.into_iter().map(subclasses).find(|classes| !classes.is_empty()).unwrap_or_default();
-        Selection { are_subclasses: !classes.is_empty(), classes, other_subclasses: BTreeMap::new() }
+        let classes = readings
+            .into_iter()
+            .map(subclasses)
+            .find(|classes| !classes.is_empty())
+            .unwrap_or_default();
+        Selection {
+            are_subclasses: !classes.is_empty(),
+            classes,
+            other_subclasses: BTreeMap::new(),
+        }
     }
 
     pub fn has(&self, class: &Class) -> bool {

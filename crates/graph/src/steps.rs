@@ -30,17 +30,28 @@ pub enum Step {
 
 impl Step {
     /// The step along an edge of an instance of `class`. A `Class` object stands for `mirrored`.
-    pub fn along<G: ObjectGraph>(graph: &mut G, class: ClassIndex, mirrored: Option<Mirrored>, edge: Edge) -> Step {
+    pub fn along<G: ObjectGraph>(
+        graph: &mut G,
+        class: ClassIndex,
+        mirrored: Option<Mirrored>,
+        edge: Edge,
+    ) -> Step {
         let (name, role) = (graph.class(class).name.clone(), graph.class(class).role);
         match edge {
-            Edge::Field(field) => {
-                graph.field_name(class, mirrored, field).map_or(Step::UnnamedField(name), Step::Field)
-            }
-            Edge::Element(index) => Step::Element { array: name, index: Some(index) },
+            Edge::Field(field) => graph
+                .field_name(class, mirrored, field)
+                .map_or(Step::UnnamedField(name), Step::Field),
+            Edge::Element(index) => Step::Element {
+                array: name,
+                index: Some(index),
+            },
             Edge::Class => Step::ItsClass(name),
             Edge::Constants(_) => Step::Constants,
             Edge::Loaded(_) => Step::Loaded(None),
-            Edge::Word(_) if role == Role::Array => Step::Element { array: name, index: None },
+            Edge::Word(_) if role == Role::Array => Step::Element {
+                array: name,
+                index: None,
+            },
             Edge::Frame(_) | Edge::Word(_) => Step::Frames(None),
         }
     }
@@ -48,13 +59,24 @@ impl Step {
     /// The field that it goes through, if any.
     pub fn field(&self) -> Option<&FieldName> {
         match self {
-            Step::Field(field) | Step::Root(RootKind::Static(field)) | Step::ThreadLocal(Some(field)) => Some(field),
+            Step::Field(field)
+            | Step::Root(RootKind::Static(field))
+            | Step::ThreadLocal(Some(field)) => Some(field),
             _ => None,
         }
     }
 
     /// Whether it makes the step before needless: a class that stays for good is no more of a root than its statics.
     pub(crate) fn replaces(&self, before: &Step) -> bool {
-        matches!((before, self), (Step::Root(RootKind::Class(_)), Step::Field(FieldName { is_static: true, .. })))
+        matches!(
+            (before, self),
+            (
+                Step::Root(RootKind::Class(_)),
+                Step::Field(FieldName {
+                    is_static: true,
+                    ..
+                })
+            )
+        )
     }
 }

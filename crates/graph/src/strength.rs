@@ -53,7 +53,10 @@ impl ReferenceKind {
             ("java.lang.ref.FinalReference", ReferenceKind::Final),
             ("java.lang.ref.PhantomReference", ReferenceKind::Phantom),
         ];
-        kinds.into_iter().find(|(name, _)| class.is_a(name)).map(|(_, kind)| kind)
+        kinds
+            .into_iter()
+            .find(|(name, _)| class.is_a(name))
+            .map(|(_, kind)| kind)
     }
 
     /// How a reference holds its referent, if at all. It is active while its field `next` is null. The collector takes

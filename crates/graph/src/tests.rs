@@ -12,7 +12,13 @@ use crate::trace::{End, Reached, Visitor, trace};
 use crate::values::Values;
 use crate::*;
 
-const CLASSES: [&str; 5] = ["Wanted", "A", "java.lang.Object[]", "java.util.Queue", "java.util.Queue$Node"];
+const CLASSES: [&str; 5] = [
+    "Wanted",
+    "A",
+    "java.lang.Object[]",
+    "java.util.Queue",
+    "java.util.Queue$Node",
+];
 const WANTED: u32 = 0;
 const PLAIN: u32 = 1;
 const ARRAY: u32 = 2;
@@ -20,7 +26,14 @@ const QUEUE: u32 = 3;
 const QUEUE_NODE: u32 = 4;
 
 fn node(class: u32, targets: impl IntoIterator<Item = usize>) -> Node {
-    Node { class, is_fleeting: false, slots: targets.into_iter().map(|it| Some((it, Strength::Strong))).collect() }
+    Node {
+        class,
+        is_fleeting: false,
+        slots: targets
+            .into_iter()
+            .map(|it| Some((it, Strength::Strong)))
+            .collect(),
+    }
 }
 
 fn rooted(nodes: Vec<Node>) -> Model {
@@ -31,10 +44,19 @@ type Shape = (Vec<Node>, Vec<(usize, Strength)>);
 
 fn shape() -> impl Strategy<Value = Shape> {
     (1..60_usize).prop_flat_map(|size| {
-        let strength = prop_oneof![4 => Just(Strength::Strong), 1 => prop::sample::select(&Strength::ALL[..])];
+        let strength =
+            prop_oneof![4 => Just(Strength::Strong), 1 => prop::sample::select(&Strength::ALL[..])];
         let reference = (0..size, strength).boxed();
-        let node = (0..5_u32, any::<bool>(), vec(prop::option::of(reference.clone()), 0..4));
-        let node = node.prop_map(|(class, is_fleeting, slots)| Node { class, is_fleeting, slots });
+        let node = (
+            0..5_u32,
+            any::<bool>(),
+            vec(prop::option::of(reference.clone()), 0..4),
+        );
+        let node = node.prop_map(|(class, is_fleeting, slots)| Node {
+            class,
+            is_fleeting,
+            slots,
+        });
         (vec(node, size), vec(reference, 1..4))
     })
 }
@@ -43,12 +65,20 @@ fn shape() -> impl Strategy<Value = Shape> {
 fn strengths((nodes, roots): &Shape) -> BTreeMap<usize, Strength> {
     let mut best = BTreeMap::new();
     loop {
-        let held = best.iter().flat_map(|(&holder, &firm): (&usize, &Strength)| {
-            nodes[holder].slots.iter().flatten().map(move |&(target, strength)| (target, strength.max(firm)))
-        });
+        let held = best
+            .iter()
+            .flat_map(|(&holder, &firm): (&usize, &Strength)| {
+                nodes[holder]
+                    .slots
+                    .iter()
+                    .flatten()
+                    .map(move |&(target, strength)| (target, strength.max(firm)))
+            });
         let mut next = BTreeMap::new();
         for (node, strength) in held.chain(roots.iter().copied()) {
-            next.entry(node).and_modify(|known: &mut Strength| *known = strength.min(*known)).or_insert(strength);
+            next.entry(node)
+                .and_modify(|known: &mut Strength| *known = strength.min(*known))
+                .or_insert(strength);
         }
         if next == best {
             return best;
@@ -85,12 +115,17 @@ fn holders_of_wanted(model: &mut Model) -> holders::Holders {
 
 fn path_to(model: &mut Model, node: usize) -> Option<paths::Path> {
     let is_wanted = |_: &Model, object: Object| Model::node(object.id) == node;
-    paths::search(model, &is_wanted, 1, Values::Shown, u64::MAX).unwrap().paths.pop()
+    paths::search(model, &is_wanted, 1, Values::Shown, u64::MAX)
+        .unwrap()
+        .paths
+        .pop()
 }
 
 /// The node that a path leads to, and its weakest reference.
 fn walk((nodes, roots): &Shape, steps: &[paths::PathStep]) -> (usize, Strength) {
-    let Step::Root(RootKind::Static(root)) = &steps[0].step else { panic!("{steps:?}") };
+    let Step::Root(RootKind::Static(root)) = &steps[0].step else {
+        panic!("{steps:?}")
+    };
     let (mut node, mut weakest) = roots[root.name.parse::<usize>().unwrap()];
     for step in &steps[1..] {
         let slot = match &step.step {
@@ -157,7 +192,11 @@ proptest! {
 fn queue(length: usize) -> Vec<Node> {
     let mut nodes = vec![node(QUEUE, [1])];
     for index in 0..length {
-        let next = if index + 1 < length { 2 * index + 3 } else { 2 * index + 1 };
+        let next = if index + 1 < length {
+            2 * index + 3
+        } else {
+            2 * index + 1
+        };
         nodes.extend([node(QUEUE_NODE, [next, 2 * index + 2]), node(WANTED, [])]);
     }
     nodes
@@ -166,26 +205,45 @@ fn queue(length: usize) -> Vec<Node> {
 #[test]
 fn long_and_wide_shapes_take_a_few_reads_for_each_object() {
     const SIZE: usize = 30_000;
-    let chain = (0..SIZE).map(|index| node(WANTED, [(index + 1) % SIZE])).collect();
-    let alternating = (0..2 * SIZE).map(|index| node(index as u32 % 2, [(index + 1) % (2 * SIZE)])).collect();
-    let wide = [node(ARRAY, 1..=SIZE)].into_iter().chain((0..SIZE).map(|_| node(WANTED, [0]))).collect();
+    let chain = (0..SIZE)
+        .map(|index| node(WANTED, [(index + 1) % SIZE]))
+        .collect();
+    let alternating = (0..2 * SIZE)
+        .map(|index| node(index as u32 % 2, [(index + 1) % (2 * SIZE)]))
+        .collect();
+    let wide = [node(ARRAY, 1..=SIZE)]
+        .into_iter()
+        .chain((0..SIZE).map(|_| node(WANTED, [0])))
+        .collect();
     for nodes in [chain, alternating, wide, queue(SIZE)] {
         let (objects, mut model) = (nodes.len() as u64, rooted(nodes));
         let holders = holders_of_wanted(&mut model).listed;
         assert_eq!((holders.len(), holders[0].amount.count), (1, SIZE as u64));
         assert!(path_to(&mut model, objects as usize - 1).is_some());
-        assert!(model.reads < 12 * objects, "{} reads of {objects} objects", model.reads);
+        assert!(
+            model.reads < 12 * objects,
+            "{} reads of {objects} objects",
+            model.reads
+        );
     }
 }
 
 #[test]
 fn a_large_settled_graph_is_finished_between_frequent_collections() {
     let mut nodes = queue(20_000);
-    nodes.iter_mut().step_by(2000).skip(1).for_each(|element| element.is_fleeting = true);
+    nodes
+        .iter_mut()
+        .step_by(2000)
+        .skip(1)
+        .for_each(|element| element.is_fleeting = true);
     let mut model = rooted(nodes);
     model.collections = vec![(1000, false); 1000];
     assert_eq!(holders_of_wanted(&mut model).listed[0].amount.count, 20_000);
-    assert!(model.collections.len() > 800, "{} were left", model.collections.len());
+    assert!(
+        model.collections.len() > 800,
+        "{} were left",
+        model.collections.len()
+    );
 }
 
 #[test]
@@ -201,8 +259,14 @@ fn a_queue_whose_first_node_is_taken_off_while_it_is_read_is_found() {
         }
     }));
     let holders = holders_of_wanted(&mut model).listed;
-    assert_eq!(holders[0].steps[1..], [Step::Inside("java.util.Queue".to_owned())]);
-    assert!(holders.len() == 1 && holders[0].amount.count >= 95, "{holders:?}");
+    assert_eq!(
+        holders[0].steps[1..],
+        [Step::Inside("java.util.Queue".to_owned())]
+    );
+    assert!(
+        holders.len() == 1 && holders[0].amount.count >= 95,
+        "{holders:?}"
+    );
     assert!(path_to(&mut model, 200).is_some());
 }
 
@@ -210,7 +274,14 @@ fn a_queue_whose_first_node_is_taken_off_while_it_is_read_is_found() {
 fn a_path_whose_edges_never_held_together_is_not_shown() {
     // The carrier leaves the pool before it gets its load, and drops that before it comes back.
     let pool = || {
-        let mut model = rooted(vec![node(PLAIN, [1]), Node { slots: vec![None], ..node(PLAIN, []) }, node(WANTED, [])]);
+        let mut model = rooted(vec![
+            node(PLAIN, [1]),
+            Node {
+                slots: vec![None],
+                ..node(PLAIN, [])
+            },
+            node(WANTED, []),
+        ]);
         let mut has_left = false;
         model.mutator = Some(Box::new(move |nodes, read| {
             if read == 0 && !has_left {
@@ -228,19 +299,32 @@ fn a_path_whose_edges_never_held_together_is_not_shown() {
 #[test]
 fn a_search_stops_at_its_bound_on_memory() {
     let refusal = holders::search(&mut rooted(queue(20_000)), &|_| true, 1, 50_000).unwrap_err();
-    assert!(matches!(refusal, SearchError::TooLarge(TooLarge { budget: 50_000 })));
+    assert!(matches!(
+        refusal,
+        SearchError::TooLarge(TooLarge { budget: 50_000 })
+    ));
 }
 
 #[test]
 fn a_path_is_headed_by_the_applications_field_nearest_to_its_end() {
-    let field = |class: &str, is_static| FieldName { class: class.to_owned(), name: "field".to_owned(), is_static };
+    let field = |class: &str, is_static| FieldName {
+        class: class.to_owned(),
+        name: "field".to_owned(),
+        is_static,
+    };
     let steps = [
-        Step::Root(RootKind::Static(field("org.springframework.boot.SpringApplication", true))),
+        Step::Root(RootKind::Static(field(
+            "org.springframework.boot.SpringApplication",
+            true,
+        ))),
         Step::Field(field("com.acme.Shop", false)),
         Step::Field(field("com.acme.Prices", false)),
         Step::Field(field("com.github.benmanes.caffeine.cache.PS", false)),
         Step::Field(field("java.lang.String", false)),
     ];
     assert_eq!(ownership::heading(&steps), 2);
-    assert_eq!(ownership::heading(&[steps[0].clone(), steps[3].clone(), steps[4].clone()]), 1);
+    assert_eq!(
+        ownership::heading(&[steps[0].clone(), steps[3].clone(), steps[4].clone()]),
+        1
+    );
 }

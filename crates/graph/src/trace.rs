@@ -42,7 +42,15 @@ pub trait Visitor<G: ObjectGraph> {
     fn reference_again(&mut self, _edge: Edge, _target: Id, _strength: Strength) {}
 
     /// Ends a scan that was not interrupted. Unless it `lasts`, an interruption voids it, and it will be repeated.
-    fn scanned(&mut self, _graph: &mut G, _holder: Object, _number: u32, _stage: Strength, _lasts: bool) {}
+    fn scanned(
+        &mut self,
+        _graph: &mut G,
+        _holder: Object,
+        _number: u32,
+        _stage: Strength,
+        _lasts: bool,
+    ) {
+    }
 
     /// These edges of `holder` have led to the objects with the next numbers.
     fn discovered(&mut self, _graph: &mut G, _holder: Object, _number: u32, _edges: &[Edge]) {}
@@ -134,7 +142,12 @@ pub fn trace<G: ObjectGraph>(
     weakest: Strength,
     budget: u64,
 ) -> Result<Traced, G::Error> {
-    let Some(settled) = graph.settle()? else { return Ok(Traced { end: End::Collected, has_unreadable: false }) };
+    let Some(settled) = graph.settle()? else {
+        return Ok(Traced {
+            end: End::Collected,
+            has_unreadable: false,
+        });
+    };
     let mut tracer = Tracer {
         graph,
         visitor,
@@ -161,7 +174,10 @@ pub fn trace<G: ObjectGraph>(
             Err(Break::Interrupted) => break End::Collected,
         }
     };
-    Ok(Traced { end, has_unreadable: tracer.has_unreadable })
+    Ok(Traced {
+        end,
+        has_unreadable: tracer.has_unreadable,
+    })
 }
 
 impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
@@ -170,7 +186,10 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         self.skips_fleeting = true;
         self.exhaust()?;
         self.skips_fleeting = false;
-        for strength in Strength::ALL.into_iter().filter(|&strength| strength <= weakest) {
+        for strength in Strength::ALL
+            .into_iter()
+            .filter(|&strength| strength <= weakest)
+        {
             self.strength = strength;
             self.add_roots()?;
             self.schedule();
@@ -182,7 +201,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     /// Tells whether the trace can go on.
     fn recover(&mut self) -> Result<bool, G::Error> {
-        let Some(settled) = self.graph.settle()? else { return Ok(false) };
+        let Some(settled) = self.graph.settle()? else {
+            return Ok(false);
+        };
         self.was_interrupted = true;
         if !self.frontier.has_stayed(&settled) {
             self.has_started_over = true;
@@ -208,7 +229,11 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     }
 
     fn check_interruption(&self) -> Flow<G> {
-        if self.graph.is_interrupted() { Err(Break::Interrupted) } else { Ok(()) }
+        if self.graph.is_interrupted() {
+            Err(Break::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     fn add_roots(&mut self) -> Flow<G> {
@@ -277,7 +302,11 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     fn visit_batch(&mut self) -> Flow<G> {
         // An older copy could lack an object that was made just before its holder was read.
         self.graph.forget_copies(Copies::Unfinished);
-        let (strength, is_settled, can_change) = (self.strength, self.batch.is_settled, self.graph.can_change());
+        let (strength, is_settled, can_change) = (
+            self.strength,
+            self.batch.is_settled,
+            self.graph.can_change(),
+        );
         while let Some((id, number)) = self.batch.first() {
             let Some(object) = self.graph.object(id) else {
                 self.check_interruption()?;
@@ -286,12 +315,33 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
                 continue;
             };
             self.batch.drop_first();
-            if self.visitor.object(self.graph, Reached { object, number, strength, is_settled }).is_break() {
+            if self
+                .visitor
+                .object(
+                    self.graph,
+                    Reached {
+                        object,
+                        number,
+                        strength,
+                        is_settled,
+                    },
+                )
+                .is_break()
+            {
                 return Err(Break::End(End::Stopped));
             }
-            let scan = Scan { id, number, slice: 0, is_settled, goes_on: true };
+            let scan = Scan {
+                id,
+                number,
+                slice: 0,
+                is_settled,
+                goes_on: true,
+            };
             if can_change && self.graph.class(object.class).is_head {
-                self.stages[strength as usize].heads.push(Scan { goes_on: false, ..scan });
+                self.stages[strength as usize].heads.push(Scan {
+                    goes_on: false,
+                    ..scan
+                });
             }
             self.scan(object, scan)?;
         }
@@ -311,8 +361,10 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     #[inline(always)]
     fn scan(&mut self, object: Object, scan: Scan) -> Flow<G> {
-        let (frontier, edges, first_number) = (&mut self.frontier, &mut self.edges, self.next_number);
-        let (visitor, stage, skips_fleeting) = (&mut *self.visitor, self.strength, self.skips_fleeting);
+        let (frontier, edges, first_number) =
+            (&mut self.frontier, &mut self.edges, self.next_number);
+        let (visitor, stage, skips_fleeting) =
+            (&mut *self.visitor, self.strength, self.skips_fleeting);
         let (mut weaker, mut holds_fleeting) = (0_u8, false);
         let has_more = self.graph.references(
             object,
@@ -321,7 +373,8 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             |edge, target, strength| {
                 let block = frontier.block_of(target);
                 if strength > stage {
-                    let is_wanted = V::SEES_ALL && strength == Strength::Passing || !frontier.has(block, target);
+                    let is_wanted = V::SEES_ALL && strength == Strength::Passing
+                        || !frontier.has(block, target);
                     weaker |= u8::from(is_wanted) << strength as u8;
                     return;
                 }
@@ -339,7 +392,8 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         );
         if !self.edges.is_empty() {
             self.next_number += self.edges.len() as u32;
-            self.visitor.discovered(self.graph, object, scan.number, &self.edges);
+            self.visitor
+                .discovered(self.graph, object, scan.number, &self.edges);
             self.edges.clear();
         }
         if self.graph.is_interrupted() {
@@ -347,24 +401,42 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             return Err(Break::Interrupted);
         }
         if V::SEES_ALL {
-            self.visitor.scanned(self.graph, object, scan.number, stage, scan.is_settled && !holds_fleeting);
+            self.visitor.scanned(
+                self.graph,
+                object,
+                scan.number,
+                stage,
+                scan.is_settled && !holds_fleeting,
+            );
         }
         if has_more || weaker != 0 || holds_fleeting && scan.is_settled {
             self.remember(scan, has_more, weaker, holds_fleeting);
         }
         self.steps += 1;
-        if self.steps.is_multiple_of(STEPS_PER_CHECK) { self.check_budget() } else { Ok(()) }
+        if self.steps.is_multiple_of(STEPS_PER_CHECK) {
+            self.check_budget()
+        } else {
+            Ok(())
+        }
     }
 
     /// `weaker` has a bit for each strength of the references that were not followed.
     #[inline(never)]
     fn remember(&mut self, scan: Scan, has_more: bool, weaker: u8, holds_fleeting: bool) {
-        let only_this = Scan { goes_on: false, ..scan };
+        let only_this = Scan {
+            goes_on: false,
+            ..scan
+        };
         if has_more && scan.goes_on {
-            self.scans.push(Scan { slice: scan.slice + 1, ..scan });
+            self.scans.push(Scan {
+                slice: scan.slice + 1,
+                ..scan
+            });
         }
         if holds_fleeting && scan.is_settled {
-            self.stages[self.strength as usize].entrances.push(only_this);
+            self.stages[self.strength as usize]
+                .entrances
+                .push(only_this);
         }
         for (index, stage) in self.stages.iter_mut().enumerate() {
             if weaker >> index & 1 == 1 {
@@ -377,9 +449,15 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     fn check_budget(&self) -> Flow<G> {
         let may_rest = !self.has_started_over && (self.skips_fleeting || !self.was_interrupted);
         self.graph.note_progress(self.next_number.into(), may_rest);
-        let of_stage = |stage: &Stage| stage.put_off.len() + stage.entrances.len() + stage.heads.len();
+        let of_stage =
+            |stage: &Stage| stage.put_off.len() + stage.entrances.len() + stage.heads.len();
         let scans = self.scans.len() + self.stages.iter().map(of_stage).sum::<usize>();
-        let bytes = self.frontier.bytes() + self.visitor.bytes() + (scans * size_of::<Scan>()) as u64;
-        if bytes > self.budget || self.next_number > MAX_NUMBER { Err(Break::End(End::TooLarge)) } else { Ok(()) }
+        let bytes =
+            self.frontier.bytes() + self.visitor.bytes() + (scans * size_of::<Scan>()) as u64;
+        if bytes > self.budget || self.next_number > MAX_NUMBER {
+            Err(Break::End(End::TooLarge))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -53,7 +53,11 @@ impl Tree {
 
     #[inline]
     fn begin_record(&mut self, objects: u32) {
-        if self.pages.last().is_none_or(|&(first, _)| self.objects - first >= PAGE_OBJECTS) {
+        if self
+            .pages
+            .last()
+            .is_none_or(|&(first, _)| self.objects - first >= PAGE_OBJECTS)
+        {
             self.pages.push((self.objects, self.bytes.len()));
             self.last_holder = 0;
         }
@@ -61,7 +65,11 @@ impl Tree {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { tree: self, first: 0, origins: Vec::new() }
+        Reader {
+            tree: self,
+            first: 0,
+            origins: Vec::new(),
+        }
     }
 }
 
@@ -98,7 +106,11 @@ impl Reader<'_> {
             let number = take_change(&mut bytes, &mut holder) as u32;
             let (label, mut edge) = (take(&mut bytes) as u32, 0);
             for _ in 0..edges {
-                self.origins.push(Origin::Holder { number, label, edge: decode(take_change(&mut bytes, &mut edge)) });
+                self.origins.push(Origin::Holder {
+                    number,
+                    label,
+                    edge: decode(take_change(&mut bytes, &mut edge)),
+                });
             }
         }
     }
@@ -158,13 +170,20 @@ fn take(bytes: &mut &[u8]) -> u64 {
 /// The distance, with its sign in the lowest bit.
 #[inline(always)]
 fn put_change(bytes: &mut Vec<u8>, last: &mut u64, number: u64) {
-    put(bytes, number.abs_diff(*last) << 1 | u64::from(number < *last));
+    put(
+        bytes,
+        number.abs_diff(*last) << 1 | u64::from(number < *last),
+    );
     *last = number;
 }
 
 #[inline(always)]
 fn take_change(bytes: &mut &[u8], last: &mut u64) -> u64 {
     let change = take(bytes);
-    *last = if change & 1 == 0 { *last + (change >> 1) } else { *last - (change >> 1) };
+    *last = if change & 1 == 0 {
+        *last + (change >> 1)
+    } else {
+        *last - (change >> 1)
+    };
     *last
 }

@@ -8,7 +8,16 @@ use crate::graph::{Object, ObjectGraph, Unread, Value, follow};
 const MAX_ELEMENTS: u32 = 16;
 const MAX_CHARS: u32 = 200;
 const STRING: &str = "java.lang.String";
-const BOXES: [&str; 8] = ["Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double"];
+const BOXES: [&str; 8] = [
+    "Boolean",
+    "Byte",
+    "Character",
+    "Short",
+    "Integer",
+    "Long",
+    "Float",
+    "Double",
+];
 
 /// Whether the contents of strings and arrays, and the keys of maps, are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +51,11 @@ pub enum Content {
 /// The start of a `String`'s text, and its whole length.
 pub fn text<G: ObjectGraph>(graph: &mut G, string: Object) -> Option<(String, u32)> {
     let array = follow(graph, string, "value")?;
-    let bytes_per_char = if graph.field(string, "coder") == Some(Value::Integer(1)) { 2 } else { 1 };
+    let bytes_per_char = if graph.field(string, "coder") == Some(Value::Integer(1)) {
+        2
+    } else {
+        1
+    };
     let unit = |element: &Value| match *element {
         Value::Char(unit) => Some(unit),
         Value::Integer(byte) => Some(u16::from(byte as u8)),
@@ -50,9 +63,20 @@ pub fn text<G: ObjectGraph>(graph: &mut G, string: Object) -> Option<(String, u3
     };
     let elements = graph.elements(array, MAX_CHARS * bytes_per_char);
     let parts = elements.iter().map(unit).collect::<Option<Vec<u16>>>()?;
-    let join = |parts: &[u16]| parts.iter().rev().fold(0, |unit: u16, part| unit << 8 | part);
-    let units: Vec<u16> = parts.chunks_exact(bytes_per_char as usize).map(join).collect();
-    Some((String::from_utf16_lossy(&units), array.length / bytes_per_char))
+    let join = |parts: &[u16]| {
+        parts
+            .iter()
+            .rev()
+            .fold(0, |unit: u16, part| unit << 8 | part)
+    };
+    let units: Vec<u16> = parts
+        .chunks_exact(bytes_per_char as usize)
+        .map(join)
+        .collect();
+    Some((
+        String::from_utf16_lossy(&units),
+        array.length / bytes_per_char,
+    ))
 }
 
 /// Each field or first element, by its name.
@@ -60,10 +84,20 @@ pub fn of<G: ObjectGraph>(graph: &mut G, object: Object, values: Values) -> Vec<
     let class = graph.class(object.class).clone();
     let mut shown = Vec::new();
     if let Some(element_type) = class.name.strip_suffix("[]") {
-        shown.push(("length".to_owned(), plain("int", Value::Integer(object.length.into()))));
-        let limit = if values == Values::Shown { MAX_ELEMENTS } else { 0 };
+        shown.push((
+            "length".to_owned(),
+            plain("int", Value::Integer(object.length.into())),
+        ));
+        let limit = if values == Values::Shown {
+            MAX_ELEMENTS
+        } else {
+            0
+        };
         for (index, element) in graph.elements(object, limit).into_iter().enumerate() {
-            shown.push((format!("[{index}]"), of_value(graph, element_type, element, values)));
+            shown.push((
+                format!("[{index}]"),
+                of_value(graph, element_type, element, values),
+            ));
         }
     }
     if class.name == STRING || class.role == Role::Mirror {
@@ -73,18 +107,28 @@ pub fn of<G: ObjectGraph>(graph: &mut G, object: Object, values: Values) -> Vec<
     let is_entry = fields.iter().any(|field| field.name.name == "key") && class.role != Role::Plain;
     let mut names = HashSet::default();
     // The subclass comes first, so that a field that it hides is the one to be qualified.
-    for field in fields.chunk_by(|a, b| a.name.class == b.name.class).rev().flatten() {
+    for field in fields
+        .chunk_by(|a, b| a.name.class == b.name.class)
+        .rev()
+        .flatten()
+    {
         let name = &field.name.name;
         let value = match (name.as_str(), field.value) {
             // The hash of a short text gives it away.
-            ("hash", _) if values == Values::Withheld && (is_entry || class.name == STRING) => continue,
+            ("hash", _) if values == Values::Withheld && (is_entry || class.name == STRING) => {
+                continue;
+            }
             ("key", Value::Object(id)) if is_entry => match graph.object(id) {
                 Some(key) => of_key(graph, key, values),
                 None => plain(&field.type_name, Value::Unknown(Unread::Collected)),
             },
             (_, value) => of_value(graph, &field.type_name, value, values),
         };
-        let name = if names.insert(name) { name.clone() } else { format!("{}.{name}", field.name.class) };
+        let name = if names.insert(name) {
+            name.clone()
+        } else {
+            format!("{}.{name}", field.name.class)
+        };
         shown.push((name, value));
     }
     shown
@@ -94,16 +138,25 @@ pub(crate) fn of_key<G: ObjectGraph>(graph: &mut G, key: Object, values: Values)
     let shown = summary(graph, key, values);
     match values {
         Values::Shown => shown,
-        Values::Withheld => Shown { content: Content::Opaque, ..shown },
+        Values::Withheld => Shown {
+            content: Content::Opaque,
+            ..shown
+        },
     }
 }
 
 fn plain(type_name: &str, value: Value) -> Shown {
-    Shown { type_name: type_name.to_owned(), content: Content::Plain(value), length: None }
+    Shown {
+        type_name: type_name.to_owned(),
+        content: Content::Plain(value),
+        length: None,
+    }
 }
 
 fn of_value<G: ObjectGraph>(graph: &mut G, declared: &str, value: Value, values: Values) -> Shown {
-    let Value::Object(id) = value else { return plain(declared, value) };
+    let Value::Object(id) = value else {
+        return plain(declared, value);
+    };
     match graph.object(id) {
         Some(object) => summary(graph, object, values),
         None => plain(declared, Value::Unknown(Unread::Collected)),
@@ -114,20 +167,32 @@ fn of_value<G: ObjectGraph>(graph: &mut G, declared: &str, value: Value, values:
 fn summary<G: ObjectGraph>(graph: &mut G, object: Object, values: Values) -> Shown {
     let class = graph.class(object.class);
     let (type_name, role, is_enum) = (class.name.clone(), class.role, class.is_a("java.lang.Enum"));
-    let is_box = type_name.strip_prefix("java.lang.").is_some_and(|simple| BOXES.contains(&simple));
+    let is_box = type_name
+        .strip_prefix("java.lang.")
+        .is_some_and(|simple| BOXES.contains(&simple));
     let mut length = (role == Role::Array).then_some(object.length);
     let content = if type_name == STRING {
         let text = text(graph, object);
         length = text.as_ref().map(|&(_, length)| length);
-        text.filter(|_| values == Values::Shown).map(|(text, _)| Content::Text(text))
+        text.filter(|_| values == Values::Shown)
+            .map(|(text, _)| Content::Text(text))
     } else if role == Role::Mirror {
-        graph.mirrored(object).and_then(|mirrored| graph.mirrored_name(mirrored)).map(Content::Name)
+        graph
+            .mirrored(object)
+            .and_then(|mirrored| graph.mirrored_name(mirrored))
+            .map(Content::Name)
     } else if is_box {
         graph.field(object, "value").map(Content::Boxed)
     } else if is_enum {
-        follow(graph, object, "name").and_then(|name| text(graph, name)).map(|(name, _)| Content::Name(name))
+        follow(graph, object, "name")
+            .and_then(|name| text(graph, name))
+            .map(|(name, _)| Content::Name(name))
     } else {
         None
     };
-    Shown { type_name, content: content.unwrap_or(Content::Opaque), length }
+    Shown {
+        type_name,
+        content: content.unwrap_or(Content::Opaque),
+        length,
+    }
 }

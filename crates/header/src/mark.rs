@@ -56,8 +56,13 @@ impl Mark {
             class: format.class.map(|bits| bits.of(word) as u32),
             displaced: None,
         };
-        let overwritten =
-            |state, pointer| Mark { hash: Hash::Unknown, age: None, pointer, class: None, ..in_place(state) };
+        let overwritten = |state, pointer| Mark {
+            hash: Hash::Unknown,
+            age: None,
+            pointer,
+            class: None,
+            ..in_place(state)
+        };
         let third_bit = word & THIRD_BIT != 0;
 
         let mark = match word & TAG_MASK {
@@ -69,11 +74,17 @@ impl Mark {
             TAG_LOCKED if word == 0 => overwritten(State::Inflating, None),
             TAG_LOCKED => overwritten(State::StackLocked, Some(word & !spare_bit(format))),
             TAG_INFLATED if format.monitor_table => in_place(State::Inflated),
-            TAG_INFLATED => overwritten(State::Inflated, Some(word & !(TAG_MASK | spare_bit(format)))),
+            TAG_INFLATED => overwritten(
+                State::Inflated,
+                Some(word & !(TAG_MASK | spare_bit(format))),
+            ),
             _ => return overwritten(State::Marked, None),
         };
         if third_bit && format.third_bit == ThirdBit::SelfForwarded {
-            return Mark { state: State::SelfForwarded, ..mark };
+            return Mark {
+                state: State::SelfForwarded,
+                ..mark
+            };
         }
         mark
     }
@@ -117,14 +128,22 @@ fn hash_in(word: u64, format: &MarkFormat) -> Hash {
 /// Bit 2 belongs to a pointer, except where the collector may borrow it.
 #[inline]
 fn spare_bit(format: &MarkFormat) -> u64 {
-    if format.third_bit == ThirdBit::SelfForwarded { THIRD_BIT } else { 0 }
+    if format.third_bit == ThirdBit::SelfForwarded {
+        THIRD_BIT
+    } else {
+        0
+    }
 }
 
 #[inline]
 fn biased(mark: Mark, epoch: Bits) -> Mark {
     let thread = mark.word & (u64::MAX << (epoch.shift + epoch.width));
     Mark {
-        state: if thread == 0 { State::Biasable } else { State::Biased },
+        state: if thread == 0 {
+            State::Biasable
+        } else {
+            State::Biased
+        },
         hash: Hash::Absent,
         pointer: (thread != 0).then_some(thread),
         epoch: Some(epoch.of(mark.word) as u8),
@@ -151,7 +170,13 @@ pub fn fields(format: &MarkFormat) -> Vec<(&'static str, Bits)> {
     for (name, bits) in named.into_iter().flatten() {
         let end = bits.shift + bits.width;
         if end < top {
-            fields.push(("unused", Bits { shift: end, width: top - end }));
+            fields.push((
+                "unused",
+                Bits {
+                    shift: end,
+                    width: top - end,
+                },
+            ));
         }
         fields.push((name, bits));
         top = bits.shift;

@@ -28,14 +28,29 @@ pub fn find_instances(graph: &mut DumpGraph, name: &str, top: Option<usize>) -> 
     }
 
     let (is_wanted, budget) = (|class: &Class| selection.has(class), graph.spare_bytes());
-    let holders = holders::search(graph, &is_wanted, top, budget).map_err(|error| refusal(graph, error))?;
-    let gap = finding::gap_for(&holders.gaps, counted.iter().map(|(class, _)| class).filter(|it| is_wanted(it)));
+    let holders =
+        holders::search(graph, &is_wanted, top, budget).map_err(|error| refusal(graph, error))?;
+    let gap = finding::gap_for(
+        &holders.gaps,
+        counted
+            .iter()
+            .map(|(class, _)| class)
+            .filter(|it| is_wanted(it)),
+    );
     find.add_holders(holders, gap);
     Ok(completed(graph, find))
 }
 
-pub fn find_object(graph: &mut DumpGraph, address: u64, values: Values, wants_path: bool) -> Answer<Find> {
-    let mut find = Find { address: Some(Word(address)), ..empty_find(graph) };
+pub fn find_object(
+    graph: &mut DumpGraph,
+    address: u64,
+    values: Values,
+    wants_path: bool,
+) -> Answer<Find> {
+    let mut find = Find {
+        address: Some(Word(address)),
+        ..empty_find(graph)
+    };
     let Some(object) = graph.object(address) else {
         find.notes.push(
             "Collections move objects, and one runs before most dumps. So take the address from the dump itself."
@@ -44,11 +59,23 @@ pub fn find_object(graph: &mut DumpGraph, address: u64, values: Values, wants_pa
         return Ok(find);
     };
     let class = graph.class(object.class).clone();
-    let mut described = Match::of(class.name.clone(), object.bytes, None, &values::of(graph, object, values));
+    let mut described = Match::of(
+        class.name.clone(),
+        object.bytes,
+        None,
+        &values::of(graph, object, values),
+    );
     if wants_path {
-        let (is_it, budget) = (|_: &DumpGraph, met: Object| met.id == address, graph.spare_bytes());
-        let found = paths::search(graph, &is_it, 1, values, budget).map_err(|error| refusal(graph, error))?;
-        described.add_path(found.paths.first(), finding::gap_for(&found.gaps, [&class].into_iter()));
+        let (is_it, budget) = (
+            |_: &DumpGraph, met: Object| met.id == address,
+            graph.spare_bytes(),
+        );
+        let found = paths::search(graph, &is_it, 1, values, budget)
+            .map_err(|error| refusal(graph, error))?;
+        described.add_path(
+            found.paths.first(),
+            finding::gap_for(&found.gaps, [&class].into_iter()),
+        );
     }
     (find.found, find.matches) = (1, vec![described]);
     Ok(completed(graph, find))
@@ -57,9 +84,14 @@ pub fn find_object(graph: &mut DumpGraph, address: u64, values: Values, wants_pa
 fn empty_find(graph: &DumpGraph) -> Find {
     let contents = graph.contents();
     let mut find = Find::empty(contents.vm(), contents.origin.clone());
+    find.notes.extend(
+        contents
+            .damage
+            .iter()
+            .map(|damage| format!("The dump {damage}. What follows that place is missed.")),
+    );
     find.notes
-        .extend(contents.damage.iter().map(|damage| format!("The dump {damage}. What follows that place is missed.")));
-    find.notes.extend(contents.doubt_of_format().map(str::to_owned));
+        .extend(contents.doubt_of_format().map(str::to_owned));
     find
 }
 
@@ -87,10 +119,18 @@ struct Counter(Vec<Count>);
 
 impl Visitor<DumpGraph> for Counter {
     #[inline(always)]
-    fn object(&mut self, graph: &mut DumpGraph, Reached { object, .. }: Reached) -> ControlFlow<()> {
+    fn object(
+        &mut self,
+        graph: &mut DumpGraph,
+        Reached { object, .. }: Reached,
+    ) -> ControlFlow<()> {
         while self.0.len() <= object.class as usize {
             let is_array = graph.class(self.0.len() as u32).role == Role::Array;
-            self.0.push(if is_array { Count::of_arrays(graph.contents().format.alignment) } else { Count::default() });
+            self.0.push(if is_array {
+                Count::of_arrays(graph.contents().format.alignment)
+            } else {
+                Count::default()
+            });
         }
         self.0[object.class as usize].add_many(1, object.bytes, object.length);
         ControlFlow::Continue(())
@@ -128,9 +168,9 @@ pub fn reachable_census(graph: &mut DumpGraph) -> Answer<CensusReport> {
     };
     report.census.reachable_only = Some(true);
     report.census.notes.extend(reading.notes());
-    report
-        .census
-        .notes
-        .push("A few of the JDK's own objects are missing, since a dump does not tell what holds them.".to_owned());
+    report.census.notes.push(
+        "A few of the JDK's own objects are missing, since a dump does not tell what holds them."
+            .to_owned(),
+    );
     Ok(report)
 }

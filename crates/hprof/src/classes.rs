@@ -23,13 +23,17 @@ pub struct Classes {
 
 impl Classes {
     pub fn new(id_bytes: usize) -> Classes {
-        Classes { id_bytes, ..Classes::default() }
+        Classes {
+            id_bytes,
+            ..Classes::default()
+        }
     }
 
     pub fn add_symbol(&mut self, id: u64, text: &[u8]) {
         // Most of a JVM's symbols, by size, are the descriptors of methods.
         if !text.starts_with(b"(") {
-            self.symbols.insert(id, (self.text.len() as u32, text.len() as u32));
+            self.symbols
+                .insert(id, (self.text.len() as u32, text.len() as u32));
             self.text.extend(text);
         }
     }
@@ -44,7 +48,9 @@ impl Classes {
     }
 
     pub fn symbol(&self, id: u64) -> &[u8] {
-        self.symbols.get(&id).map_or(&[], |&(start, length)| &self.text[start as usize..][..length as usize])
+        self.symbols.get(&id).map_or(&[], |&(start, length)| {
+            &self.text[start as usize..][..length as usize]
+        })
     }
 
     pub fn text(&self, symbol: u64) -> Cow<'_, str> {
@@ -58,7 +64,9 @@ impl Classes {
 
     /// As the VM spells it: `java/lang/String`.
     pub fn internal_name(&self, class: u64) -> &[u8] {
-        self.names.get(&class).map_or(&[], |&symbol| self.symbol(symbol))
+        self.names
+            .get(&class)
+            .map_or(&[], |&symbol| self.symbol(symbol))
     }
 
     pub fn name(&self, class: u64) -> String {
@@ -70,43 +78,79 @@ impl Classes {
 
     /// HotSpot's ids are addresses, and so are aligned. Other writers number the objects.
     pub fn ids_are_addresses(&self) -> bool {
-        self.dumped.keys().filter(|id| !id.is_multiple_of(8)).count() <= self.dumped.len() / 2
+        self.dumped
+            .keys()
+            .filter(|id| !id.is_multiple_of(8))
+            .count()
+            <= self.dumped.len() / 2
     }
 
     pub fn of_boot_loader(&self, internal_name: &str) -> Option<&ClassDump> {
-        self.dumped.values().find(|it| it.loader == 0 && self.internal_name(it.address) == internal_name.as_bytes())
+        self.dumped
+            .values()
+            .find(|it| it.loader == 0 && self.internal_name(it.address) == internal_name.as_bytes())
     }
 
     /// The class and its superclasses, from the class up. `None` if the dump lacks one of them.
     pub fn ancestry(&self, class: u64) -> Option<Vec<&ClassDump>> {
         let mut ancestry = vec![self.dumped.get(&class)?];
         while let superclass @ 1.. = ancestry.last()?.superclass {
-            ancestry.push(self.dumped.get(&superclass).filter(|_| ancestry.len() < MAX_DEPTH)?);
+            ancestry.push(
+                self.dumped
+                    .get(&superclass)
+                    .filter(|_| ancestry.len() < MAX_DEPTH)?,
+            );
         }
         Some(ancestry)
     }
 
     /// The object that a static field refers to.
     pub fn static_object(&self, class: &ClassDump, field: &str) -> Option<u64> {
-        let found = class.statics.iter().find(|(name, ..)| self.symbol(*name) == field.as_bytes());
-        found.map(|&(_, _, object)| object).filter(|&object| object != 0)
+        let found = class
+            .statics
+            .iter()
+            .find(|(name, ..)| self.symbol(*name) == field.as_bytes());
+        found
+            .map(|&(_, _, object)| object)
+            .filter(|&object| object != 0)
     }
 
     /// Where `class`'s own fields hold this one.
     pub fn field(&self, class: &ClassDump, field: &str) -> Option<(usize, Type)> {
-        let index = class.fields.iter().position(|(name, _)| self.symbol(*name) == field.as_bytes())?;
-        let offset = class.fields[..index].iter().map(|(_, kind)| kind.bytes(self.id_bytes)).sum();
+        let index = class
+            .fields
+            .iter()
+            .position(|(name, _)| self.symbol(*name) == field.as_bytes())?;
+        let offset = class.fields[..index]
+            .iter()
+            .map(|(_, kind)| kind.bytes(self.id_bytes))
+            .sum();
         Some((offset, class.fields[index].1))
     }
 
     /// A cursor on the field of an instance that the class `declared_in` declares.
-    pub fn value<'b>(&self, class: u64, body: &'b [u8], declared_in: &str, field: &str) -> Option<Cursor<'b>> {
-        let mut cursor = Cursor { rest: body, id_bytes: self.id_bytes };
+    pub fn value<'b>(
+        &self,
+        class: u64,
+        body: &'b [u8],
+        declared_in: &str,
+        field: &str,
+    ) -> Option<Cursor<'b>> {
+        let mut cursor = Cursor {
+            rest: body,
+            id_bytes: self.id_bytes,
+        };
         for class in self.ancestry(class)? {
             if self.internal_name(class.address) == declared_in.as_bytes() {
                 return cursor.take(self.field(class, field)?.0).map(|_| cursor);
             }
-            cursor.take(class.fields.iter().map(|(_, kind)| kind.bytes(self.id_bytes)).sum())?;
+            cursor.take(
+                class
+                    .fields
+                    .iter()
+                    .map(|(_, kind)| kind.bytes(self.id_bytes))
+                    .sum(),
+            )?;
         }
         None
     }

@@ -40,7 +40,12 @@ pub struct Contents {
 
 impl Contents {
     /// An error is the rest of a sentence that starts with the file's name.
-    pub fn read(mut input: Input, mut scan: Scan, milliseconds: u64, flags: &Flags) -> Result<Contents, String> {
+    pub fn read(
+        mut input: Input,
+        mut scan: Scan,
+        milliseconds: u64,
+        flags: &Flags,
+    ) -> Result<Contents, String> {
         let problem = scan.read(&mut input).err();
         let damage = problem.map(|problem| describe(problem, &input, &scan));
         if !scan.classes.ids_are_addresses() {
@@ -51,21 +56,29 @@ impl Contents {
         }
         if scan.tally.address_bits == 0 && problem != Some(Problem::NoCopy) {
             let damage = damage.unwrap_or("holds no objects".to_owned());
-            return Err(format!("{damage}, so there is nothing to count; dump the heap again"));
+            return Err(format!(
+                "{damage}, so there is nothing to count; dump the heap again"
+            ));
         }
         scan.find_values(&mut input);
-        scan.tally.subtract_class_objects(scan.classes.dumped.keys().copied().collect());
+        scan.tally
+            .subtract_class_objects(scan.classes.dumped.keys().copied().collect());
 
         let version = scan.version.and_then(|version| scan.values.string(version));
-        let release = version.as_ref().and_then(|version| version.parse::<Release>().ok());
+        let release = version
+            .as_ref()
+            .and_then(|version| version.parse::<Release>().ok());
         let found = format::infer(&scan, release.map(|release| release.0));
-        let format =
-            format::overridden(found.format, flags).map_err(|it| format!("cannot have these --flags: {it}"))?;
+        let format = format::overridden(found.format, flags)
+            .map_err(|it| format!("cannot have these --flags: {it}"))?;
         Ok(Contents {
             scan,
             format,
             damage,
-            origin: Origin::at(Via::Hprof, UNIX_EPOCH.checked_add(Duration::from_millis(milliseconds))),
+            origin: Origin::at(
+                Via::Hprof,
+                UNIX_EPOCH.checked_add(Duration::from_millis(milliseconds)),
+            ),
             version,
             is_dense: found.is_dense && format == found.format,
             format_note: format_note(&found, &format, flags),
@@ -89,22 +102,37 @@ impl Contents {
         if let Some(counts) = only {
             sizes.replace_counts(counts);
         }
-        let mut census = std::mem::take(&mut sizes.counted).report(sizes.contents(), &self.format, 1).without_headers();
+        let mut census = std::mem::take(&mut sizes.counted)
+            .report(sizes.contents(), &self.format, 1)
+            .without_headers();
         sizes.approximate.sort_unstable_by(|a, b| b.cmp(a));
-        let mut unnamed: HashSet<&String> = census.classes.iter().map(|class| &class.name).collect();
-        census.approximate = sizes.approximate.into_iter().map(|it| it.1).filter(|name| unnamed.remove(name)).collect();
-        census.method = format!("from a {}heap dump", if self.is_gzipped { "gzipped " } else { "" });
+        let mut unnamed: HashSet<&String> =
+            census.classes.iter().map(|class| &class.name).collect();
+        census.approximate = sizes
+            .approximate
+            .into_iter()
+            .map(|it| it.1)
+            .filter(|name| unnamed.remove(name))
+            .collect();
+        census.method = format!(
+            "from a {}heap dump",
+            if self.is_gzipped { "gzipped " } else { "" }
+        );
         census.truncated = self.damage.is_some();
 
         let mut notes = Vec::new();
         if let Some(damage) = &self.damage {
-            notes.push(format!("The dump {damage}. What follows that place is not counted."));
+            notes.push(format!(
+                "The dump {damage}. What follows that place is not counted."
+            ));
         }
         notes.push(self.format_note.clone());
         notes.extend(approximate_note(&census.approximate));
         if sizes.undefined > 0 {
             let objects = counted(sizes.undefined, "object");
-            notes.push(format!("{objects} of classes that the dump does not define are left out."));
+            notes.push(format!(
+                "{objects} of classes that the dump does not define are left out."
+            ));
         }
         if sizes.lacks_loaders {
             notes.push("The class or the name of some class loaders could not be read.".to_owned());
@@ -116,7 +144,11 @@ impl Contents {
             ));
         }
         census.notes.splice(..0, notes);
-        CensusReport { vm: self.vm(), origin: self.origin.clone(), census }
+        CensusReport {
+            vm: self.vm(),
+            origin: self.origin.clone(),
+            census,
+        }
     }
 
     pub fn vm(&self) -> Vm {
@@ -147,9 +179,23 @@ impl Contents {
 }
 
 fn describe(problem: Problem, input: &Input, scan: &Scan) -> String {
-    let place = format!("byte {}{}", count(input.position()), if input.is_gzipped() { " when unpacked" } else { "" });
+    let place = format!(
+        "byte {}{}",
+        count(input.position()),
+        if input.is_gzipped() {
+            " when unpacked"
+        } else {
+            ""
+        }
+    );
     let limit = bytes(scan.most_bytes as u64);
-    match (problem, input.error.as_ref().filter(|error| error.kind() != io::ErrorKind::UnexpectedEof)) {
+    match (
+        problem,
+        input
+            .error
+            .as_ref()
+            .filter(|error| error.kind() != io::ErrorKind::UnexpectedEof),
+    ) {
         (Problem::Truncated, Some(error)) => {
             format!("is damaged before {place} ({error}), so what was read may be wrong")
         }
@@ -166,14 +212,25 @@ fn describe(problem: Problem, input: &Input, scan: &Scan) -> String {
 
 fn format_note(found: &Found, used: &ObjectFormat, flags: &Flags) -> String {
     let sizes = |format: &ObjectFormat| {
-        let ObjectFormat { header_bytes, reference_bytes, alignment, .. } = format;
-        format!("{header_bytes}-byte headers, {reference_bytes}-byte references and {alignment}-byte alignment")
+        let ObjectFormat {
+            header_bytes,
+            reference_bytes,
+            alignment,
+            ..
+        } = format;
+        format!(
+            "{header_bytes}-byte headers, {reference_bytes}-byte references and {alignment}-byte alignment"
+        )
     };
     let (shown, used) = (sizes(&found.format), sizes(used));
     match (found.is_certain, shown == used) {
         (true, true) => format!("The addresses in the dump show {used}."),
-        (true, false) => format!("The sizes follow --flags: {used}. The addresses in the dump show {shown}."),
-        (false, _) if !flags.words().is_empty() => format!("The sizes follow --flags and the JDK's defaults: {used}."),
+        (true, false) => {
+            format!("The sizes follow --flags: {used}. The addresses in the dump show {shown}.")
+        }
+        (false, _) if !flags.words().is_empty() => {
+            format!("The sizes follow --flags and the JDK's defaults: {used}.")
+        }
         (false, _) => format!(
             "The addresses in the dump do not settle the JVM's settings, so {used} are assumed. Give its flags with --flags."
         ),
@@ -181,7 +238,12 @@ fn format_note(found: &Found, used: &ObjectFormat, flags: &Flags) -> String {
 }
 
 fn approximate_note(classes: &[String]) -> Option<String> {
-    let named = classes.iter().take(APPROXIMATE_CLASSES_NAMED).cloned().collect::<Vec<_>>().join(", ");
+    let named = classes
+        .iter()
+        .take(APPROXIMATE_CLASSES_NAMED)
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(", ");
     let more = match classes.len().saturating_sub(APPROXIMATE_CLASSES_NAMED) {
         0 => String::new(),
         more => format!(" and {more} more, which the JSON lists"),

@@ -69,7 +69,11 @@ impl Index {
         };
         self.last = Some((id >> BLOCK_BITS, position));
         let (block, lowest) = (&self.blocks[position], id << PLACE_BITS);
-        let place_in = |entry: &Entry| entry.checked_sub(lowest).filter(|place| place >> PLACE_BITS == 0);
+        let place_in = |entry: &Entry| {
+            entry
+                .checked_sub(lowest)
+                .filter(|place| place >> PLACE_BITS == 0)
+        };
         if block.get(self.next_entry).and_then(place_in).is_none() {
             self.next_entry = block.partition_point(|&entry| entry < lowest);
         }
@@ -116,21 +120,48 @@ impl Copy {
 
 impl Indexer {
     /// `temporary` makes the file for a copy, if one is needed.
-    pub fn new(input: &Input, id_bytes: usize, temporary: impl FnOnce() -> io::Result<File>) -> io::Result<Indexer> {
+    pub fn new(
+        input: &Input,
+        id_bytes: usize,
+        temporary: impl FnOnce() -> io::Result<File>,
+    ) -> io::Result<Indexer> {
         let store = match input.plain_file() {
             Some(file) => Store::Dump(file.try_clone()?),
-            None => Store::Copy(Copy { file: BufWriter::with_capacity(1 << 16, temporary()?), length: 0, error: None }),
+            None => Store::Copy(Copy {
+                file: BufWriter::with_capacity(1 << 16, temporary()?),
+                length: 0,
+                error: None,
+            }),
         };
-        Ok(Indexer { id_bytes, index: Index::default(), roots: Vec::new(), store })
+        Ok(Indexer {
+            id_bytes,
+            index: Index::default(),
+            roots: Vec::new(),
+            store,
+        })
     }
 
     /// Takes whole records, which lie at `position` in the dump.
     pub fn add(&mut self, records: &[u8], position: u64) {
-        records::parse(records, self.id_bytes, &mut Run { indexer: self, records, position });
+        records::parse(
+            records,
+            self.id_bytes,
+            &mut Run {
+                indexer: self,
+                records,
+                position,
+            },
+        );
     }
 
     /// Takes an object of which only `head` has been read, and reads its body. Tells whether the dump has all of that.
-    pub fn add_large(&mut self, object: Object, head: &[u8], body_bytes: u64, input: &mut Input) -> bool {
+    pub fn add_large(
+        &mut self,
+        object: Object,
+        head: &[u8],
+        body_bytes: u64,
+        input: &mut Input,
+    ) -> bool {
         let (start, end) = (input.position(), input.position() + body_bytes);
         let place = match &mut self.store {
             Store::Dump(_) => start - head.len() as u64,
@@ -169,10 +200,15 @@ impl Indexer {
     pub fn finish(mut self) -> io::Result<(Index, File, Vec<Root>)> {
         let file = match self.store {
             Store::Dump(file) => file,
-            Store::Copy(Copy { error: Some(error), .. }) => return Err(error),
+            Store::Copy(Copy {
+                error: Some(error), ..
+            }) => return Err(error),
             Store::Copy(copy) => copy.file.into_inner()?,
         };
-        self.index.blocks.iter_mut().for_each(|block| block.sort_unstable());
+        self.index
+            .blocks
+            .iter_mut()
+            .for_each(|block| block.sort_unstable());
         Ok((self.index, file, self.roots))
     }
 }
@@ -204,9 +240,9 @@ impl Visitor for Run<'_> {
         let start = body_start - object.shape.head_bytes(self.indexer.id_bytes);
         let place = match &mut self.indexer.store {
             Store::Dump(_) => self.position + start as u64,
-            Store::Copy(copy) => {
-                copy.append(&self.records[start..body_start + kept(object, body.len() as u64) as usize])
-            }
+            Store::Copy(copy) => copy.append(
+                &self.records[start..body_start + kept(object, body.len() as u64) as usize],
+            ),
         };
         self.indexer.index.add(object.address, place);
     }

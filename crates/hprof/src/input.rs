@@ -44,10 +44,23 @@ impl Read for Gzip {
             if read > 0 || member.get_mut().fill_buf()?.first() != Some(&GZIP_MAGIC[0]) {
                 return Ok(read);
             }
-            if self.members.last().is_some_and(|last| last.0 + READ_BYTES as u64 <= self.position) {
-                self.members.extend(member.get_mut().stream_position().ok().map(|place| (self.position, place)));
+            if self
+                .members
+                .last()
+                .is_some_and(|last| last.0 + READ_BYTES as u64 <= self.position)
+            {
+                self.members.extend(
+                    member
+                        .get_mut()
+                        .stream_position()
+                        .ok()
+                        .map(|place| (self.position, place)),
+                );
             }
-            self.member = self.member.take().map(|member| GzDecoder::new(member.into_inner()));
+            self.member = self
+                .member
+                .take()
+                .map(|member| GzDecoder::new(member.into_inner()));
         }
         Ok(0)
     }
@@ -56,9 +69,14 @@ impl Read for Gzip {
 impl Gzip {
     /// Moves to the last member that starts at or before `target`, unless reading on is shorter.
     fn approach(&mut self, target: u64) -> io::Result<()> {
-        let (position, place) = self.members[self.members.partition_point(|member| member.0 <= target) - 1];
+        let (position, place) =
+            self.members[self.members.partition_point(|member| member.0 <= target) - 1];
         if !(position..=target).contains(&self.position) {
-            let mut file = self.member.take().ok_or(io::ErrorKind::NotSeekable)?.into_inner();
+            let mut file = self
+                .member
+                .take()
+                .ok_or(io::ErrorKind::NotSeekable)?
+                .into_inner();
             file.seek(SeekFrom::Start(place))?;
             (self.member, self.position) = (Some(GzDecoder::new(file)), position);
         }
@@ -68,15 +86,26 @@ impl Gzip {
 
 impl Input {
     pub fn new(file: File) -> io::Result<Input> {
-        let length = file.metadata().map(|found| found.is_file().then_some(found.len()))?;
+        let length = file
+            .metadata()
+            .map(|found| found.is_file().then_some(found.len()))?;
         let mut file = BufReader::with_capacity(READ_BYTES / 4, file);
         let source = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-            true => {
-                Source::Gzip(Box::new(Gzip { member: Some(GzDecoder::new(file)), position: 0, members: vec![(0, 0)] }))
-            }
+            true => Source::Gzip(Box::new(Gzip {
+                member: Some(GzDecoder::new(file)),
+                position: 0,
+                members: vec![(0, 0)],
+            })),
             false => Source::Plain(file, length),
         };
-        Ok(Input { source, buffer: vec![0; READ_BYTES], start: 0, end: 0, position: 0, error: None })
+        Ok(Input {
+            source,
+            buffer: vec![0; READ_BYTES],
+            start: 0,
+            end: 0,
+            position: 0,
+            error: None,
+        })
     }
 
     pub fn is_gzipped(&self) -> bool {
@@ -110,7 +139,9 @@ impl Input {
                 match read {
                     Ok(0) => break,
                     Ok(read) => self.end += read,
-                    Err(error) => self.error = (error.kind() != io::ErrorKind::Interrupted).then_some(error),
+                    Err(error) => {
+                        self.error = (error.kind() != io::ErrorKind::Interrupted).then_some(error)
+                    }
                 }
             }
         }

@@ -78,10 +78,19 @@ impl Dump {
                 "needs a temporary copy, which cannot be written in {folder} ({error}); name another folder in TMPDIR, or unpack the dump into a file"
             )
         };
-        let indexer = Indexer::new(&self.0, id_bytes, || tempfile::tempfile_in(&folder)).map_err(no_copy)?;
-        let scan = Scan::indexing(id_bytes, indexer, usize::try_from(budget).unwrap_or(usize::MAX));
+        let indexer =
+            Indexer::new(&self.0, id_bytes, || tempfile::tempfile_in(&folder)).map_err(no_copy)?;
+        let scan = Scan::indexing(
+            id_bytes,
+            indexer,
+            usize::try_from(budget).unwrap_or(usize::MAX),
+        );
         let mut contents = Contents::read(self.0, scan, milliseconds, flags)?;
-        let indexer = contents.scan.indexer.take().expect("the scan was given one");
+        let indexer = contents
+            .scan
+            .indexer
+            .take()
+            .expect("the scan was given one");
         DumpGraph::new(contents, indexer).map_err(no_copy)
     }
 }
@@ -89,16 +98,35 @@ impl Dump {
 /// On a disk if possible, since /tmp is often memory.
 fn temporary_folder() -> PathBuf {
     let on_disk = PathBuf::from("/var/tmp");
-    if env::var_os("TMPDIR").is_none() && tempfile::tempfile_in(&on_disk).is_ok() { on_disk } else { env::temp_dir() }
+    if env::var_os("TMPDIR").is_none() && tempfile::tempfile_in(&on_disk).is_ok() {
+        on_disk
+    } else {
+        env::temp_dir()
+    }
 }
 
 /// The width of an id, and the time of the dump in milliseconds.
 fn header(input: &mut Input) -> Result<(usize, u64), String> {
-    let mut header = Cursor { rest: input.peek(HEADER_BYTES), id_bytes: 0 };
-    let read = match (header.take(MAGIC.len() + 3).map(|name| &name[MAGIC.len()..]), header.u32(), header.u64()) {
-        (Some(b".1\0" | b".2\0"), Some(id_bytes @ (4 | 8)), Some(time)) => Ok((id_bytes as usize, time)),
-        (Some(b".3\0"), ..) => Err("is a heap dump of Android's runtime, whose objects are not laid out as HotSpot's"),
-        (_, _, None) => Err("is a heap dump that is truncated within its header; dump or copy it again"),
+    let mut header = Cursor {
+        rest: input.peek(HEADER_BYTES),
+        id_bytes: 0,
+    };
+    let read = match (
+        header
+            .take(MAGIC.len() + 3)
+            .map(|name| &name[MAGIC.len()..]),
+        header.u32(),
+        header.u64(),
+    ) {
+        (Some(b".1\0" | b".2\0"), Some(id_bytes @ (4 | 8)), Some(time)) => {
+            Ok((id_bytes as usize, time))
+        }
+        (Some(b".3\0"), ..) => {
+            Err("is a heap dump of Android's runtime, whose objects are not laid out as HotSpot's")
+        }
+        (_, _, None) => {
+            Err("is a heap dump that is truncated within its header; dump or copy it again")
+        }
         _ => Err("is a heap dump with a damaged or unknown header; dump or copy it again"),
     };
     input.skip(HEADER_BYTES as u64);

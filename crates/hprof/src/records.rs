@@ -49,7 +49,11 @@ impl Type {
     /// Its width in the dump, where a reference is as wide as an id.
     #[inline(always)]
     pub fn bytes(self, id_bytes: usize) -> usize {
-        if self == Type::OBJECT { id_bytes } else { 1 << (self.0 & 3) }
+        if self == Type::OBJECT {
+            id_bytes
+        } else {
+            1 << (self.0 & 3)
+        }
     }
 }
 
@@ -94,7 +98,11 @@ impl<'b> Cursor<'b> {
 
     #[inline(always)]
     pub fn id(&mut self) -> Option<u64> {
-        if self.id_bytes == 8 { self.u64() } else { self.u32().map(u64::from) }
+        if self.id_bytes == 8 {
+            self.u64()
+        } else {
+            self.u32().map(u64::from)
+        }
     }
 }
 
@@ -204,11 +212,18 @@ pub enum Stop {
 /// Visits the whole records at the front of `bytes`, and tells how many bytes it has read.
 pub fn parse(bytes: &[u8], id_bytes: usize, visitor: &mut impl Visitor) -> (usize, Stop) {
     // With the width as a constant, each id is one load.
-    if id_bytes == 8 { parse_with::<8>(bytes, visitor) } else { parse_with::<4>(bytes, visitor) }
+    if id_bytes == 8 {
+        parse_with::<8>(bytes, visitor)
+    } else {
+        parse_with::<4>(bytes, visitor)
+    }
 }
 
 fn parse_with<const ID: usize>(bytes: &[u8], visitor: &mut impl Visitor) -> (usize, Stop) {
-    let mut cursor = Cursor { rest: bytes, id_bytes: ID };
+    let mut cursor = Cursor {
+        rest: bytes,
+        id_bytes: ID,
+    };
     loop {
         let left = cursor.rest.len();
         match record::<ID>(&mut cursor, visitor) {
@@ -221,7 +236,10 @@ fn parse_with<const ID: usize>(bytes: &[u8], visitor: &mut impl Visitor) -> (usi
 }
 
 #[inline(always)]
-fn record<const ID: usize>(cursor: &mut Cursor, visitor: &mut impl Visitor) -> Option<Result<(), Stop>> {
+fn record<const ID: usize>(
+    cursor: &mut Cursor,
+    visitor: &mut impl Visitor,
+) -> Option<Result<(), Stop>> {
     let (tag, address) = (cursor.u8()?, cursor.id()?);
     if !(INSTANCE_DUMP..=PRIMITIVE_ARRAY_DUMP).contains(&tag) {
         let mut copy = *cursor;
@@ -229,7 +247,9 @@ fn record<const ID: usize>(cursor: &mut Cursor, visitor: &mut impl Visitor) -> O
         cursor.rest = copy.rest;
         return Some(read);
     }
-    let Some((shape, body_bytes)) = shape(tag, cursor)? else { return Some(Err(Stop::Damage)) };
+    let Some((shape, body_bytes)) = shape(tag, cursor)? else {
+        return Some(Err(Stop::Damage));
+    };
     let object = Object { address, shape };
     if body_bytes > LARGEST_BODY {
         return Some(Err(Stop::Large(object, body_bytes)));
@@ -241,7 +261,10 @@ fn record<const ID: usize>(cursor: &mut Cursor, visitor: &mut impl Visitor) -> O
 /// The object whose record is at the front of `bytes`, and the bytes of its body.
 #[inline(always)]
 pub fn object_at(bytes: &[u8], id_bytes: usize) -> Option<(Object, u64)> {
-    let mut cursor = Cursor { rest: bytes, id_bytes };
+    let mut cursor = Cursor {
+        rest: bytes,
+        id_bytes,
+    };
     let (tag, address) = (cursor.u8()?, cursor.id()?);
     let (shape, body_bytes) = shape(tag, &mut cursor)??;
     Some((Object { address, shape }, body_bytes))
@@ -252,15 +275,26 @@ pub fn object_at(bytes: &[u8], id_bytes: usize) -> Option<(Object, u64)> {
 fn shape(tag: u8, cursor: &mut Cursor) -> Option<Option<(Shape, u64)>> {
     let (_stack, id_bytes) = (cursor.u32()?, cursor.id_bytes);
     Some(match tag {
-        INSTANCE_DUMP => Some((Shape::Instance { class: cursor.id()? }, u64::from(cursor.u32()?))),
+        INSTANCE_DUMP => Some((
+            Shape::Instance {
+                class: cursor.id()?,
+            },
+            u64::from(cursor.u32()?),
+        )),
         PRIMITIVE_ARRAY_DUMP => {
-            let (length, element) = (cursor.u32()?, Type::of(cursor.u8()?).filter(|element| *element != Type::OBJECT));
+            let (length, element) = (
+                cursor.u32()?,
+                Type::of(cursor.u8()?).filter(|element| *element != Type::OBJECT),
+            );
             let bytes = |element: Type| u64::from(length) * element.bytes(id_bytes) as u64;
             element.map(|element| (Shape::PrimitiveArray { element, length }, bytes(element)))
         }
         OBJECT_ARRAY_DUMP => {
             let (length, class) = (cursor.u32()?, cursor.id()?);
-            Some((Shape::ObjectArray { class, length }, u64::from(length) * id_bytes as u64))
+            Some((
+                Shape::ObjectArray { class, length },
+                u64::from(length) * id_bytes as u64,
+            ))
         }
         _ => None,
     })
@@ -268,19 +302,55 @@ fn shape(tag: u8, cursor: &mut Cursor) -> Option<Option<(Shape, u64)>> {
 
 /// A class, or one of the kinds of root.
 #[cold]
-fn other_record(tag: u8, address: u64, cursor: &mut Cursor, visitor: &mut dyn Visitor) -> Option<Result<(), Stop>> {
+fn other_record(
+    tag: u8,
+    address: u64,
+    cursor: &mut Cursor,
+    visitor: &mut dyn Visitor,
+) -> Option<Result<(), Stop>> {
     let (site, unused_bytes) = match tag {
-        CLASS_DUMP => return Some(class_dump(address, cursor)?.map(|class| visitor.class(class)).ok_or(Stop::Damage)),
+        CLASS_DUMP => {
+            return Some(
+                class_dump(address, cursor)?
+                    .map(|class| visitor.class(class))
+                    .ok_or(Stop::Damage),
+            );
+        }
         ROOT_JNI_GLOBAL => (RootSite::JniGlobal, cursor.id_bytes),
-        ROOT_JNI_LOCAL => (RootSite::JniLocal { thread: cursor.u32()? }, 4),
-        ROOT_JAVA_FRAME => (RootSite::Frame { thread: cursor.u32()?, depth: Some(cursor.u32()?) }, 0),
-        ROOT_NATIVE_STACK | ROOT_THREAD_BLOCK => (RootSite::Frame { thread: cursor.u32()?, depth: None }, 0),
-        ROOT_THREAD => (RootSite::Thread { serial: cursor.u32()? }, 4),
+        ROOT_JNI_LOCAL => (
+            RootSite::JniLocal {
+                thread: cursor.u32()?,
+            },
+            4,
+        ),
+        ROOT_JAVA_FRAME => (
+            RootSite::Frame {
+                thread: cursor.u32()?,
+                depth: Some(cursor.u32()?),
+            },
+            0,
+        ),
+        ROOT_NATIVE_STACK | ROOT_THREAD_BLOCK => (
+            RootSite::Frame {
+                thread: cursor.u32()?,
+                depth: None,
+            },
+            0,
+        ),
+        ROOT_THREAD => (
+            RootSite::Thread {
+                serial: cursor.u32()?,
+            },
+            4,
+        ),
         ROOT_STICKY_CLASS | ROOT_MONITOR | ROOT_UNKNOWN => (RootSite::Other, 0),
         _ => return Some(Err(Stop::Damage)),
     };
     cursor.take(unused_bytes)?;
-    visitor.root(Root { object: address, site });
+    visitor.root(Root {
+        object: address,
+        site,
+    });
     Some(Ok(()))
 }
 
@@ -291,18 +361,36 @@ fn class_dump(address: u64, cursor: &mut Cursor) -> Option<Option<ClassDump>> {
     // Two reserved ids, and the bytes of an instance in the dump.
     cursor.take(2 * cursor.id_bytes + 4)?;
     let (statics, fields) = (Vec::new(), Vec::new());
-    let mut class = ClassDump { address, superclass, loader, signers, protection_domain, statics, fields };
+    let mut class = ClassDump {
+        address,
+        superclass,
+        loader,
+        signers,
+        protection_domain,
+        statics,
+        fields,
+    };
     for _constant in 0..cursor.u16()? {
-        let (_index, Some(kind)) = (cursor.u16()?, Type::of(cursor.u8()?)) else { return Some(None) };
+        let (_index, Some(kind)) = (cursor.u16()?, Type::of(cursor.u8()?)) else {
+            return Some(None);
+        };
         cursor.take(kind.bytes(cursor.id_bytes))?;
     }
     for _ in 0..cursor.u16()? {
-        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else { return Some(None) };
-        let value = if kind == Type::OBJECT { cursor.id()? } else { cursor.take(kind.bytes(0)).map(|_| 0)? };
+        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else {
+            return Some(None);
+        };
+        let value = if kind == Type::OBJECT {
+            cursor.id()?
+        } else {
+            cursor.take(kind.bytes(0)).map(|_| 0)?
+        };
         class.statics.push((name, kind, value));
     }
     for _ in 0..cursor.u16()? {
-        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else { return Some(None) };
+        let (name, Some(kind)) = (cursor.id()?, Type::of(cursor.u8()?)) else {
+            return Some(None);
+        };
         class.fields.push((name, kind));
     }
     Some(Some(class))

@@ -30,7 +30,10 @@ const VERSIONS: [&str; 2] = ["java/lang/VersionProps", "sun/misc/Version"];
 
 /// A dump leaves out the instance fields of `Class` objects. Objects of these classes are held by such fields, and can
 /// hold the application's own.
-const HELD_BY_CLASSES: [&str; 2] = ["java/lang/ClassValue$ClassValueMap", "java/lang/Class$AnnotationData"];
+const HELD_BY_CLASSES: [&str; 2] = [
+    "java/lang/ClassValue$ClassValueMap",
+    "java/lang/Class$AnnotationData",
+];
 
 /// Why the pass ended before the dump did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,29 +71,54 @@ impl Scan {
     pub fn new(id_bytes: usize) -> Scan {
         let (classes, tally, values) = (Classes::new(id_bytes), Tally::new(), Values::default());
         let (indexer, stacks, most_bytes) = (None, Stacks::default(), MOST_TABLE_BYTES);
-        Scan { classes, tally, values, version: None, indexer, stacks, most_bytes, field_bytes: 0, blocks: Vec::new() }
+        Scan {
+            classes,
+            tally,
+            values,
+            version: None,
+            indexer,
+            stacks,
+            most_bytes,
+            field_bytes: 0,
+            blocks: Vec::new(),
+        }
     }
 
     pub fn indexing(id_bytes: usize, indexer: Indexer, most_bytes: usize) -> Scan {
-        Scan { indexer: Some(indexer), most_bytes, ..Scan::new(id_bytes) }
+        Scan {
+            indexer: Some(indexer),
+            most_bytes,
+            ..Scan::new(id_bytes)
+        }
     }
 
     /// Reads the first heap dump in the file.
     pub fn read(&mut self, input: &mut Input) -> Result<(), Problem> {
         self.read_records(input)?;
-        if input.check_the_rest() { Ok(()) } else { Err(Problem::Truncated) }
+        if input.check_the_rest() {
+            Ok(())
+        } else {
+            Err(Problem::Truncated)
+        }
     }
 
     fn read_records(&mut self, input: &mut Input) -> Result<(), Problem> {
         let id_bytes = self.classes.id_bytes;
         loop {
             self.check_room()?;
-            let mut head = Cursor { rest: input.peek(RECORD_HEAD + 1), id_bytes };
+            let mut head = Cursor {
+                rest: input.peek(RECORD_HEAD + 1),
+                id_bytes,
+            };
             let (Some(tag), Some(_time), Some(length)) = (head.u8(), head.u32(), head.u32()) else {
                 return Err(Problem::Truncated);
             };
             // An older JVM fills in the length afterwards, if it lives that long.
-            let is_open = length == 0 && matches!(head.u8(), Some(records::CLASS_DUMP..=records::PRIMITIVE_ARRAY_DUMP));
+            let is_open = length == 0
+                && matches!(
+                    head.u8(),
+                    Some(records::CLASS_DUMP..=records::PRIMITIVE_ARRAY_DUMP)
+                );
             input.skip(RECORD_HEAD as u64);
             match tag {
                 HEAP_DUMP | HEAP_DUMP_SEGMENT if is_open => return self.segment(input, u64::MAX),
@@ -98,12 +126,15 @@ impl Scan {
                 HEAP_DUMP_SEGMENT => self.segment(input, length.into())?,
                 HEAP_DUMP_END => return Ok(()),
                 SYMBOL | LOAD_CLASS => self.name(tag, input, length as usize)?,
-                STACK_FRAME | STACK_TRACE if self.indexer.is_some() && length as usize <= LONGEST_TRACE => {
+                STACK_FRAME | STACK_TRACE
+                    if self.indexer.is_some() && length as usize <= LONGEST_TRACE =>
+                {
                     self.stack(tag, input, length as usize)?
                 }
-                0x03..=0x07 | 0x0a | 0x0b | 0x0d | 0x0e => {
-                    input.skip(length.into()).then_some(()).ok_or(Problem::Truncated)?
-                }
+                0x03..=0x07 | 0x0a | 0x0b | 0x0d | 0x0e => input
+                    .skip(length.into())
+                    .then_some(())
+                    .ok_or(Problem::Truncated)?,
                 _ => return Err(Problem::Damaged),
             }
         }
@@ -114,7 +145,10 @@ impl Scan {
         if length > id_bytes + LONGEST_SYMBOL {
             return Err(Problem::Damaged);
         }
-        let mut body = Cursor { rest: input.peek(length).get(..length).ok_or(Problem::Truncated)?, id_bytes };
+        let mut body = Cursor {
+            rest: input.peek(length).get(..length).ok_or(Problem::Truncated)?,
+            id_bytes,
+        };
         if tag == SYMBOL {
             let id = body.id().ok_or(Problem::Damaged)?;
             self.classes.add_symbol(id, body.rest);
@@ -132,8 +166,15 @@ impl Scan {
 
     fn stack(&mut self, tag: u8, input: &mut Input, length: usize) -> Result<(), Problem> {
         let rest = input.peek(length).get(..length).ok_or(Problem::Truncated)?;
-        let record = Cursor { rest, id_bytes: self.classes.id_bytes };
-        let added = if tag == STACK_FRAME { self.stacks.add_frame(record) } else { self.stacks.add_trace(record) };
+        let record = Cursor {
+            rest,
+            id_bytes: self.classes.id_bytes,
+        };
+        let added = if tag == STACK_FRAME {
+            self.stacks.add_frame(record)
+        } else {
+            self.stacks.add_trace(record)
+        };
         input.skip(length as u64);
         added.ok_or(Problem::Damaged)
     }
@@ -147,18 +188,26 @@ impl Scan {
             if available.len() < wanted {
                 return Err(Problem::Truncated);
             }
-            let bytes = &available[..available.len().min(usize::try_from(left).unwrap_or(usize::MAX))];
+            let bytes = &available[..available
+                .len()
+                .min(usize::try_from(left).unwrap_or(usize::MAX))];
             let (read, stop) = records::parse(bytes, self.classes.id_bytes, self);
             let span = self.tally.take_span();
             if span.0 <= span.1 {
                 self.values.search(&bytes[..read], span, &self.classes);
-                self.blocks.push(Block { position, bytes: read, span });
+                self.blocks.push(Block {
+                    position,
+                    bytes: read,
+                    span,
+                });
             }
             if let Some(indexer) = &mut self.indexer {
                 indexer.add(&bytes[..read], position);
             }
             let head_of_large = match stop {
-                Stop::Large(object, _) => bytes[read - object.shape.head_bytes(self.classes.id_bytes)..read].to_vec(),
+                Stop::Large(object, _) => {
+                    bytes[read - object.shape.head_bytes(self.classes.id_bytes)..read].to_vec()
+                }
                 _ => Vec::new(),
             };
             let unread = bytes.len() - read;
@@ -194,7 +243,12 @@ impl Scan {
     pub fn bytes(&self) -> usize {
         let of_graph = self.indexer.as_ref().map_or(0, Indexer::bytes) + self.stacks.bytes();
         let blocks = self.blocks.len() * size_of::<Block>();
-        self.classes.bytes() + self.field_bytes + self.tally.bytes() + self.values.bytes + blocks + of_graph
+        self.classes.bytes()
+            + self.field_bytes
+            + self.tally.bytes()
+            + self.values.bytes
+            + blocks
+            + of_graph
     }
 
     fn check_room(&self) -> Result<(), Problem> {
@@ -213,7 +267,9 @@ impl Scan {
             let before = self.values.bytes;
             for block in &self.blocks {
                 if self.values.wants_any(block.span) && self.check_room().is_ok() {
-                    let bytes = input.go_to(block.position).then(|| input.peek(block.bytes).get(..block.bytes));
+                    let bytes = input
+                        .go_to(block.position)
+                        .then(|| input.peek(block.bytes).get(..block.bytes));
                     let Some(bytes) = bytes.flatten() else { return };
                     self.values.search(bytes, block.span, &self.classes);
                 }
@@ -227,13 +283,18 @@ impl Scan {
 
 impl Visitor for Scan {
     fn class(&mut self, class: ClassDump) {
-        let is_named = |name: &str| class.loader == 0 && self.classes.internal_name(class.address) == name.as_bytes();
+        let is_named = |name: &str| {
+            class.loader == 0 && self.classes.internal_name(class.address) == name.as_bytes()
+        };
         if VERSIONS.into_iter().any(is_named) {
             self.version = self.classes.static_object(&class, "java_version");
             self.values.want(self.version.unwrap_or(0));
         }
         if is_named("jdk/internal/vm/StackChunk") {
-            self.tally.stack_chunk = self.classes.field(&class, "size").map(|(offset, _)| (class.address, offset));
+            self.tally.stack_chunk = self
+                .classes
+                .field(&class, "size")
+                .map(|(offset, _)| (class.address, offset));
         }
         if self.indexer.is_some() && HELD_BY_CLASSES.into_iter().any(is_named) {
             self.tally.listed_classes.push(class.address);

@@ -34,9 +34,18 @@ impl Stacks {
 
     /// `None` if the record is too short.
     pub fn add_frame(&mut self, mut record: Cursor) -> Option<()> {
-        let (id, method, _descriptor, file) = (record.id()?, record.id()?, record.id()?, record.id()?);
+        let (id, method, _descriptor, file) =
+            (record.id()?, record.id()?, record.id()?, record.id()?);
         let (class_serial, line) = (record.u32()?, record.u32()? as i32);
-        self.frames.insert(id, DumpedFrame { method, file, class_serial, line });
+        self.frames.insert(
+            id,
+            DumpedFrame {
+                method,
+                file,
+                class_serial,
+                line,
+            },
+        );
         Some(())
     }
 
@@ -56,12 +65,22 @@ impl Stacks {
 
     /// The class of each frame of a thread, innermost first, or 0.
     pub fn running_classes(&self, thread: u32) -> impl Iterator<Item = u64> {
-        let class_of = |id| self.classes.get(&self.frames.get(id)?.class_serial).copied();
-        self.traces.get(&thread).into_iter().flatten().map(move |id| class_of(id).unwrap_or(0))
+        let class_of = |id| {
+            self.classes
+                .get(&self.frames.get(id)?.class_serial)
+                .copied()
+        };
+        self.traces
+            .get(&thread)
+            .into_iter()
+            .flatten()
+            .map(move |id| class_of(id).unwrap_or(0))
     }
 
     pub fn frame(&self, thread: u32, depth: u32, classes: &Classes) -> Option<Frame> {
-        let frame = self.frames.get(self.traces.get(&thread)?.get(depth as usize)?)?;
+        let frame = self
+            .frames
+            .get(self.traces.get(&thread)?.get(depth as usize)?)?;
         let file = match &*classes.text(frame.file) {
             _ if frame.line == NATIVE => Some("Native Method".to_owned()),
             "" | "Unknown Source" => None,

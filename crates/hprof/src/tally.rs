@@ -25,7 +25,11 @@ pub struct Room {
 }
 
 impl Room {
-    const UNSEEN: Room = Room { bytes: u32::MAX, times: 0, address: 0 };
+    const UNSEEN: Room = Room {
+        bytes: u32::MAX,
+        times: 0,
+        address: 0,
+    };
 }
 
 /// The lengths of arrays, reduced to what decides their size under any settings.
@@ -37,7 +41,10 @@ pub struct Lengths {
 
 impl Lengths {
     fn new(period: usize) -> Lengths {
-        Lengths { remainders: vec![0; period], sum: 0 }
+        Lengths {
+            remainders: vec![0; period],
+            sum: 0,
+        }
     }
 
     #[inline(always)]
@@ -82,7 +89,9 @@ impl Tally {
         Tally {
             instances: HashMap::default(),
             object_arrays: HashMap::default(),
-            primitive_arrays: (0..Type::COUNT).map(|_| Lengths::new(PRIMITIVE_PERIOD)).collect(),
+            primitive_arrays: (0..Type::COUNT)
+                .map(|_| Lengths::new(PRIMITIVE_PERIOD))
+                .collect(),
             stack_chunk: None,
             stack_words: Lengths::new(PRIMITIVE_PERIOD),
             listed_classes: Vec::new(),
@@ -122,16 +131,27 @@ impl Tally {
                 room_of_array(element, length)
             }
             Shape::ObjectArray { class, length } => {
-                self.object_arrays.entry(class).or_insert_with(|| Lengths::new(REFERENCE_PERIOD)).add(length);
+                self.object_arrays
+                    .entry(class)
+                    .or_insert_with(|| Lengths::new(REFERENCE_PERIOD))
+                    .add(length);
                 room_of_array(Type::OBJECT, length)
             }
         };
-        let (lower, lower_room) = if self.last.0 < address { self.last } else { (address, room) };
+        let (lower, lower_room) = if self.last.0 < address {
+            self.last
+        } else {
+            (address, room)
+        };
         let (distance, known) = (self.last.0.abs_diff(address), &mut self.rooms[lower_room]);
         if distance == u64::from(known.bytes) {
             known.times += 1;
         } else if (1..u64::from(known.bytes)).contains(&distance) {
-            *known = Room { bytes: distance as u32, times: 1, address: lower };
+            *known = Room {
+                bytes: distance as u32,
+                times: 1,
+                address: lower,
+            };
         }
         self.last = (address, room);
         self.address_bits |= address;
@@ -140,7 +160,9 @@ impl Tally {
 
     /// The size of the stack in a `StackChunk` with these fields.
     pub fn words_in_chunk(&self, fields: &[u8]) -> u32 {
-        let words = self.stack_chunk.and_then(|(_, offset)| fields.get(offset..)?.first_chunk());
+        let words = self
+            .stack_chunk
+            .and_then(|(_, offset)| fields.get(offset..)?.first_chunk());
         words.map_or(0, |words| u32::from_be_bytes(*words))
     }
 
@@ -161,8 +183,15 @@ impl Tally {
         addresses.sort_unstable();
         for room in self.rooms.iter_mut().filter(|room| room.times > 0) {
             let next = addresses.get(addresses.partition_point(|&address| address <= room.address));
-            if let Some(distance) = next.map(|next| next - room.address).filter(|&it| it < room.bytes.into()) {
-                *room = Room { bytes: distance as u32, times: 1, ..*room };
+            if let Some(distance) = next
+                .map(|next| next - room.address)
+                .filter(|&it| it < room.bytes.into())
+            {
+                *room = Room {
+                    bytes: distance as u32,
+                    times: 1,
+                    ..*room
+                };
             }
         }
     }
@@ -185,5 +214,9 @@ impl Tally {
 
 #[inline(always)]
 fn room_of_array(element: Type, length: u32) -> usize {
-    if (length as usize) < SHORT { 1 + element.index() * SHORT + length as usize } else { 0 }
+    if (length as usize) < SHORT {
+        1 + element.index() * SHORT + length as usize
+    } else {
+        0
+    }
 }

@@ -19,10 +19,21 @@ fn a_loaders_name_is_found_although_it_stands_far_before_the_loader() {
     let plain = sample(1 << 20);
     for bytes in [gzipped(&plain, 300_000), gzipped(&plain, usize::MAX), plain] {
         let report = census(&bytes).unwrap();
-        let points = report.census.classes.iter().find(|class| class.name == "Point").unwrap();
+        let points = report
+            .census
+            .classes
+            .iter()
+            .find(|class| class.name == "Point")
+            .unwrap();
         assert_eq!((points.instances, points.bytes), (40, 960));
-        assert_eq!(points.loader.as_ref().unwrap().name.as_deref(), Some("café"));
-        assert_eq!(report.origin.taken_at.as_deref(), Some("1970-01-02T00:00:00.000Z"));
+        assert_eq!(
+            points.loader.as_ref().unwrap().name.as_deref(),
+            Some("café")
+        );
+        assert_eq!(
+            report.origin.taken_at.as_deref(),
+            Some("1970-01-02T00:00:00.000Z")
+        );
         assert!(
             !report.census.truncated && report.census.notes[0].contains("are assumed"),
             "{:?}",
@@ -37,7 +48,10 @@ fn a_dump_that_is_cut_anywhere_is_never_taken_for_whole() {
     let mut objects = 0;
     for length in (0..whole.len()).step_by(7) {
         if let Ok(CensusReport { census, .. }) = census(&whole[..length]) {
-            assert!(census.truncated && census.totals.instances >= objects, "{length}");
+            assert!(
+                census.truncated && census.totals.instances >= objects,
+                "{length}"
+            );
             objects = census.totals.instances;
         }
     }
@@ -53,7 +67,10 @@ fn every_checksum_of_a_gzipped_dump_counts_and_so_does_the_last_byte() {
         for from_the_end in 1..=8 {
             let (mut changed, place) = (whole.clone(), whole.len() - from_the_end);
             changed[place] ^= 1;
-            assert!(!is_whole(&changed) && !is_whole(&whole[..place]), "{from_the_end}");
+            assert!(
+                !is_whole(&changed) && !is_whole(&whole[..place]),
+                "{from_the_end}"
+            );
         }
     }
 }

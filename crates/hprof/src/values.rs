@@ -46,7 +46,14 @@ impl Values {
         for _ in 0..3 {
             let found = self.found;
             if self.wants_any(span) {
-                records::parse(records, classes.id_bytes, &mut Search { values: self, classes });
+                records::parse(
+                    records,
+                    classes.id_bytes,
+                    &mut Search {
+                        values: self,
+                        classes,
+                    },
+                );
             }
             if self.found == found {
                 break;
@@ -60,14 +67,20 @@ impl Values {
 
     /// The loader's class, and the address of its name or 0.
     pub fn loader(&self, address: u64) -> Option<(u64, u64)> {
-        let Value::Loader { class, name } = self.get(address)? else { return None };
+        let Value::Loader { class, name } = self.get(address)? else {
+            return None;
+        };
         Some((*class, *name))
     }
 
     pub fn string(&self, address: u64) -> Option<String> {
-        let Value::String { array, is_latin1 } = self.get(address)? else { return None };
+        let Value::String { array, is_latin1 } = self.get(address)? else {
+            return None;
+        };
         let (bytes, encoding) = match self.get(*array)? {
-            Value::Bytes(bytes) if *is_latin1 => return Some(encoding_rs::mem::decode_latin1(bytes).into_owned()),
+            Value::Bytes(bytes) if *is_latin1 => {
+                return Some(encoding_rs::mem::decode_latin1(bytes).into_owned());
+            }
             Value::Bytes(bytes) => (bytes, encoding_rs::UTF_16LE),
             Value::Chars(bytes) => (bytes, encoding_rs::UTF_16BE),
             _ => return None,
@@ -97,7 +110,10 @@ impl Search<'_> {
     fn keep(&mut self, object: Object, body: &[u8]) {
         let value = match object.shape {
             Shape::Instance { class } => self.instance(class, body),
-            Shape::PrimitiveArray { element: Type::CHAR, .. } => Value::Chars(body.to_vec()),
+            Shape::PrimitiveArray {
+                element: Type::CHAR,
+                ..
+            } => Value::Chars(body.to_vec()),
             Shape::PrimitiveArray { .. } => Value::Bytes(body.to_vec()),
             Shape::ObjectArray { .. } => Value::Other,
         };
@@ -113,12 +129,16 @@ impl Search<'_> {
     fn instance(&self, class: u64, body: &[u8]) -> Value {
         let field = |declared_in, name| self.classes.value(class, body, declared_in, name);
         match field(STRING, "value").and_then(|mut value| value.id()) {
-            Some(array) => {
-                Value::String { array, is_latin1: field(STRING, "coder").and_then(|mut it| it.u8()) == Some(0) }
-            }
+            Some(array) => Value::String {
+                array,
+                is_latin1: field(STRING, "coder").and_then(|mut it| it.u8()) == Some(0),
+            },
             None => {
                 let name = field("java/lang/ClassLoader", "name").and_then(|mut name| name.id());
-                Value::Loader { class, name: name.unwrap_or(0) }
+                Value::Loader {
+                    class,
+                    name: name.unwrap_or(0),
+                }
             }
         }
     }

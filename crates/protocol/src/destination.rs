@@ -17,8 +17,12 @@ pub struct Destination {
 impl Destination {
     /// What the file holds stays until [`Destination::write`].
     pub fn open(path: &Path) -> io::Result<Destination> {
-        let file = standard_stream(path).map_or_else(|| File::options().append(true).create(true).open(path), Ok)?;
-        Ok(Destination { file, is_stream: is_stream(path) })
+        let file = standard_stream(path)
+            .map_or_else(|| File::options().append(true).create(true).open(path), Ok)?;
+        Ok(Destination {
+            file,
+            is_stream: is_stream(path),
+        })
     }
 
     pub fn write(mut self, bytes: &[u8]) -> io::Result<()> {
@@ -31,14 +35,22 @@ impl Destination {
 
 /// Whether the path is a device, a pipe, or a file that is open already, as the log behind `/dev/stdout` is.
 pub fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file()) || standard_stream(path).is_some() || names_a_descriptor(path)
+    path.metadata().is_ok_and(|found| !found.is_file())
+        || standard_stream(path).is_some()
+        || names_a_descriptor(path)
 }
 
 /// A copy of the descriptor shares its position in the file, so that neither writer overwrites the other.
 fn standard_stream(path: &Path) -> Option<File> {
     let wanted = path.metadata().ok()?;
-    let copies = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-    let is_same = |file: &File| file.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino()));
+    let copies = [
+        io::stdout().as_fd().try_clone_to_owned(),
+        io::stderr().as_fd().try_clone_to_owned(),
+    ];
+    let is_same = |file: &File| {
+        file.metadata()
+            .is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino()))
+    };
     copies.into_iter().flatten().map(File::from).find(is_same)
 }
 
@@ -60,7 +72,12 @@ mod tests {
     fn a_file_is_replaced_by_its_name_and_added_to_by_its_descriptor() {
         let folder = tempfile::tempdir().unwrap();
         let (log, link) = (folder.path().join("log"), folder.path().join("link"));
-        let write = |path: &Path, text: &str| Destination::open(path).unwrap().write(text.as_bytes()).unwrap();
+        let write = |path: &Path, text: &str| {
+            Destination::open(path)
+                .unwrap()
+                .write(text.as_bytes())
+                .unwrap()
+        };
         write(&log, "a long first line\n");
         write(&log, "one\n");
         let held = File::open(&log).unwrap();

@@ -73,7 +73,8 @@ impl Options {
         options.add(text, pid)?;
         if let Some(path) = options.more.take() {
             let mut text = Vec::new();
-            let read = File::open(&path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut text));
+            let read = File::open(&path)
+                .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut text));
             read.map_err(|error| format!("cannot read options={path:?}: {error}"))?;
             let lines = Vec::from_iter(text.split(|&byte| byte == b'\n'));
             options.add(&lines.join(&b','), pid)?;
@@ -88,19 +89,38 @@ impl Options {
         if text.len() > MAX_BYTES {
             return Err(format!("the options are longer than {MAX_BYTES} bytes"));
         }
-        for option in text.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|option| !option.is_empty()) {
-            let mut parts = option.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
+        for option in text
+            .split(|&byte| byte == b',')
+            .map(<[u8]>::trim_ascii)
+            .filter(|option| !option.is_empty())
+        {
+            let mut parts = option
+                .splitn(2, |&byte| byte == b'=')
+                .map(<[u8]>::trim_ascii);
             let name = String::from_utf8_lossy(parts.next().unwrap_or_default()).to_lowercase();
             let value = parts.next().map(|value| unescape(value, pid));
-            let named = |problem| format!("bad option '{}': {problem}", safe(&String::from_utf8_lossy(option)));
+            let named = |problem| {
+                format!(
+                    "bad option '{}': {problem}",
+                    safe(&String::from_utf8_lossy(option))
+                )
+            };
             self.set(&name, value).map_err(named)?;
         }
         Ok(())
     }
 
     fn set(&mut self, name: &str, value: Option<OsString>) -> Result<(), &'static str> {
-        let word = value.as_ref().map(|value| value.to_string_lossy().to_lowercase());
-        let path = || value.clone().filter(|path| !path.is_empty()).map(PathBuf::from).ok_or("give a path after '='");
+        let word = value
+            .as_ref()
+            .map(|value| value.to_string_lossy().to_lowercase());
+        let path = || {
+            value
+                .clone()
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+                .ok_or("give a path after '='")
+        };
         match (name, word.as_deref()) {
             ("file", _) => self.file = Some(path()?),
             ("other-groups", _) => self.other_groups = Some(path()?),
@@ -112,39 +132,62 @@ impl Options {
             ("key", _) => return Err("write key=test"),
             ("reads", _) => self.reads = Some(path()?),
             ("layout", _) => self.layout = Some(path()?),
-            ("format", word) => self.format = Some(word.and_then(format_named).ok_or("give text, json or collapsed")?),
+            ("format", word) => {
+                self.format = Some(
+                    word.and_then(format_named)
+                        .ok_or("give text, json or collapsed")?,
+                )
+            }
             // Like any number above 5, a negative one selects the xorshift.
-            ("strategy", word) => self.strategy = number(word).map(|n: i32| Some(if n < 0 { 5 } else { n }))?,
+            ("strategy", word) => {
+                self.strategy = number(word).map(|n: i32| Some(if n < 0 { 5 } else { n }))?
+            }
             ("seed", word) => self.seed = Some(number(word)?),
             ("other-seed", word) => self.other_seed = Some(number(word)?),
             ("stacks", None | Some("sampled")) => self.stacks = Stacks::Sampled,
             ("stacks", Some("all")) => self.stacks = Stacks::All,
             ("stacks", _) => return Err("write stacks, or stacks=all"),
-            ("collide", None | Some("")) => return Err("give a class after '=', as in collide=com.acme.Key"),
-            ("collide", _) => self.collide.extend(value.map(|class| class.to_string_lossy().replace('/', "."))),
+            ("collide", None | Some("")) => {
+                return Err("give a class after '=', as in collide=com.acme.Key");
+            }
+            ("collide", _) => self
+                .collide
+                .extend(value.map(|class| class.to_string_lossy().replace('/', "."))),
             ("census", None) => self.census = true,
             ("quiet", None) => self.quiet = true,
             ("help", None) => self.help = true,
             ("census" | "paired" | "quiet" | "help", _) => return Err("it takes no value"),
-            _ => return Err("there is no such option; 'help' lists them, and a comma in a path is written %2C"),
+            _ => {
+                return Err(
+                    "there is no such option; 'help' lists them, and a comma in a path is written %2C",
+                );
+            }
         }
         Ok(())
     }
 
     fn check(&self) -> Result<(), String> {
-        let problem = if self.chooses_hashes() && self.strategy.is_some_and(|strategy| strategy < 5) {
+        let problem = if self.chooses_hashes() && self.strategy.is_some_and(|strategy| strategy < 5)
+        {
             "seed and collide choose hashes through strategy 5; leave out strategy="
         } else if self.other_seed.is_some() != self.other_groups.is_some()
             || self.other_seed.is_some() && self.seed.is_none()
         {
             "other-seed and other-groups need each other, and seed"
         } else if self.seed.is_none()
-            && (self.shuffle != Shuffle::NONE || self.paired || self.key_by_test || self.group_seeds.is_some())
+            && (self.shuffle != Shuffle::NONE
+                || self.paired
+                || self.key_by_test
+                || self.group_seeds.is_some())
         {
             "shuffle, paired, key and group-seeds need a seed"
         } else if self.more.is_some() {
             "a file of options cannot name another"
-        } else if self.format.is_none() && self.extension().is_some_and(|extension| extension == "html") {
+        } else if self.format.is_none()
+            && self
+                .extension()
+                .is_some_and(|extension| extension == "html")
+        {
             "file= cannot be HTML; write a .json file, and render it with `idhash report FILE.json -o FILE.html`"
         } else {
             return Ok(());
@@ -153,11 +196,19 @@ impl Options {
     }
 
     fn extension(&self) -> Option<String> {
-        Some(self.file.as_deref().and_then(Path::extension)?.to_string_lossy().to_lowercase())
+        Some(
+            self.file
+                .as_deref()
+                .and_then(Path::extension)?
+                .to_string_lossy()
+                .to_lowercase(),
+        )
     }
 
     pub fn format(&self) -> AgentFormat {
-        self.format.or_else(|| format_named(&self.extension()?)).unwrap_or(AgentFormat::Text)
+        self.format
+            .or_else(|| format_named(&self.extension()?))
+            .unwrap_or(AgentFormat::Text)
     }
 
     pub fn chooses_hashes(&self) -> bool {
@@ -179,7 +230,8 @@ fn format_named(name: &str) -> Option<AgentFormat> {
 }
 
 fn number<T: FromStr>(word: Option<&str>) -> Result<T, &'static str> {
-    word.and_then(|word| word.parse().ok()).ok_or("give a whole number after '='")
+    word.and_then(|word| word.parse().ok())
+        .ok_or("give a whole number after '='")
 }
 
 /// `%p` is the pid and `%XX` a byte. Any other percent sign is itself.
@@ -194,7 +246,11 @@ fn unescape(mut value: &[u8], pid: u32) -> OsString {
                 rest
             }
             [b'%', high, low, rest @ ..] if digit(high).and(digit(low)).is_some() => {
-                bytes.extend(digit(high).zip(digit(low)).map(|(high, low)| (high * 16 + low) as u8));
+                bytes.extend(
+                    digit(high)
+                        .zip(digit(low))
+                        .map(|(high, low)| (high * 16 + low) as u8),
+                );
                 rest
             }
             [byte, rest @ ..] => {
@@ -218,19 +274,41 @@ mod tests {
 
     #[test]
     fn options_are_read_as_people_type_them() {
-        let options = parse(" File = Out %p%2C 5%.JSON ,STACKS=All,, seed=-7,collide=a/B$*,collide=C\r\n").unwrap();
+        let options =
+            parse(" File = Out %p%2C 5%.JSON ,STACKS=All,, seed=-7,collide=a/B$*,collide=C\r\n")
+                .unwrap();
         assert_eq!(options.file.as_deref(), Some(Path::new("Out 42, 5%.JSON")));
-        assert_eq!((options.format(), options.stacks, options.seed), (AgentFormat::Json, Stacks::All, Some(-7)));
+        assert_eq!(
+            (options.format(), options.stacks, options.seed),
+            (AgentFormat::Json, Stacks::All, Some(-7))
+        );
         assert_eq!(options.collide, ["a.B$*", "C"]);
     }
 
     #[test]
     fn a_bad_option_is_named() {
-        for option in ["sede=1", "seed=x", "seed", "file=", "format=xml", "stacks=few", "quiet=yes", "collide"] {
-            assert!(parse(&format!("census,{option}")).unwrap_err().contains(&format!("'{option}'")));
+        for option in [
+            "sede=1",
+            "seed=x",
+            "seed",
+            "file=",
+            "format=xml",
+            "stacks=few",
+            "quiet=yes",
+            "collide",
+        ] {
+            assert!(
+                parse(&format!("census,{option}"))
+                    .unwrap_err()
+                    .contains(&format!("'{option}'"))
+            );
         }
         assert!(parse("seed=1,strategy=3").unwrap_err().contains("strategy"));
-        assert!(parse(&"quiet,".repeat(MAX_BYTES)).unwrap_err().contains("longer"));
+        assert!(
+            parse(&"quiet,".repeat(MAX_BYTES))
+                .unwrap_err()
+                .contains("longer")
+        );
     }
 
     proptest! {

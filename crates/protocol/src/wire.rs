@@ -93,10 +93,12 @@ pub fn receive<T: DeserializeOwned>(input: impl BufRead, limit: u64) -> io::Resu
     let mut line = Vec::new();
     let length = input.take(limit).read_until(b'\n', &mut line)?;
     match line.last() {
-        Some(b'\n') => serde_json::from_slice(&line).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
-        _ if length as u64 == limit => {
-            Err(io::Error::new(io::ErrorKind::InvalidData, format!("the message is longer than {limit} bytes")))
-        }
+        Some(b'\n') => serde_json::from_slice(&line)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
+        _ if length as u64 == limit => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("the message is longer than {limit} bytes"),
+        )),
         _ => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }
@@ -123,14 +125,18 @@ mod tests {
         prop_oneof![
             prop::sample::select(&[Stacks::Off, Stacks::Sampled, Stacks::All])
                 .prop_map(|stacks| Request::Watch { stacks }),
-            any::<u32>().prop_map(|micros| Request::Pause { limit: Duration::from_micros(micros.into()) }),
+            any::<u32>().prop_map(|micros| Request::Pause {
+                limit: Duration::from_micros(micros.into())
+            }),
         ]
     }
 
     fn reply() -> impl Strategy<Value = Reply> {
         prop_oneof![
             text().prop_map(|version| Reply::Hello { version }),
-            any::<u32>().prop_map(|micros| Reply::Lent { pause: Duration::from_micros(micros.into()) }),
+            any::<u32>().prop_map(|micros| Reply::Lent {
+                pause: Duration::from_micros(micros.into())
+            }),
             text().prop_map(Reply::Failed),
         ]
     }
@@ -138,18 +144,30 @@ mod tests {
     #[test]
     fn the_greeting_keeps_its_shape() {
         let released = b"{\"hello\":{\"protocol\":2,\"version\":\"0.1.0\"}}\n";
-        let hello = Reply::Hello { version: "0.1.0".to_owned() };
-        assert_eq!(receive::<Reply>(&released[..], MAX_REQUEST_BYTES).unwrap(), hello);
+        let hello = Reply::Hello {
+            version: "0.1.0".to_owned(),
+        };
+        assert_eq!(
+            receive::<Reply>(&released[..], MAX_REQUEST_BYTES).unwrap(),
+            hello
+        );
         assert_eq!(line(&hello), b"{\"hello\":{\"version\":\"0.1.0\"}}\n");
     }
 
     #[test]
     fn endless_or_deeply_nested_input_is_refused() {
-        let endless = receive::<Request>(BufReader::new(io::repeat(b' ')), MAX_REQUEST_BYTES).unwrap_err();
+        let endless =
+            receive::<Request>(BufReader::new(io::repeat(b' ')), MAX_REQUEST_BYTES).unwrap_err();
         assert!(endless.to_string().contains("longer than 65536 bytes"));
-        let nested = format!("{{\"watch\":{{\"x\":{}{}}}}}\n", "[".repeat(30_000), "]".repeat(30_000));
+        let nested = format!(
+            "{{\"watch\":{{\"x\":{}{}}}}}\n",
+            "[".repeat(30_000),
+            "]".repeat(30_000)
+        );
         assert_eq!(
-            receive::<Request>(nested.as_bytes(), MAX_REQUEST_BYTES).unwrap_err().kind(),
+            receive::<Request>(nested.as_bytes(), MAX_REQUEST_BYTES)
+                .unwrap_err()
+                .kind(),
             ErrorKind::InvalidData
         );
     }
@@ -195,8 +213,13 @@ mod tests {
         for &(place, byte) in damage.iter().filter(|(_, byte)| *byte != b'\n') {
             line[place.index(before_its_end)] = byte;
         }
-        match (receive::<T>(&line[..], MAX_REPLY_BYTES), serde_json::from_slice::<Value>(&line)) {
-            (Ok(read), Ok(plain)) => prop_assert!(agrees(&serde_json::to_value(read)?, &plain), "{}", plain),
+        match (
+            receive::<T>(&line[..], MAX_REPLY_BYTES),
+            serde_json::from_slice::<Value>(&line),
+        ) {
+            (Ok(read), Ok(plain)) => {
+                prop_assert!(agrees(&serde_json::to_value(read)?, &plain), "{}", plain)
+            }
             (Ok(_), Err(error)) => prop_assert!(false, "what is no JSON was read: {}", error),
             (Err(error), _) => prop_assert_eq!(error.kind(), ErrorKind::InvalidData),
         }
@@ -210,7 +233,10 @@ mod tests {
                 Some(written) => agrees(value, written),
                 None => value.is_null(),
             }),
-            Value::Array(items) => items.iter().enumerate().all(|(index, item)| agrees(item, &plain[index])),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .all(|(index, item)| agrees(item, &plain[index])),
             _ => read == plain,
         }
     }

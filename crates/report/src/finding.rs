@@ -11,15 +11,20 @@ use idhash_header::vm::class_name;
 use serde_json::json;
 
 use crate::render::{count, counted, few, steps};
-use crate::{FieldValue, Find, Header, Holder, Match, Origin, Reachability, Unlisted, Untraced, Vm};
+use crate::{
+    FieldValue, Find, Header, Holder, Match, Origin, Reachability, Unlisted, Untraced, Vm,
+};
 
 const NAMED_CLASSES: usize = 8;
 
 /// The first gap that matters for objects of these classes. The VM keeps only the JDK's own objects for itself, and of
 /// loaders only the built-in ones.
 pub fn gap_for<'c>(gaps: &[Gap], mut classes: impl Iterator<Item = &'c Class>) -> Option<Gap> {
-    let may_be_the_vms = classes.any(|it| class_name::is_of_jdk(&it.name) && !it.is_a("java.lang.ClassLoader"));
-    gaps.iter().copied().find(|&gap| gap != Gap::UnexportedVmRoots || may_be_the_vms)
+    let may_be_the_vms =
+        classes.any(|it| class_name::is_of_jdk(&it.name) && !it.is_a("java.lang.ClassLoader"));
+    gaps.iter()
+        .copied()
+        .find(|&gap| gap != Gap::UnexportedVmRoots || may_be_the_vms)
 }
 
 /// A path proves that its object is held at least so firmly. That it is held no more firmly needs a search without gaps.
@@ -33,13 +38,18 @@ fn reachability(strength: Strength, gap: Option<Gap>) -> Reachability {
 }
 
 fn why_unknown(strength: Strength, gap: Option<Gap>) -> Option<String> {
-    let gap = if strength == Strength::Unsure { Some(Gap::UnsureWord) } else { gap.filter(|_| !strength.is_strong()) };
+    let gap = if strength == Strength::Unsure {
+        Some(Gap::UnsureWord)
+    } else {
+        gap.filter(|_| !strength.is_strong())
+    };
     gap.map(|gap| steps::gap(gap).to_owned())
 }
 
 fn is_finalizing(strength: Strength, path: &[String]) -> bool {
     let is_of_finalizer = |step: &String| step.contains("java.lang.ref.Finalizer");
-    strength == Strength::Finalizer || strength == Strength::Queued && path.iter().any(is_of_finalizer)
+    strength == Strength::Finalizer
+        || strength == Strength::Queued && path.iter().any(is_of_finalizer)
 }
 
 impl Find {
@@ -74,28 +84,44 @@ impl Find {
                 "This is the object that is at the address now. A collection since the thread dump may have put another there.",
             ),
             (None, None, class) => {
-                note("The object may have been collected, or the hash may be from another run of the JVM.");
+                note(
+                    "The object may have been collected, or the hash may be from another run of the JVM.",
+                );
                 let class = class.as_deref().unwrap_or("its class");
-                note(&format!("If {class} overrides hashCode(), the number after @ is not an identity hash."));
+                note(&format!(
+                    "If {class} overrides hashCode(), the number after @ is not an identity hash."
+                ));
             }
             (None, Some(first), Some(class)) if !is_named(&first.class, class) => {
-                note(&format!("No {class} has this hash; the objects listed have it by chance."));
+                note(&format!(
+                    "No {class} has this hash; the objects listed have it by chance."
+                ));
             }
             _ => {}
         }
         if self.found > self.matches.len() as u64 {
-            note(&format!("Only {} of the {} objects are listed.", self.matches.len(), count(self.found)));
+            note(&format!(
+                "Only {} of the {} objects are listed.",
+                self.matches.len(),
+                count(self.found)
+            ));
         }
     }
 
     /// Says which instances there are.
     pub fn add_instances(&mut self, name: &str, selection: &Selection) {
         let total = selection.total();
-        (self.class, self.found, self.bytes) = (Some(name.to_owned()), total.count, Some(total.bytes));
+        (self.class, self.found, self.bytes) =
+            (Some(name.to_owned()), total.count, Some(total.bytes));
         let names = |classes: &BTreeMap<String, Amount>| {
             let mut classes = Vec::from_iter(classes);
             classes.sort_by_key(|(_, amount)| std::cmp::Reverse(amount.bytes));
-            few(classes.into_iter().map(|(name, amount)| format!("{name} ({})", count(amount.count))), NAMED_CLASSES)
+            few(
+                classes
+                    .into_iter()
+                    .map(|(name, amount)| format!("{name} ({})", count(amount.count))),
+                NAMED_CLASSES,
+            )
         };
         let (classes, others) = (&selection.classes, &selection.other_subclasses);
         if classes.is_empty() {
@@ -115,13 +141,21 @@ impl Find {
             ));
         }
         if !others.is_empty() {
-            self.notes.push(format!("Its subclasses are not counted here; ask for them by name: {}.", names(others)));
+            self.notes.push(format!(
+                "Its subclasses are not counted here; ask for them by name: {}.",
+                names(others)
+            ));
         }
     }
 
     /// Says what holds those instances.
     pub fn add_holders(&mut self, holders: Holders, gap: Option<Gap>) {
-        let Holders { listed, unlisted: (more, unlisted), unconfirmed, .. } = holders;
+        let Holders {
+            listed,
+            unlisted: (more, unlisted),
+            unconfirmed,
+            ..
+        } = holders;
         let mut held = unlisted.clone();
         listed.iter().for_each(|holder| held.add(&holder.amount));
         // A running JVM can make more of them between the count and the search.
@@ -141,14 +175,26 @@ impl Find {
         };
         self.holders = Some(listed.into_iter().map(holder).collect());
         if more > 0 {
-            self.unlisted = Some(Unlisted { holders: more, count: unlisted.count, bytes: Some(unlisted.bytes) });
+            self.unlisted = Some(Unlisted {
+                holders: more,
+                count: unlisted.count,
+                bytes: Some(unlisted.bytes),
+            });
         }
         if self.found > held.count {
-            let gap = if unconfirmed.count > 0 { gap.or(Some(Gap::Ran)) } else { gap };
+            let gap = if unconfirmed.count > 0 {
+                gap.or(Some(Gap::Ran))
+            } else {
+                gap
+            };
             self.untraced = Some(Untraced {
                 count: self.found - held.count,
                 bytes: self.bytes.map(|bytes| bytes - held.bytes),
-                reachability: if gap.is_some() { Reachability::Unknown } else { Reachability::None },
+                reachability: if gap.is_some() {
+                    Reachability::Unknown
+                } else {
+                    Reachability::None
+                },
                 reason: gap.map(|gap| steps::gap(gap).to_owned()),
             });
         } else {
@@ -158,19 +204,36 @@ impl Find {
 
     /// Lists only the first holders, and counts the rest.
     pub fn keep_top(&mut self, top: usize) {
-        for holder in self.holders.iter_mut().flat_map(|holders| holders.drain(top.min(holders.len())..)) {
-            let unlisted = self.unlisted.get_or_insert(Unlisted { holders: 0, count: 0, bytes: Some(0) });
+        for holder in self
+            .holders
+            .iter_mut()
+            .flat_map(|holders| holders.drain(top.min(holders.len())..))
+        {
+            let unlisted = self.unlisted.get_or_insert(Unlisted {
+                holders: 0,
+                count: 0,
+                bytes: Some(0),
+            });
             unlisted.holders = unlisted.holders.saturating_add(1);
             unlisted.count = unlisted.count.saturating_add(holder.count);
-            unlisted.bytes = unlisted.bytes.zip(holder.bytes).map(|(sum, bytes)| sum.saturating_add(bytes));
+            unlisted.bytes = unlisted
+                .bytes
+                .zip(holder.bytes)
+                .map(|(sum, bytes)| sum.saturating_add(bytes));
         }
     }
 
     /// Whether a search has left it open how firmly something is held.
     pub fn has_unknown(&self) -> bool {
-        let of_holders = self.holders.iter().flatten().map(|holder| holder.reachability);
+        let of_holders = self
+            .holders
+            .iter()
+            .flatten()
+            .map(|holder| holder.reachability);
         let of_matches = self.matches.iter().filter_map(|object| object.reachability);
-        let mut all = of_holders.chain(of_matches).chain(self.untraced.iter().map(|untraced| untraced.reachability));
+        let mut all = of_holders
+            .chain(of_matches)
+            .chain(self.untraced.iter().map(|untraced| untraced.reachability));
         all.any(|reachability| reachability == Reachability::Unknown)
     }
 
@@ -182,8 +245,15 @@ impl Find {
 
     /// For a source whose unsure steps are not words of a stack.
     pub fn blame_unsure_steps_on(&mut self, gap: Gap) {
-        let of_holders = self.holders.iter_mut().flatten().map(|holder| &mut holder.reason);
-        for reason in of_holders.chain(self.matches.iter_mut().map(|object| &mut object.no_path)).flatten() {
+        let of_holders = self
+            .holders
+            .iter_mut()
+            .flatten()
+            .map(|holder| &mut holder.reason);
+        for reason in of_holders
+            .chain(self.matches.iter_mut().map(|object| &mut object.no_path))
+            .flatten()
+        {
             if reason == steps::gap(Gap::UnsureWord) {
                 *reason = steps::gap(gap).to_owned();
             }
@@ -191,19 +261,31 @@ impl Find {
     }
 
     pub fn has_finalizing(&self) -> bool {
-        self.matches.iter().any(|object| object.finalizing) || self.holders.iter().flatten().any(|it| it.finalizing)
+        self.matches.iter().any(|object| object.finalizing)
+            || self.holders.iter().flatten().any(|it| it.finalizing)
     }
 }
 
 impl Match {
     /// An object whose path has not been searched for.
-    pub fn of(class: String, size: u64, header: Option<Header>, values: &[(String, Shown)]) -> Match {
+    pub fn of(
+        class: String,
+        size: u64,
+        header: Option<Header>,
+        values: &[(String, Shown)],
+    ) -> Match {
         Match {
             class,
             size,
             header,
-            fields: values.iter().map(|(name, shown)| (name.clone(), plain(shown))).collect(),
-            values: values.iter().map(|(name, shown)| (name.clone(), typed(shown))).collect(),
+            fields: values
+                .iter()
+                .map(|(name, shown)| (name.clone(), plain(shown)))
+                .collect(),
+            values: values
+                .iter()
+                .map(|(name, shown)| (name.clone(), typed(shown)))
+                .collect(),
             reachability: Some(Reachability::Unknown),
             finalizing: false,
             path: None,
@@ -214,9 +296,18 @@ impl Match {
     /// Says what a search has found of it.
     pub fn add_path(&mut self, path: Option<&Path>, gap: Option<Gap>) {
         let Some(path) = path else {
-            self.reachability = Some(if gap.is_some() { Reachability::Unknown } else { Reachability::None });
-            self.no_path =
-                Some(gap.map_or("nothing holds it, so a full collection would free it", steps::gap).to_owned());
+            self.reachability = Some(if gap.is_some() {
+                Reachability::Unknown
+            } else {
+                Reachability::None
+            });
+            self.no_path = Some(
+                gap.map_or(
+                    "nothing holds it, so a full collection would free it",
+                    steps::gap,
+                )
+                .to_owned(),
+            );
             return;
         };
         let steps = steps::exact(&path.steps);
@@ -234,7 +325,12 @@ fn typed(shown: &Shown) -> FieldValue {
         }
         _ => None,
     };
-    FieldValue { type_name: shown.type_name.clone(), value: steps::content(shown), length: shown.length, unknown }
+    FieldValue {
+        type_name: shown.type_name.clone(),
+        value: steps::content(shown),
+        length: shown.length,
+        unknown,
+    }
 }
 
 /// The one JSON value that stands for both a type and a content.

@@ -28,7 +28,11 @@ impl Bits {
             *before = count;
             count += word.count_ones();
         }
-        Ok(Ranked { bits: self, before, count: count as usize })
+        Ok(Ranked {
+            bits: self,
+            before,
+            count: count as usize,
+        })
     }
 }
 
@@ -44,7 +48,8 @@ impl Ranked {
     /// How many members are smaller.
     #[inline(always)]
     pub fn rank(&self, number: usize) -> u32 {
-        self.before[number / 32] + (self.bits.0[number / 32] & ((1 << (number % 32)) - 1)).count_ones()
+        self.before[number / 32]
+            + (self.bits.0[number / 32] & ((1 << (number % 32)) - 1)).count_ones()
     }
 
     /// The member of this rank.
@@ -58,7 +63,9 @@ impl Ranked {
     pub fn members(&self) -> impl Iterator<Item = u32> {
         let of_word = |(index, &word): (u32, &u32)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| 32 * index + rest.trailing_zeros())
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 32 * index + rest.trailing_zeros())
         };
         (0..).zip(self.bits.0.iter()).flat_map(of_word)
     }

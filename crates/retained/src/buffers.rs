@@ -35,8 +35,14 @@ pub fn read<G: ObjectGraph>(graph: &mut G, object: Object, node: u32) -> Option<
     let (object, node, kind) = if class.name == DEALLOCATOR {
         (object, None, Kind::Direct)
     } else if class.is_a(IMAGE_READER) {
-        (follow(graph, object, "memoryMap")?, Some(node), Kind::JdkImage)
-    } else if follow(graph, object, "att").is_some_and(|other| graph.class(other.class).is_a(BUFFER)) {
+        (
+            follow(graph, object, "memoryMap")?,
+            Some(node),
+            Kind::JdkImage,
+        )
+    } else if follow(graph, object, "att")
+        .is_some_and(|other| graph.class(other.class).is_a(BUFFER))
+    {
         return None;
     } else if matches!(graph.field(object, "fd"), Some(Value::Object(_))) {
         (object, Some(node), Kind::Mapped)
@@ -47,17 +53,32 @@ pub fn read<G: ObjectGraph>(graph: &mut G, object: Object, node: u32) -> Option<
         Value::Integer(number @ 1..) => Some(number as u64),
         _ => None,
     };
-    Some(Buffer { node, address: number("address")?, bytes: number("capacity")?, kind })
+    Some(Buffer {
+        node,
+        address: number("address")?,
+        bytes: number("capacity")?,
+        kind,
+    })
 }
 
 /// Native code can make many buffers over the same memory. Each byte stays with one of them, the widest.
 pub fn without_overlaps(mut buffers: Vec<Buffer>) -> Vec<Buffer> {
-    buffers.sort_unstable_by_key(|it| (it.address, std::cmp::Reverse(it.bytes), it.kind, it.node.is_none(), it.node));
+    buffers.sort_unstable_by_key(|it| {
+        (
+            it.address,
+            std::cmp::Reverse(it.bytes),
+            it.kind,
+            it.node.is_none(),
+            it.node,
+        )
+    });
     let mut kept: Vec<Buffer> = Vec::new();
     for buffer in buffers {
         match kept.last_mut() {
             // An aligned buffer begins a little after what its deallocator frees.
-            Some(last) if last.node.is_none() && buffer.address < last.address + last.bytes => *last = buffer,
+            Some(last) if last.node.is_none() && buffer.address < last.address + last.bytes => {
+                *last = buffer
+            }
             Some(last) if buffer.address < last.address + last.bytes => {
                 last.bytes = last.bytes.max(buffer.address + buffer.bytes - last.address);
             }

@@ -42,17 +42,26 @@ impl Lists {
 
 impl Dominators {
     /// `edges` gives the same pairs of a holder and what it holds each time, and fewer than 2^32.
-    pub fn of<E>(space: &Rc<Space>, count: usize, edges: impl Fn() -> E) -> Result<Dominators, NoRoom>
+    pub fn of<E>(
+        space: &Rc<Space>,
+        count: usize,
+        edges: impl Fn() -> E,
+    ) -> Result<Dominators, NoRoom>
     where
         E: Iterator<Item = (u32, u32)>,
     {
         let (positions, mut above) = depth_first(space, count, Lists::of(space, count, &edges)?)?;
         let (placed, parents) = (&positions[..], &above[..]);
         let other_holders = || {
-            let by_position = edges().map(|(holder, held)| (placed[held as usize], placed[holder as usize]));
-            by_position.filter(|&(held, holder)| holder != UNREACHED && holder != parents[held as usize])
+            let by_position =
+                edges().map(|(holder, held)| (placed[held as usize], placed[holder as usize]));
+            by_position
+                .filter(|&(held, holder)| holder != UNREACHED && holder != parents[held as usize])
         };
-        let Lists { mut starts, vertices } = Lists::of(space, above.len(), other_holders)?;
+        let Lists {
+            mut starts,
+            vertices,
+        } = Lists::of(space, above.len(), other_holders)?;
         let (mut first, mut second) = (space.column(above.len())?, space.column(above.len())?);
         semidominators(&above, &mut starts, &vertices, &mut first, &mut second);
         nearest_common_ancestors(&mut above, &starts[1..], &mut first, &mut second);
@@ -61,8 +70,16 @@ impl Dominators {
 }
 
 /// The position of each vertex, and by position that of its parent.
-fn depth_first(space: &Rc<Space>, count: usize, successors: Lists) -> Result<(Column, Column), NoRoom> {
-    let (mut positions, mut parents, mut stack) = (space.column(count)?, space.column(count)?, space.column(count)?);
+fn depth_first(
+    space: &Rc<Space>,
+    count: usize,
+    successors: Lists,
+) -> Result<(Column, Column), NoRoom> {
+    let (mut positions, mut parents, mut stack) = (
+        space.column(count)?,
+        space.column(count)?,
+        space.column(count)?,
+    );
     let (starts, vertices) = (&successors.starts[..], &successors.vertices[..]);
     let (placed, mut reached, mut depth) = (&mut positions[..], 1, 0);
     placed[1..].fill(UNREACHED);
@@ -80,7 +97,11 @@ fn depth_first(space: &Rc<Space>, count: usize, successors: Lists) -> Result<(Co
             }
         } else if depth > 0 {
             depth -= 1;
-            vertex = if depth == 0 { 0 } else { vertices[stack[depth - 1] as usize] as usize };
+            vertex = if depth == 0 {
+                0
+            } else {
+                vertices[stack[depth - 1] as usize] as usize
+            };
             edge = stack[depth] + 1;
         } else {
             parents.truncate(reached);
@@ -90,7 +111,13 @@ fn depth_first(space: &Rc<Space>, count: usize, successors: Lists) -> Result<(Co
 }
 
 /// Leaves the semidominator of each position in the place of the end of its list, which is needed no more by then.
-fn semidominators(parents: &[u32], starts: &mut [u32], holders: &[u32], ancestors: &mut [u32], least: &mut [u32]) {
+fn semidominators(
+    parents: &[u32],
+    starts: &mut [u32],
+    holders: &[u32],
+    ancestors: &mut [u32],
+    least: &mut [u32],
+) {
     ancestors.copy_from_slice(parents);
     for position in (1..parents.len()).rev() {
         let mut semi = parents[position];
@@ -114,16 +141,30 @@ fn semidominators(parents: &[u32], starts: &mut [u32], holders: &[u32], ancestor
 
 /// Turns each parent into the dominator: the parent's nearest dominator that is not below the semidominator. A plain walk
 /// up can be quadratic, so each position also has a jump, whose lengths form a skew binary counter.
-fn nearest_common_ancestors(above: &mut [u32], semis: &[u32], jumps: &mut [u32], depths: &mut [u32]) {
+fn nearest_common_ancestors(
+    above: &mut [u32],
+    semis: &[u32],
+    jumps: &mut [u32],
+    depths: &mut [u32],
+) {
     (jumps[0], depths[0]) = (0, 0);
     for position in 1..above.len() {
         let (mut dominator, semi) = (above[position] as usize, semis[position]);
         while dominator > semi as usize {
-            dominator = if jumps[dominator] >= semi { jumps[dominator] } else { above[dominator] } as usize;
+            dominator = if jumps[dominator] >= semi {
+                jumps[dominator]
+            } else {
+                above[dominator]
+            } as usize;
         }
         let jump = jumps[dominator] as usize;
-        let are_equal = depths[dominator] - depths[jump] == depths[jump] - depths[jumps[jump] as usize];
-        jumps[position] = if are_equal { jumps[jump] } else { dominator as u32 };
+        let are_equal =
+            depths[dominator] - depths[jump] == depths[jump] - depths[jumps[jump] as usize];
+        jumps[position] = if are_equal {
+            jumps[jump]
+        } else {
+            dominator as u32
+        };
         (above[position], depths[position]) = (dominator as u32, depths[dominator] + 1);
     }
 }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use idhash_graph::trace::trace;
 use idhash_graph::{
-    Class, FieldName, Gap, Id, ObjectGraph, Role, RootKind, SearchError, Step, Strength, folded_step, gaps_after,
+    Class, FieldName, Gap, Id, ObjectGraph, Role, RootKind, SearchError, Step, Strength,
+    folded_step, gaps_after,
 };
 use idhash_header::vm::class_name;
 
@@ -59,15 +60,29 @@ impl Index {
         let (mut recorder, budget) = (Recorder::new(space), budget.min(u64::MAX / 4));
         let traced = trace(graph, &mut recorder, Strength::Weak, budget);
         space.check().map_err(RecordError::NoRoom)?;
-        let gaps = traced.map_err(SearchError::Graph).and_then(|traced| gaps_after(graph, traced, budget));
+        let gaps = traced
+            .map_err(SearchError::Graph)
+            .and_then(|traced| gaps_after(graph, traced, budget));
         let gaps = gaps.map_err(RecordError::Search)?;
 
         let (steps, numbers) = Steps::of(named_steps(graph, &recorder));
         let mut numbers = numbers.into_iter();
-        let vm_step = numbers.next_back().expect("it is the last of the named steps");
+        let vm_step = numbers
+            .next_back()
+            .expect("it is the last of the named steps");
         let edge_steps = numbers.by_ref().take(recorder.edges.len()).collect();
-        let first_roots = recorder.first_roots.iter().zip(numbers.by_ref()).map(|(it, step)| (step, it.1)).collect();
-        let other_roots = recorder.other_roots.iter().zip(numbers).map(|(it, step)| (step, it.1)).collect();
+        let first_roots = recorder
+            .first_roots
+            .iter()
+            .zip(numbers.by_ref())
+            .map(|(it, step)| (step, it.1))
+            .collect();
+        let other_roots = recorder
+            .other_roots
+            .iter()
+            .zip(numbers)
+            .map(|(it, step)| (step, it.1))
+            .collect();
         let (classes, class_numbers) = distinct_classes(graph, recorder.classes());
         Ok(Index {
             space: space.clone(),
@@ -97,7 +112,10 @@ impl Index {
     }
 
     pub(crate) fn bytes_held(&self, strength: Strength) -> u64 {
-        self.notes.iter().map(|notes| notes.bytes[strength as usize]).sum()
+        self.notes
+            .iter()
+            .map(|notes| notes.bytes[strength as usize])
+            .sum()
     }
 
     /// With node 0.
@@ -110,8 +128,16 @@ impl Index {
         self.origins.rows().zip(1..).map(
             #[inline(always)]
             |([holder, code], node)| {
-                let step = if holder == 0 { self.first_roots[code as usize].0 } else { self.edge_steps[code as usize] };
-                Origin { node, holder: holder as Node, step }
+                let step = if holder == 0 {
+                    self.first_roots[code as usize].0
+                } else {
+                    self.edge_steps[code as usize]
+                };
+                Origin {
+                    node,
+                    holder: holder as Node,
+                    step,
+                }
             },
         )
     }
@@ -121,7 +147,12 @@ impl Index {
     pub(crate) fn each_object(&self, mut visit: impl FnMut(usize, u32, u64, u64)) {
         for notes in &self.notes {
             for [node, class, bytes, word] in notes.objects.rows() {
-                visit(node as usize, self.class_numbers[class as usize], bytes, word);
+                visit(
+                    node as usize,
+                    self.class_numbers[class as usize],
+                    bytes,
+                    word,
+                );
             }
         }
     }
@@ -132,21 +163,36 @@ fn named_steps<G: ObjectGraph>(graph: &mut G, recorder: &Recorder<G::Root>) -> V
     let fields = thread_local_fields(graph, recorder);
     let mut steps = Vec::new();
     for &(label, edge) in &recorder.edges {
-        steps.push(folded_step(graph, label, edge, |_, own_number| fields.get(&own_number).cloned()));
+        steps.push(folded_step(graph, label, edge, |_, own_number| {
+            fields.get(&own_number).cloned()
+        }));
     }
-    let roots = recorder.first_roots.iter().map(|it| &it.0).chain(recorder.other_roots.iter().map(|it| &it.0));
+    let roots = recorder
+        .first_roots
+        .iter()
+        .map(|it| &it.0)
+        .chain(recorder.other_roots.iter().map(|it| &it.0));
     steps.extend(roots.map(|root| Step::Root(graph.root_kind(root))));
     steps.push(Step::Root(RootKind::Vm));
     steps
 }
 
 /// The field that holds each `ThreadLocal`, by its own number.
-fn thread_local_fields<G: ObjectGraph>(graph: &mut G, recorder: &Recorder<G::Root>) -> HashMap<i64, FieldName> {
-    let mut wanted: Vec<(Node, i64)> = recorder.thread_locals.iter().map(|(&own, &node)| (node, own)).collect();
+fn thread_local_fields<G: ObjectGraph>(
+    graph: &mut G,
+    recorder: &Recorder<G::Root>,
+) -> HashMap<i64, FieldName> {
+    let mut wanted: Vec<(Node, i64)> = recorder
+        .thread_locals
+        .iter()
+        .map(|(&own, &node)| (node, own))
+        .collect();
     wanted.sort_unstable();
     let (mut origins, mut fields) = (recorder.origins.rows().zip(1..), HashMap::default());
     for (node, own_number) in wanted {
-        let Some(([holder, code], _)) = origins.find(|&(_, its)| its == node) else { break };
+        let Some(([holder, code], _)) = origins.find(|&(_, its)| its == node) else {
+            break;
+        };
         let step = if holder == 0 {
             Step::Root(graph.root_kind(&recorder.first_roots[code as usize].0))
         } else {
@@ -164,11 +210,19 @@ fn thread_local_fields<G: ObjectGraph>(graph: &mut G, recorder: &Recorder<G::Roo
 fn distinct_classes<G: ObjectGraph>(graph: &G, count: u32) -> (Vec<Class>, Vec<u32>) {
     let (mut classes, mut by_name) = (Vec::new(), HashMap::default());
     let number = |class: &Class| {
-        *by_name.entry(class_name::stable(&class.name)).or_insert_with_key(|name| {
-            classes.push(Class { name: name.clone(), ..class.clone() });
-            classes.len() as u32 - 1
-        })
+        *by_name
+            .entry(class_name::stable(&class.name))
+            .or_insert_with_key(|name| {
+                classes.push(Class {
+                    name: name.clone(),
+                    ..class.clone()
+                });
+                classes.len() as u32 - 1
+            })
     };
-    let numbers = (0..count).map(|class| graph.class(class)).map(number).collect();
+    let numbers = (0..count)
+        .map(|class| graph.class(class))
+        .map(number)
+        .collect();
     (classes, numbers)
 }

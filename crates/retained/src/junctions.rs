@@ -36,7 +36,9 @@ impl Standing {
     /// Whether an object held another in this way. The roots are known apart from that.
     #[inline(always)]
     pub fn is_edge(&self, holder: Node, held: Node) -> bool {
-        self.objects.has(holder as usize) && self.objects.has(held as usize) && !self.pinned.has(held as usize)
+        self.objects.has(holder as usize)
+            && self.objects.has(held as usize)
+            && !self.pinned.has(held as usize)
     }
 }
 
@@ -45,7 +47,10 @@ impl Junctions {
         let space = &index.space.clone();
         let mut objects = Bits::new(space, index.nodes())?;
         let mut addresses = Addresses::of(index, &mut objects)?;
-        let mut standing = Standing { objects, pinned: Bits::new(space, index.nodes())? };
+        let mut standing = Standing {
+            objects,
+            pinned: Bits::new(space, index.nodes())?,
+        };
         let mut further = Log::<3>::new(space);
         for (step, node) in roots(index, &mut addresses, &mut standing) {
             further.push([0, node.into(), step.into()]);
@@ -53,8 +58,12 @@ impl Junctions {
         for notes in &mut index.notes {
             for [holder, code, word] in notes.references.rows() {
                 let (held, step) = (addresses.node_at(word), index.edge_steps[code as usize]);
-                let is_a_root_too = standing.pinned.has(holder as usize) && is_static_field(index.steps.get(step));
-                if standing.is_edge(holder as Node, held) && holder != u64::from(held) && !is_a_root_too {
+                let is_a_root_too =
+                    standing.pinned.has(holder as usize) && is_static_field(index.steps.get(step));
+                if standing.is_edge(holder as Node, held)
+                    && holder != u64::from(held)
+                    && !is_a_root_too
+                {
                     further.push([holder, held.into(), step.into()]);
                 }
             }
@@ -68,7 +77,15 @@ impl Junctions {
         headings[0] = NO_STEP;
         let mut edges = Log::new(space);
         let mut add = |holder: Node, held: Node, step: StepNumber, heading: StepNumber| {
-            edges.push([nodes.rank(holder as usize), nodes.rank(held as usize), step, heading].map(u64::from));
+            edges.push(
+                [
+                    nodes.rank(holder as usize),
+                    nodes.rank(held as usize),
+                    step,
+                    heading,
+                ]
+                .map(u64::from),
+            );
         };
         for Origin { node, holder, step } in index.origins() {
             headings[node as usize] = index.steps.heading(headings[holder as usize], step);
@@ -77,18 +94,41 @@ impl Junctions {
             }
         }
         for [holder, held, step] in further.rows() {
-            add(holder as Node, held as Node, step as StepNumber, headings[holder as usize]);
+            add(
+                holder as Node,
+                held as Node,
+                step as StepNumber,
+                headings[holder as usize],
+            );
         }
         space.check()?;
-        Ok(Junctions { nodes, edges, standing })
+        Ok(Junctions {
+            nodes,
+            edges,
+            standing,
+        })
     }
 }
 
 /// The roots as they were in the end. Pins what stays for good.
-fn roots(index: &mut Index, addresses: &mut Addresses, standing: &mut Standing) -> Vec<(StepNumber, Node)> {
+fn roots(
+    index: &mut Index,
+    addresses: &mut Addresses,
+    standing: &mut Standing,
+) -> Vec<(StepNumber, Node)> {
     let mut roots = index.first_roots[index.earlier_roots..].to_vec();
-    roots.extend(index.other_roots.iter().map(|&(step, id)| (step, addresses.node_at(id / 8))));
-    let loaders: Vec<Node> = index.notes.iter().flat_map(|notes| &notes.built_in_loaders).copied().collect();
+    roots.extend(
+        index
+            .other_roots
+            .iter()
+            .map(|&(step, id)| (step, addresses.node_at(id / 8))),
+    );
+    let loaders: Vec<Node> = index
+        .notes
+        .iter()
+        .flat_map(|notes| &notes.built_in_loaders)
+        .copied()
+        .collect();
     roots.extend(loaders.iter().map(|&node| (index.vm_step, node)));
     roots.retain(|&(_, node)| standing.objects.has(node as usize));
 
@@ -96,8 +136,14 @@ fn roots(index: &mut Index, addresses: &mut Addresses, standing: &mut Standing) 
         Step::Root(RootKind::Thread(_) | RootKind::Class(_)) => true,
         _ => step == index.vm_step && loaders.contains(&node),
     };
-    let pinned: HashMap<Node, StepNumber> = roots.iter().filter(pins).map(|&(step, node)| (node, step)).collect();
-    pinned.keys().for_each(|&node| standing.pinned.add(node as usize));
+    let pinned: HashMap<Node, StepNumber> = roots
+        .iter()
+        .filter(pins)
+        .map(|&(step, node)| (node, step))
+        .collect();
+    pinned
+        .keys()
+        .for_each(|&node| standing.pinned.add(node as usize));
     roots.retain(|(step, node)| pinned.get(node).is_none_or(|pin| pin == step));
     for (step, node) in &mut index.first_roots {
         *step = pinned.get(node).copied().unwrap_or(*step);
@@ -114,14 +160,21 @@ fn roots(index: &mut Index, addresses: &mut Addresses, standing: &mut Standing) 
 }
 
 /// Both ends of each further reference, and the nodes by which the trace came to them.
-fn on_the_way(index: &Index, further: &Log<3>, standing: &Standing, holders: &mut [u32]) -> Result<Bits, NoRoom> {
+fn on_the_way(
+    index: &Index,
+    further: &Log<3>,
+    standing: &Standing,
+    holders: &mut [u32],
+) -> Result<Bits, NoRoom> {
     let mut junctions = Bits::new(&index.space, index.nodes())?;
     junctions.add(0);
     for [holder, held, _] in further.rows() {
         junctions.add(holder as usize);
         junctions.add(held as usize);
     }
-    index.origins().for_each(|origin| holders[origin.node as usize] = origin.holder);
+    index
+        .origins()
+        .for_each(|origin| holders[origin.node as usize] = origin.holder);
     for (node, &holder) in holders.iter().enumerate().rev() {
         if junctions.has(node) && standing.is_edge(holder, node as Node) {
             junctions.add(holder as usize);
@@ -162,7 +215,13 @@ impl Blocks {
 impl Addresses {
     /// Also notes which nodes are `objects`.
     fn of(index: &Index, objects: &mut Bits) -> Result<Addresses, NoRoom> {
-        let of_references = || index.notes.iter().flat_map(|notes| notes.references.rows()).map(|[.., word]| word);
+        let of_references = || {
+            index
+                .notes
+                .iter()
+                .flat_map(|notes| notes.references.rows())
+                .map(|[.., word]| word)
+        };
         let words = || of_references().chain(index.other_roots.iter().map(|(_, id)| id / 8));
         let mut blocks = Blocks::default();
         words().for_each(|word| {
@@ -172,7 +231,9 @@ impl Addresses {
             }
         });
         let mut places = Bits::new(&index.space, blocks.places())?;
-        words().filter_map(|word| blocks.place(word)).for_each(|place| places.add(place));
+        words()
+            .filter_map(|word| blocks.place(word))
+            .for_each(|place| places.add(place));
         let places = places.ranked(&index.space)?;
         let mut nodes = index.space.column(places.count)?;
         index.each_object(|node, _, _, word| {
@@ -181,12 +242,18 @@ impl Addresses {
                 nodes[places.rank(place) as usize] = node as Node;
             }
         });
-        Ok(Addresses { blocks, places, nodes })
+        Ok(Addresses {
+            blocks,
+            places,
+            nodes,
+        })
     }
 
     /// 0 if no object that is held lies there.
     #[inline(always)]
     fn node_at(&mut self, word: u64) -> Node {
-        self.blocks.place(word).map_or(0, |place| self.nodes[self.places.rank(place) as usize])
+        self.blocks
+            .place(word)
+            .map_or(0, |place| self.nodes[self.places.rank(place) as usize])
     }
 }

@@ -19,7 +19,12 @@ pub struct Log<const WIDTH: usize> {
 
 impl<const WIDTH: usize> Log<WIDTH> {
     pub fn new(space: &Rc<Space>) -> Log<WIDTH> {
-        Log { space: space.clone(), parts: Vec::new(), last: [0; WIDTH], rows: 0 }
+        Log {
+            space: space.clone(),
+            parts: Vec::new(),
+            last: [0; WIDTH],
+            rows: 0,
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -33,11 +38,16 @@ impl<const WIDTH: usize> Log<WIDTH> {
     /// Without room the row is lost, which [`Space::check`] tells.
     #[inline(always)]
     pub fn push(&mut self, row: [u64; WIDTH]) {
-        let is_full = self.parts.last().is_none_or(|(part, end)| end + WIDTH * MAX_NUMBER_BYTES > part.map.len());
+        let is_full = self
+            .parts
+            .last()
+            .is_none_or(|(part, end)| end + WIDTH * MAX_NUMBER_BYTES > part.map.len());
         if is_full && !self.grow() {
             return;
         }
-        let Some((part, end)) = self.parts.last_mut() else { return };
+        let Some((part, end)) = self.parts.last_mut() else {
+            return;
+        };
         let (bytes, mut at) = (&mut part.map[..], *end);
         for (number, last) in row.into_iter().zip(self.last) {
             let change = number.wrapping_sub(last) as i64;
@@ -59,7 +69,10 @@ impl<const WIDTH: usize> Log<WIDTH> {
             return false;
         }
         let written: usize = self.parts.iter().map(|(_, end)| end).sum();
-        match self.space.region((written / 8).clamp(SMALLEST_PART, LARGEST_PART)) {
+        match self
+            .space
+            .region((written / 8).clamp(SMALLEST_PART, LARGEST_PART))
+        {
             Ok(part) => self.parts.push((part, 0)),
             Err(failure) => self.space.fail(failure),
         }
@@ -67,7 +80,11 @@ impl<const WIDTH: usize> Log<WIDTH> {
     }
 
     pub fn rows(&self) -> Rows<'_, WIDTH> {
-        Rows { parts: self.parts.iter(), bytes: &[], last: [0; WIDTH] }
+        Rows {
+            parts: self.parts.iter(),
+            bytes: &[],
+            last: [0; WIDTH],
+        }
     }
 }
 

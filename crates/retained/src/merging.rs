@@ -72,7 +72,13 @@ impl<'t> Tree<'t> {
                 *place = node;
             }
         }
-        Ok(Tree { index, junctions, nodes, above, names })
+        Ok(Tree {
+            index,
+            junctions,
+            nodes,
+            above,
+            names,
+        })
     }
 
     /// Gives `visit` each node with its dominator, after that dominator. A node that no root reaches is left out, or has
@@ -81,10 +87,16 @@ impl<'t> Tree<'t> {
     pub fn top_down(&self, mut visit: impl FnMut(usize, usize, Name)) {
         let (nodes, above, codes) = (&self.nodes[..], &self.above[..], &self.names.codes[..]);
         for position in 1..nodes.len() {
-            visit(nodes[position] as usize, nodes[above[position] as usize] as usize, Name::decode(codes[position]));
+            visit(
+                nodes[position] as usize,
+                nodes[above[position] as usize] as usize,
+                Name::decode(codes[position]),
+            );
         }
         for Origin { node, holder, step } in self.index.origins() {
-            if !self.junctions.nodes.bits.has(node as usize) && self.junctions.standing.is_edge(holder, node) {
+            if !self.junctions.nodes.bits.has(node as usize)
+                && self.junctions.standing.is_edge(holder, node)
+            {
                 visit(node as usize, holder as usize, Name::Step(step));
             }
         }
@@ -94,15 +106,24 @@ impl<'t> Tree<'t> {
         if let Some(merged) = self.merge_with(None, buffers)? {
             return Ok(merged);
         }
-        Ok(self.merge_with(Some(&self.large_nodes()?), buffers)?.expect("only the first attempt gives up"))
+        Ok(self
+            .merge_with(Some(&self.large_nodes()?), buffers)?
+            .expect("only the first attempt gives up"))
     }
 
     /// `None` if there are too many holders, and the `large` nodes are not known.
-    fn merge_with(&self, large: Option<&Bits>, buffers: &[Buffer]) -> Result<Option<Merged>, NoRoom> {
+    fn merge_with(
+        &self,
+        large: Option<&Bits>,
+        buffers: &[Buffer],
+    ) -> Result<Option<Merged>, NoRoom> {
         let index = self.index;
         let mut merger = Merger::new(index, large);
         // A node's place has its class until it has its holder.
-        let (mut column, mut placed) = (index.space.column(index.nodes())?, Bits::new(&index.space, index.nodes())?);
+        let (mut column, mut placed) = (
+            index.space.column(index.nodes())?,
+            Bits::new(&index.space, index.nodes())?,
+        );
         let places = &mut column[..];
         index.each_object(|node, class, _, _| places[node] = class);
         placed.add(0);
@@ -117,14 +138,29 @@ impl<'t> Tree<'t> {
         }
 
         let holder_of = |node: usize| if placed.has(node) { places[node] & !SEALED } else { UNPLACED } as usize;
-        let mut merged = Merged { holders: merger.holders, parts: HashMap::default(), unplaced_bytes: 0 };
-        index.each_object(|node, class, bytes, _| match merged.holders.get_mut(holder_of(node)) {
-            None => merged.unplaced_bytes += bytes,
-            Some(holder) if holder.class == class => holder.own.add(&Amount { count: 1, bytes }),
-            Some(_) => merged.parts.entry((holder_of(node), class)).or_default().add(&Amount { count: 1, bytes }),
-        });
+        let mut merged = Merged {
+            holders: merger.holders,
+            parts: HashMap::default(),
+            unplaced_bytes: 0,
+        };
+        index.each_object(
+            |node, class, bytes, _| match merged.holders.get_mut(holder_of(node)) {
+                None => merged.unplaced_bytes += bytes,
+                Some(holder) if holder.class == class => {
+                    holder.own.add(&Amount { count: 1, bytes })
+                }
+                Some(_) => merged
+                    .parts
+                    .entry((holder_of(node), class))
+                    .or_default()
+                    .add(&Amount { count: 1, bytes }),
+            },
+        );
         for buffer in buffers {
-            if let Some(holder) = buffer.node.and_then(|node| merged.holders.get_mut(holder_of(node as usize))) {
+            if let Some(holder) = buffer
+                .node
+                .and_then(|node| merged.holders.get_mut(holder_of(node as usize)))
+            {
                 match buffer.kind {
                     Kind::Direct => holder.direct_bytes += buffer.bytes,
                     _ => holder.mapped_bytes += buffer.bytes,
@@ -136,11 +172,19 @@ impl<'t> Tree<'t> {
 
     fn large_nodes(&self) -> Result<Bits, NoRoom> {
         let index = self.index;
-        let (mut words, mut above) = (index.space.column(index.nodes())?, index.space.column(index.nodes())?);
-        index.each_object(|node, _, bytes, _| words[node] = u32::try_from(bytes / 8).unwrap_or(u32::MAX));
+        let (mut words, mut above) = (
+            index.space.column(index.nodes())?,
+            index.space.column(index.nodes())?,
+        );
+        index.each_object(|node, _, bytes, _| {
+            words[node] = u32::try_from(bytes / 8).unwrap_or(u32::MAX)
+        });
         self.top_down(|node, dominator, _| above[node] = dominator as Node);
         let others = (1..index.nodes()).filter(|&node| !self.junctions.nodes.bits.has(node));
-        let top_down = self.nodes[1..].iter().map(|&node| node as usize).chain(others);
+        let top_down = self.nodes[1..]
+            .iter()
+            .map(|&node| node as usize)
+            .chain(others);
         let least = (index.reached_bytes() / 8 / LARGE_PARTS).max(1);
         let mut large = Bits::new(&index.space, index.nodes())?;
         for node in top_down.rev() {
@@ -166,9 +210,17 @@ struct Merger<'m> {
 
 impl<'m> Merger<'m> {
     fn new(index: &'m Index, large: Option<&'m Bits>) -> Merger<'m> {
-        let max_holders = (index.space.budget() / 2 / BYTES_PER_HOLDER).clamp(MAX_HOLDERS / 20, MAX_HOLDERS) as usize;
+        let max_holders = (index.space.budget() / 2 / BYTES_PER_HOLDER)
+            .clamp(MAX_HOLDERS / 20, MAX_HOLDERS) as usize;
         let holders = vec![Holder::new(0, Name::Inside, u32::MAX, 0, 0)];
-        Merger { index, large, holders, max_holders, is_full: false, known: HashMap::default() }
+        Merger {
+            index,
+            large,
+            holders,
+            max_holders,
+            is_full: false,
+            known: HashMap::default(),
+        }
     }
 
     #[inline(always)]
@@ -189,12 +241,24 @@ impl<'m> Merger<'m> {
     #[cold]
     fn decide(&mut self, above: u32, name: Name, class: u32, node: Node) -> (u32, bool) {
         let (parent, classes) = (&self.holders[above as usize], &self.index.classes);
-        let step = if let Name::Step(step) = name { Some(self.index.steps.get(step)) } else { None };
+        let step = if let Name::Step(step) = name {
+            Some(self.index.steps.get(step))
+        } else {
+            None
+        };
         let is_element = name == Name::Inside || step.is_some_and(is_inside);
-        let is_link = class == parent.class && matches!(step, Some(Step::Field(field)) if !field.is_static);
+        let is_link =
+            class == parent.class && matches!(step, Some(Step::Field(field)) if !field.is_static);
         let decided = if is_link {
             (above, true)
-        } else if above != 0 && is_part(&classes[parent.class as usize], step, is_element, &classes[class as usize]) {
+        } else if above != 0
+            && is_part(
+                &classes[parent.class as usize],
+                step,
+                is_element,
+                &classes[class as usize],
+            )
+        {
             (above, false)
         } else if parent.depth == MAX_DEPTH {
             (above | SEALED, false)
@@ -206,7 +270,13 @@ impl<'m> Merger<'m> {
             if self.is_full && self.large.is_none_or(|large| !large.has(node as usize)) {
                 return (above | SEALED, false);
             }
-            self.holders.push(Holder::new(above as usize, name, class, node, parent.depth + 1));
+            self.holders.push(Holder::new(
+                above as usize,
+                name,
+                class,
+                node,
+                parent.depth + 1,
+            ));
             (self.holders.len() as u32 - 1, true)
         };
         if decided.0 & SEALED == 0 {
@@ -219,7 +289,17 @@ impl<'m> Merger<'m> {
 impl Holder {
     fn new(parent: usize, name: Name, class: u32, witness: Node, depth: u8) -> Holder {
         let own = Amount::default();
-        Holder { parent, name, class, witness, count: 0, own, direct_bytes: 0, mapped_bytes: 0, depth }
+        Holder {
+            parent,
+            name,
+            class,
+            witness,
+            count: 0,
+            own,
+            direct_bytes: 0,
+            mapped_bytes: 0,
+            depth,
+        }
     }
 }
 
@@ -237,5 +317,7 @@ fn is_part(holder: &Class, step: Option<&Step>, is_element: bool, class: &Class)
 fn is_node(class: &str) -> bool {
     let class = class.trim_end_matches("[]");
     let endings = ["Node", "Entry", "Bin", "Index"];
-    is_of_collections(class) && class.contains('$') && endings.iter().any(|ending| class.ends_with(ending))
+    is_of_collections(class)
+        && class.contains('$')
+        && endings.iter().any(|ending| class.ends_with(ending))
 }

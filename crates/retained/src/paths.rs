@@ -22,25 +22,47 @@ pub fn to(
     wanted: &HashMap<Node, StepNumber>,
 ) -> Result<HashMap<Node, Vec<Step>>, NoRoom> {
     let last_edges = last_edges(index, junctions, wanted)?;
-    let end = last_edges.values().map(|&(holder, _)| holder as usize + 1).max().unwrap_or(1);
+    let end = last_edges
+        .values()
+        .map(|&(holder, _)| holder as usize + 1)
+        .max()
+        .unwrap_or(1);
     let (mut holders, mut steps) = (index.space.column(end)?, index.space.column(end)?);
     let (holders, steps) = (&mut holders[..], &mut steps[..]);
     let insides: Vec<bool> = index.steps.all.iter().map(is_inside).collect();
     for Origin { node, holder, step } in index.origins().take(end - 1) {
-        let before = std::iter::successors(Some(holder as usize), |&node| Some(holders[node] as usize));
+        let before =
+            std::iter::successors(Some(holder as usize), |&node| Some(holders[node] as usize));
         let is_same = |&node: &usize| steps[node] == step && !insides[step as usize];
-        let same = before.take_while(|&node| node != 0).take(SHORT_CYCLE).find(is_same);
-        let goes_on_inside = holder != 0 && insides[step as usize] && insides[steps[holder as usize] as usize];
-        (holders[node as usize], steps[node as usize]) = match same.or(goes_on_inside.then_some(holder as usize)) {
-            Some(earlier) => (holders[earlier], steps[earlier]),
-            None => (holder, step),
-        };
+        let same = before
+            .take_while(|&node| node != 0)
+            .take(SHORT_CYCLE)
+            .find(is_same);
+        let goes_on_inside =
+            holder != 0 && insides[step as usize] && insides[steps[holder as usize] as usize];
+        (holders[node as usize], steps[node as usize]) =
+            match same.or(goes_on_inside.then_some(holder as usize)) {
+                Some(earlier) => (holders[earlier], steps[earlier]),
+                None => (holder, step),
+            };
     }
     let path = |(&node, &(holder, step)): (&Node, &(Node, StepNumber))| {
-        let before = std::iter::successors(Some(holder as usize), |&node| Some(holders[node] as usize));
-        let mut numbers: Vec<StepNumber> = before.take_while(|&node| node != 0).map(|node| steps[node]).collect();
+        let before =
+            std::iter::successors(Some(holder as usize), |&node| Some(holders[node] as usize));
+        let mut numbers: Vec<StepNumber> = before
+            .take_while(|&node| node != 0)
+            .map(|node| steps[node])
+            .collect();
         numbers.reverse();
-        (node, folded(numbers.into_iter().chain([step]).map(|step| index.steps.get(step))))
+        (
+            node,
+            folded(
+                numbers
+                    .into_iter()
+                    .chain([step])
+                    .map(|step| index.steps.get(step)),
+            ),
+        )
     };
     Ok(last_edges.iter().map(path).collect())
 }
@@ -58,7 +80,11 @@ fn last_edges(
         is_wanted.add(vertex as usize);
         by_vertex.insert(vertex, (node, heading, None));
     }
-    for [holder, held, step, above] in junctions.edges.rows().map(|row| row.map(|number| number as u32)) {
+    for [holder, held, step, above] in junctions
+        .edges
+        .rows()
+        .map(|row| row.map(|number| number as u32))
+    {
         if is_wanted.has(held as usize)
             && let Some((_, heading, best)) = by_vertex.get_mut(&held)
             && index.steps.heading(above, step) == *heading
@@ -67,8 +93,12 @@ fn last_edges(
             *best = Some((holder, step));
         }
     }
-    let found = by_vertex.into_values().filter_map(|(node, _, best)| Some((node, best?)));
-    Ok(found.map(|(node, (holder, step))| (node, (junctions.nodes.member(holder), step))).collect())
+    let found = by_vertex
+        .into_values()
+        .filter_map(|(node, _, best)| Some((node, best?)));
+    Ok(found
+        .map(|(node, (holder, step))| (node, (junctions.nodes.member(holder), step)))
+        .collect())
 }
 
 /// With a collection as one step, and without cycles.
@@ -80,7 +110,11 @@ fn folded<'s>(steps: impl Iterator<Item = &'s Step>) -> Vec<Step> {
             (Some(Step::Loaded(class)), Step::Field(field)) if is_static_field(step) => {
                 *class = Some(field.class.clone())
             }
-            (_, Step::Field(_)) => path.truncate(path.iter().position(|known| known == step).unwrap_or(path.len())),
+            (_, Step::Field(_)) => path.truncate(
+                path.iter()
+                    .position(|known| known == step)
+                    .unwrap_or(path.len()),
+            ),
             _ => {}
         }
         if path.len() == MAX_STEPS {

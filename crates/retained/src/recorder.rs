@@ -8,7 +8,8 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use idhash_graph::trace::{Reached, Visitor};
 use idhash_graph::{
-    Edge, Id, Label, Object, ObjectGraph, Role, Strength, thread_local_number, thread_local_of, without_index,
+    Edge, Id, Label, Object, ObjectGraph, Role, Strength, thread_local_number, thread_local_of,
+    without_index,
 };
 use idhash_header::vm::class_name;
 
@@ -20,7 +21,10 @@ pub type Node = u32;
 
 /// Whether what is held like this belongs in the tree of holders.
 pub fn holds(strength: Strength) -> bool {
-    matches!(strength, Strength::Strong | Strength::Passing | Strength::Unsure)
+    matches!(
+        strength,
+        Strength::Strong | Strength::Passing | Strength::Unsure
+    )
 }
 
 /// What was noted about the settled objects, or about the fleeting ones.
@@ -38,7 +42,13 @@ pub struct Notes {
 impl Notes {
     fn new(space: &Rc<Space>) -> Notes {
         let (bytes, buffers, built_in_loaders) = Default::default();
-        Notes { objects: Log::new(space), references: Log::new(space), bytes, buffers, built_in_loaders }
+        Notes {
+            objects: Log::new(space),
+            references: Log::new(space),
+            bytes,
+            buffers,
+            built_in_loaders,
+        }
     }
 }
 
@@ -116,8 +126,16 @@ impl<R> Recorder<R> {
     #[cold]
     fn full_label<G: ObjectGraph>(&mut self, graph: &mut G, holder: Object) -> u32 {
         let label = match graph.class(holder.class).role {
-            Role::Mirror => Label { class: holder.class, mirrored: graph.mirrored(holder), thread_local: None },
-            _ => Label { class: holder.class, mirrored: None, thread_local: thread_local_of(graph, holder) },
+            Role::Mirror => Label {
+                class: holder.class,
+                mirrored: graph.mirrored(holder),
+                thread_local: None,
+            },
+            _ => Label {
+                class: holder.class,
+                mirrored: None,
+                thread_local: thread_local_of(graph, holder),
+            },
         };
         *self.label_numbers.entry(label).or_insert_with(|| {
             self.labels.push(label);
@@ -128,24 +146,52 @@ impl<R> Recorder<R> {
     #[inline(always)]
     fn code(&mut self, label: u32, edge: Edge) -> u64 {
         let edge = without_index(edge);
-        self.codes.get(&(label, edge)).copied().unwrap_or_else(|| self.new_code(label, edge)).into()
+        self.codes
+            .get(&(label, edge))
+            .copied()
+            .unwrap_or_else(|| self.new_code(label, edge))
+            .into()
     }
 
     #[cold]
     fn new_code(&mut self, label: u32, edge: Edge) -> u32 {
         let code = self.edges.len() as u32;
-        let of_class = Label { class: label >> 1, mirrored: None, thread_local: None };
-        self.edges.push((if label & 1 == 0 { of_class } else { self.labels[label as usize >> 1] }, edge));
+        let of_class = Label {
+            class: label >> 1,
+            mirrored: None,
+            thread_local: None,
+        };
+        self.edges.push((
+            if label & 1 == 0 {
+                of_class
+            } else {
+                self.labels[label as usize >> 1]
+            },
+            edge,
+        ));
         self.codes.insert((label, edge), code);
         code
     }
 
     fn notes(&mut self, lasts: bool) -> &mut Notes {
-        if lasts { &mut self.lasting } else { &mut self.fleeting }
+        if lasts {
+            &mut self.lasting
+        } else {
+            &mut self.fleeting
+        }
     }
 
     #[cold]
-    fn look_closer<G: ObjectGraph>(&mut self, graph: &mut G, Reached { object, number, is_settled, .. }: Reached) {
+    fn look_closer<G: ObjectGraph>(
+        &mut self,
+        graph: &mut G,
+        Reached {
+            object,
+            number,
+            is_settled,
+            ..
+        }: Reached,
+    ) {
         for class in self.classes()..=object.class {
             self.interests.push(match graph.class(class) {
                 class if class.role == Role::ThreadLocal => Interest::ThreadLocal,
@@ -158,9 +204,14 @@ impl<R> Recorder<R> {
             Interest::None => {}
             Interest::BuiltInLoader => self.notes(is_settled).built_in_loaders.push(number + 1),
             Interest::ThreadLocal => {
-                self.thread_locals.extend(thread_local_number(graph, object).map(|own| (own, number + 1)));
+                self.thread_locals
+                    .extend(thread_local_number(graph, object).map(|own| (own, number + 1)));
             }
-            Interest::Buffer => self.notes(is_settled).buffers.extend(buffers::read(graph, object, number + 1)),
+            Interest::Buffer => {
+                self.notes(is_settled)
+                    .buffers
+                    .extend(buffers::read(graph, object, number + 1))
+            }
         }
     }
 }
@@ -188,7 +239,14 @@ impl<G: ObjectGraph> Visitor<G> for Recorder<G::Root> {
     }
 
     #[inline(always)]
-    fn scanned(&mut self, graph: &mut G, holder: Object, number: u32, stage: Strength, lasts: bool) {
+    fn scanned(
+        &mut self,
+        graph: &mut G,
+        holder: Object,
+        number: u32,
+        stage: Strength,
+        lasts: bool,
+    ) {
         if !self.references.is_empty() && holds(stage) {
             let label = self.label(graph, holder);
             for index in 0..self.references.len() {
@@ -211,14 +269,24 @@ impl<G: ObjectGraph> Visitor<G> for Recorder<G::Root> {
 
     #[inline(always)]
     fn object(&mut self, graph: &mut G, reached: Reached) -> ControlFlow<()> {
-        let Reached { object, number, strength, is_settled } = reached;
+        let Reached {
+            object,
+            number,
+            strength,
+            is_settled,
+        } = reached;
         if self.interests.get(object.class as usize) != Some(&Interest::None) {
             self.look_closer(graph, reached);
         }
         let notes = self.notes(is_settled);
         notes.bytes[strength as usize] += object.bytes;
         if holds(strength) {
-            notes.objects.push([u64::from(number) + 1, object.class.into(), object.bytes, object.id / 8]);
+            notes.objects.push([
+                u64::from(number) + 1,
+                object.class.into(),
+                object.bytes,
+                object.id / 8,
+            ]);
         }
         ControlFlow::Continue(())
     }
@@ -232,7 +300,10 @@ impl<G: ObjectGraph> Visitor<G> for Recorder<G::Root> {
     }
 
     fn forget_all(&mut self) {
-        *self = Recorder { interruptions: self.interruptions + 1, ..Recorder::new(&self.space) };
+        *self = Recorder {
+            interruptions: self.interruptions + 1,
+            ..Recorder::new(&self.space)
+        };
     }
 
     fn bytes(&self) -> u64 {
@@ -241,7 +312,8 @@ impl<G: ObjectGraph> Visitor<G> for Recorder<G::Root> {
             return u64::MAX / 2;
         }
         let roots = (self.first_roots.len() + self.other_roots.len()) * size_of::<(G::Root, Id)>();
-        let buffers = (self.lasting.buffers.len() + self.fleeting.buffers.len()) * size_of::<Buffer>();
+        let buffers =
+            (self.lasting.buffers.len() + self.fleeting.buffers.len()) * size_of::<Buffer>();
         (2 * (roots + buffers) + 256 * self.edges.len() + 48 * self.thread_locals.len()) as u64
     }
 }

@@ -50,7 +50,10 @@ pub struct Sharers {
 }
 
 impl Sharers {
-    const NONE: Sharers = Sharers { headings: [NO_STEP; NAMED], has_more: false };
+    const NONE: Sharers = Sharers {
+        headings: [NO_STEP; NAMED],
+        has_more: false,
+    };
 
     pub fn headings(&self) -> &[StepNumber] {
         &self.headings[..self.headings.partition_point(|&heading| heading != NO_STEP)]
@@ -72,28 +75,52 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn of(index: &Index, junctions: &Junctions, dominators: &Dominators) -> Result<Names, NoRoom> {
+    pub fn of(
+        index: &Index,
+        junctions: &Junctions,
+        dominators: &Dominators,
+    ) -> Result<Names, NoRoom> {
         let (positions, above) = (&dominators.positions[..], &dominators.above[..]);
         let edges = || {
             let placed = junctions.edges.rows().map(|[holder, held, step, heading]| {
-                (positions[holder as usize], positions[held as usize] as usize, step as u32, heading as u32)
+                (
+                    positions[holder as usize],
+                    positions[held as usize] as usize,
+                    step as u32,
+                    heading as u32,
+                )
             });
             placed.filter(|edge| edge.0 != UNREACHED)
         };
         let spans = Spans::of(&index.space, above)?;
-        let (mut codes, mut steps) = (index.space.column(above.len())?, index.space.column(above.len())?);
+        let (mut codes, mut steps) = (
+            index.space.column(above.len())?,
+            index.space.column(above.len())?,
+        );
         let (mut sharers, mut numbers) = (vec![Sharers::NONE], HashMap::default());
         // A way back from what an object keeps alive does not hold it.
-        for (holder, held, step, heading) in edges().filter(|edge| !spans.dominates(edge.1, edge.0 as usize)) {
-            let (known, heading) = (sharers[codes[held] as usize], index.steps.heading(heading, step));
+        for (holder, held, step, heading) in
+            edges().filter(|edge| !spans.dominates(edge.1, edge.0 as usize))
+        {
+            let (known, heading) = (
+                sharers[codes[held] as usize],
+                index.steps.heading(heading, step),
+            );
             let before = if codes[held] == 0 { step } else { steps[held] };
             let mixed = if before & !DIRECT == step { 0 } else { MIXED };
-            steps[held] = mixed | if holder == above[held] { DIRECT | step } else { before };
+            steps[held] = mixed
+                | if holder == above[held] {
+                    DIRECT | step
+                } else {
+                    before
+                };
             if !known.headings.contains(&heading) {
-                codes[held] = *numbers.entry(known.with(heading)).or_insert_with_key(|&more| {
-                    sharers.push(more);
-                    sharers.len() as u32 - 1
-                });
+                codes[held] = *numbers
+                    .entry(known.with(heading))
+                    .or_insert_with_key(|&more| {
+                        sharers.push(more);
+                        sharers.len() as u32 - 1
+                    });
             }
         }
         drop(spans);
@@ -101,8 +128,12 @@ impl Names {
         let mut headings = index.space.column(above.len())?;
         edges().for_each(|(holder, _, _, heading)| headings[holder as usize] = heading);
         for position in 1..above.len() {
-            let (flags, step) = (steps[position] & (DIRECT | MIXED), steps[position] & !(DIRECT | MIXED));
-            let is_one_way = flags == DIRECT || flags & DIRECT != 0 && index.steps.get(step).field().is_none();
+            let (flags, step) = (
+                steps[position] & (DIRECT | MIXED),
+                steps[position] & !(DIRECT | MIXED),
+            );
+            let is_one_way =
+                flags == DIRECT || flags & DIRECT != 0 && index.steps.get(step).field().is_none();
             let name = match sharers[codes[position] as usize].headings() {
                 [_] if is_one_way => Name::Step(step),
                 &[heading] if heading == headings[above[position] as usize] => Name::Inside,

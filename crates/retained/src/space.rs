@@ -34,7 +34,14 @@ pub struct Space {
 impl Space {
     pub fn new(budget: u64, in_file: impl Fn(u64) -> io::Result<MmapMut> + 'static) -> Rc<Space> {
         let (memory_bytes, file_bytes, has_used_files, failure) = Default::default();
-        Rc::new(Space { budget, in_file: Box::new(in_file), memory_bytes, file_bytes, has_used_files, failure })
+        Rc::new(Space {
+            budget,
+            in_file: Box::new(in_file),
+            memory_bytes,
+            file_bytes,
+            has_used_files,
+            failure,
+        })
     }
 
     pub(crate) fn has_used_files(&self) -> bool {
@@ -49,23 +56,42 @@ impl Space {
     pub(crate) fn region(self: &Rc<Space>, bytes: usize) -> Result<Region, NoRoom> {
         let (length, wanted) = (bytes.max(1), bytes.max(1) as u64);
         let fits = self.memory_bytes.get() + wanted <= self.budget;
-        let in_memory = if fits { MmapMut::map_anon(length).ok() } else { None };
+        let in_memory = if fits {
+            MmapMut::map_anon(length).ok()
+        } else {
+            None
+        };
         let is_in_file = in_memory.is_none();
-        let no_room = |error| NoRoom { bytes: self.memory_bytes.get() + self.file_bytes.get() + wanted, error };
+        let no_room = |error| NoRoom {
+            bytes: self.memory_bytes.get() + self.file_bytes.get() + wanted,
+            error,
+        };
         let map = in_memory.map_or_else(|| (self.in_file)(wanted).map_err(no_room), Ok)?;
         let used = self.used(is_in_file);
         used.set(used.get() + wanted);
-        self.has_used_files.set(self.has_used_files.get() || is_in_file);
-        Ok(Region { space: self.clone(), map, is_in_file })
+        self.has_used_files
+            .set(self.has_used_files.get() || is_in_file);
+        Ok(Region {
+            space: self.clone(),
+            map,
+            is_in_file,
+        })
     }
 
     /// So many numbers, each 0.
     pub(crate) fn column(self: &Rc<Space>, length: usize) -> Result<Column, NoRoom> {
-        Ok(Column { region: self.region(4 * length)?, length })
+        Ok(Column {
+            region: self.region(4 * length)?,
+            length,
+        })
     }
 
     fn used(&self, is_in_file: bool) -> &Cell<u64> {
-        if is_in_file { &self.file_bytes } else { &self.memory_bytes }
+        if is_in_file {
+            &self.file_bytes
+        } else {
+            &self.memory_bytes
+        }
     }
 
     pub(crate) fn fail(&self, failure: NoRoom) {

@@ -29,8 +29,18 @@ impl Steps {
         distinct.extend(all.iter().copied().zip(0..));
         let numbers = steps.iter().map(|step| distinct[step]).collect();
         let ranks = all.iter().map(|step| ownership::rank(step)).collect();
-        let starts_anew = all.iter().map(|step| matches!(step, Step::Root(_)) || is_static_field(step)).collect();
-        (Steps { all: all.into_iter().cloned().collect(), ranks, starts_anew }, numbers)
+        let starts_anew = all
+            .iter()
+            .map(|step| matches!(step, Step::Root(_)) || is_static_field(step))
+            .collect();
+        (
+            Steps {
+                all: all.into_iter().cloned().collect(),
+                ranks,
+                starts_anew,
+            },
+            numbers,
+        )
     }
 
     pub fn get(&self, step: StepNumber) -> &Step {
@@ -45,8 +55,9 @@ impl Steps {
     #[inline(always)]
     pub fn heading(&self, above: StepNumber, step: StepNumber) -> StepNumber {
         let rank = self.rank(step);
-        let is_better =
-            self.starts_anew[step as usize] || above == NO_STEP || rank.is_some() && rank >= self.rank(above);
+        let is_better = self.starts_anew[step as usize]
+            || above == NO_STEP
+            || rank.is_some() && rank >= self.rank(above);
         if is_better { step } else { above }
     }
 }
@@ -57,7 +68,10 @@ pub fn is_static_field(step: &Step) -> bool {
 
 /// Whether it is a root that comes and goes as a thread runs.
 pub fn is_passing(step: &Step) -> bool {
-    matches!(step, Step::Root(RootKind::Stack { .. } | RootKind::JniLocal { .. }))
+    matches!(
+        step,
+        Step::Root(RootKind::Stack { .. } | RootKind::JniLocal { .. })
+    )
 }
 
 pub fn is_inside(step: &Step) -> bool {
@@ -66,9 +80,11 @@ pub fn is_inside(step: &Step) -> bool {
 
 pub fn thread_of(step: &Step) -> Option<&str> {
     match step {
-        Step::Root(RootKind::Thread(thread) | RootKind::Stack { thread, .. } | RootKind::JniLocal { thread }) => {
-            Some(thread)
-        }
+        Step::Root(
+            RootKind::Thread(thread)
+            | RootKind::Stack { thread, .. }
+            | RootKind::JniLocal { thread },
+        ) => Some(thread),
         _ => None,
     }
 }
@@ -76,7 +92,10 @@ pub fn thread_of(step: &Step) -> Option<&str> {
 /// Threads whose names differ only in their numbers become one, and so do all classes that are never unloaded.
 fn merge_roots(steps: &mut [Step]) {
     let shape = |name: &str| -> String {
-        let mut characters: Vec<char> = name.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
+        let mut characters: Vec<char> = name
+            .chars()
+            .map(|it| if it.is_ascii_digit() { '0' } else { it })
+            .collect();
         characters.dedup_by(|a, b| [*a, *b] == ['0'; 2]);
         characters.into_iter().collect()
     };
@@ -84,11 +103,16 @@ fn merge_roots(steps: &mut [Step]) {
     for name in steps.iter().filter_map(thread_of) {
         names.entry(shape(name)).or_default().push(name);
     }
-    let pattern = |(shape, names): (String, Vec<&str>)| (shape, patterns_of(names.into_iter()).concat());
+    let pattern =
+        |(shape, names): (String, Vec<&str>)| (shape, patterns_of(names.into_iter()).concat());
     let patterns: HashMap<String, String> = names.into_iter().map(pattern).collect();
     for step in steps {
         match step {
-            Step::Root(RootKind::Thread(thread) | RootKind::Stack { thread, .. } | RootKind::JniLocal { thread }) => {
+            Step::Root(
+                RootKind::Thread(thread)
+                | RootKind::Stack { thread, .. }
+                | RootKind::JniLocal { thread },
+            ) => {
                 *thread = patterns[&shape(thread)].clone();
             }
             Step::Root(RootKind::Class(class)) => *class = "*".to_owned(),

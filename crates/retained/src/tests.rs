@@ -17,13 +17,26 @@ use crate::merging::Tree;
 use crate::sharing::Names;
 use crate::{Index, RecordError, Space};
 
-const CLASSES: [&str; 5] = ["A", "B", "java.lang.Object[]", "java.util.HashMap", "java.util.HashMap$Node"];
+const CLASSES: [&str; 5] = [
+    "A",
+    "B",
+    "java.lang.Object[]",
+    "java.util.HashMap",
+    "java.util.HashMap$Node",
+];
 const ARRAY: u32 = 2;
 
 type Shape = (Vec<Node>, Vec<(usize, Strength)>);
 
 fn node(class: u32, targets: impl IntoIterator<Item = usize>) -> Node {
-    Node { class, is_fleeting: false, slots: targets.into_iter().map(|it| Some((it, Strength::Strong))).collect() }
+    Node {
+        class,
+        is_fleeting: false,
+        slots: targets
+            .into_iter()
+            .map(|it| Some((it, Strength::Strong)))
+            .collect(),
+    }
 }
 
 fn model((nodes, roots): &Shape) -> Model {
@@ -40,7 +53,10 @@ fn roomy() -> Rc<Space> {
 
 fn report_in(model: &mut Model, space: &Rc<Space>) -> Retained {
     let mut report = Retained::empty(Default::default(), Origin::default());
-    Index::record(model, space, u64::MAX).unwrap().analyse(&mut report, &|_| {}).unwrap();
+    Index::record(model, space, u64::MAX)
+        .unwrap()
+        .analyse(&mut report, &|_| {})
+        .unwrap();
     report
 }
 
@@ -50,11 +66,28 @@ fn report(model: &mut Model) -> Retained {
 
 fn shape() -> impl Strategy<Value = Shape> {
     (1..50_usize, 2..6_usize).prop_flat_map(|(size, slots)| {
-        let weaker = [Strength::Passing, Strength::Soft, Strength::Weak, Strength::Finalizer];
-        let strength = prop_oneof![5 => Just(Strength::Strong), 1 => prop::sample::select(weaker.to_vec())];
-        let node = (0..5_u32, any::<bool>(), vec(prop::option::weighted(0.8, (0..size, strength)), 0..slots));
-        let node = node.prop_map(|(class, is_fleeting, slots)| Node { class, is_fleeting, slots });
-        let root = (0..size, prop::sample::select(&[Strength::Strong, Strength::Passing][..]));
+        let weaker = [
+            Strength::Passing,
+            Strength::Soft,
+            Strength::Weak,
+            Strength::Finalizer,
+        ];
+        let strength =
+            prop_oneof![5 => Just(Strength::Strong), 1 => prop::sample::select(weaker.to_vec())];
+        let node = (
+            0..5_u32,
+            any::<bool>(),
+            vec(prop::option::weighted(0.8, (0..size, strength)), 0..slots),
+        );
+        let node = node.prop_map(|(class, is_fleeting, slots)| Node {
+            class,
+            is_fleeting,
+            slots,
+        });
+        let root = (
+            0..size,
+            prop::sample::select(&[Strength::Strong, Strength::Passing][..]),
+        );
         (vec(node, size), vec(root, 1..4))
     })
 }
@@ -70,7 +103,10 @@ fn reached((nodes, roots): &Shape, weakest: Strength, deleted: Option<usize>) ->
 }
 
 fn bytes_reached(shape: &Shape, weakest: Strength) -> u64 {
-    reached(shape, weakest, None).into_iter().map(|node| 16 + 8 * shape.0[node].slots.len() as u64).sum()
+    reached(shape, weakest, None)
+        .into_iter()
+        .map(|node| 16 + 8 * shape.0[node].slots.len() as u64)
+        .sum()
 }
 
 /// For each node that is held, those without which it would not be, but itself.
@@ -78,7 +114,10 @@ fn dominators_by_deleting(shape: &Shape) -> BTreeMap<usize, BTreeSet<usize>> {
     let held = reached(shape, Strength::Passing, None);
     let mut dominators: BTreeMap<_, _> = held.iter().map(|&node| (node, BTreeSet::new())).collect();
     for &deleted in &held {
-        for lost in held.difference(&reached(shape, Strength::Passing, Some(deleted))).filter(|&&it| it != deleted) {
+        for lost in held
+            .difference(&reached(shape, Strength::Passing, Some(deleted)))
+            .filter(|&&it| it != deleted)
+        {
             dominators.get_mut(lost).unwrap().insert(deleted);
         }
     }
@@ -91,17 +130,25 @@ fn dominators_found(model: &mut Model) -> BTreeMap<usize, BTreeSet<usize>> {
     let dominators = index.dominators(&junctions).unwrap();
     let names = Names::of(&index, &junctions, &dominators).unwrap();
     let (mut in_model, mut found) = (BTreeMap::new(), BTreeMap::<usize, BTreeSet<usize>>::new());
-    index.each_object(|node, _, _, word| assert!(in_model.insert(node, Model::node(8 * word)).is_none()));
-    Tree::new(&index, &junctions, dominators, &names).unwrap().top_down(|node, dominator, _| {
-        let above = in_model.get(&dominator).map(|above| found[above].iter().chain([above]).copied().collect());
-        found.insert(in_model[&node], above.unwrap_or_default());
+    index.each_object(|node, _, _, word| {
+        assert!(in_model.insert(node, Model::node(8 * word)).is_none())
     });
+    Tree::new(&index, &junctions, dominators, &names)
+        .unwrap()
+        .top_down(|node, dominator, _| {
+            let above = in_model
+                .get(&dominator)
+                .map(|above| found[above].iter().chain([above]).copied().collect());
+            found.insert(in_model[&node], above.unwrap_or_default());
+        });
     found
 }
 
 fn assert_adds_up(holders: &[Retainer], bytes: u64) {
     assert!(holders.iter().map(|holder| holder.bytes).sum::<u64>() <= bytes);
-    holders.iter().for_each(|holder| assert_adds_up(&holder.children, holder.bytes));
+    holders
+        .iter()
+        .for_each(|holder| assert_adds_up(&holder.children, holder.bytes));
 }
 
 proptest! {
@@ -152,7 +199,11 @@ fn without_memory_or_files_there_is_an_error_and_no_report() {
     let (mut recorded, mut analysed) = (0, 0);
     for budget in (0..40_000).step_by(200) {
         let space = Space::new(budget, |_| Err(io::ErrorKind::StorageFull.into()));
-        let mut model = rooted((0..500).map(|it| node(0, [(it + 1) % 500, it / 2])).collect());
+        let mut model = rooted(
+            (0..500)
+                .map(|it| node(0, [(it + 1) % 500, it / 2]))
+                .collect(),
+        );
         let mut report = Retained::empty(Default::default(), Origin::default());
         match Index::record(&mut model, &space, u64::MAX) {
             Ok(index) => {
@@ -162,20 +213,34 @@ fn without_memory_or_files_there_is_an_error_and_no_report() {
                     analysed += 1;
                 }
             }
-            Err(error) => assert!(matches!(error, RecordError::NoRoom(no_room) if no_room.bytes > budget)),
+            Err(error) => {
+                assert!(matches!(error, RecordError::NoRoom(no_room) if no_room.bytes > budget))
+            }
         }
     }
-    assert!(0 < analysed && analysed < recorded && recorded < 200, "{analysed} {recorded}");
+    assert!(
+        0 < analysed && analysed < recorded && recorded < 200,
+        "{analysed} {recorded}"
+    );
 }
 
 #[test]
 fn what_two_fields_share_is_named_after_both() {
     let mut nodes = vec![node(ARRAY, 2..102), node(ARRAY, 2..102)];
     nodes.extend((0..100).map(|_| node(0, [])));
-    nodes.iter_mut().skip(2).for_each(|node| node.slots = vec![None; 100]);
-    let report = report(&mut model(&(nodes, vec![(0, Strength::Strong), (1, Strength::Strong)])));
+    nodes
+        .iter_mut()
+        .skip(2)
+        .for_each(|node| node.slots = vec![None; 100]);
+    let report = report(&mut model(&(
+        nodes,
+        vec![(0, Strength::Strong), (1, Strength::Strong)],
+    )));
     let shared = &report.suspects[0];
-    assert_eq!((&*shared.name, shared.count, shared.bytes), ("static Roots.0 and static Roots.1", 100, 100 * 816));
+    assert_eq!(
+        (&*shared.name, shared.count, shared.bytes),
+        ("static Roots.0 and static Roots.1", 100, 100 * 816)
+    );
     assert_eq!(shared.path, ["static Roots.0", "java.lang.Object[*]"]);
 }
 
@@ -189,8 +254,16 @@ fn long_chains_take_no_stack_and_no_quadratic_time() {
         nodes.extend([(); 2].map(|()| node(ARRAY, LENGTH + 2..2 * LENGTH + 2)));
         nodes.extend((0..LENGTH).map(|_| node(1, [])));
         let report = report(&mut rooted(nodes));
-        let counts = Vec::from_iter(report.holders[0].children.iter().map(|it| (&*it.class, it.count as usize)));
-        assert_eq!(counts, [("A", LENGTH - 1), ("B", LENGTH), ("java.lang.Object[]", 1)]);
+        let counts = Vec::from_iter(
+            report.holders[0]
+                .children
+                .iter()
+                .map(|it| (&*it.class, it.count as usize)),
+        );
+        assert_eq!(
+            counts,
+            [("A", LENGTH - 1), ("B", LENGTH), ("java.lang.Object[]", 1)]
+        );
     }
 }
 
@@ -199,20 +272,37 @@ fn a_large_holder_is_found_among_more_small_ones_than_are_kept() {
     // The fields of the first node are all different holders, and the last of them leads to most of the heap.
     let mut nodes = vec![node(0, 1..=8000)];
     nodes.extend((1..8000).map(|_| node(1, [])));
-    nodes.extend([node(1, [8001]), Node { slots: vec![None; 200_000], ..node(ARRAY, []) }]);
+    nodes.extend([
+        node(1, [8001]),
+        Node {
+            slots: vec![None; 200_000],
+            ..node(ARRAY, [])
+        },
+    ]);
     let report = report(&mut rooted(nodes));
     assert_eq!(report.suspects[0].path, ["static Roots.0", "A.7999", "B.0"]);
-    assert_eq!((report.suspects[0].bytes, report.totals.objects), (16 + 8 * 200_000, 8002));
+    assert_eq!(
+        (report.suspects[0].bytes, report.totals.objects),
+        (16 + 8 * 200_000, 8002)
+    );
 }
 
 #[test]
 fn what_is_let_go_during_the_search_is_in_no_holder() {
-    let mut nodes = vec![Node { is_fleeting: true, ..node(0, [1]) }];
+    let mut nodes = vec![Node {
+        is_fleeting: true,
+        ..node(0, [1])
+    }];
     nodes.extend((1..10).map(|it| node(1, [it + 1])));
     nodes.push(node(1, []));
     let mut model = rooted(nodes);
     model.collections = vec![(12, false)];
-    model.mutator = Some(Box::new(|nodes, _| nodes[0].slots[0] = Some((4, Strength::Strong))));
+    model.mutator = Some(Box::new(|nodes, _| {
+        nodes[0].slots[0] = Some((4, Strength::Strong))
+    }));
     let report = report(&mut model);
-    assert_eq!((report.accuracy.unplaced_bytes, report.totals.objects), (3 * 24, 8));
+    assert_eq!(
+        (report.accuracy.unplaced_bytes, report.totals.objects),
+        (3 * 24, 8)
+    );
 }

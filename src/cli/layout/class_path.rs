@@ -26,15 +26,27 @@ pub struct ClassPath {
 impl ClassPath {
     /// Unpacks into `scratch`, which must last as long as the class path is used.
     pub fn of(given: &OsStr, scratch: &Path) -> Result<ClassPath, String> {
-        let mut class_path = ClassPath { entries: Vec::new(), added: Vec::new() };
-        let mut unpacker = Unpacker { scratch, files: 0, bytes_left: MOST_BYTES };
+        let mut class_path = ClassPath {
+            entries: Vec::new(),
+            added: Vec::new(),
+        };
+        let mut unpacker = Unpacker {
+            scratch,
+            files: 0,
+            bytes_left: MOST_BYTES,
+        };
         for entry in std::env::split_paths(given) {
-            let applications =
-                if entry.ends_with("*") { jars_in(&entry.with_file_name(".")) } else { vec![entry.clone()] };
+            let applications = if entry.ends_with("*") {
+                jars_in(&entry.with_file_name("."))
+            } else {
+                vec![entry.clone()]
+            };
             for application in applications {
                 let inner = match application.is_dir() {
                     true => of_folder(&application),
-                    false => unpacker.unpack(&application).map_err(|it| format!("{}: {it}", application.display()))?,
+                    false => unpacker
+                        .unpack(&application)
+                        .map_err(|it| format!("{}: {it}", application.display()))?,
                 };
                 class_path.add(&application, inner);
             }
@@ -46,8 +58,15 @@ impl ClassPath {
     fn add(&mut self, application: &Path, inner: Vec<PathBuf>) {
         if !inner.is_empty() {
             let inner: Vec<OsString> = inner.into_iter().map(Into::into).collect();
-            let name = format!("({} inside {})", counted(inner.len() as u64, "place"), application.display());
-            self.added.push((inner.join(":".as_ref()).to_string_lossy().into_owned(), name));
+            let name = format!(
+                "({} inside {})",
+                counted(inner.len() as u64, "place"),
+                application.display()
+            );
+            self.added.push((
+                inner.join(":".as_ref()).to_string_lossy().into_owned(),
+                name,
+            ));
             self.entries.extend(inner);
         }
     }
@@ -58,22 +77,41 @@ impl ClassPath {
 
     /// A message of the JVM's, without the names of files that will be gone when it is read.
     pub fn in_users_words(&self, message: String) -> String {
-        self.added.iter().fold(message, |message, (entries, name)| message.replace(entries, name))
+        self.added.iter().fold(message, |message, (entries, name)| {
+            message.replace(entries, name)
+        })
     }
 }
 
 fn jars_in(folder: &Path) -> Vec<PathBuf> {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut jars: Vec<PathBuf> =
-        files.filter(|file| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("jar"))).collect();
+    let files = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut jars: Vec<PathBuf> = files
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case("jar"))
+        })
+        .collect();
     jars.sort_unstable();
     jars
 }
 
 /// For an application that is unpacked already, as in an image's layers or a server's `webapps`.
 fn of_folder(folder: &Path) -> Vec<PathBuf> {
-    let classes = CLASS_FOLDERS.iter().map(|name| folder.join(name)).filter(|classes| classes.is_dir());
-    classes.chain(LIBRARY_FOLDERS.iter().flat_map(|name| jars_in(&folder.join(name)))).collect()
+    let classes = CLASS_FOLDERS
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|classes| classes.is_dir());
+    classes
+        .chain(
+            LIBRARY_FOLDERS
+                .iter()
+                .flat_map(|name| jars_in(&folder.join(name))),
+        )
+        .collect()
 }
 
 type Archive = ZipArchive<BufReader<File>>;
@@ -82,8 +120,12 @@ type Archive = ZipArchive<BufReader<File>>;
 fn entries(archive: &Archive, folders: &[&str], ending: &str) -> Vec<(usize, String)> {
     let inside = |index| {
         let name = archive.name_for_index(index)?;
-        let name = folders.iter().find_map(|folder| name.strip_prefix(folder))?;
-        name.to_lowercase().ends_with(ending).then(|| (index, name.to_owned()))
+        let name = folders
+            .iter()
+            .find_map(|folder| name.strip_prefix(folder))?;
+        name.to_lowercase()
+            .ends_with(ending)
+            .then(|| (index, name.to_owned()))
     };
     (0..archive.len()).filter_map(inside).collect()
 }
@@ -99,12 +141,17 @@ impl Unpacker<'_> {
     /// The application's own classes as a jar, then its libraries in the archive's order. Nothing for a plain jar.
     fn unpack(&mut self, application: &Path) -> Result<Vec<PathBuf>, String> {
         // A JVM passes over an entry that is missing or is no archive.
-        let file = application.is_file().then(|| File::open(application).ok()).flatten();
-        let Some(mut archive) = file.and_then(|file| ZipArchive::new(BufReader::new(file)).ok()) else {
+        let file = application
+            .is_file()
+            .then(|| File::open(application).ok())
+            .flatten();
+        let Some(mut archive) = file.and_then(|file| ZipArchive::new(BufReader::new(file)).ok())
+        else {
             return Ok(Vec::new());
         };
-        let parts =
-            self.classes(&mut archive).and_then(|classes| Ok([classes, self.libraries(&mut archive)?].concat()));
+        let parts = self
+            .classes(&mut archive)
+            .and_then(|classes| Ok([classes, self.libraries(&mut archive)?].concat()));
         parts.map_err(|error| format!("cannot unpack its classes and libraries ({error})"))
     }
 

@@ -59,9 +59,15 @@ pub fn run(arguments: Arguments) -> Outcome {
     for class in &arguments.classes {
         Request::parse(class).map_err(Failure::usage)?;
     }
-    let question = Question { classes: arguments.classes.clone(), estimates: arguments.estimates };
+    let question = Question {
+        classes: arguments.classes.clone(),
+        estimates: arguments.estimates,
+    };
     let report = match arguments.pid {
-        Some(jvm) => of_running_jvm(Source::new(jvm, arguments.via.unwrap_or(Way::Auto)), question)?,
+        Some(jvm) => of_running_jvm(
+            Source::new(jvm, arguments.via.unwrap_or(Way::Auto)),
+            question,
+        )?,
         None => of_new_jvm(arguments, &question)?,
     };
     output.write(&report).map(|()| Status::Done)
@@ -69,11 +75,18 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 fn of_running_jvm(source: Source, question: Question) -> Result<Report, Failure> {
     let report = source.read(AgentFlags::default(), &|reading| {
-        let layout = inspect::layout::of_loaded(reading.jvm, &question, reading.vm.clone(), reading.origin.clone());
+        let layout = inspect::layout::of_loaded(
+            reading.jvm,
+            &question,
+            reading.vm.clone(),
+            reading.origin.clone(),
+        );
         Ok(Body::Layout(Box::new(layout)))
     })?;
     match &report.body {
-        Body::Layout(layout) if layout.classes.is_empty() => Err(Failure::usage(layout.notes.join("\n"))),
+        Body::Layout(layout) if layout.classes.is_empty() => {
+            Err(Failure::usage(layout.notes.join("\n")))
+        }
         _ => Ok(report),
     }
 }
@@ -83,35 +96,67 @@ fn of_new_jvm(arguments: Arguments, question: &Question) -> Result<Report, Failu
     let java = find_java(arguments.java.as_deref())?;
     let launcher = Launcher::new().map_err(Failure::unreachable)?;
     let file = launcher.folder().join("layout");
-    let written = serde_json::to_vec(question).map_err(Into::into).and_then(|bytes| fs::write(&file, bytes));
-    written.map_err(|error| Failure::unreachable(format!("cannot write {}: {error}", file.display())))?;
+    let written = serde_json::to_vec(question)
+        .map_err(Into::into)
+        .and_then(|bytes| fs::write(&file, bytes));
+    written.map_err(|error| {
+        Failure::unreachable(format!("cannot write {}: {error}", file.display()))
+    })?;
 
     let mut agent = OsString::from("-agentpath:");
-    agent.extend([launcher.agent().as_os_str(), "=quiet,".as_ref(), Launcher::option("layout", &file).as_ref()]);
+    agent.extend([
+        launcher.agent().as_os_str(),
+        "=quiet,".as_ref(),
+        Launcher::option("layout", &file).as_ref(),
+    ]);
     let mut command = Command::new(&java);
-    command.args(["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions"]).args(flags.words()).arg(agent);
-    let given = arguments.cp.or_else(|| env::var_os("CLASSPATH")).filter(|it| !it.is_empty()).unwrap_or(".".into());
+    command
+        .args([
+            "-XX:+UnlockExperimentalVMOptions",
+            "-XX:+UnlockDiagnosticVMOptions",
+        ])
+        .args(flags.words())
+        .arg(agent);
+    let given = arguments
+        .cp
+        .or_else(|| env::var_os("CLASSPATH"))
+        .filter(|it| !it.is_empty())
+        .unwrap_or(".".into());
     let class_path = ClassPath::of(&given, launcher.folder()).map_err(Failure::usage)?;
     command.arg("-cp").arg(class_path.argument());
     let ended = command.arg("-version").stdin(Stdio::null()).output();
-    let ended = ended.map_err(|error| Failure::unreachable(format!("cannot start {}: {error}", java.display())))?;
+    let ended = ended.map_err(|error| {
+        Failure::unreachable(format!("cannot start {}: {error}", java.display()))
+    })?;
 
     let said = said(&ended);
-    match fs::read(&file).ok().and_then(|reply| serde_json::from_slice::<Answer>(&reply).ok()) {
+    match fs::read(&file)
+        .ok()
+        .and_then(|reply| serde_json::from_slice::<Answer>(&reply).ok())
+    {
         Some(Ok(layout)) => {
             let report = Report::new(Body::Layout(layout));
             // The JVM overrides some flags with no more than a warning.
-            said.iter().filter(|line| line.contains("warning")).for_each(note);
+            said.iter()
+                .filter(|line| line.contains("warning"))
+                .for_each(note);
             Ok(report)
         }
         Some(Err(problem)) => Err(Failure::usage(class_path.in_users_words(problem))),
         _ => {
             let said: String = said.iter().map(|line| format!("\n  {line}")).collect();
             if !ended.status.success() && !flags.words().is_empty() {
-                return Err(Failure::usage(format!("{} did not start with these --flags:{said}", java.display())));
+                return Err(Failure::usage(format!(
+                    "{} did not start with these --flags:{said}",
+                    java.display()
+                )));
             }
             let remedy = "Name a 64-bit HotSpot JVM, 8 or later, with --java.";
-            Err(Failure::unreachable(format!("{} gave no layout ({}){said}\n{remedy}", java.display(), ended.status)))
+            Err(Failure::unreachable(format!(
+                "{} gave no layout ({}){said}\n{remedy}",
+                java.display(),
+                ended.status
+            )))
         }
     }
 }
@@ -119,23 +164,34 @@ fn of_new_jvm(arguments: Arguments, question: &Question) -> Result<Report, Failu
 /// The first lines that the JVM printed. It writes some of its errors to standard output.
 fn said(ended: &Output) -> Vec<String> {
     let text = String::from_utf8_lossy(&ended.stdout) + String::from_utf8_lossy(&ended.stderr);
-    text.lines().filter(|line| !line.trim().is_empty()).take(20).map(str::to_owned).collect()
+    text.lines()
+        .filter(|line| !line.trim().is_empty())
+        .take(20)
+        .map(str::to_owned)
+        .collect()
 }
 
 fn find_java(given: Option<&Path>) -> Result<PathBuf, Failure> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let on_path = |name: &Path| env::split_paths(&path).map(|folder| folder.join(name)).collect::<Vec<_>>();
+    let on_path = |name: &Path| {
+        env::split_paths(&path)
+            .map(|folder| folder.join(name))
+            .collect::<Vec<_>>()
+    };
     let places = match given {
         Some(given) if given.is_dir() => vec![given.join("bin/java"), given.join("java")],
-        Some(given) if given.components().count() == 1 => [vec![Path::new(".").join(given)], on_path(given)].concat(),
+        Some(given) if given.components().count() == 1 => {
+            [vec![Path::new(".").join(given)], on_path(given)].concat()
+        }
         Some(given) => vec![given.to_owned()],
         None => {
             let home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java"));
             on_path(Path::new("java")).into_iter().chain(home).collect()
         }
     };
-    let runs =
-        |place: &&PathBuf| fs::metadata(place).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let runs = |place: &&PathBuf| {
+        fs::metadata(place).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
     places.iter().find(runs).cloned().ok_or_else(|| {
         let looked: String = places.iter().map(|place| format!("\n  {}", place.display())).collect();
         let message =

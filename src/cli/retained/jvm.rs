@@ -28,13 +28,20 @@ pub fn read(source: &Source, flags: AgentFlags) -> Result<(Retained, Index), Fai
     let report = source.read(flags, &|reading| {
         // That of an earlier attempt would take room.
         indexed.take();
-        let (heap, mut report) = (reading.heap()?, Retained::empty(reading.vm.clone(), reading.origin.clone()));
-        indexed.replace(Some(with_graph(&heap, |graph| record(&heap, graph, &mut report))??));
+        let (heap, mut report) = (
+            reading.heap()?,
+            Retained::empty(reading.vm.clone(), reading.origin.clone()),
+        );
+        indexed.replace(Some(with_graph(&heap, |graph| {
+            record(&heap, graph, &mut report)
+        })??));
         report.outside_heap = outside_heap(reading, &heap);
         Ok(Body::Retained(Box::new(report)))
     })?;
     match (report.body, indexed.take()) {
-        (Body::Retained(report), Some(index)) => Ok((*report, index.map_err(Failure::unreachable)?)),
+        (Body::Retained(report), Some(index)) => {
+            Ok((*report, index.map_err(Failure::unreachable)?))
+        }
         _ => unreachable!("an answer leaves both"),
     }
 }
@@ -45,16 +52,23 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
     let used_before = graph.used_bytes();
     // Most heaps pass even if they are all tiny objects. The others are counted.
     if room.check(used_before / SMALLEST_OBJECT_BYTES).is_err() {
-        let objects = Counts::take(heap, Scope::All, 0)?.report(heap.jvm)?.totals.instances;
+        let objects = Counts::take(heap, Scope::All, 0)?
+            .report(heap.jvm)?
+            .totals
+            .instances;
         if let Err(refusal) = room.check(objects) {
             return Ok(Err(refusal));
         }
     }
     let index = match Index::record(graph, &room.space, room.trace_bytes) {
-        Ok(index) if index.gaps.contains(&Gap::Collected) => return Err(heap::Error::KeptChanging(began.elapsed())),
+        Ok(index) if index.gaps.contains(&Gap::Collected) => {
+            return Err(heap::Error::KeptChanging(began.elapsed()));
+        }
         Ok(index) => index,
         Err(RecordError::NoRoom(no_room)) => return Ok(Err(room::refusal(&no_room))),
-        Err(RecordError::Search(SearchError::TooLarge(large))) => return Ok(Err(room::refusal_of_trace(large))),
+        Err(RecordError::Search(SearchError::TooLarge(large))) => {
+            return Ok(Err(room::refusal_of_trace(large)));
+        }
         Err(RecordError::Search(SearchError::Graph(error))) => return Err(error),
     };
     let (used, epoch, accuracy) = (graph.used_bytes(), graph.epoch(), &mut report.accuracy);
@@ -63,9 +77,14 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
     accuracy.collections = index.interruptions;
     if !accuracy.one_moment {
         // What was made during the search is at most what the heap grew by, or else what a collection left young.
-        let is_uncollected =
-            index.interruptions == 0 && matches!(graph.settle(), Ok(Some(_))) && graph.epoch() == epoch;
-        let made = if is_uncollected { graph.used_bytes().saturating_sub(used) } else { u64::MAX };
+        let is_uncollected = index.interruptions == 0
+            && matches!(graph.settle(), Ok(Some(_)))
+            && graph.epoch() == epoch;
+        let made = if is_uncollected {
+            graph.used_bytes().saturating_sub(used)
+        } else {
+            u64::MAX
+        };
         accuracy.uncertain_bytes = made.min(index.fleeting_bytes());
     }
     Ok(Ok(index))
@@ -74,14 +93,29 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
 fn outside_heap(reading: &Reading, heap: &Heap) -> OutsideHeap {
     let tables = reading.jvm.tables;
     let threads = Threads::read(tables).and_then(|threads| threads.all()).ok();
-    let stacks: Vec<_> = threads.iter().flatten().map(|thread| thread.stack.clone()).collect();
-    let pid = reading.vm.reachable_pid().filter(|_| reading.origin.via != Some(Via::Core));
-    let resident =
-        pid.and_then(|pid| Resident::of(Process { pid }, collectors::reserved(tables).unwrap_or(0..0), &stacks));
+    let stacks: Vec<_> = threads
+        .iter()
+        .flatten()
+        .map(|thread| thread.stack.clone())
+        .collect();
+    let pid = reading
+        .vm
+        .reachable_pid()
+        .filter(|_| reading.origin.via != Some(Via::Core));
+    let resident = pid.and_then(|pid| {
+        Resident::of(
+            Process { pid },
+            collectors::reserved(tables).unwrap_or(0..0),
+            &stacks,
+        )
+    });
     let loaders = inspect::metaspace_by_loader(heap).ok();
     // The JVM's own figure is complete, but only as new as its last collection.
-    let counted = PerfData::in_memory(tables).and_then(|counters| counters.long("sun.gc.metaspace.used"));
-    let added_up = loaders.as_ref().map(|loaders| loaders.iter().map(|loader| loader.metaspace_bytes).sum());
+    let counted =
+        PerfData::in_memory(tables).and_then(|counters| counters.long("sun.gc.metaspace.used"));
+    let added_up = loaders
+        .as_ref()
+        .map(|loaders| loaders.iter().map(|loader| loader.metaspace_bytes).sum());
     OutsideHeap {
         resident_bytes: resident.as_ref().map(|it| it.all),
         heap_resident_bytes: resident.as_ref().map(|it| it.heap),

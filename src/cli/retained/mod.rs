@@ -41,26 +41,38 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.open_for_holders()?;
-    let flags = AgentFlags { snapshot: arguments.snapshot, live: false };
-    let ((mut report, index), is_whole) = match Aimed::at(&arguments.source, &arguments.flags, flags)? {
-        Some(dump) => dump.search(read_dump)?,
-        None => (jvm::read(&arguments.source, flags)?, true),
+    let flags = AgentFlags {
+        snapshot: arguments.snapshot,
+        live: false,
     };
+    let ((mut report, index), is_whole) =
+        match Aimed::at(&arguments.source, &arguments.flags, flags)? {
+            Some(dump) => dump.search(read_dump)?,
+            None => (jvm::read(&arguments.source, flags)?, true),
+        };
     analyse(index, &mut report)?;
     select::holders(&mut report, arguments.top, output.format);
     output.write(&Report::new(Body::Retained(Box::new(report))))?;
-    Ok(if is_whole { Status::Done } else { Status::Partial })
+    Ok(if is_whole {
+        Status::Done
+    } else {
+        Status::Partial
+    })
 }
 
 /// An error is the rest of a sentence that starts with the file's name.
 fn read_dump(graph: &mut DumpGraph) -> Result<(Retained, Index), String> {
     let too_large = |problem| format!("is too large: {problem}");
     let (room, mut counted) = (Room::of(graph.spare_bytes()), graph.counted());
-    room.check(counted.iter().map(|(_, amount)| amount.count).sum()).map_err(too_large)?;
-    let index = Index::record(graph, &room.space, room.trace_bytes).map_err(|error| match error {
-        RecordError::NoRoom(no_room) => too_large(room::refusal(&no_room)),
-        RecordError::Search(SearchError::TooLarge(large)) => too_large(room::refusal_of_trace(large)),
-    })?;
+    room.check(counted.iter().map(|(_, amount)| amount.count).sum())
+        .map_err(too_large)?;
+    let index =
+        Index::record(graph, &room.space, room.trace_bytes).map_err(|error| match error {
+            RecordError::NoRoom(no_room) => too_large(room::refusal(&no_room)),
+            RecordError::Search(SearchError::TooLarge(large)) => {
+                too_large(room::refusal_of_trace(large))
+            }
+        })?;
     let mut report = graph.empty_retained();
     counted.retain(|(class, _)| !class_name::is_filler(&class.name));
     report.totals.heap_bytes = Some(counted.iter().map(|(_, amount)| amount.bytes).sum());
@@ -70,22 +82,43 @@ fn read_dump(graph: &mut DumpGraph) -> Result<(Retained, Index), String> {
 
 /// Completes a report that has what only the source could tell.
 fn analyse(index: Index, report: &mut Retained) -> Result<(), Failure> {
-    let hides_much = index.gaps.iter().any(|gap| matches!(gap, Gap::Truncated | Gap::Collecting));
-    let unreached = report.totals.heap_bytes.map(|used| used.saturating_sub(index.reached_bytes()));
+    let hides_much = index
+        .gaps
+        .iter()
+        .any(|gap| matches!(gap, Gap::Truncated | Gap::Collecting));
+    let unreached = report
+        .totals
+        .heap_bytes
+        .map(|used| used.saturating_sub(index.reached_bytes()));
     report.totals.garbage_bytes = unreached.filter(|_| !hides_much);
     // The report's accuracy tells of the first, and the others concern a few small objects.
-    let is_told = |gap: &&Gap| !matches!(gap, Gap::Ran | Gap::UnexportedVmRoots | Gap::LeftOutOfDump);
+    let is_told =
+        |gap: &&Gap| !matches!(gap, Gap::Ran | Gap::UnexportedVmRoots | Gap::LeftOutOfDump);
     for &gap in index.gaps.iter().filter(is_told) {
-        report.notes.push(format!("A holder may be missing, since {}.", steps::gap(gap)));
+        report.notes.push(format!(
+            "A holder may be missing, since {}.",
+            steps::gap(gap)
+        ));
     }
 
     let progress = Progress::start("analysing");
     let analysed = index.analyse(report, &|stage| progress.show(stage));
     analysed.map_err(|no_room| Failure::unreachable(room::refusal(&no_room)))?;
     let outside = &mut report.outside_heap;
-    let parts = [outside.heap_resident_bytes, outside.stack_bytes, outside.code_bytes, outside.file_bytes];
-    let explained: u64 = parts.into_iter().chain([outside.direct_bytes, outside.metaspace_bytes]).flatten().sum();
+    let parts = [
+        outside.heap_resident_bytes,
+        outside.stack_bytes,
+        outside.code_bytes,
+        outside.file_bytes,
+    ];
+    let explained: u64 = parts
+        .into_iter()
+        .chain([outside.direct_bytes, outside.metaspace_bytes])
+        .flatten()
+        .sum();
     // A buffer that was never written to is not resident, so the parts can be more than the whole.
-    outside.unexplained_bytes = outside.resident_bytes.and_then(|resident| resident.checked_sub(explained));
+    outside.unexplained_bytes = outside
+        .resident_bytes
+        .and_then(|resident| resident.checked_sub(explained));
     Ok(())
 }

@@ -22,9 +22,21 @@ pub struct Room {
 impl Room {
     pub fn of(budget: u64) -> Room {
         let scratch = Scratch::find().map_err(|error| error.to_string());
-        let disk = scratch.as_ref().map(Scratch::free_bytes).map_err(String::clone);
-        let in_file = move |bytes| scratch.as_ref().map_err(|why| io::Error::other(why.clone()))?.map(bytes);
-        Room { space: Space::new(budget / 2, in_file), trace_bytes: budget / 2, disk }
+        let disk = scratch
+            .as_ref()
+            .map(Scratch::free_bytes)
+            .map_err(String::clone);
+        let in_file = move |bytes| {
+            scratch
+                .as_ref()
+                .map_err(|why| io::Error::other(why.clone()))?
+                .map(bytes)
+        };
+        Room {
+            space: Space::new(budget / 2, in_file),
+            trace_bytes: budget / 2,
+            disk,
+        }
     }
 
     pub fn check(&self, objects: u64) -> Result<(), String> {
@@ -35,13 +47,27 @@ impl Room {
             Ok(free) => format!("the disk for temporary files has {} free", bytes(*free)),
             Err(why) => why.clone(),
         };
-        let (objects, needed, spare) = (counted(objects, "object"), bytes(needed), bytes(self.trace_bytes));
-        Err(format!("the index of {objects} needs {needed}. It may take {spare} of memory, and {why}.\n{REMEDY}"))
+        let (objects, needed, spare) = (
+            counted(objects, "object"),
+            bytes(needed),
+            bytes(self.trace_bytes),
+        );
+        Err(format!(
+            "the index of {objects} needs {needed}. It may take {spare} of memory, and {why}.\n{REMEDY}"
+        ))
     }
 }
 
-pub fn refusal(NoRoom { bytes: needed, error }: &NoRoom) -> String {
-    format!("the index needs at least {}, for which there is no memory and no file: {error}.\n{REMEDY}", bytes(*needed))
+pub fn refusal(
+    NoRoom {
+        bytes: needed,
+        error,
+    }: &NoRoom,
+) -> String {
+    format!(
+        "the index needs at least {}, for which there is no memory and no file: {error}.\n{REMEDY}",
+        bytes(*needed)
+    )
 }
 
 pub fn refusal_of_trace(TooLarge { budget }: TooLarge) -> String {

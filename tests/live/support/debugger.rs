@@ -9,8 +9,10 @@ pub struct Debugger(Running);
 impl Running {
     /// Sets watchpoints and breakpoints all over `class`, which must be loaded.
     pub fn debugged(&self, class: &str) -> Debugger {
-        let port =
-            self.printed().lines().find_map(|line| line.strip_prefix("Listening for transport dt_socket at address: "));
+        let port = self
+            .printed()
+            .lines()
+            .find_map(|line| line.strip_prefix("Listening for transport dt_socket at address: "));
         Debugger(Running::ready(newest_jdk().java("debugger11").args([
             "-XX:TieredStopAtLevel=1",
             "Debugger",
@@ -25,6 +27,9 @@ impl Debugger {
     #[track_caller]
     pub fn did_its_work(mut self) {
         let stops = self.0.wait_for("stops");
-        assert!(stops.split(' ').all(|count| count != "0"), "watchpoints, breakpoints and steps: {stops}");
+        assert!(
+            stops.split(' ').all(|count| count != "0"),
+            "watchpoints, breakpoints and steps: {stops}"
+        );
     }
 }

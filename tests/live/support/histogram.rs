@@ -12,7 +12,11 @@ pub type Histogram = BTreeMap<String, [u64; 2]>;
 fn sums(rows: impl Iterator<Item = (String, [u64; 2])>) -> Histogram {
     let mut sums = Histogram::new();
     for (name, [instances, bytes]) in rows {
-        let name = if name.contains("vm.Filler") { "a filler" } else { name.split('/').next().unwrap() };
+        let name = if name.contains("vm.Filler") {
+            "a filler"
+        } else {
+            name.split('/').next().unwrap()
+        };
         let sum = sums.entry(name.to_owned()).or_default();
         *sum = [sum[0] + instances, sum[1] + bytes];
     }
@@ -26,7 +30,10 @@ pub fn by_class(census: &Value) -> Histogram {
 /// With the bytes under another key of each class.
 pub fn by_class_with(census: &Value, bytes: &str) -> Histogram {
     let row = |class: &Value| {
-        (class["name"].as_str().unwrap().to_owned(), ["instances", bytes].map(|key| class[key].as_u64().unwrap_or(0)))
+        (
+            class["name"].as_str().unwrap().to_owned(),
+            ["instances", bytes].map(|key| class[key].as_u64().unwrap_or(0)),
+        )
     };
     sums(census["classes"].as_array().unwrap().iter().map(row))
 }
@@ -42,11 +49,21 @@ pub fn live_histogram(jdk: &Jdk, jvm: &Running) -> Histogram {
 }
 
 fn ask_jcmd(jdk: &Jdk, jvm: &Running, options: &[&str]) -> Histogram {
-    let text = run(jdk.tool("jcmd").args([&jvm.pid(), "GC.class_histogram"]).args(options)).success().stdout;
+    let text = run(jdk
+        .tool("jcmd")
+        .args([&jvm.pid(), "GC.class_histogram"])
+        .args(options))
+    .success()
+    .stdout;
     let row = |line: &str| {
-        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let [_, instances, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
         let element = name.trim_start_matches('[');
-        let primitives = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
+        let primitives = [
+            "boolean", "byte", "char", "short", "int", "long", "float", "double",
+        ];
         let spelled = match "ZBCSIJFD".find(element) {
             _ if element == name => name,
             Some(index) => primitives[index],
@@ -80,5 +97,8 @@ pub fn assert_same(ours: &Histogram, theirs: &Histogram, context: &str) {
         .map(|it| (it, ours.get(it), theirs.get(it)))
         .filter(|it| it.1 != it.2)
         .collect();
-    assert!(differing.is_empty() && ours.len() > 100, "{context}: {differing:?}");
+    assert!(
+        differing.is_empty() && ours.len() > 100,
+        "{context}: {differing:?}"
+    );
 }

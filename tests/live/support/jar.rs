@@ -14,7 +14,13 @@ static SIZES: LazyLock<PathBuf> = LazyLock::new(|| {
     let jar = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sizes.jar");
     let manifest = jar.with_extension("mf");
     fs::write(&manifest, "Premain-Class: Truth\n").unwrap();
-    run(jdks().next().unwrap().tool("jar").arg("cfm").args([&jar, &manifest])).success();
+    run(jdks()
+        .next()
+        .unwrap()
+        .tool("jar")
+        .arg("cfm")
+        .args([&jar, &manifest]))
+    .success();
     jar
 });
 
@@ -25,17 +31,26 @@ impl Jdk {
         let mut class_path = format!("{jar}:{}", self.fixtures_against("api", &jar).display());
         if let Some((folder, jars)) = more {
             class_path.extend([":", jars].into_iter().filter(|_| !jars.is_empty()));
-            class_path = format!("{class_path}:{}", self.fixtures_against(folder, &class_path).display());
+            class_path = format!(
+                "{class_path}:{}",
+                self.fixtures_against(folder, &class_path).display()
+            );
         }
         let mut command = self.tool("java");
-        command.args(UNLOCK).args(["-cp", &class_path]).arg(format!("-javaagent:{}", SIZES.display()));
+        command
+            .args(UNLOCK)
+            .args(["-cp", &class_path])
+            .arg(format!("-javaagent:{}", SIZES.display()));
         command
     }
 
     /// The flags of each format of headers and references that this build has, the default first.
     pub fn header_modes(&self) -> Vec<Vec<&'static str>> {
-        let (oops, classes, aligned) =
-            ("-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers", "-XX:ObjectAlignmentInBytes=16");
+        let (oops, classes, aligned) = (
+            "-XX:-UseCompressedOops",
+            "-XX:-UseCompressedClassPointers",
+            "-XX:ObjectAlignmentInBytes=16",
+        );
         let mut modes = vec![vec![], vec![oops], vec![aligned]];
         if self.has_flag("UseCompressedClassPointers") {
             modes.extend([vec![classes], vec![oops, classes]]);

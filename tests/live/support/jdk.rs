@@ -15,7 +15,10 @@ pub struct Jdk {
     flags: Vec<String>,
 }
 
-pub const UNLOCK: [&str; 2] = ["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions"];
+pub const UNLOCK: [&str; 2] = [
+    "-XX:+UnlockExperimentalVMOptions",
+    "-XX:+UnlockDiagnosticVMOptions",
+];
 
 static MATRIX: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
     let wanted = std::env::var("IDHASH_JDKS").unwrap_or_else(|_| "8 11 17 21 25".to_owned());
@@ -58,16 +61,31 @@ pub fn newest_jdk() -> &'static Jdk {
 
 impl Jdk {
     fn describe(java: &Path) -> Jdk {
-        let listing = ["-XX:+PrintFlagsFinal", "-XshowSettings:properties", "-version"];
+        let listing = [
+            "-XX:+PrintFlagsFinal",
+            "-XshowSettings:properties",
+            "-version",
+        ];
         let output = run(Command::new(java).args(UNLOCK).args(listing)).success();
         let property = |name: &str| {
-            let value = output.stderr.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
+            let value = output
+                .stderr
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
             value.unwrap().to_owned()
         };
         Jdk {
-            release: property("java.specification.version").trim_start_matches("1.").parse().unwrap(),
+            release: property("java.specification.version")
+                .trim_start_matches("1.")
+                .parse()
+                .unwrap(),
             home: property("java.home").trim_end_matches("/jre").into(),
-            flags: output.stdout.lines().filter_map(|line| line.split_whitespace().nth(1)).map(str::to_owned).collect(),
+            flags: output
+                .stdout
+                .lines()
+                .filter_map(|line| line.split_whitespace().nth(1))
+                .map(str::to_owned)
+                .collect(),
         }
     }
 
@@ -77,7 +95,8 @@ impl Jdk {
 
     /// The flag that turns compact headers off, where there is one. New JDKs have them on.
     pub fn standard_headers(&self) -> Option<&'static str> {
-        self.has_flag("UseCompactObjectHeaders").then_some("-XX:-UseCompactObjectHeaders")
+        self.has_flag("UseCompactObjectHeaders")
+            .then_some("-XX:-UseCompactObjectHeaders")
     }
 
     /// `java`, `javac`, `jcmd` and so on.
@@ -103,23 +122,44 @@ impl Jdk {
     /// As [`Jdk::fixtures`], for a folder that needs this class path.
     pub fn fixtures_against(&self, folder: &str, class_path: &str) -> PathBuf {
         static COMPILED: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
-        let mut compiled = COMPILED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut compiled = COMPILED
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         let compile = || {
-            let needs: u32 = folder.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(8);
-            let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixtures").join(folder);
+            let needs: u32 = folder
+                .trim_start_matches(|c: char| !c.is_ascii_digit())
+                .parse()
+                .unwrap_or(8);
+            let classes = Path::new(env!("CARGO_TARGET_TMPDIR"))
+                .join("fixtures")
+                .join(folder);
             let _ = fs::remove_dir_all(&classes);
             fs::create_dir_all(&classes).unwrap();
             let sources = fs::read_dir(root().join("java/fixtures").join(folder)).unwrap();
-            let mut javac = jdks().find(|jdk| jdk.release >= needs).or_else(latest_jdk).unwrap().tool("javac");
+            let mut javac = jdks()
+                .find(|jdk| jdk.release >= needs)
+                .or_else(latest_jdk)
+                .unwrap()
+                .tool("javac");
             if folder.starts_with("preview") {
-                javac.args(["--enable-preview", "--release", &needs.to_string(), "-Xlint:-preview"]);
+                javac.args([
+                    "--enable-preview",
+                    "--release",
+                    &needs.to_string(),
+                    "-Xlint:-preview",
+                ]);
             }
-            javac.args(["-Xlint:all", "-Werror", "-g", "-encoding", "UTF-8", "-d"]).arg(&classes);
+            javac
+                .args(["-Xlint:all", "-Werror", "-g", "-encoding", "UTF-8", "-d"])
+                .arg(&classes);
             javac.args(["-cp", class_path]);
             run(javac.args(sources.map(|entry| entry.unwrap().path()))).success();
             classes
         };
-        compiled.entry(folder.to_owned()).or_insert_with(compile).clone()
+        compiled
+            .entry(folder.to_owned())
+            .or_insert_with(compile)
+            .clone()
     }
 
     /// The collectors that this build can start with: their name in reports, and their flags.
@@ -138,7 +178,13 @@ impl Jdk {
         }
         all.retain(|(_, flags)| {
             self.has_flag(&flags[0]["-XX:+".len()..])
-                && run(self.tool("java").args(UNLOCK).args(flags).args(["-Xmx64m", "-version"])).code == Some(0)
+                && run(self
+                    .tool("java")
+                    .args(UNLOCK)
+                    .args(flags)
+                    .args(["-Xmx64m", "-version"]))
+                .code
+                    == Some(0)
         });
         all
     }
@@ -148,7 +194,10 @@ impl Jdk {
         let mut all = self.collectors();
         all.retain(|(name, _)| matches!(*name, "ZGC" | "Shenandoah" | "CMS"));
         if self.has_flag("ShenandoahGuaranteedYoungGCInterval") {
-            all.push(("Shenandoah", vec!["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"]));
+            all.push((
+                "Shenandoah",
+                vec!["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"],
+            ));
         }
         all
     }
@@ -159,7 +208,10 @@ impl Jdk {
             .into_iter()
             .zip(["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"].map(|it| vec![it]))
             .collect::<Vec<_>>();
-        all.extend(self.has_flag("UseEpsilonGC").then(|| ("Epsilon", vec!["-XX:+UseEpsilonGC", "-Xlog:disable"])));
+        all.extend(
+            self.has_flag("UseEpsilonGC")
+                .then(|| ("Epsilon", vec!["-XX:+UseEpsilonGC", "-Xlog:disable"])),
+        );
         all
     }
 
@@ -167,15 +219,25 @@ impl Jdk {
     pub fn locking_modes(&self) -> Vec<Vec<&'static str>> {
         let mut modes = Vec::new();
         if self.has_flag("UseBiasedLocking") {
-            modes.push(vec!["-XX:+UseBiasedLocking", "-XX:BiasedLockingStartupDelay=0"]);
+            modes.push(vec![
+                "-XX:+UseBiasedLocking",
+                "-XX:BiasedLockingStartupDelay=0",
+            ]);
             modes.push(vec!["-XX:-UseBiasedLocking"]);
         } else if self.has_flag("LockingMode") {
-            modes.extend([vec!["-XX:LockingMode=0"], vec!["-XX:LockingMode=1"], vec!["-XX:LockingMode=2"]]);
+            modes.extend([
+                vec!["-XX:LockingMode=0"],
+                vec!["-XX:LockingMode=1"],
+                vec!["-XX:LockingMode=2"],
+            ]);
         } else {
             modes.push(vec![]);
         }
         if self.has_flag("UseCompactObjectHeaders") {
-            modes.extend(self.has_flag("UseObjectMonitorTable").then(|| vec!["-XX:+UseObjectMonitorTable"]));
+            modes.extend(
+                self.has_flag("UseObjectMonitorTable")
+                    .then(|| vec!["-XX:+UseObjectMonitorTable"]),
+            );
             modes.push(vec!["-XX:+UseCompactObjectHeaders"]);
         }
         modes
@@ -185,16 +247,42 @@ impl Jdk {
     pub fn copied(&self, folder: &Path) -> (Jdk, PathBuf) {
         let home = folder.join("jdk");
         // Links are enough for all but libjvm and what finds it: the launcher and its library go by their real paths.
-        run(Command::new("cp").arg("-rs").arg(self.home.canonicalize().unwrap()).arg(&home)).success();
+        run(Command::new("cp")
+            .arg("-rs")
+            .arg(self.home.canonicalize().unwrap())
+            .arg(&home))
+        .success();
         let mut find = Command::new("find");
-        find.arg(&home).args(["-path", "*/bin/java", "-o", "-name", "libjli.so", "-o", "-path", "*/server/libjvm.so"]);
+        find.arg(&home).args([
+            "-path",
+            "*/bin/java",
+            "-o",
+            "-name",
+            "libjli.so",
+            "-o",
+            "-path",
+            "*/server/libjvm.so",
+        ]);
         let found = run(&mut find).success().stdout;
         for link in found.lines() {
             let real = fs::canonicalize(link).unwrap();
-            fs::remove_file(link).and_then(|()| fs::copy(real, link)).unwrap();
+            fs::remove_file(link)
+                .and_then(|()| fs::copy(real, link))
+                .unwrap();
         }
-        let libjvm = found.lines().find(|path| path.ends_with("libjvm.so")).unwrap().into();
-        (Jdk { release: self.release, home, flags: self.flags.clone() }, libjvm)
+        let libjvm = found
+            .lines()
+            .find(|path| path.ends_with("libjvm.so"))
+            .unwrap()
+            .into();
+        (
+            Jdk {
+                release: self.release,
+                home,
+                flags: self.flags.clone(),
+            },
+            libjvm,
+        )
     }
 
     /// A copy of this JDK in `folder` whose libjvm has no symbol table.

@@ -26,7 +26,14 @@ pub struct Finished {
 impl Finished {
     #[track_caller]
     pub fn exits(self, code: i32) -> Finished {
-        assert_eq!(self.code, Some(code), "{}\n{}\n{}", self.command, self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "{}\n{}\n{}",
+            self.command,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -53,7 +60,10 @@ fn heed_signals() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
+        let ignored = status
+            .lines()
+            .find_map(|line| line.strip_prefix("SigIgn:"))
+            .unwrap();
         let ignored = u64::from_str_radix(ignored.trim(), 16).unwrap();
         for signal in [SIGHUP, SIGINT, SIGQUIT] {
             if ignored >> (signal - 1) & 1 == 1 {
@@ -75,16 +85,27 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command) -> Running {
         let stderr = tempfile::tempfile().unwrap();
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone().unwrap());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr.try_clone().unwrap());
         heed_signals();
-        let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let stdout = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             let mut lines = stdout.split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
         });
-        Running { command: format!("{command:?}"), child, lines, stdout: String::new(), stderr }
+        Running {
+            command: format!("{command:?}"),
+            child,
+            lines,
+            stdout: String::new(),
+            stderr,
+        }
     }
 
     /// Starts a fixture and waits for its `ready` line.
@@ -99,7 +120,9 @@ impl Running {
     }
 
     pub fn is_alive(&self) -> bool {
-        !std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("(zombie)")
+        !std::fs::read_to_string(format!("/proc/{}/status", self.pid()))
+            .unwrap()
+            .contains("(zombie)")
     }
 
     /// Waits for a line that starts with `prefix`, and gives the rest of it.
@@ -111,7 +134,10 @@ impl Running {
             }
         }
         let stderr = self.stderr();
-        panic!("{} ended without printing {prefix:?}\n{}\n{stderr}", self.command, self.stdout);
+        panic!(
+            "{} ended without printing {prefix:?}\n{}\n{stderr}",
+            self.command, self.stdout
+        );
     }
 
     /// What it has printed on standard output, up to the last line waited for.
@@ -122,7 +148,15 @@ impl Running {
     /// Its anonymous resident memory.
     pub fn private_kilobytes(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+        status
+            .split("RssAnon:")
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn send(&mut self, line: &str) {
@@ -144,14 +178,21 @@ impl Running {
     pub fn wait(mut self) -> Finished {
         while self.next_line().is_some() {}
         let code = self.child.wait().unwrap().code();
-        Finished { code, stderr: self.stderr(), command: self.command.clone(), stdout: self.stdout.clone() }
+        Finished {
+            code,
+            stderr: self.stderr(),
+            command: self.command.clone(),
+            stdout: self.stdout.clone(),
+        }
     }
 
     fn next_line(&mut self) -> Option<String> {
         let mut next = self.lines.recv_timeout(PATIENCE);
         // On a busy machine `bisect` is silent for longer, but it tells of each run on standard error.
         let mut runs = 0;
-        while next == Err(RecvTimeoutError::Timeout) && self.stderr().matches("idhash: run ").count() > runs {
+        while next == Err(RecvTimeoutError::Timeout)
+            && self.stderr().matches("idhash: run ").count() > runs
+        {
             runs = self.stderr().matches("idhash: run ").count();
             next = self.lines.recv_timeout(PATIENCE);
         }

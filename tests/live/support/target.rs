@@ -30,7 +30,11 @@ pub fn reach(jvm: &str) -> Value {
 
 /// A process in the report of `ps`.
 pub fn row_of<'r>(ps: &'r Value, pid: &str) -> Option<&'r Value> {
-    ps["jvms"].as_array().unwrap().iter().find(|jvm| jvm["pid"].as_u64() == pid.parse().ok())
+    ps["jvms"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|jvm| jvm["pid"].as_u64() == pid.parse().ok())
 }
 
 /// Waits for what has no line to wait for.
@@ -38,7 +42,10 @@ pub fn row_of<'r>(ps: &'r Value, pid: &str) -> Option<&'r Value> {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never came true");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "it never came true"
+        );
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -46,7 +53,9 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 impl Running {
     /// Aims `census`, `find` or `locks` at this JVM, for a report in JSON.
     pub fn ask(&self, command: &str, arguments: &[&str]) -> Finished {
-        run(idhash().args([command, &self.pid(), "--format", "json"]).args(arguments))
+        run(idhash()
+            .args([command, &self.pid(), "--format", "json"])
+            .args(arguments))
     }
 
     pub fn hash_a_batch(&mut self) {
@@ -56,7 +65,11 @@ impl Running {
 
     /// Opens a window that lasts until the `watch` that this gives is interrupted.
     pub fn watched(&self, flags: &[&str]) -> Running {
-        let watch = Running::start(idhash().args(["watch", &self.pid(), "-d", "1h", "--format", "json"]).args(flags));
+        let watch = Running::start(
+            idhash()
+                .args(["watch", &self.pid(), "-d", "1h", "--format", "json"])
+                .args(flags),
+        );
         eventually(|| !watch.stderr().is_empty());
         assert!(watch.stderr().contains("watching"), "{}", watch.stderr());
         watch
@@ -70,16 +83,29 @@ impl Running {
 
     /// One listens, and one more serves each command.
     pub fn agent_threads(&self) -> usize {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().flatten();
-        threads.filter(|it| fs::read(it.path().join("comm")).is_ok_and(|name| name == b"idhash\n")).count()
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid()))
+            .unwrap()
+            .flatten();
+        threads
+            .filter(|it| fs::read(it.path().join("comm")).is_ok_and(|name| name == b"idhash\n"))
+            .count()
     }
 
     /// Ends a `Target`, which must be alive and have printed nothing but its own lines: no thread dump, no warning.
     #[track_caller]
     pub fn ends_undisturbed(self) -> Finished {
         let finished = self.finish().success();
-        let is_own = |line: &str| ["ready", "done", "late ", "request "].iter().any(|own| line.starts_with(own));
-        assert!(finished.stdout.lines().all(is_own), "{}\n{}", finished.command, finished.stdout);
+        let is_own = |line: &str| {
+            ["ready", "done", "late ", "request "]
+                .iter()
+                .any(|own| line.starts_with(own))
+        };
+        assert!(
+            finished.stdout.lines().all(is_own),
+            "{}\n{}",
+            finished.command,
+            finished.stdout
+        );
         finished
     }
 }

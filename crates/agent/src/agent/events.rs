@@ -29,7 +29,9 @@ pub fn set_callbacks(jvmti: Jvmti) -> Result<()> {
 extern "system" fn on_vm_start(_: Jvmti, jni: Jni) {
     guarded(|| {
         let has_hashed = state::agent().is_some();
-        let Some(agent) = state::begin(jni) else { return };
+        let Some(agent) = state::begin(jni) else {
+            return;
+        };
         boot::each_primordial_class(agent.jvm, agent.library, jni, |jni, class| {
             if !has_hashed {
                 // SAFETY: this event is enabled only together with the early start, which comes before any Java code.
@@ -51,7 +53,14 @@ extern "system" fn on_vm_death(_: Jvmti, jni: Jni) {
     });
 }
 
-extern "system" fn on_bind(_: Jvmti, _: Option<Jni>, _: Unused, method: Method, address: u64, bound: &mut *const ()) {
+extern "system" fn on_bind(
+    _: Jvmti,
+    _: Option<Jni>,
+    _: Unused,
+    method: Method,
+    address: u64,
+    bound: &mut *const (),
+) {
     if let Some(Some(function)) =
         guarded(|| hook::replacement(address).or_else(|| orders::replacement(method, address)))
     {
@@ -64,7 +73,11 @@ extern "system" fn on_class_load(_: Jvmti, jni: Jni, _: Unused, class: Object) {
 }
 
 extern "system" fn on_breakpoint(_: Jvmti, jni: Jni, _: Unused, method: Method, _: Unused) {
-    guarded(|| jni.frame(32, |jni| control::trace::on_breakpoint(state::agent()?, jni, method)));
+    guarded(|| {
+        jni.frame(32, |jni| {
+            control::trace::on_breakpoint(state::agent()?, jni, method)
+        })
+    });
 }
 
 extern "system" fn on_pause(_: Jvmti) {

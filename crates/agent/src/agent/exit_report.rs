@@ -26,10 +26,16 @@ impl ReportPlan {
     pub fn of(options: &Options) -> Result<Option<ReportPlan>> {
         let open = |path| {
             let file = Destination::open(path);
-            file.map_err(|error| format!("cannot write file={path:?}: {error}; give a path in a writable folder"))
+            file.map_err(|error| {
+                format!("cannot write file={path:?}: {error}; give a path in a writable folder")
+            })
         };
         let file = options.file.as_deref().map(open).transpose()?;
-        let stacks = if options.reads.is_some() { Stacks::All } else { options.stacks };
+        let stacks = if options.reads.is_some() {
+            Stacks::All
+        } else {
+            options.stacks
+        };
         Ok(options.wants_report().then(|| ReportPlan {
             file,
             format: options.format(),
@@ -46,9 +52,14 @@ impl ReportPlan {
 
 /// Takes now the heap that the report needs. At exit the collector may have stopped, and never give any.
 pub fn prepare(agent: &'static Agent, jni: Jni) {
-    if lock(&OPEN).as_ref().is_some_and(|(plan, _)| plan.census.is_some()) {
+    if lock(&OPEN)
+        .as_ref()
+        .is_some_and(|(plan, _)| plan.census.is_some())
+    {
         let ready = census::prepare(agent, jni);
-        lock(&OPEN).iter_mut().for_each(|(plan, _)| plan.census = Some(ready.clone()));
+        lock(&OPEN)
+            .iter_mut()
+            .for_each(|(plan, _)| plan.census = Some(ready.clone()));
     }
 }
 
@@ -57,9 +68,15 @@ pub fn is_open() -> bool {
 }
 
 pub fn finish(agent: &'static Agent, jni: Jni) {
-    let Some((plan, window)) = lock(&OPEN).take() else { return };
+    let Some((plan, window)) = lock(&OPEN).take() else {
+        return;
+    };
     let mut run = window.close(agent.describe());
-    match plan.census.map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni))).transpose() {
+    match plan
+        .census
+        .map(|ready| ready.and_then(|()| census::take_at_exit(agent, jni)))
+        .transpose()
+    {
         Ok(census) => run.census = census,
         Err(reason) => run.notes.push(format!("no census: {reason}")),
     }
@@ -67,7 +84,9 @@ pub fn finish(agent: &'static Agent, jni: Jni) {
     match plan.file.map(|file| file.write(text.as_bytes())) {
         Some(Ok(())) => {}
         Some(Err(error)) => {
-            warn(format!("cannot write the report's file: {error}; here it is instead"));
+            warn(format!(
+                "cannot write the report's file: {error}; here it is instead"
+            ));
             print(&text);
         }
         None => print(&text),

@@ -34,19 +34,25 @@ extern "system" fn identity_hash_code(jni: Jni, _system: Object, object: Option<
 #[cold]
 #[inline(never)]
 fn before_start(jni: Jni, object: Object) -> u32 {
-    state::begin(jni).map_or_else(|| unchecked(jni, object), |agent| hashing::on_hash(agent, jni, object))
+    state::begin(jni).map_or_else(
+        || unchecked(jni, object),
+        |agent| hashing::on_hash(agent, jni, object),
+    )
 }
 
 #[cold]
 #[inline(never)]
 fn unchecked(jni: Jni, object: Object) -> u32 {
-    LOADED.get().map_or(0, |loaded| (loaded.hash)(jni, Some(object)))
+    LOADED
+        .get()
+        .map_or(0, |loaded| (loaded.hash)(jni, Some(object)))
 }
 
 /// The function to bind in place of the one at `address`. Natives are known by address, as they have no names yet.
 pub fn replacement(address: u64) -> Option<*const ()> {
     static IDENTITY_HASH_CODE: OnceCell<u64> = OnceCell::new();
-    let in_libjava = || Library::loaded(c"libjava.so")?.exported("Java_java_lang_System_identityHashCode");
+    let in_libjava =
+        || Library::loaded(c"libjava.so")?.exported("Java_java_lang_System_identityHashCode");
     let (index, function) = if address == LOADED.get()?.hash as usize as u64 {
         (0, hash_code as *const ())
     } else if IDENTITY_HASH_CODE.get_or_try_init(|| in_libjava().ok_or(())) == Ok(&address) {
@@ -61,7 +67,11 @@ pub fn replacement(address: u64) -> Option<*const ()> {
 /// Makes the JVM bind `System.identityHashCode` now, if it has not yet, while bindings are still being watched.
 pub fn bind_now(jni: Jni) -> Result<()> {
     if !BOUND[1].load(Ordering::Acquire) {
-        jni.call_static_int(jni.find_class(c"java/lang/System")?, c"identityHashCode", None);
+        jni.call_static_int(
+            jni.find_class(c"java/lang/System")?,
+            c"identityHashCode",
+            None,
+        );
     }
     Ok(())
 }
@@ -69,8 +79,18 @@ pub fn bind_now(jni: Jni) -> Result<()> {
 /// Binds whichever native was not caught as the JVM started: both, in a JVM that was attached to.
 pub fn install(jni: Jni) -> Result<()> {
     let natives = [
-        (c"java/lang/Object", c"hashCode", c"()I", hash_code as *const ()),
-        (c"java/lang/System", c"identityHashCode", c"(Ljava/lang/Object;)I", identity_hash_code as *const ()),
+        (
+            c"java/lang/Object",
+            c"hashCode",
+            c"()I",
+            hash_code as *const (),
+        ),
+        (
+            c"java/lang/System",
+            c"identityHashCode",
+            c"(Ljava/lang/Object;)I",
+            identity_hash_code as *const (),
+        ),
     ];
     for (bound, (class, name, descriptor, function)) in BOUND.iter().zip(natives) {
         if !bound.load(Ordering::Acquire) {
@@ -90,10 +110,20 @@ pub fn see_rereads(jni: Jni) -> Result<()> {
     }
     static DONE: AtomicBool = AtomicBool::new(false);
     install(jni)?;
-    let Some(agent) = state::agent().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else { return Ok(()) };
+    let Some(agent) = state::agent().filter(|_| !DONE.swap(true, Ordering::AcqRel)) else {
+        return Ok(());
+    };
     boot::stop_inlining_hashes(agent.jvm.tables);
     // SAFETY: the function takes what the descriptor says.
-    unsafe { rebind(jni, c"java/lang/Object", c"hashCode", c"()I", hash_code_again as *const ()) }?;
+    unsafe {
+        rebind(
+            jni,
+            c"java/lang/Object",
+            c"hashCode",
+            c"()I",
+            hash_code_again as *const (),
+        )
+    }?;
     // By now the optimising compiler has built the read into HashMap's own code.
     let _ = Jvmti::new(agent.vm).and_then(|jvmti| {
         jvmti.add(&[Capability::RetransformClasses])?;
@@ -104,9 +134,21 @@ pub fn see_rereads(jni: Jni) -> Result<()> {
 
 /// # Safety
 /// `function` is `extern "system"` and fits `descriptor`.
-unsafe fn rebind(jni: Jni, class: &CStr, name: &CStr, descriptor: &CStr, function: *const ()) -> Result<()> {
+unsafe fn rebind(
+    jni: Jni,
+    class: &CStr,
+    name: &CStr,
+    descriptor: &CStr,
+    function: *const (),
+) -> Result<()> {
     let address = function as usize;
     // SAFETY: by the contract above.
-    Ok(jni
-        .as_boot_code(|jni| unsafe { jni.register(jni.find_class(class)?, name, descriptor, address as *const ()) })?)
+    Ok(jni.as_boot_code(|jni| unsafe {
+        jni.register(
+            jni.find_class(class)?,
+            name,
+            descriptor,
+            address as *const (),
+        )
+    })?)
 }

@@ -8,11 +8,16 @@ use crate::features::{Agent, control, layout};
 use crate::jvmti::{Capability, Event, Jni};
 
 pub fn on_started(jni: Jni) {
-    let Some((agent, options)) = state::begin(jni).zip(START.get().map(|start| &start.options)) else { return };
+    let Some((agent, options)) = state::begin(jni).zip(START.get().map(|start| &start.options))
+    else {
+        return;
+    };
     let started = || {
         hook::bind_now(jni)?;
         // The natives that define hidden classes are bound when they are first called.
-        agent.jvmti.set_enabled(Event::NativeMethodBind, options.seed.is_some())?;
+        agent
+            .jvmti
+            .set_enabled(Event::NativeMethodBind, options.seed.is_some())?;
         hook::install(jni)?;
         control::on_started(agent, jni)?;
         if options.shuffle.maps {
@@ -21,7 +26,9 @@ pub fn on_started(jni: Jni) {
         if options.reads.is_none() {
             return Ok(());
         } else if agent.jvmti.add(&[Capability::BreakpointEvents]).is_err() {
-            warn("a debugger has the JVM's breakpoints, so reads= cannot show where a table is iterated");
+            warn(
+                "a debugger has the JVM's breakpoints, so reads= cannot show where a table is iterated",
+            );
         }
         control::trace::begin(agent, jni)
     };
@@ -38,7 +45,10 @@ pub fn on_started(jni: Jni) {
 pub fn open(agent: &'static Agent, jni: Jni) {
     agent.objects.find_fast_reads(jni, agent.jvmti);
     agent.learn_version(jni);
-    if let Err(error) = socket::listen(Host { vm: agent.vm, agent: Box::new(move |_| Ok(agent)) }) {
+    if let Err(error) = socket::listen(Host {
+        vm: agent.vm,
+        agent: Box::new(move |_| Ok(agent)),
+    }) {
         warn(format!("the command line cannot reach this JVM: {error}"));
     }
 }

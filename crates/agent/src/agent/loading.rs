@@ -22,10 +22,20 @@ fn load(vm: JavaVm) -> Result<&'static Loaded> {
         let hash = generator::hash_function(&library)?;
         let jvmti = Jvmti::new(vm)?;
         events::set_callbacks(jvmti)?;
-        jvmti.add(&[Capability::GarbageCollectionEvents, Capability::SourceFileName, Capability::LineNumbers])?;
+        jvmti.add(&[
+            Capability::GarbageCollectionEvents,
+            Capability::SourceFileName,
+            Capability::LineNumbers,
+        ])?;
         jvmti.set_enabled(Event::GarbageCollectionStart, true)?;
         jvmti.set_enabled(Event::VmDeath, true)?;
-        Ok(Loaded { vm, jvmti, library, tables, hash })
+        Ok(Loaded {
+            vm,
+            jvmti,
+            library,
+            tables,
+            hash,
+        })
     })
 }
 
@@ -44,7 +54,10 @@ pub fn on_load(vm: JavaVm, options: &[u8]) -> Result<()> {
         return Ok(());
     }
     let job = Job::of(&options)?;
-    let start = START.get_or_init(|| Start { options, job: Mutex::new(None) });
+    let start = START.get_or_init(|| Start {
+        options,
+        job: Mutex::new(None),
+    });
     match load(vm).and_then(|loaded| prepare(loaded, &start.options)) {
         Ok(()) => *lock(&start.job) = Some(job),
         Err(reason) => state::give_up(&reason),
@@ -57,9 +70,14 @@ fn prepare(loaded: &Loaded, options: &Options) -> Result<()> {
     if let Some(strategy) = options.strategy {
         generator::set_strategy(&loaded.tables, strategy)?;
     }
-    let flag = loaded.tables.int_flag("hashCode").ok_or("it has no flag hashCode")?;
+    let flag = loaded
+        .tables
+        .int_flag("hashCode")
+        .ok_or("it has no flag hashCode")?;
     if options.chooses_hashes() && Strategy::of_flag(flag.into()) != Strategy::Xorshift {
-        warn(format!("-XX:hashCode={flag} is overridden, since seed and collide choose the hashes"));
+        warn(format!(
+            "-XX:hashCode={flag} is overridden, since seed and collide choose the hashes"
+        ));
         generator::set_strategy(&loaded.tables, Strategy::Xorshift.number().into())?;
     }
     if options.seed.is_some() {
@@ -93,7 +111,9 @@ pub fn running(vm: JavaVm, jni: Jni) -> Result<&'static Agent> {
     if let Some(agent) = state::agent() {
         return Ok(agent);
     }
-    let agent = load(vm).and_then(|loaded| loaded.learn(jni)).map_err(|reason| state::not_understood(&reason))?;
+    let agent = load(vm)
+        .and_then(|loaded| loaded.learn(jni))
+        .map_err(|reason| state::not_understood(&reason))?;
     live::open(agent, jni);
     Ok(agent)
 }
@@ -105,12 +125,19 @@ pub fn on_attach(vm: JavaVm, options: &[u8]) -> Result<()> {
         return Ok(());
     }
     if options.chooses_hashes() || options.strategy.is_some() || options.reads.is_some() {
-        return Err("seed, collide, reads and strategy work only from a JVM's start; use -agentpath".to_owned());
+        return Err(
+            "seed, collide, reads and strategy work only from a JVM's start; use -agentpath"
+                .to_owned(),
+        );
     }
     if !options.wants_report() {
         // From JDK 21 on, a JVMTI environment slows virtual threads for good, so none is taken until a request needs it.
-        let listening = socket::listen(Host { vm, agent: Box::new(move |jni| running(vm, jni)) });
-        return listening.map_err(|error| format!("the command line cannot reach this JVM: {error}"));
+        let listening = socket::listen(Host {
+            vm,
+            agent: Box::new(move |jni| running(vm, jni)),
+        });
+        return listening
+            .map_err(|error| format!("the command line cannot reach this JVM: {error}"));
     }
     let attach = |jni: Jni| {
         let agent = running(vm, jni)?;
@@ -118,7 +145,9 @@ pub fn on_attach(vm: JavaVm, options: &[u8]) -> Result<()> {
             return Err("the agent is already checking this JVM; use `idhash watch`".to_owned());
         }
         hook::install(jni)?;
-        Job::of(&options)?.begin(agent).inspect(|()| exit_report::prepare(agent, jni))
+        Job::of(&options)?
+            .begin(agent)
+            .inspect(|()| exit_report::prepare(agent, jni))
     };
     vm.attached(c"idhash", attach)?
 }

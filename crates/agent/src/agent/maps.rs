@@ -8,7 +8,9 @@ use super::guard::guarded;
 use super::state;
 use crate::features::{Agent, Result};
 use crate::jvmti::{Capability, Event, Exception, Jni, Jvmti, Object, ObjectArray};
-use crate::maps::{self, HASH_MAP_BUCKETS, HASHTABLE_BUCKETS, TAKES_WALKER, WEAK_BUCKETS, Walks, terminated};
+use crate::maps::{
+    self, HASH_MAP_BUCKETS, HASHTABLE_BUCKETS, TAKES_WALKER, WEAK_BUCKETS, Walks, terminated,
+};
 
 static WALKS: OnceCell<Walks> = OnceCell::new();
 
@@ -25,7 +27,10 @@ const NATIVES: [(&str, &str, *const ()); 7] = [
 
 /// While the agent loads.
 pub fn prepare(jvmti: Jvmti) -> Result<()> {
-    jvmti.add(&[Capability::AllClassHookEvents, Capability::RetransformClasses])?;
+    jvmti.add(&[
+        Capability::AllClassHookEvents,
+        Capability::RetransformClasses,
+    ])?;
     // JDK 8 has no such capability, and shows its first classes without it.
     let _ = jvmti.add(&[Capability::EarlyClassHookEvents]);
     Ok(jvmti.set_enabled(Event::ClassFileLoadHook, true)?)
@@ -34,12 +39,22 @@ pub fn prepare(jvmti: Jvmti) -> Result<()> {
 /// Once the JVM has started.
 pub fn install(agent: &Agent, jni: Jni) -> Result<()> {
     let _ = WALKS.set(jni.frame(128, Walks::find)??);
-    let class = maps::define_natives(jni, &NATIVES.map(|(name, descriptor, _)| (name, descriptor)))?;
+    let class = maps::define_natives(
+        jni,
+        &NATIVES.map(|(name, descriptor, _)| (name, descriptor)),
+    )?;
     let class = jni.keep(class)?;
     jni.as_boot_code(|jni| {
         for (name, descriptor, function) in NATIVES {
             // SAFETY: each function takes an object, and returns an array of that map's entries or nothing.
-            unsafe { jni.register(jni.local(class), &terminated(name), &terminated(descriptor), function) }?;
+            unsafe {
+                jni.register(
+                    jni.local(class),
+                    &terminated(name),
+                    &terminated(descriptor),
+                    function,
+                )
+            }?;
         }
         Ok(())
     })?;
@@ -62,7 +77,12 @@ pub extern "system" fn on_class_file(
         return;
     }
     // SAFETY: the JVM passes a terminated name, and a class file of that length.
-    let (name, bytes) = unsafe { (CStr::from_ptr(name), std::slice::from_raw_parts(bytes, length as usize)) };
+    let (name, bytes) = unsafe {
+        (
+            CStr::from_ptr(name),
+            std::slice::from_raw_parts(bytes, length as usize),
+        )
+    };
     if let Some(Some(edited)) = guarded(|| maps::edited(name.to_bytes(), bytes))
         && let Ok(copy) = jvmti.hand_over(&edited)
     {
@@ -74,17 +94,26 @@ pub extern "system" fn on_class_file(
 fn or_throw<T>(jni: Jni, result: Option<Option<T>>) -> Option<T> {
     let result = result.flatten();
     if result.is_none() {
-        jni.throw(Exception::IllegalState, "idhash found no room to shuffle a hash table");
+        jni.throw(
+            Exception::IllegalState,
+            "idhash found no room to shuffle a hash table",
+        );
     }
     result
 }
 
 extern "system" fn buckets<'a>(jni: Jni<'a>, _: Object, map: Object) -> Option<ObjectArray<'a>> {
-    or_throw(jni, guarded(|| WALKS.get()?.buckets(state::agent()?, jni, map, false)))
+    or_throw(
+        jni,
+        guarded(|| WALKS.get()?.buckets(state::agent()?, jni, map, false)),
+    )
 }
 
 extern "system" fn start_downwards(jni: Jni, _: Object, iterator: Object) {
-    or_throw(jni, guarded(|| WALKS.get()?.start_downwards(state::agent()?, jni, iterator)));
+    or_throw(
+        jni,
+        guarded(|| WALKS.get()?.start_downwards(state::agent()?, jni, iterator)),
+    );
 }
 
 extern "system" fn start_iterator(jni: Jni, _: Object, iterator: Object) {
@@ -96,5 +125,9 @@ extern "system" fn step_iterator(jni: Jni, _: Object, iterator: Object) {
 }
 
 extern "system" fn start_traverser(jni: Jni, _: Object, traverser: Object) {
-    guarded(|| WALKS.get()?.start_traverser(state::agent()?, jni, traverser));
+    guarded(|| {
+        WALKS
+            .get()?
+            .start_traverser(state::agent()?, jni, traverser)
+    });
 }

@@ -44,11 +44,23 @@ pub unsafe fn enter(loading: Loading, vm: JavaVm, options: *const c_char) -> i32
     let code = guarded(|| {
         if let Some(entry) = copies::in_first_copy(name) {
             // SAFETY: the same entry point of another copy of this library, with the same arguments.
-            return unsafe { std::mem::transmute::<usize, Entry>(entry as usize)(vm, options, std::ptr::null_mut()) };
+            return unsafe {
+                std::mem::transmute::<usize, Entry>(entry as usize)(
+                    vm,
+                    options,
+                    std::ptr::null_mut(),
+                )
+            };
         }
         // SAFETY: by the contract above.
-        let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
-        start(vm, options.to_bytes()).inspect_err(|error| warn(error)).map_or(JNI_ERR, |()| JNI_OK)
+        let options = if options.is_null() {
+            c""
+        } else {
+            unsafe { CStr::from_ptr(options) }
+        };
+        start(vm, options.to_bytes())
+            .inspect_err(|error| warn(error))
+            .map_or(JNI_ERR, |()| JNI_OK)
     });
     code.unwrap_or(JNI_ERR)
 }

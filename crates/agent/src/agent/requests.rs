@@ -43,7 +43,8 @@ pub fn answer(host: &Host, client: &UnixStream, request: Request) -> Result<()> 
             lend(client, &memory, Duration::ZERO)
         }
         Request::Snapshot => {
-            let (child, pause) = in_jvm(host, |agent, jni| Ok(pauses::turn(agent, jni)?.fork(jni)?))?;
+            let (child, pause) =
+                in_jvm(host, |agent, jni| Ok(pauses::turn(agent, jni)?.fork(jni)?))?;
             lend(client, &child.memory()?, pause)?;
             hangs_up_before(client, Instant::now() + SNAPSHOT_LIMIT);
             Ok(())
@@ -51,19 +52,29 @@ pub fn answer(host: &Host, client: &UnixStream, request: Request) -> Result<()> 
         Request::Pause { limit } => {
             let (is_in_time, pause) = in_jvm(host, |agent, jni| {
                 let pauser = pauses::turn(agent, jni)?;
-                let until = Instant::now().checked_add(limit).ok_or("the limit is too long")?;
-                Ok(pauser.pause(jni, || Ok(send(client, &Reply::Begun).is_ok() && hangs_up_before(client, until)))?)
+                let until = Instant::now()
+                    .checked_add(limit)
+                    .ok_or("the limit is too long")?;
+                Ok(pauser.pause(jni, || {
+                    Ok(send(client, &Reply::Begun).is_ok() && hangs_up_before(client, until))
+                })?)
             })?;
             send(client, &Reply::Resumed { pause, is_in_time })
         }
         Request::Collect => {
-            let is_still_wanted = || !hangs_up_before(client, Instant::now() + Duration::from_micros(100));
-            let (collection, pause) = in_jvm(host, |agent, jni| collection::collect(agent, jni, is_still_wanted))?;
+            let is_still_wanted =
+                || !hangs_up_before(client, Instant::now() + Duration::from_micros(100));
+            let (collection, pause) = in_jvm(host, |agent, jni| {
+                collection::collect(agent, jni, is_still_wanted)
+            })?;
             send(client, &Reply::Collected { collection, pause })
         }
         Request::Watch { stacks } => {
             let _watch = Counted::new(&WATCHES);
-            send(client, &Reply::Watched(Box::new(watch(host, client, stacks)?)))
+            send(
+                client,
+                &Reply::Watched(Box::new(watch(host, client, stacks)?)),
+            )
         }
     }
 }
@@ -73,18 +84,24 @@ fn send(client: &UnixStream, reply: &Reply) -> Result<()> {
 }
 
 fn lend(client: &UnixStream, memory: &OwnedFd, pause: Duration) -> Result<()> {
-    let sent = wire::line(&Reply::Lent { pause }).and_then(|line| descriptors::send(client, &line, memory.as_fd()));
+    let sent = wire::line(&Reply::Lent { pause })
+        .and_then(|line| descriptors::send(client, &line, memory.as_fd()));
     sent.map_err(|error| error.to_string())
 }
 
 /// Waits until the client shuts down its side or dies, and tells whether it did so in time.
 fn hangs_up_before(mut client: &UnixStream, until: Instant) -> bool {
-    let is_silence = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
+    let is_silence =
+        |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
     // A socket takes no time at all for no limit.
-    let mut left = until.saturating_duration_since(Instant::now()).max(Duration::from_micros(1));
+    let mut left = until
+        .saturating_duration_since(Instant::now())
+        .max(Duration::from_micros(1));
     while !left.is_zero() {
         // The kernel's timers are less exact the longer they are.
-        if client.set_read_timeout(Some(left.min(POLL))).is_err() || !client.read(&mut [0]).is_err_and(is_silence) {
+        if client.set_read_timeout(Some(left.min(POLL))).is_err()
+            || !client.read(&mut [0]).is_err_and(is_silence)
+        {
             return true;
         }
         left = until.saturating_duration_since(Instant::now());
@@ -105,7 +122,9 @@ fn in_jvm<T>(host: &Host, work: impl FnOnce(&'static Agent, Jni) -> Result<T>) -
 
 fn watch(host: &Host, client: &UnixStream, stacks: Stacks) -> Result<Run> {
     // JVMTI tells the JVM's properties only to a thread that is attached to it.
-    let (agent, vm) = in_jvm(host, |agent, jni| hook::install(jni).map(|()| (agent, agent.describe())))?;
+    let (agent, vm) = in_jvm(host, |agent, jni| {
+        hook::install(jni).map(|()| (agent, agent.describe()))
+    })?;
     let window = Window::open(agent, stacks);
     send(client, &Reply::Begun)?;
     while !EXITING.load(Ordering::SeqCst) {
@@ -113,7 +132,10 @@ fn watch(host: &Host, client: &UnixStream, stacks: Stacks) -> Result<Run> {
             break;
         }
     }
-    Ok(Run { watched: true, ..window.close(vm) })
+    Ok(Run {
+        watched: true,
+        ..window.close(vm)
+    })
 }
 
 /// Gives the open watches a moment to send their reports before the process ends.

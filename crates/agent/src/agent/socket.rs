@@ -27,8 +27,14 @@ pub fn listen(host: Host) -> io::Result<()> {
         // The standard library seeds each `RandomState` from the kernel.
         let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
         let address = SocketAddr::from_abstract_name(format!("{SOCKET_PREFIX}{random:016x}"))?;
-        let (listener, host) = (UnixListener::bind_addr(&address)?, &*Box::leak(Box::new(host)));
-        thread::Builder::new().name("idhash".to_owned()).spawn(move || accept(host, &listener)).map(drop)
+        let (listener, host) = (
+            UnixListener::bind_addr(&address)?,
+            &*Box::leak(Box::new(host)),
+        );
+        thread::Builder::new()
+            .name("idhash".to_owned())
+            .spawn(move || accept(host, &listener))
+            .map(drop)
     };
     LISTENING.get_or_try_init(begin).copied()
 }
@@ -38,16 +44,28 @@ fn accept(host: &'static Host, listener: &UnixListener) {
         match client {
             Ok(client) if !is_ours(&client) => {}
             Ok(client) if CLIENTS.load(Ordering::SeqCst) >= MAX_CLIENTS => {
-                let _ = wire::send(&client, &Reply::Failed(format!("the agent is busy with {MAX_CLIENTS} commands")));
+                let _ = wire::send(
+                    &client,
+                    &Reply::Failed(format!("the agent is busy with {MAX_CLIENTS} commands")),
+                );
             }
             Ok(client) => {
                 let counted = Counted::new(&CLIENTS);
-                let _ = thread::Builder::new().name("idhash".to_owned()).spawn(move || (serve(host, &client), counted));
+                let _ = thread::Builder::new()
+                    .name("idhash".to_owned())
+                    .spawn(move || (serve(host, &client), counted));
             }
             // The application has closed our descriptor, which may be someone else's by now and must not be closed.
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EBADF | libc::ENOTSOCK | libc::EINVAL)) => loop {
-                thread::park();
-            },
+            Err(error)
+                if matches!(
+                    error.raw_os_error(),
+                    Some(libc::EBADF | libc::ENOTSOCK | libc::EINVAL)
+                ) =>
+            {
+                loop {
+                    thread::park();
+                }
+            }
             Err(_) => thread::sleep(POLL),
         }
     }
@@ -55,7 +73,11 @@ fn accept(host: &'static Host, listener: &UnixListener) {
 
 /// Whether the client runs as the JVM's own user, or as root.
 fn is_ours(client: &UnixStream) -> bool {
-    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: u32::MAX };
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: u32::MAX,
+        gid: u32::MAX,
+    };
     let mut length = size_of::<libc::ucred>() as libc::socklen_t;
     // SAFETY: the kernel writes at most `length` bytes to `peer`; geteuid takes nothing.
     unsafe {
@@ -73,14 +95,24 @@ fn is_ours(client: &UnixStream) -> bool {
 fn serve(host: &Host, client: &UnixStream) -> io::Result<()> {
     client.set_read_timeout(Some(CLIENT_PATIENCE))?;
     client.set_write_timeout(Some(CLIENT_PATIENCE))?;
-    wire::send(client, &Reply::Hello { version: VERSION.to_owned() })?;
+    wire::send(
+        client,
+        &Reply::Hello {
+            version: VERSION.to_owned(),
+        },
+    )?;
     let answered = match wire::receive::<Request>(BufReader::new(client), MAX_REQUEST_BYTES) {
         Ok(request) => guarded(|| requests::answer(host, client, request)),
-        Err(error) => Some(Err(format!("the agent does not understand the request: {error}"))),
+        Err(error) => Some(Err(format!(
+            "the agent does not understand the request: {error}"
+        ))),
     };
     match answered {
         Some(Ok(())) => Ok(()),
         Some(Err(reason)) => wire::send(client, &Reply::Failed(reason)),
-        None => wire::send(client, &Reply::Failed("the agent failed; see the JVM's stderr".to_owned())),
+        None => wire::send(
+            client,
+            &Reply::Failed("the agent failed; see the JVM's stderr".to_owned()),
+        ),
     }
 }

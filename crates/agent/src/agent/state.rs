@@ -25,7 +25,11 @@ static AGENT: (OnceCell<Agent>, AtomicBool) = (OnceCell::new(), AtomicBool::new(
 #[inline(always)]
 pub fn agent() -> Option<&'static Agent> {
     // SAFETY: the flag is set after the cell.
-    if AGENT.1.load(Ordering::Acquire) { Some(unsafe { AGENT.0.get_unchecked() }) } else { None }
+    if AGENT.1.load(Ordering::Acquire) {
+        Some(unsafe { AGENT.0.get_unchecked() })
+    } else {
+        None
+    }
 }
 
 pub struct Start {
@@ -50,7 +54,10 @@ pub struct Job {
 
 impl Job {
     pub fn of(options: &Options) -> Result<Job> {
-        Ok(Job { rules: Rules::read(options)?, plan: ReportPlan::of(options)? })
+        Ok(Job {
+            rules: Rules::read(options)?,
+            plan: ReportPlan::of(options)?,
+        })
     }
 
     pub fn begin(self, agent: &'static Agent) -> Result<()> {
@@ -86,9 +93,18 @@ pub fn not_understood(reason: &str) -> String {
 
 /// The application runs on, unless it would run without the hashes that were asked for.
 pub fn give_up(reason: &str) {
-    if START.get().is_some_and(|start| start.options.chooses_hashes()) {
-        warn(format!("cannot choose hashes, so the JVM is stopped; {}", not_understood(reason)));
+    if START
+        .get()
+        .is_some_and(|start| start.options.chooses_hashes())
+    {
+        warn(format!(
+            "cannot choose hashes, so the JVM is stopped; {}",
+            not_understood(reason)
+        ));
         exit(1);
     }
-    warn(format!("{}; the application runs on unchecked", not_understood(reason)));
+    warn(format!(
+        "{}; the application runs on unchecked",
+        not_understood(reason)
+    ));
 }

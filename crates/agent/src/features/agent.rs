@@ -85,7 +85,9 @@ impl Agent {
 
     /// Asks Java for what [`Agent::describe`] needs. At exit that could wait for ever: for a lock, or for heap.
     pub fn learn_version(&self, jni: Jni) {
-        let _ = jni.system_property("java.version").map(|version| self.version.set(version));
+        let _ = jni
+            .system_property("java.version")
+            .map(|version| self.version.set(version));
     }
 
     /// Runs no Java code, and takes no heap.

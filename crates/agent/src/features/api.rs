@@ -14,7 +14,12 @@ use idhash_report::render;
 const NONE: i64 = -1;
 
 /// Fills `numbers`, and gives the owner, or a string that says why it is unknown, or null.
-pub fn header<'a>(agent: &Agent, jni: Jni<'a>, object: Object, numbers: LongArray) -> Result<Option<Object<'a>>> {
+pub fn header<'a>(
+    agent: &Agent,
+    jni: Jni<'a>,
+    object: Object,
+    numbers: LongArray,
+) -> Result<Option<Object<'a>>> {
     let lock = agent.locks.read(jni, object)?;
     let mark = lock.header.mark;
     let hash = match mark.hash {
@@ -58,7 +63,8 @@ pub fn size_rule(agent: &Agent, jni: Jni, class: Class) -> i64 {
         None => 0,
         Some(Shape::Instance { bytes }) => bytes.into(),
         Some(Shape::Array { base, log2_element }) => {
-            i64::MIN | i64::from(base << 16 | (agent.jvm.settings.alignment - 1) << 8 | log2_element)
+            i64::MIN
+                | i64::from(base << 16 | (agent.jvm.settings.alignment - 1) << 8 | log2_element)
         }
     }
 }
@@ -66,9 +72,18 @@ pub fn size_rule(agent: &Agent, jni: Jni, class: Class) -> i64 {
 /// The table, the name, the size and the header's size; then eight texts for each field.
 pub fn layout(agent: &Agent, jni: Jni, subject: Subject) -> Result<Vec<String>> {
     let layout = layout::describe(agent, jni, subject, false)?;
-    let header: u64 = layout.regions.iter().filter(|region| region.kind.is_header()).map(|region| region.size).sum();
-    let mut texts =
-        vec![render::render_class(&layout), layout.name, layout.instance_size.to_string(), header.to_string()];
+    let header: u64 = layout
+        .regions
+        .iter()
+        .filter(|region| region.kind.is_header())
+        .map(|region| region.size)
+        .sum();
+    let mut texts = vec![
+        render::render_class(&layout),
+        layout.name,
+        layout.instance_size.to_string(),
+        header.to_string(),
+    ];
     for field in layout.fields {
         texts.extend([
             field.name,
@@ -77,19 +92,40 @@ pub fn layout(agent: &Agent, jni: Jni, subject: Subject) -> Result<Vec<String>> 
             field.offset.to_string(),
             field.size.to_string(),
         ]);
-        texts.extend([field.injected.to_string(), field.hidden.to_string(), field.value.unwrap_or_default()]);
+        texts.extend([
+            field.injected.to_string(),
+            field.hidden.to_string(),
+            field.value.unwrap_or_default(),
+        ]);
     }
     Ok(texts)
 }
 
 /// The three counts of stops; then the name, the objects and the bytes of each class.
 pub fn footprint(agent: &Agent, jni: Jni, roots: ObjectArray, weakest: i32) -> Result<Vec<String>> {
-    let weakest = [Reachability::Strong, Reachability::Soft, Reachability::Weak].get(weakest as usize);
-    Ok(flatten(&footprint::measure(agent.objects, jni, agent.jvmti, roots, *weakest.ok_or("no such reachability")?)?))
+    let weakest =
+        [Reachability::Strong, Reachability::Soft, Reachability::Weak].get(weakest as usize);
+    Ok(flatten(&footprint::measure(
+        agent.objects,
+        jni,
+        agent.jvmti,
+        roots,
+        *weakest.ok_or("no such reachability")?,
+    )?))
 }
 
 fn flatten(footprint: &footprint::Footprint) -> Vec<String> {
-    let classes =
-        footprint.classes.iter().flat_map(|it| [it.name.clone(), it.objects.to_string(), it.bytes.to_string()]);
-    footprint.stops.iter().map(u64::to_string).chain(classes).collect()
+    let classes = footprint.classes.iter().flat_map(|it| {
+        [
+            it.name.clone(),
+            it.objects.to_string(),
+            it.bytes.to_string(),
+        ]
+    });
+    footprint
+        .stops
+        .iter()
+        .map(u64::to_string)
+        .chain(classes)
+        .collect()
 }

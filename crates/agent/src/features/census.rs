@@ -15,7 +15,12 @@ pub fn prepare(agent: &'static Agent, jni: Jni) -> Result<()> {
 
 pub fn take_at_exit(agent: &'static Agent, jni: Jni) -> Result<Census> {
     let pauser = pauses::turn_at_exit(agent, jni)?;
-    let (counts, pause) = pauser.read(jni, |heap| Counts::take(heap, Scope::All, MAX_HASH_BYTES))?;
+    let (counts, pause) =
+        pauser.read(jni, |heap| Counts::take(heap, Scope::All, MAX_HASH_BYTES))?;
     let method = "by the agent, in a pause".to_owned();
-    Ok(Census { pause_ms: pause.as_secs_f64() * 1e3, method, ..counts.report(agent.jvm)? })
+    Ok(Census {
+        pause_ms: pause.as_secs_f64() * 1e3,
+        method,
+        ..counts.report(agent.jvm)?
+    })
 }

@@ -58,11 +58,14 @@ impl ClassNames {
     #[inline(never)]
     fn look_up(&self, jni: Jni, object: Object, class_word: u64, key: u64, slot: usize) -> ClassId {
         let classes = &self.objects.jvm.classes;
-        let Some(name) = classes.name(classes.decode(class_word)) else { return 0 };
+        let Some(name) = classes.name(classes.decode(class_word)) else {
+            return 0;
+        };
         let id = self.id_of_name(&name);
         let occupant = self.cache[slot].load(Ordering::Relaxed);
         let is_taken = occupant != 0 && (occupant >> 16) as u16 == key as u16;
-        self.cache[slot ^ usize::from(is_taken)].store(key << 16 | u64::from(id), Ordering::Relaxed);
+        self.cache[slot ^ usize::from(is_taken)]
+            .store(key << 16 | u64::from(id), Ordering::Relaxed);
 
         if id != 0 && lock(&self.names).entries[usize::from(id) - 1].1.is_none() {
             let sample = self.take_sample(jni, object, name);
@@ -74,7 +77,11 @@ impl ClassNames {
     fn take_sample(&self, jni: Jni, object: Object, class: String) -> Option<Sample> {
         let (objects, jvm) = (self.objects, self.objects.jvm);
         let header = objects.read_header(jni, object).ok()?;
-        let length_bytes = if matches!(jvm.classes.shape(header.klass)?, Shape::Array { .. }) { 4 } else { 0 };
+        let length_bytes = if matches!(jvm.classes.shape(header.klass)?, Shape::Array { .. }) {
+            4
+        } else {
+            0
+        };
         Some(Sample {
             class,
             header: header.into(),
@@ -88,18 +95,24 @@ impl ClassNames {
         if let Some(&id) = names.ids.get(name) {
             return id;
         }
-        let Ok(id) = ClassId::try_from(names.entries.len() + 1) else { return 0 };
+        let Ok(id) = ClassId::try_from(names.entries.len() + 1) else {
+            return 0;
+        };
         names.ids.insert(name.to_owned(), id);
         names.entries.push((name.to_owned(), None));
         id
     }
 
     pub fn name(&self, id: ClassId) -> String {
-        id.checked_sub(1)
-            .map_or_else(|| UNNAMED.to_owned(), |index| lock(&self.names).entries[usize::from(index)].0.clone())
+        id.checked_sub(1).map_or_else(
+            || UNNAMED.to_owned(),
+            |index| lock(&self.names).entries[usize::from(index)].0.clone(),
+        )
     }
 
     pub fn sample(&self, id: ClassId) -> Option<Sample> {
-        lock(&self.names).entries[usize::from(id.checked_sub(1)?)].1.clone()
+        lock(&self.names).entries[usize::from(id.checked_sub(1)?)]
+            .1
+            .clone()
     }
 }

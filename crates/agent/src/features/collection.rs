@@ -10,7 +10,11 @@ use idhash_protocol::wire::Collection;
 const TRIES: usize = 5;
 
 /// Gives what came of it, and for how long it has paused the JVM.
-pub fn collect(agent: &Agent, jni: Jni, is_still_wanted: impl Fn() -> bool) -> Result<(Collection, Duration)> {
+pub fn collect(
+    agent: &Agent,
+    jni: Jni,
+    is_still_wanted: impl Fn() -> bool,
+) -> Result<(Collection, Duration)> {
     let (collector, began) = (agent.jvm.settings.collector, Instant::now());
     if collector == Some(Collector::Epsilon) {
         return Ok((Collection::NeverCollects, Duration::ZERO));
@@ -27,5 +31,12 @@ pub fn collect(agent: &Agent, jni: Jni, is_still_wanted: impl Fn() -> bool) -> R
         std::thread::sleep(Duration::from_millis(20));
     }
     let is_concurrent = matches!(collector, Some(Collector::Z | Collector::Shenandoah));
-    Ok((collection, if is_concurrent { to_safepoint } else { began.elapsed() }))
+    Ok((
+        collection,
+        if is_concurrent {
+            to_safepoint
+        } else {
+            began.elapsed()
+        },
+    ))
 }

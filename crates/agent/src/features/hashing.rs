@@ -56,9 +56,15 @@ fn in_other_modes(agent: &Agent, jni: Jni, object: Object) -> u32 {
 #[inline(always)]
 fn by_shortcut<const MODES: u32>(agent: &Agent, jni: Jni, object: Object) -> u32 {
     let long_way = || without_shortcut(agent, jni, object, MODES);
-    let Some(key) = agent.shortcut.key(jni, object) else { return long_way() };
-    let Some(tally) = TALLIES.get() else { return long_way() };
-    let Some(class) = tally.known_class(key) else { return long_way() };
+    let Some(key) = agent.shortcut.key(jni, object) else {
+        return long_way();
+    };
+    let Some(tally) = TALLIES.get() else {
+        return long_way();
+    };
+    let Some(class) = tally.known_class(key) else {
+        return long_way();
+    };
     let before = agent.shortcut.state(jni);
     match agent.shortcut.hash(jni, object, &before) {
         Ok(hash) => {
@@ -66,7 +72,11 @@ fn by_shortcut<const MODES: u32>(agent: &Agent, jni: Jni, object: Object) -> u32
             if MODES != COUNT {
                 note_stack(agent, jni, tally, (class.id(), Event::Assign), MODES);
             }
-            if stream::is_checkpoint(hash) { at_checkpoint(agent, jni, hash) } else { hash }
+            if stream::is_checkpoint(hash) {
+                at_checkpoint(agent, jni, hash)
+            } else {
+                hash
+            }
         }
         Err(unexpected) => after_unexpected(agent, jni, object, unexpected, MODES),
     }
@@ -95,17 +105,33 @@ fn without_shortcut(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 
 
 #[cold]
 #[inline(never)]
-fn after_unexpected(agent: &Agent, jni: Jni, object: Object, unexpected: Unexpected, modes: u32) -> u32 {
+fn after_unexpected(
+    agent: &Agent,
+    jni: Jni,
+    object: Object,
+    unexpected: Unexpected,
+    modes: u32,
+) -> u32 {
     let tally = own_tally();
     checkpoint(agent, jni, tally);
-    let call = agent.shortcut.explain(&agent.observer, jni, object, unexpected, tally);
-    note_stack(agent, jni, tally, (count(agent, jni, object, tally, &call), call.event), modes);
+    let call = agent
+        .shortcut
+        .explain(&agent.observer, jni, object, unexpected, tally);
+    note_stack(
+        agent,
+        jni,
+        tally,
+        (count(agent, jni, object, tally, &call), call.event),
+        modes,
+    );
     call.hash
 }
 
 #[inline(always)]
 fn count(agent: &Agent, jni: Jni, object: Object, tally: &Tally, call: &Call) -> ClassId {
-    let class = agent.class_names.id_of(jni, object, call.class_word, call.pauses);
+    let class = agent
+        .class_names
+        .id_of(jni, object, call.class_word, call.pauses);
     tally.count(class, call.event, call.matches, call.verdict);
     if let Some(key) = agent.shortcut.key_after(call) {
         tally.remember_class(key, class);
@@ -114,7 +140,13 @@ fn count(agent: &Agent, jni: Jni, object: Object, tally: &Tally, call: &Call) ->
 }
 
 #[inline(always)]
-fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, Event), modes: u32) {
+fn note_stack(
+    agent: &Agent,
+    jni: Jni,
+    tally: &Tally,
+    (class, event): (ClassId, Event),
+    modes: u32,
+) {
     if Mode::AllStacks.is_in(modes) {
         agent.stacks.record(jni, class, event, 1);
     } else if Mode::SampleStacks.is_in(modes)
@@ -127,22 +159,35 @@ fn note_stack(agent: &Agent, jni: Jni, tally: &Tally, (class, event): (ClassId, 
 #[inline(never)]
 fn do_all(agent: &Agent, jni: Jni, object: Object, modes: u32) -> u32 {
     let tally = own_tally();
-    if agent.value_classes.as_ref().is_some_and(|values| values.is_value_object(jni, object)) {
+    if agent
+        .value_classes
+        .as_ref()
+        .is_some_and(|values| values.is_value_object(jni, object))
+    {
         tally.count_value_object();
         // This runs Java code, which can hash other objects, and throw.
         return (agent.generators.hash)(jni, Some(object));
     }
     let chooses = Mode::ChooseByRules.is_in(modes) || Mode::ChooseInScopes.is_in(modes);
-    let chosen = if chooses { control::choose(agent, jni, object) } else { None };
+    let chosen = if chooses {
+        control::choose(agent, jni, object)
+    } else {
+        None
+    };
     checkpoint(agent, jni, tally);
     tally.step();
     let call = match chosen {
-        Some(value) => control::install(agent, jni, value, || agent.observer.observe(jni, object, tally)),
+        Some(value) => control::install(agent, jni, value, || {
+            agent.observer.observe(jni, object, tally)
+        }),
         None => agent.observer.observe(jni, object, tally),
     };
     tally.step();
     let class = count(agent, jni, object, tally, &call);
-    if Mode::KeepRecent.is_in(modes) && call.event != Event::Reread && !agent.recent.record(call.hash) {
+    if Mode::KeepRecent.is_in(modes)
+        && call.event != Event::Reread
+        && !agent.recent.record(call.hash)
+    {
         agent.modes.set(Mode::KeepRecent, false);
     }
     if Mode::Reads.is_in(modes) {

@@ -19,7 +19,11 @@ impl std::ops::Deref for Turn<'_> {
     }
 }
 
-fn with_pauser<'t>(agent: &'static Agent, jni: Jni, mut pauser: MutexGuard<'t, Option<Pauser>>) -> Result<Turn<'t>> {
+fn with_pauser<'t>(
+    agent: &'static Agent,
+    jni: Jni,
+    mut pauser: MutexGuard<'t, Option<Pauser>>,
+) -> Result<Turn<'t>> {
     if pauser.is_none() {
         *pauser = Some(Pauser::new(agent.objects, jni, agent.jvmti)?);
     }
@@ -36,8 +40,12 @@ pub fn turn_at_exit(agent: &'static Agent, jni: Jni) -> Result<Turn<'static>> {
     loop {
         match agent.pauser.try_lock() {
             Ok(pauser) => return with_pauser(agent, jni, pauser),
-            Err(TryLockError::Poisoned(poisoned)) => return with_pauser(agent, jni, poisoned.into_inner()),
-            Err(_) if began.elapsed() > PATIENCE_AT_EXIT => return Err("another command had the heap".to_owned()),
+            Err(TryLockError::Poisoned(poisoned)) => {
+                return with_pauser(agent, jni, poisoned.into_inner());
+            }
+            Err(_) if began.elapsed() > PATIENCE_AT_EXIT => {
+                return Err("another command had the heap".to_owned());
+            }
             Err(_) => std::thread::sleep(Duration::from_millis(5)),
         }
     }

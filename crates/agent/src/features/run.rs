@@ -29,30 +29,56 @@ pub struct Window {
 impl Window {
     pub fn open(agent: &'static Agent, stacks: Stacks) -> Window {
         let (before, first_recent) = (Totals::now(), agent.recent.begin());
-        let recording = (stacks != Stacks::Off).then(|| agent.stacks.begin(&agent.modes, stacks == Stacks::All));
+        let recording = (stacks != Stacks::Off)
+            .then(|| agent.stacks.begin(&agent.modes, stacks == Stacks::All));
         let mut open = lock(&agent.open_windows);
         *open += 1;
         agent.modes.set(Mode::Count, true);
         agent.modes.set(Mode::KeepRecent, true);
-        Window { agent, opened: Instant::now(), before, first_recent, stacks, recording }
+        Window {
+            agent,
+            opened: Instant::now(),
+            before,
+            first_recent,
+            stacks,
+            recording,
+        }
     }
 
     /// Calls nothing in the JVM, so it works while that is exiting.
     pub fn close(mut self, vm: Vm) -> Run {
         let (agent, table) = (self.agent, self.end_recording());
         let totals = Totals::now().since(&self.before);
-        let exact = (self.stacks == Stacks::Sampled).then_some(|class, event| totals.of(class, event));
-        let (stacks, stack_recording) = table.map(|table| table.report(|id| agent.class_names.name(id), exact)).unzip();
+        let exact =
+            (self.stacks == Stacks::Sampled).then_some(|class, event| totals.of(class, event));
+        let (stacks, stack_recording) = table
+            .map(|table| table.report(|id| agent.class_names.name(id), exact))
+            .unzip();
 
-        let mut hashed: Vec<_> = totals.classes().map(|id| (id, hashed_class(agent, &totals, id))).collect();
-        hashed.sort_by_cached_key(|(_, class)| (Reverse((class.hashed, class.rereads)), class.name.clone()));
+        let mut hashed: Vec<_> = totals
+            .classes()
+            .map(|id| (id, hashed_class(agent, &totals, id)))
+            .collect();
+        hashed.sort_by_cached_key(|(_, class)| {
+            (Reverse((class.hashed, class.rereads)), class.name.clone())
+        });
         Run {
-            vm: Vm { strategy: Some(agent.generators.flag()), ..vm },
+            vm: Vm {
+                strategy: Some(agent.generators.flag()),
+                ..vm
+            },
             watched: false,
             seconds: self.opened.elapsed().as_secs_f64(),
             hashes: totals.hashes(),
-            quality: Quality::of(&agent.recent.since(self.first_recent), agent.jvm.settings.mark.hash.width),
-            samples: hashed.iter().filter_map(|&(id, _)| agent.class_names.sample(id)).take(SAMPLES).collect(),
+            quality: Quality::of(
+                &agent.recent.since(self.first_recent),
+                agent.jvm.settings.mark.hash.width,
+            ),
+            samples: hashed
+                .iter()
+                .filter_map(|&(id, _)| agent.class_names.sample(id))
+                .take(SAMPLES)
+                .collect(),
             notes: notes(agent, hashed.iter().any(|&(id, _)| id == 0)),
             classes: hashed.into_iter().map(|(_, class)| class).collect(),
             stacks: stacks.unwrap_or_default(),
@@ -63,7 +89,9 @@ impl Window {
     }
 
     fn end_recording(&mut self) -> Option<StackTable<RawFrame>> {
-        self.agent.stacks.end(&self.agent.modes, self.recording.take()?)
+        self.agent
+            .stacks
+            .end(&self.agent.modes, self.recording.take()?)
     }
 }
 
@@ -103,7 +131,10 @@ fn notes(agent: &Agent, has_unnamed: bool) -> Vec<String> {
         );
     }
     if strategy == Strategy::Xorshift && !generators.knows_threads() {
-        notes.push("the threads' xorshift state was not found, so its values cannot be verified".to_owned());
+        notes.push(
+            "the threads' xorshift state was not found, so its values cannot be verified"
+                .to_owned(),
+        );
     }
     if !agent.objects.has_fast_reads() {
         notes

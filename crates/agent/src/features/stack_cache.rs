@@ -40,7 +40,13 @@ pub struct StackCache {
 impl StackCache {
     pub fn new(objects: &'static ObjectReader, jvmti: Jvmti) -> StackCache {
         let places = std::array::from_fn(|_| Mutex::default());
-        StackCache { objects, jvmti, places, map: OnceCell::new(), was_wrong: AtomicBool::new(false) }
+        StackCache {
+            objects,
+            jvmti,
+            places,
+            map: OnceCell::new(),
+            was_wrong: AtomicBool::new(false),
+        }
     }
 
     /// Calls `take` with the innermost frames, which it must not hand to the JVM. Only from the hook.
@@ -54,17 +60,25 @@ impl StackCache {
         let Some((map, extent)) = map.and_then(|map| Some((map, map.extent(jni)?))) else {
             return take(self.jvmti.frames(&mut buffer));
         };
-        let slot = &self.places[(extent.sp.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACE_BITS)) as usize];
+        let slot = &self.places
+            [(extent.sp.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACE_BITS)) as usize];
         let mut place = lock(slot);
-        let known = place.walks.iter().position(|(words, _)| words.are_unchanged(extent));
-        let count = if known.is_some() { &mut place.matches } else { &mut place.misses };
+        let known = place
+            .walks
+            .iter()
+            .position(|(words, _)| words.are_unchanged(extent));
+        let count = if known.is_some() {
+            &mut place.matches
+        } else {
+            &mut place.misses
+        };
         *count = count.wrapping_add(1);
         let expected = match known {
             Some(index) if place.matches % CHECK_EVERY != 1 => return take(&place.walks[index].1),
             known => known.map(|index| place.walks[index].1.clone()),
         };
-        let is_worth_keeping =
-            known.is_none() && (place.misses.is_power_of_two() || place.misses.is_multiple_of(REMEMBER_EVERY));
+        let is_worth_keeping = known.is_none()
+            && (place.misses.is_power_of_two() || place.misses.is_multiple_of(REMEMBER_EVERY));
         drop(place);
 
         let frames = self.jvmti.frames(&mut buffer);
@@ -85,10 +99,16 @@ impl StackCache {
     /// A virtual thread's outer frames can be in the heap, where they leave no words on the stack.
     fn is_platform_thread(&self, jni: Jni) -> bool {
         let class = jni.frame(4, |jni| {
-            let header = self.objects.read_header(jni, self.jvmti.current_thread(jni)?).ok()?;
+            let header = self
+                .objects
+                .read_header(jni, self.jvmti.current_thread(jni)?)
+                .ok()?;
             self.objects.jvm.classes.name(header.klass)
         });
-        class.ok().flatten().is_some_and(|class| !class.ends_with("VirtualThread"))
+        class
+            .ok()
+            .flatten()
+            .is_some_and(|class| !class.ends_with("VirtualThread"))
     }
 
     pub fn was_wrong(&self) -> bool {
@@ -96,6 +116,8 @@ impl StackCache {
     }
 
     pub fn clear(&self) {
-        self.places.iter().for_each(|place| *lock(place) = Place::default());
+        self.places
+            .iter()
+            .for_each(|place| *lock(place) = Place::default());
     }
 }

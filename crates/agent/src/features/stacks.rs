@@ -30,20 +30,31 @@ pub struct Recording(u64);
 
 impl Stacks {
     pub fn new(objects: &'static ObjectReader, jvmti: Jvmti) -> Stacks {
-        Stacks { objects, jvmti, cache: StackCache::new(objects, jvmti), open: Mutex::default() }
+        Stacks {
+            objects,
+            jvmti,
+            cache: StackCache::new(objects, jvmti),
+            open: Mutex::default(),
+        }
     }
 
     pub fn begin(&self, modes: &Modes, every: bool) -> Recording {
         tally::restart_sampling();
         self.change(modes, |open| {
             let id = open.last().map_or(0, |newest| newest.id + 1);
-            open.push(Open { id, every, table: StackTable::new() });
+            open.push(Open {
+                id,
+                every,
+                table: StackTable::new(),
+            });
             Recording(id)
         })
     }
 
     pub fn end(&self, modes: &Modes, recording: Recording) -> Option<StackTable<RawFrame>> {
-        let ended = self.change(modes, |open| Some(open.remove(open.iter().position(|it| it.id == recording.0)?)));
+        let ended = self.change(modes, |open| {
+            Some(open.remove(open.iter().position(|it| it.id == recording.0)?))
+        });
         self.cache.clear();
         ended.map(|open| open.table)
     }
@@ -67,13 +78,21 @@ impl Stacks {
         });
         if !unnamed.is_empty() {
             // Now, while they are on this stack: later their classes may be unloaded.
-            let named: Vec<_> = unnamed.into_iter().filter_map(|frame| Some((frame, self.name(jni, frame)?))).collect();
-            lock(&self.open).iter_mut().for_each(|open| open.table.name(named.iter().cloned()));
+            let named: Vec<_> = unnamed
+                .into_iter()
+                .filter_map(|frame| Some((frame, self.name(jni, frame)?)))
+                .collect();
+            lock(&self.open)
+                .iter_mut()
+                .for_each(|open| open.table.name(named.iter().cloned()));
         }
     }
 
     pub fn name(&self, jni: Jni, frame: RawFrame) -> Option<Frame> {
-        Some(Frame { line: self.jvmti.line(frame), ..self.name_method(jni, frame.method)? })
+        Some(Frame {
+            line: self.jvmti.line(frame),
+            ..self.name_method(jni, frame.method)?
+        })
     }
 
     /// The frame of a method on the current stack, without a line.

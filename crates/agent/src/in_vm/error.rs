@@ -48,14 +48,28 @@ impl fmt::Display for Error {
             Error::NoLibrary => write!(out, "the JVM's library cannot be found"),
             Error::Probe(fault) => write!(out, "a probe object's {fault}"),
             Error::KeptMoving => write!(out, "an object did not hold still long enough to be read"),
-            Error::UnknownFields => write!(out, "this JVM records fields in a form that is not known"),
+            Error::UnknownFields => {
+                write!(out, "this JVM records fields in a form that is not known")
+            }
             Error::UnreadableField(field) => write!(out, "{field} cannot be read"),
             Error::WrongClass => write!(out, "an object's header does not lead to its class"),
-            Error::OutOfMemory(objects) => write!(out, "there is no native memory for more than {objects} objects"),
-            Error::NegativeStrategy => write!(out, "a negative -XX:hashCode cannot be changed; remove that flag"),
-            Error::GeneratorNotProved => write!(out, "the state of this JVM's hash generator could not be proved"),
+            Error::OutOfMemory(objects) => write!(
+                out,
+                "there is no native memory for more than {objects} objects"
+            ),
+            Error::NegativeStrategy => write!(
+                out,
+                "a negative -XX:hashCode cannot be changed; remove that flag"
+            ),
+            Error::GeneratorNotProved => write!(
+                out,
+                "the state of this JVM's hash generator could not be proved"
+            ),
             Error::NotSteerable(flag) => {
-                write!(out, "hashes can be chosen only under the default strategy, not -XX:hashCode={flag}")
+                write!(
+                    out,
+                    "hashes can be chosen only under the default strategy, not -XX:hashCode={flag}"
+                )
             }
         }
     }

@@ -32,14 +32,18 @@ impl FieldStub {
         }
         let values: [i64; 64] = std::array::from_fn(|index| 0x1d_0000_0000 + index as i64);
         let probe = jni.new_longs(&values).ok()?.object();
-        let words = while_still(jni, probe, |address| tables.memory.array::<u64>(address, 5)).ok()?;
+        let words =
+            while_still(jni, probe, |address| tables.memory.array::<u64>(address, 5)).ok()?;
         // SAFETY: it stands in the table as `GetLongField`.
         let get_long = unsafe { std::mem::transmute::<usize, GetLong>(stub) };
         // SAFETY: the stub loads from the offset in the id, and each id tried stays inside the probe under any shift.
         let read = |id| unsafe { get_long(jni, probe, id) };
         let id = |offset: usize, shift: usize| offset << shift | INSTANCE;
         let second_word_id = id(8, (2..=4).find(|&shift| read(id(32, shift)) == words[4])?);
-        ([read(INSTANCE), read(second_word_id)] == words[..2]).then_some(FieldStub { get_long, second_word_id })
+        ([read(INSTANCE), read(second_word_id)] == words[..2]).then_some(FieldStub {
+            get_long,
+            second_word_id,
+        })
     }
 
     #[inline(always)]
@@ -64,15 +68,23 @@ impl FieldStub {
 fn may_watch_fields(jvmti: Jvmti, tables: &Tables) -> bool {
     let options = || {
         let count = tables.value::<u32>("Arguments::_num_jvm_args").ok()?;
-        let texts = tables.memory.array::<u64>(tables.value("Arguments::_jvm_args_array").ok()?, count.into())?;
-        texts.into_iter().map(|text| tables.memory.c_string(text, MAX_OPTION_BYTES)).collect::<Option<Vec<_>>>()
+        let texts = tables.memory.array::<u64>(
+            tables.value("Arguments::_jvm_args_array").ok()?,
+            count.into(),
+        )?;
+        texts
+            .into_iter()
+            .map(|text| tables.memory.c_string(text, MAX_OPTION_BYTES))
+            .collect::<Option<Vec<_>>>()
     };
     jvmti.could_add(Capability::FieldAccessEvents)
         || options().is_none_or(|all| all.iter().any(|it| loads_other_agent(it)))
 }
 
 fn loads_other_agent(option: &str) -> bool {
-    let library = ["-agentpath:", "-agentlib:", "-Xrun"].iter().find_map(|prefix| option.strip_prefix(prefix));
+    let library = ["-agentpath:", "-agentlib:", "-Xrun"]
+        .iter()
+        .find_map(|prefix| option.strip_prefix(prefix));
     let file = library.and_then(|library| library.split('=').next()?.rsplit('/').next());
     file.is_some_and(|file| !file.trim_start_matches("lib").starts_with("idhash"))
 }

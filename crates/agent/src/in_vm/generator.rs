@@ -53,12 +53,19 @@ fn missing(name: &str) -> Error {
 #[inline(always)]
 pub(super) unsafe fn xorshift_at(jni: Jni, offset: i64) -> Xorshift {
     // SAFETY: inside the thread's `JavaThread`, as the `JNIEnv` itself is. Only that thread writes its xorshift.
-    unsafe { jni.raw().byte_offset(offset as isize).cast::<Xorshift>().read() }
+    unsafe {
+        jni.raw()
+            .byte_offset(offset as isize)
+            .cast::<Xorshift>()
+            .read()
+    }
 }
 
 /// Sets `-XX:hashCode`.
 pub fn set_strategy(tables: &Tables, value: i32) -> Result<()> {
-    let flag = tables.flag_address("hashCode").ok_or_else(|| missing("hashCode"))?;
+    let flag = tables
+        .flag_address("hashCode")
+        .ok_or_else(|| missing("hashCode"))?;
     match tables.int_flag("hashCode") {
         Some(present) if present == value => {}
         // SAFETY: a flag is a writable variable of libjvm, at least this wide. Neither value sets a bit of its upper half.
@@ -69,7 +76,9 @@ pub fn set_strategy(tables: &Tables, value: i32) -> Result<()> {
 }
 
 pub fn hash_function(library: &Library) -> Result<HashFunction> {
-    let address = library.exported("JVM_IHashCode").ok_or_else(|| missing("JVM_IHashCode"))?;
+    let address = library
+        .exported("JVM_IHashCode")
+        .ok_or_else(|| missing("JVM_IHashCode"))?;
     // SAFETY: jvm.h declares it as jint (JNIEnv*, jobject), and it accepts null.
     Ok(unsafe { std::mem::transmute::<usize, HashFunction>(address as usize) })
 }
@@ -85,11 +94,17 @@ impl Generators {
                 272 => (64, 200),
                 _ => return None,
             };
-            Some([seed.address, globals.address + random_word, globals.address + counter])
+            Some([
+                seed.address,
+                globals.address + random_word,
+                globals.address + counter,
+            ])
         });
         let mut generators = Generators {
             hash: hash_function(library)?,
-            flag: tables.flag_address("hashCode").ok_or_else(|| missing("hashCode"))?,
+            flag: tables
+                .flag_address("hashCode")
+                .ok_or_else(|| missing("hashCode"))?,
             shared: shared.unwrap_or_default(),
             recovered: Box::leak(Box::default()),
             shared_is_exact: true,
@@ -97,7 +112,11 @@ impl Generators {
             xorshift_offset: 0,
             thread_is_proved: false,
         };
-        if shared.is_none_or(|addresses| addresses.iter().any(|&address| tables.memory.get::<u32>(address).is_none())) {
+        if shared.is_none_or(|addresses| {
+            addresses
+                .iter()
+                .any(|&address| tables.memory.get::<u32>(address).is_none())
+        }) {
             generators.distrust_shared();
         }
         Ok(generators)
@@ -112,24 +131,38 @@ impl Generators {
     /// Hashes `probe`, and finds the thread's xorshift from what that does to its memory.
     pub(super) fn hash_and_locate(&mut self, jni: Jni, probe: Object, jvm: &Jvm) -> u32 {
         let mask = jvm.settings.hash_mask;
-        let window = || jvm.memory.array::<u32>(jni.raw() as u64 - SEARCH_BEFORE, SEARCH_WORDS as u64);
+        let window = || {
+            jvm.memory
+                .array::<u32>(jni.raw() as u64 - SEARCH_BEFORE, SEARCH_WORDS as u64)
+        };
         let (before, hash, after) = (window(), (self.hash)(jni, Some(probe)), window());
-        let (Some(before), Some(after)) = (before, after) else { return hash };
-        let state =
-            |words: &[u32], at: usize| Xorshift { w: words[at], x: words[at + 1], y: words[at + 2], z: words[at + 3] };
+        let (Some(before), Some(after)) = (before, after) else {
+            return hash;
+        };
+        let state = |words: &[u32], at: usize| Xorshift {
+            w: words[at],
+            x: words[at + 1],
+            y: words[at + 2],
+            z: words[at + 3],
+        };
         let locate = |fits: &dyn Fn(Xorshift, Xorshift) -> bool| {
-            let at = (0..SEARCH_WORDS - 3).find(|&at| fits(state(&before, at), state(&after, at)))?;
+            let at =
+                (0..SEARCH_WORDS - 3).find(|&at| fits(state(&before, at), state(&after, at)))?;
             Some((at as i64 * 4 - SEARCH_BEFORE as i64, state(&before, at)))
         };
 
-        if let Some((offset, untouched)) = locate(&|old, new| old != new && old.step() == new && new.w & mask == hash) {
+        if let Some((offset, untouched)) =
+            locate(&|old, new| old != new && old.step() == new && new.w & mask == hash)
+        {
             (self.xorshift_offset, self.thread_is_proved) = (offset, true);
             // The application gets the hashes that it would get without the agent.
             self.set_thread(jni, untouched);
         } else {
             // Under another strategy the state never leaves its start. With another formula its words still move up.
             let has_moved_up = |old: Xorshift, new: Xorshift| {
-                old.w != old.z && (new.x, new.y, new.z) == (old.y, old.z, old.w) && new.w & mask == hash
+                old.w != old.z
+                    && (new.x, new.y, new.z) == (old.y, old.z, old.w)
+                    && new.w & mask == hash
             };
             let found = locate(&|old, _| old.is_starting()).or_else(|| locate(&has_moved_up));
             self.xorshift_offset = found.map_or(0, |(offset, _)| offset);
@@ -153,12 +186,20 @@ impl Generators {
     pub fn shared(&self) -> Shared {
         // SAFETY: variables of libjvm that were readable at the start, or our own.
         unsafe {
-            Shared { seed: load(self.shared[0]), random_word: load(self.shared[1]), counter: load(self.shared[2]) }
+            Shared {
+                seed: load(self.shared[0]),
+                random_word: load(self.shared[1]),
+                counter: load(self.shared[2]),
+            }
         }
     }
 
     pub(super) fn recover(&self, state: Shared) {
-        for (word, value) in self.recovered.iter().zip([state.seed, state.random_word, state.counter]) {
+        for (word, value) in
+            self.recovered
+                .iter()
+                .zip([state.seed, state.random_word, state.counter])
+        {
             word.store(value, Ordering::Relaxed);
         }
     }
@@ -171,19 +212,34 @@ impl Generators {
     #[inline(always)]
     pub fn thread(&self, jni: Jni) -> Option<Xorshift> {
         // SAFETY: the offset was found.
-        self.knows_threads().then(|| unsafe { xorshift_at(jni, self.xorshift_offset) })
+        self.knows_threads()
+            .then(|| unsafe { xorshift_at(jni, self.xorshift_offset) })
     }
 
     #[inline(always)]
     pub(super) fn inputs(&self, jni: Jni, object: Object) -> Inputs {
-        let thread = self.thread(jni).unwrap_or(Xorshift { w: 0, x: 0, y: 0, z: 0 });
-        Inputs { address: address_of(object) as i64, thread, shared: self.shared() }
+        let thread = self.thread(jni).unwrap_or(Xorshift {
+            w: 0,
+            x: 0,
+            y: 0,
+            z: 0,
+        });
+        Inputs {
+            address: address_of(object) as i64,
+            thread,
+            shared: self.shared(),
+        }
     }
 
     fn set_thread(&self, jni: Jni, state: Xorshift) {
         if self.thread_is_proved {
             // SAFETY: as in `xorshift_at`; a prediction has proved the offset.
-            unsafe { jni.raw().byte_offset(self.xorshift_offset as isize).cast::<Xorshift>().write(state) };
+            unsafe {
+                jni.raw()
+                    .byte_offset(self.xorshift_offset as isize)
+                    .cast::<Xorshift>()
+                    .write(state)
+            };
         }
     }
 
@@ -199,7 +255,11 @@ impl Generators {
     /// Looks for a hash among the values that were chosen lately.
     pub(super) fn find_chosen(&self, hash: u32) -> Search {
         let count = CHOSEN_COUNT.load(Ordering::Acquire);
-        if CHOSEN.iter().take(count).any(|value| value.load(Ordering::Acquire) == hash) {
+        if CHOSEN
+            .iter()
+            .take(count)
+            .any(|value| value.load(Ordering::Acquire) == hash)
+        {
             Search::Found
         } else if count > CHOSEN_KEPT {
             Search::Inconclusive
@@ -210,8 +270,11 @@ impl Generators {
 
     /// Runs `hash_it` with the thread's generator set to yield `value` next. Tells whether that was drawn.
     pub fn steered<T>(&self, jni: Jni, value: u32, hash_it: impl FnOnce() -> T) -> (T, bool) {
-        let Some(own) = self.thread(jni).filter(|_| self.thread_is_proved) else { return (hash_it(), false) };
-        CHOSEN[CHOSEN_COUNT.fetch_add(1, Ordering::AcqRel) % CHOSEN_KEPT].store(value, Ordering::Release);
+        let Some(own) = self.thread(jni).filter(|_| self.thread_is_proved) else {
+            return (hash_it(), false);
+        };
+        CHOSEN[CHOSEN_COUNT.fetch_add(1, Ordering::AcqRel) % CHOSEN_KEPT]
+            .store(value, Ordering::Release);
         let steered = own.yielding(value);
         self.set_thread(jni, steered);
         let result = hash_it();

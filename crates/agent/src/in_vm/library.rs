@@ -47,19 +47,31 @@ impl Library {
             if libc::dladdr(address as *const _, &mut info) == 0 {
                 return None;
             }
-            Some(Library { base: info.dli_fbase as u64, ..Library::loaded(CStr::from_ptr(info.dli_fname))? })
+            Some(Library {
+                base: info.dli_fbase as u64,
+                ..Library::loaded(CStr::from_ptr(info.dli_fname))?
+            })
         }
     }
 
     /// A library that is already loaded, for its exported names.
     pub fn loaded(name: &CStr) -> Option<Library> {
         // SAFETY: a terminated name; with RTLD_NOLOAD nothing is loaded, so no initializer runs.
-        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) } as usize;
-        (handle != 0).then(|| Library { handle, base: 0, path: name.to_owned() })
+        let handle =
+            unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) } as usize;
+        (handle != 0).then(|| Library {
+            handle,
+            base: 0,
+            path: name.to_owned(),
+        })
     }
 
     /// Looks names up in the file's symbol table. `None` if it has none, or is no longer the one that was loaded.
-    pub fn symbols<const N: usize>(&self, kind: Kind, names: [&str; N]) -> Option<[Option<Symbol>; N]> {
+    pub fn symbols<const N: usize>(
+        &self,
+        kind: Kind,
+        names: [&str; N],
+    ) -> Option<[Option<Symbol>; N]> {
         let path = Path::new(OsStr::from_bytes(self.path.to_bytes()));
         let file = Mapped::open(path)?;
         // The first page holds the segment sizes and the build id; an upgrade in place changes them.
@@ -70,18 +82,34 @@ impl Library {
     }
 
     fn look_up(&self, bytes: &[u8], kind: Kind, names: &[&str]) -> Option<Vec<Option<Symbol>>> {
-        let sections = elf::FileHeader64::<NativeEndian>::parse(bytes).ok()?.sections(NativeEndian, bytes).ok()?;
-        let table = sections.symbols(NativeEndian, bytes, elf::SHT_SYMTAB).ok().filter(|table| !table.is_empty())?;
-        let strings = sections.section(table.string_section()).ok()?.data(NativeEndian, bytes).ok()?;
+        let sections = elf::FileHeader64::<NativeEndian>::parse(bytes)
+            .ok()?
+            .sections(NativeEndian, bytes)
+            .ok()?;
+        let table = sections
+            .symbols(NativeEndian, bytes, elf::SHT_SYMTAB)
+            .ok()
+            .filter(|table| !table.is_empty())?;
+        let strings = sections
+            .section(table.string_section())
+            .ok()?
+            .data(NativeEndian, bytes)
+            .ok()?;
 
         let mut found = vec![None; names.len()];
-        for symbol in table.iter().filter(|symbol| symbol.st_type() == kind as u8 && !symbol.is_undefined(NativeEndian))
+        for symbol in table
+            .iter()
+            .filter(|symbol| symbol.st_type() == kind as u8 && !symbol.is_undefined(NativeEndian))
         {
             let text = strings.get(symbol.st_name(NativeEndian) as usize..)?;
-            let is_named = |name: &&str| text.get(name.len()) == Some(&0) && text.starts_with(name.as_bytes());
+            let is_named =
+                |name: &&str| text.get(name.len()) == Some(&0) && text.starts_with(name.as_bytes());
             if let Some(index) = names.iter().position(is_named) {
                 let address = self.base + symbol.st_value(NativeEndian);
-                found[index] = Some(Symbol { address, size: symbol.st_size(NativeEndian) });
+                found[index] = Some(Symbol {
+                    address,
+                    size: symbol.st_size(NativeEndian),
+                });
             }
         }
         Some(found)

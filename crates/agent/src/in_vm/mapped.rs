@@ -16,8 +16,16 @@ impl Mapped {
         let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
         let length = file.metadata().ok()?.len() as usize;
         // SAFETY: a new read-only mapping, at an address of the kernel's choice.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+        let start = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                length,
+                libc::PROT_READ,
+                libc::MAP_PRIVATE,
+                file.as_raw_fd(),
+                0,
+            )
+        };
         (start != libc::MAP_FAILED).then(|| Mapped { start, length })
     }
 

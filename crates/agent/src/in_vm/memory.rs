@@ -19,9 +19,15 @@ impl Memory for OwnMemory {
 
     fn read_each(&self, addresses: &[u64], into: &mut [u8]) -> bool {
         let part = (into.len() / addresses.len().max(1)).max(1);
-        addresses.chunks(MAX_RANGES).zip(into.chunks_mut(part * MAX_RANGES)).all(|(addresses, into)| {
-            gather(&Vec::from_iter(addresses.iter().map(|&address| range(address, part))), into)
-        })
+        addresses
+            .chunks(MAX_RANGES)
+            .zip(into.chunks_mut(part * MAX_RANGES))
+            .all(|(addresses, into)| {
+                gather(
+                    &Vec::from_iter(addresses.iter().map(|&address| range(address, part))),
+                    into,
+                )
+            })
     }
 
     fn activity(&self) -> Activity {
@@ -30,7 +36,10 @@ impl Memory for OwnMemory {
 }
 
 fn range(address: u64, length: usize) -> libc::iovec {
-    libc::iovec { iov_base: address as *mut _, iov_len: length }
+    libc::iovec {
+        iov_base: address as *mut _,
+        iov_len: length,
+    }
 }
 
 /// Reads each range, in order, into the next part of `into`.
@@ -39,9 +48,21 @@ fn gather(ranges: &[libc::iovec], into: &mut [u8]) -> bool {
     // SAFETY: the kernel writes only to `into`, and checks the other addresses itself. An old C library's `getpid`
     // would give the JVM's pid in the child of a snapshot.
     let copied = unsafe {
-        libc::process_vm_readv(libc::syscall(libc::SYS_getpid) as _, &local, 1, ranges.as_ptr(), ranges.len() as _, 0)
+        libc::process_vm_readv(
+            libc::syscall(libc::SYS_getpid) as _,
+            &local,
+            1,
+            ranges.as_ptr(),
+            ranges.len() as _,
+            0,
+        )
     };
-    if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
+    if copied < 0
+        && matches!(
+            io::Error::last_os_error().raw_os_error(),
+            Some(libc::EPERM | libc::ENOSYS)
+        )
+    {
         return gather_from_proc(ranges, into).is_ok();
     }
     copied == into.len() as isize
@@ -52,7 +73,9 @@ fn gather(ranges: &[libc::iovec], into: &mut [u8]) -> bool {
 fn gather_from_proc(ranges: &[libc::iovec], mut into: &mut [u8]) -> io::Result<()> {
     let memory = File::open("/proc/self/mem")?;
     for range in ranges {
-        let (part, rest) = into.split_at_mut_checked(range.iov_len).ok_or(io::ErrorKind::InvalidInput)?;
+        let (part, rest) = into
+            .split_at_mut_checked(range.iov_len)
+            .ok_or(io::ErrorKind::InvalidInput)?;
         memory.read_exact_at(part, range.iov_base as u64)?;
         into = rest;
     }

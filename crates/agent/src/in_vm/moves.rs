@@ -42,8 +42,12 @@ pub(super) fn await_end_of_pause(jni: Jni) {
 
 pub(super) fn find_collection_count(tables: &Tables) {
     let heap = tables.pointer("Universe::_collectedHeap");
-    let count = heap.and_then(|heap| Ok(heap + tables.offset("CollectedHeap::_total_collections")?));
-    if let Some(count) = count.ok().filter(|&count| tables.memory.get::<u32>(count).is_some()) {
+    let count =
+        heap.and_then(|heap| Ok(heap + tables.offset("CollectedHeap::_total_collections")?));
+    if let Some(count) = count
+        .ok()
+        .filter(|&count| tables.memory.get::<u32>(count).is_some())
+    {
         COLLECTIONS.store(count as *mut u32, Ordering::Relaxed);
     }
 }
@@ -60,7 +64,11 @@ pub(super) fn address_of(object: Object) -> u64 {
 }
 
 /// Runs `read` on the object's address, again and again until the object has not moved meanwhile.
-pub(super) fn while_still<T>(jni: Jni, object: Object, mut read: impl FnMut(u64) -> Option<T>) -> Result<T> {
+pub(super) fn while_still<T>(
+    jni: Jni,
+    object: Object,
+    mut read: impl FnMut(u64) -> Option<T>,
+) -> Result<T> {
     for _ in 0..TRIES {
         let before = pauses();
         jni.visit_vm();

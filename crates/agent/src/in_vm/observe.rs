@@ -61,7 +61,12 @@ impl Observer {
     #[inline(always)]
     pub fn observe(&self, jni: Jni, object: Object, tally: &Tally) -> Call {
         let (epoch, (word, class_word)) = self.fresh_words(jni, object);
-        let before = Before { word, class_word, pauses: epoch, inputs: self.generators.inputs(jni, object) };
+        let before = Before {
+            word,
+            class_word,
+            pauses: epoch,
+            inputs: self.generators.inputs(jni, object),
+        };
         if word & self.settings.unhashed_mask != 1 {
             return self.observe_unusual(jni, object, before, tally);
         }
@@ -74,7 +79,14 @@ impl Observer {
         if self.misses_in_a_row.load(Ordering::Relaxed) != 0 {
             self.misses_in_a_row.store(0, Ordering::Relaxed);
         }
-        Call { hash, event: Event::Assign, class_word, pauses: epoch, matches, verdict: Verdict::Matched }
+        Call {
+            hash,
+            event: Event::Assign,
+            class_word,
+            pauses: epoch,
+            matches,
+            verdict: Verdict::Matched,
+        }
     }
 
     /// The count of pauses, and the header as it was while that held.
@@ -108,7 +120,8 @@ impl Observer {
     #[inline(always)]
     fn learn_from(&self, hash: u32, matches: Matches, address: i64) {
         if !self.generators.shared_is_exact && !matches.has(Strategy::Xorshift) {
-            self.generators.recover(Shared::recovered_from(hash, address));
+            self.generators
+                .recover(Shared::recovered_from(hash, address));
         }
     }
 
@@ -117,12 +130,18 @@ impl Observer {
     fn observe_unusual(&self, jni: Jni, object: Object, before: Before, tally: &Tally) -> Call {
         let mark = Mark::decode(before.word, &self.settings.mark);
         // Under the default strategy a draw shows in the thread's state, which spares a hot lock the system call.
-        let draws_show = self.generators.thread_is_proved && self.generators.strategy() == Strategy::Xorshift;
-        let known =
-            if mark.hash == Hash::Unknown && !draws_show { self.hidden_hash(jni, object, mark) } else { mark.hash };
+        let draws_show =
+            self.generators.thread_is_proved && self.generators.strategy() == Strategy::Xorshift;
+        let known = if mark.hash == Hash::Unknown && !draws_show {
+            self.hidden_hash(jni, object, mark)
+        } else {
+            mark.hash
+        };
         let hash = (self.generators.hash)(jni, Some(object));
         let reread = match known {
-            Hash::Unknown if draws_show => self.generators.thread(jni) == Some(before.inputs.thread),
+            Hash::Unknown if draws_show => {
+                self.generators.thread(jni) == Some(before.inputs.thread)
+            }
             known => known == Hash::Present(hash),
         };
         if reread {
@@ -142,13 +161,21 @@ impl Observer {
     /// The hash behind a lock. One read will do for a lock that has a hash and stays as it is, which is the hot case.
     fn hidden_hash(&self, jni: Jni, object: Object, mark: Mark) -> Hash {
         let quickly = || {
-            let header =
-                self.objects.jvm.memory.get(self.objects.displaced_header_address(&mark, mark.displaced_to()?))?;
-            let hash = mark.with_displaced(header, &self.settings.mark)?.hash.value()?;
+            let header = self.objects.jvm.memory.get(
+                self.objects
+                    .displaced_header_address(&mark, mark.displaced_to()?),
+            )?;
+            let hash = mark
+                .with_displaced(header, &self.settings.mark)?
+                .hash
+                .value()?;
             (self.objects.words(jni, object).0 == mark.word).then_some(Hash::Present(hash))
         };
-        quickly()
-            .unwrap_or_else(|| self.objects.read_header(jni, object).map_or(Hash::Unknown, |header| header.mark.hash))
+        quickly().unwrap_or_else(|| {
+            self.objects
+                .read_header(jni, object)
+                .map_or(Hash::Unknown, |header| header.mark.hash)
+        })
     }
 
     fn state_now(&self, jni: Jni, object: Object) -> State {
@@ -159,9 +186,21 @@ impl Observer {
     fn reread(&self, jni: Jni, object: Object, before: &Before, hash: u32) -> Call {
         let (class_word, pauses) = match self.held_still(object, before) {
             true => (before.class_word, before.pauses),
-            false => (self.objects.read_header(jni, object).map_or(0, |header| header.class_word), pauses()),
+            false => (
+                self.objects
+                    .read_header(jni, object)
+                    .map_or(0, |header| header.class_word),
+                pauses(),
+            ),
         };
-        Call { hash, event: Event::Reread, class_word, pauses, matches: Matches::default(), verdict: Verdict::Matched }
+        Call {
+            hash,
+            event: Event::Reread,
+            class_word,
+            pauses,
+            matches: Matches::default(),
+            verdict: Verdict::Matched,
+        }
     }
 
     /// The object had no hash when the call began, but something may have happened during it.
@@ -180,24 +219,47 @@ impl Observer {
             misses_in_a_row: self.misses_in_a_row.load(Ordering::Relaxed),
         };
         let direct = self.matches(&before, hash);
-        let matches = if direct.has(strategy) { direct } else { surprise.matches() };
+        let matches = if direct.has(strategy) {
+            direct
+        } else {
+            surprise.matches()
+        };
         self.learn_from(hash, matches, surprise.after.address);
         let call = self.reread(jni, object, &before, hash);
-        let assigned = |verdict| Call { event: Event::Assign, matches, verdict, ..call };
+        let assigned = |verdict| Call {
+            event: Event::Assign,
+            matches,
+            verdict,
+            ..call
+        };
         if matches.has(strategy) {
             return assigned(Verdict::Matched);
         }
 
         if strategy == Strategy::Xorshift {
-            let (event, verdict) = self.judge_xorshift(jni, object, before.inputs.thread, hash, tally);
-            let matches = if verdict == Verdict::Matched { Matches::ONLY_XORSHIFT } else { matches };
-            return Call { event, matches, verdict, ..call };
+            let (event, verdict) =
+                self.judge_xorshift(jni, object, before.inputs.thread, hash, tally);
+            let matches = if verdict == Verdict::Matched {
+                Matches::ONLY_XORSHIFT
+            } else {
+                matches
+            };
+            return Call {
+                event,
+                matches,
+                verdict,
+                ..call
+            };
         }
 
         self.last_miss.store(hash, Ordering::Relaxed);
-        self.misses_in_a_row.store(surprise.misses_in_a_row.saturating_add(1), Ordering::Relaxed);
-        let is_contested =
-            !tally.is_alone() || self.was_hashed_by_inflation(jni, object) || !self.held_still(object, &before);
+        self.misses_in_a_row.store(
+            surprise.misses_in_a_row.saturating_add(1),
+            Ordering::Relaxed,
+        );
+        let is_contested = !tally.is_alone()
+            || self.was_hashed_by_inflation(jni, object)
+            || !self.held_still(object, &before);
         if !is_contested && surprise.is_conclusive_for(strategy) {
             assigned(Verdict::Mismatched)
         } else {
@@ -215,7 +277,9 @@ impl Observer {
         hash: u32,
         tally: &Tally,
     ) -> (Event, Verdict) {
-        let Some(own) = self.generators.thread(jni) else { return (Event::Assign, Verdict::Unverifiable) };
+        let Some(own) = self.generators.thread(jni) else {
+            return (Event::Assign, Verdict::Unverifiable);
+        };
         let mask = self.settings.hash_mask;
         let has_drawn = match stream::own_draw(before, own, hash, mask) {
             OwnDraw::TheHash => return (Event::Assign, Verdict::Matched),
@@ -230,7 +294,15 @@ impl Observer {
         if among_chosen == Search::Found || self.was_hashed_by_inflation(jni, object) {
             return lost_race;
         }
-        match (tally.find_winner(Foreign { hash, mask, own, has_drawn }), among_chosen) {
+        match (
+            tally.find_winner(Foreign {
+                hash,
+                mask,
+                own,
+                has_drawn,
+            }),
+            among_chosen,
+        ) {
             (Search::Found, _) => lost_race,
             (Search::Absent, Search::Absent) => (Event::Assign, Verdict::Mismatched),
             _ => (Event::Assign, Verdict::Unverifiable),

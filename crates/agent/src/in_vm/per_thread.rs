@@ -20,7 +20,10 @@ impl<T: Sync> PerThread<T> {
     #[inline(always)]
     fn slot(&self) -> (u64, &(AtomicU64, AtomicPtr<T>)) {
         let thread = this_thread();
-        (thread, &self.0[((thread as u32).wrapping_mul(0x9e37_79b9) >> (32 - SLOT_BITS)) as usize])
+        (
+            thread,
+            &self.0[((thread as u32).wrapping_mul(0x9e37_79b9) >> (32 - SLOT_BITS)) as usize],
+        )
     }
 
     #[inline(always)]
@@ -68,7 +71,9 @@ fn this_thread() -> u64 {
 pub fn at_thread_end(work: fn()) {
     extern "C" fn run(work: *mut libc::c_void) {
         // SAFETY: the key's only values are those set below.
-        let _ = std::panic::catch_unwind(unsafe { std::mem::transmute::<*mut libc::c_void, fn()>(work) });
+        let _ = std::panic::catch_unwind(unsafe {
+            std::mem::transmute::<*mut libc::c_void, fn()>(work)
+        });
     }
     static KEY: OnceCell<Option<libc::pthread_key_t>> = OnceCell::new();
     let create = || {

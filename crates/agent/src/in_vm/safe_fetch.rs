@@ -17,11 +17,16 @@ impl SafeFetch {
     pub(super) fn find(library: &Library, memory: &dyn Memory) -> Option<SafeFetch> {
         let compiled = || library.symbols(Kind::Function, ["SafeFetch32_impl", "SafeFetchN_impl"]);
         // Older releases generate them as they start.
-        let stubs = ["_ZN12StubRoutines18_safefetch32_entryE", "_ZN12StubRoutines17_safefetchN_entryE"];
+        let stubs = [
+            "_ZN12StubRoutines18_safefetch32_entryE",
+            "_ZN12StubRoutines17_safefetchN_entryE",
+        ];
         let [int, word] = match compiled()? {
             [Some(int), Some(word)] => [int.address, word.address],
             _ => match library.symbols(Kind::Variable, stubs)? {
-                [Some(int), Some(word)] => [memory.pointer(int.address)?, memory.pointer(word.address)?],
+                [Some(int), Some(word)] => {
+                    [memory.pointer(int.address)?, memory.pointer(word.address)?]
+                }
                 _ => return None,
             },
         };
@@ -35,8 +40,12 @@ impl SafeFetch {
         // The fault costs what a NullPointerException does.
         let (known, unmapped) = (0x1d4a_5401_1d4a_5402_u64, 8);
         let address = std::ptr::from_ref(std::hint::black_box(&known)) as u64;
-        let read =
-            [fetch.word(address), fetch.int(address).into(), (fetch.word)(unmapped, 7), fetch.int(unmapped).into()];
+        let read = [
+            fetch.word(address),
+            fetch.int(address).into(),
+            (fetch.word)(unmapped, 7),
+            fetch.int(unmapped).into(),
+        ];
         (read == [known, known & 0xffff_ffff, 7, 0]).then_some(fetch)
     }
 

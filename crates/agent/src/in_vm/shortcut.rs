@@ -48,7 +48,12 @@ impl Shortcut {
             generators,
             safe_fetch: objects.safe_fetch,
             is_compact: settings.mark.class.is_some(),
-            unhashed_mask: settings.unhashed_mask & !(if settings.biased_locking { BIAS_AND_EPOCH } else { 0 }),
+            unhashed_mask: settings.unhashed_mask
+                & !(if settings.biased_locking {
+                    BIAS_AND_EPOCH
+                } else {
+                    0
+                }),
             xorshift_offset: generators.xorshift_offset,
             hash: generators.hash,
             hash_mask: settings.hash_mask,
@@ -57,8 +62,8 @@ impl Shortcut {
 
     /// What [`Shortcut::key`] will give for other fresh objects of this call's class, if they may take the shortcut.
     pub fn key_after(&self, call: &Call) -> Option<ClassKey> {
-        let is_usual =
-            (call.event, call.verdict, call.matches) == (Event::Assign, Verdict::Matched, Matches::ONLY_XORSHIFT);
+        let is_usual = (call.event, call.verdict, call.matches)
+            == (Event::Assign, Verdict::Matched, Matches::ONLY_XORSHIFT);
         let bits = match self.objects.jvm.settings.mark.class {
             Some(class) => call.class_word << class.shift.checked_sub(32)?,
             None => call.class_word,
@@ -73,7 +78,9 @@ impl Shortcut {
     pub fn key(&self, jni: Jni, object: Object) -> Option<ClassKey> {
         let bits = match self.safe_fetch {
             // A wider read of the class would wait for the allocation's stores.
-            Some(fetch) => self.class_bits(fetch.word(address_of(object)), || fetch.int(address_of(object) + 8))?,
+            Some(fetch) => self.class_bits(fetch.word(address_of(object)), || {
+                fetch.int(address_of(object) + 8)
+            })?,
             None => self.class_bits_by_stub(jni, object)?,
         };
         Some(ClassKey::new(bits, pauses()))
@@ -96,7 +103,9 @@ impl Shortcut {
     fn class_bits_by_stub(&self, jni: Jni, object: Object) -> Option<u32> {
         let stub = self.objects.field_stub.get()?;
         // SAFETY: the second word is asked for only if the class is not in the first.
-        self.class_bits(stub.mark_word(jni, object), || unsafe { stub.second_word(jni, object) as u32 })
+        self.class_bits(stub.mark_word(jni, object), || unsafe {
+            stub.second_word(jni, object) as u32
+        })
     }
 
     /// The state from which the thread will draw. A copy in memory costs the usual call less than one in registers.
@@ -108,9 +117,18 @@ impl Shortcut {
 
     /// Hashes an object whose key is known.
     #[inline(always)]
-    pub fn hash<'b>(&self, jni: Jni, object: Object, before: &'b Xorshift) -> Result<u32, Unexpected<'b>> {
+    pub fn hash<'b>(
+        &self,
+        jni: Jni,
+        object: Object,
+        before: &'b Xorshift,
+    ) -> Result<u32, Unexpected<'b>> {
         let hash = (self.hash)(jni, Some(object));
-        if hash == before.step().w & self.hash_mask { Ok(hash) } else { Err(Unexpected { hash, before }) }
+        if hash == before.step().w & self.hash_mask {
+            Ok(hash)
+        } else {
+            Err(Unexpected { hash, before })
+        }
     }
 
     #[cold]
@@ -130,9 +148,23 @@ impl Shortcut {
             note_pause();
             (Event::Assign, Verdict::Unverifiable)
         };
-        let matches = if verdict == Verdict::Matched { Matches::ONLY_XORSHIFT } else { Matches::default() };
+        let matches = if verdict == Verdict::Matched {
+            Matches::ONLY_XORSHIFT
+        } else {
+            Matches::default()
+        };
         let pauses = pauses();
-        let class_word = self.objects.read_header(jni, object).map_or(0, |header| header.class_word);
-        Call { hash, event, class_word, pauses, matches, verdict }
+        let class_word = self
+            .objects
+            .read_header(jni, object)
+            .map_or(0, |header| header.class_word);
+        Call {
+            hash,
+            event,
+            class_word,
+            pauses,
+            matches,
+            verdict,
+        }
     }
 }

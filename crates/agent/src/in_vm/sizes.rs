@@ -16,11 +16,19 @@ pub(super) fn has_own_size(class: &str) -> bool {
 
 /// The size of any object. `is_class` says that it is a `Class`, for which JDK 8 gives the size of its metadata.
 #[inline]
-pub fn shallow_size(objects: &ObjectReader, jni: Jni, jvmti: Jvmti, object: Object, is_class: bool) -> Result<u64> {
+pub fn shallow_size(
+    objects: &ObjectReader,
+    jni: Jni,
+    jvmti: Jvmti,
+    object: Object,
+    is_class: bool,
+) -> Result<u64> {
     if !is_class {
         return Ok(jvmti.object_size(object)?);
     }
-    objects.size_of(jni, object, objects.read_header(jni, object)?.klass).ok_or(Error::WrongClass)
+    objects
+        .size_of(jni, object, objects.read_header(jni, object)?.klass)
+        .ok_or(Error::WrongClass)
 }
 
 /// `None` if the size of an instance does not follow from its `Class` and its length.
@@ -51,17 +59,31 @@ pub fn readable_fields<'a>(
     jvmti: Jvmti,
     class: Class<'a>,
 ) -> Result<Vec<ReadableField<'a>>> {
-    let declared = objects.klass_of_mirror(jni, class)?.and_then(|klass| objects.jvm.classes.declared(klass));
+    let declared = objects
+        .klass_of_mirror(jni, class)?
+        .and_then(|klass| objects.jvm.classes.declared(klass));
     let by_name = |(name, descriptor, member)| ((name, descriptor), member);
-    let listed: Option<HashMap<_, _>> = jvmti.members(class).ok().map(|all| all.into_iter().map(by_name).collect());
+    let listed: Option<HashMap<_, _>> = jvmti
+        .members(class)
+        .ok()
+        .map(|all| all.into_iter().map(by_name).collect());
     let readable = |field: &Field| {
         let listed = listed.as_ref().filter(|_| !field.injected);
-        let (member, is_unlisted) = match listed.map(|it| it.get(&(field.name.clone(), field.descriptor.clone()))) {
-            None => (None, false),
-            Some(Some(&member)) => (Some(member), false),
-            Some(None) => (jni.member(class, &field.name, &field.descriptor), true),
-        };
-        ReadableField { field: field.clone(), member, is_unlisted }
+        let (member, is_unlisted) =
+            match listed.map(|it| it.get(&(field.name.clone(), field.descriptor.clone()))) {
+                None => (None, false),
+                Some(Some(&member)) => (Some(member), false),
+                Some(None) => (jni.member(class, &field.name, &field.descriptor), true),
+            };
+        ReadableField {
+            field: field.clone(),
+            member,
+            is_unlisted,
+        }
     };
-    Ok(declared.ok_or(Error::UnknownFields)?.instance_fields().map(readable).collect())
+    Ok(declared
+        .ok_or(Error::UnknownFields)?
+        .instance_fields()
+        .map(readable)
+        .collect())
 }

@@ -50,26 +50,48 @@ pub(super) fn code_cache(tables: &Tables) -> runtime::Result<Range<u64>> {
         return Ok(tables.value("CodeCache::_low_bound")?..tables.value("CodeCache::_high_bound")?);
     }
     let space = tables.pointer("CodeCache::_heap")? + tables.offset("CodeHeap::_memory")?;
-    Ok(tables.get(space, "VirtualSpace::_low_boundary")?..tables.get(space, "VirtualSpace::_high_boundary")?)
+    Ok(tables.get(space, "VirtualSpace::_low_boundary")?
+        ..tables.get(space, "VirtualSpace::_high_boundary")?)
 }
 
 impl StackMap {
     /// Only from a native method. `None` if its thread cannot be told from the stack that this call is on.
     pub fn find(tables: &Tables, jni: Jni) -> Option<StackMap> {
-        let member = |name: &str| tables.offset(&format!("JavaThread::{name}|Thread::{name}")).ok();
-        let anchored = |name: &str| Some(member("_anchor")? + tables.offset(&format!("JavaFrameAnchor::{name}")).ok()?);
+        let member = |name: &str| {
+            tables
+                .offset(&format!("JavaThread::{name}|Thread::{name}"))
+                .ok()
+        };
+        let anchored = |name: &str| {
+            Some(member("_anchor")? + tables.offset(&format!("JavaFrameAnchor::{name}")).ok()?)
+        };
         let (base, size) = (member("_stack_base")?, member("_stack_size")?);
         let (last_sp, last_fp) = (anchored("_last_Java_sp")?, anchored("_last_Java_fp")?);
         let (env, here) = (jni.raw() as u64, std::ptr::from_ref(&jni) as u64);
         let is_thread = |thread: &u64| {
-            let [base, size, sp] = [base, size, last_sp].map(|at| tables.memory.get::<u64>(thread + at).unwrap_or(0));
-            here < sp && sp < base && base - here < size && size < 1 << 32 && (base | size) % 4096 == 0
+            let [base, size, sp] =
+                [base, size, last_sp].map(|at| tables.memory.get::<u64>(thread + at).unwrap_or(0));
+            here < sp
+                && sp < base
+                && base - here < size
+                && size < 1 << 32
+                && (base | size) % 4096 == 0
         };
-        let thread = (0..SEARCH_BYTES).step_by(8).map(|back| env - back).find(is_thread)?;
-        let [base, last_sp, last_fp] = [base, last_sp, last_fp].map(|at| (thread + at).wrapping_sub(env) as i64);
+        let thread = (0..SEARCH_BYTES)
+            .step_by(8)
+            .map(|back| env - back)
+            .find(is_thread)?;
+        let [base, last_sp, last_fp] =
+            [base, last_sp, last_fp].map(|at| (thread + at).wrapping_sub(env) as i64);
         let templates = tables.value("AbstractInterpreter::_code").ok()?;
         let start: u64 = tables.get(templates, "StubQueue::_stub_buffer").ok()?;
-        let interpreter = start..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit").ok()?);
+        let interpreter = start
+            ..start
+                + u64::from(
+                    tables
+                        .get::<u32>(templates, "StubQueue::_buffer_limit")
+                        .ok()?,
+                );
         cfg!(target_arch = "x86_64").then_some(StackMap {
             base,
             last_sp,
@@ -83,9 +105,14 @@ impl StackMap {
     #[inline]
     pub fn extent(&self, jni: Jni) -> Option<Extent> {
         // SAFETY: members of the current thread's `JavaThread`, as `find` has proved.
-        let member = |offset: i64| unsafe { load::<u64>((jni.raw() as u64).wrapping_add_signed(offset)) };
-        let extent =
-            Extent { sp: member(self.last_sp), fp: member(self.last_fp), base: member(self.base), pauses: pauses() };
+        let member =
+            |offset: i64| unsafe { load::<u64>((jni.raw() as u64).wrapping_add_signed(offset)) };
+        let extent = Extent {
+            sp: member(self.last_sp),
+            fp: member(self.last_fp),
+            base: member(self.base),
+            pauses: pauses(),
+        };
         let here = std::ptr::from_ref(&extent) as u64;
         let is_above = here < extent.sp && extent.sp < extent.base && extent.sp.is_multiple_of(8);
         (is_above && extent.base - here < MAX_STACK_BYTES).then_some(extent)
@@ -98,21 +125,38 @@ impl StackMap {
         // SAFETY: an aligned place in the current thread's stack, above this frame.
         let word = |place: u64| unsafe { load::<u64>(place) };
         let is_frame = |fp: u64| {
-            fp.is_multiple_of(8) && (stack.start..stack.end - 8).contains(&fp) && self.code.contains(&word(fp + 8))
+            fp.is_multiple_of(8)
+                && (stack.start..stack.end - 8).contains(&fp)
+                && self.code.contains(&word(fp + 8))
         };
         let mut places = Vec::new();
-        for place in stack.clone().step_by(8).filter(|&place| self.code.contains(&word(place))) {
+        for place in stack
+            .clone()
+            .step_by(8)
+            .filter(|&place| self.code.contains(&word(place)))
+        {
             places.push(place);
             // Below a return address lies the caller's frame pointer.
-            let fp = if place == stack.start { extent.fp } else { word(place - 8) };
+            let fp = if place == stack.start {
+                extent.fp
+            } else {
+                word(place - 8)
+            };
             if self.interpreter.contains(&word(place)) && fp > place && is_frame(fp) {
-                places.extend((1..=INTERPRETED_WORDS).map(|index| fp - 8 * index).chain([place - 8]));
+                places.extend(
+                    (1..=INTERPRETED_WORDS)
+                        .map(|index| fp - 8 * index)
+                        .chain([place - 8]),
+                );
             }
         }
         places.retain(|place| stack.contains(place));
         places.sort_unstable();
         places.dedup();
-        let words = places.into_iter().map(|place| (place, word(place))).collect::<Vec<_>>();
+        let words = places
+            .into_iter()
+            .map(|place| (place, word(place)))
+            .collect::<Vec<_>>();
         (words.len() <= MAX_WORDS).then_some(StackWords { extent, words })
     }
 }
@@ -122,6 +166,10 @@ impl StackWords {
     #[inline]
     pub fn are_unchanged(&self, now: Extent) -> bool {
         // SAFETY: each place is within the extent, which is that of the current thread's stack.
-        self.extent == now && self.words.iter().all(|&(place, word)| unsafe { load::<u64>(place) } == word)
+        self.extent == now
+            && self
+                .words
+                .iter()
+                .all(|&(place, word)| unsafe { load::<u64>(place) } == word)
     }
 }

@@ -12,15 +12,29 @@ fn java_length(length: usize) -> Result<jsize> {
 impl<'a> Jni<'a> {
     pub fn new_longs(self, values: &[i64]) -> Result<LongArray<'a>> {
         // SAFETY: takes no reference.
-        let array = unsafe { self.returned(jni_call!(self, NewLongArray, java_length(values.len())?)) };
-        array.inspect(|&array| self.set_longs(array, values)).ok_or(Error::OutOfHeap)
+        let array =
+            unsafe { self.returned(jni_call!(self, NewLongArray, java_length(values.len())?)) };
+        array
+            .inspect(|&array| self.set_longs(array, values))
+            .ok_or(Error::OutOfHeap)
     }
 
     /// Fills the start of the array, unless that is too short.
     pub fn set_longs(self, array: LongArray, values: &[i64]) {
-        let Ok(length) = java_length(values.len()) else { return };
+        let Ok(length) = java_length(values.len()) else {
+            return;
+        };
         // SAFETY: the length is the slice's, and the JVM checks it against the array's.
-        unsafe { jni_call!(self, SetLongArrayRegion, array.raw(), 0, length, values.as_ptr()) };
+        unsafe {
+            jni_call!(
+                self,
+                SetLongArrayRegion,
+                array.raw(),
+                0,
+                length,
+                values.as_ptr()
+            )
+        };
         self.threw();
     }
 
@@ -30,7 +44,14 @@ impl<'a> Jni<'a> {
         // SAFETY: the region is the whole of the array, and of the buffer.
         unsafe {
             let mut bytes = vec![0_u8; self.any_length(array) as usize];
-            jni_call!(self, GetByteArrayRegion, array.raw(), 0, bytes.len() as jsize, bytes.as_mut_ptr().cast());
+            jni_call!(
+                self,
+                GetByteArrayRegion,
+                array.raw(),
+                0,
+                bytes.len() as jsize,
+                bytes.as_mut_ptr().cast()
+            );
             (!self.threw()).then_some(bytes)
         }
     }
@@ -39,15 +60,36 @@ impl<'a> Jni<'a> {
     pub fn new_array_of(self, element: Object) -> Result<ObjectArray<'a>> {
         let class = self.find_class(c"java/lang/Object")?;
         // SAFETY: live references, and any object fits an Object[].
-        unsafe { self.returned(jni_call!(self, NewObjectArray, 1, class.raw(), element.raw())) }.ok_or(Error::OutOfHeap)
+        unsafe {
+            self.returned(jni_call!(
+                self,
+                NewObjectArray,
+                1,
+                class.raw(),
+                element.raw()
+            ))
+        }
+        .ok_or(Error::OutOfHeap)
     }
 
     /// An array of this length that starts with these elements. `None` if the heap has no room for it.
-    pub fn new_array(self, class: Class, length: usize, start: &[Object]) -> Option<ObjectArray<'a>> {
+    pub fn new_array(
+        self,
+        class: Class,
+        length: usize,
+        start: &[Object],
+    ) -> Option<ObjectArray<'a>> {
         let length = java_length(length).ok()?;
         // SAFETY: a class, and no initial element.
-        let array =
-            unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) }?;
+        let array = unsafe {
+            self.returned(jni_call!(
+                self,
+                NewObjectArray,
+                length,
+                class.raw(),
+                std::ptr::null_mut()
+            ))
+        }?;
         for (index, &element) in (0..).zip(start) {
             self.set_element(array, index, element);
         }
@@ -55,10 +97,20 @@ impl<'a> Jni<'a> {
     }
 
     pub fn new_strings(self, texts: &[String]) -> Result<ObjectArray<'a>> {
-        let (class, length) = (self.find_class(c"java/lang/String")?, java_length(texts.len())?);
+        let (class, length) = (
+            self.find_class(c"java/lang/String")?,
+            java_length(texts.len())?,
+        );
         // SAFETY: a class, and no initial element.
-        let array =
-            unsafe { self.returned(jni_call!(self, NewObjectArray, length, class.raw(), std::ptr::null_mut())) };
+        let array = unsafe {
+            self.returned(jni_call!(
+                self,
+                NewObjectArray,
+                length,
+                class.raw(),
+                std::ptr::null_mut()
+            ))
+        };
         let array = array.ok_or(Error::OutOfHeap)?;
         for (index, text) in (0..).zip(texts) {
             let string = self.new_string(text)?;
@@ -93,13 +145,32 @@ impl<'a> Jni<'a> {
     #[inline]
     pub fn try_element(self, array: ObjectArray, index: u32) -> Result<Option<Object<'a>>> {
         // SAFETY: the JVM checks the index.
-        let element = unsafe { Local::from_raw(jni_call!(self, GetObjectArrayElement, array.raw(), index as jsize)) };
-        if self.threw() { Err(Error::OutOfHeap) } else { Ok(element) }
+        let element = unsafe {
+            Local::from_raw(jni_call!(
+                self,
+                GetObjectArrayElement,
+                array.raw(),
+                index as jsize
+            ))
+        };
+        if self.threw() {
+            Err(Error::OutOfHeap)
+        } else {
+            Ok(element)
+        }
     }
 
     fn set_element(self, array: ObjectArray, index: u32, element: Object) {
         // SAFETY: the JVM checks the index and the element's class.
-        unsafe { jni_call!(self, SetObjectArrayElement, array.raw(), index as jsize, element.raw()) };
+        unsafe {
+            jni_call!(
+                self,
+                SetObjectArrayElement,
+                array.raw(),
+                index as jsize,
+                element.raw()
+            )
+        };
         self.threw();
     }
 
@@ -114,27 +185,49 @@ impl<'a> Jni<'a> {
     /// The elements of an array of references, a collection or a stream, without its nulls.
     pub fn elements(self, many: Object) -> Option<Vec<Object<'a>>> {
         let array = self.as_array(many)?;
-        Some((0..self.length(array)).filter_map(|index| self.element(array, index)).collect())
+        Some(
+            (0..self.length(array))
+                .filter_map(|index| self.element(array, index))
+                .collect(),
+        )
     }
 
     /// The first of [`Jni::elements`] that `wanted` accepts, without a reference to each of the others.
-    pub fn find_in(self, many: Object, mut wanted: impl FnMut(Jni, Object) -> bool + Send) -> Option<Object<'a>> {
+    pub fn find_in(
+        self,
+        many: Object,
+        mut wanted: impl FnMut(Jni, Object) -> bool + Send,
+    ) -> Option<Object<'a>> {
         let array = self.as_array(many)?;
-        let mut accepts = |jni: Jni, index| jni.element(array, index).is_some_and(|element| wanted(jni, element));
-        let index = (0..self.length(array)).find(|&index| self.frame(16, |jni| accepts(jni, index)) == Ok(true))?;
+        let mut accepts = |jni: Jni, index| {
+            jni.element(array, index)
+                .is_some_and(|element| wanted(jni, element))
+        };
+        let index = (0..self.length(array))
+            .find(|&index| self.frame(16, |jni| accepts(jni, index)) == Ok(true))?;
         self.element(array, index)
     }
 
     /// Sorts an array of references that has no nulls.
-    pub fn sort_array<K: Ord>(self, array: Object, mut key: impl FnMut(Jni, Object) -> K + Send) -> Option<()> {
+    pub fn sort_array<K: Ord>(
+        self,
+        array: Object,
+        mut key: impl FnMut(Jni, Object) -> K + Send,
+    ) -> Option<()> {
         let array: ObjectArray = self.cast(array)?;
         let length = self.length(array);
         let sort = |jni: Jni| {
-            let elements: Vec<_> = (0..length).map(|index| jni.element(array, index)).collect::<Option<_>>()?;
-            let keyed = elements.into_iter().map(|it| Some((jni.frame(16, |jni| key(jni, it)).ok()?, it)));
+            let elements: Vec<_> = (0..length)
+                .map(|index| jni.element(array, index))
+                .collect::<Option<_>>()?;
+            let keyed = elements
+                .into_iter()
+                .map(|it| Some((jni.frame(16, |jni| key(jni, it)).ok()?, it)));
             let mut keyed: Vec<_> = keyed.collect::<Option<_>>()?;
             keyed.sort_by(|(left, _), (right, _)| left.cmp(right));
-            (0..).zip(keyed).for_each(|(index, (_, element))| jni.set_element(array, index, element));
+            (0..)
+                .zip(keyed)
+                .for_each(|(index, (_, element))| jni.set_element(array, index, element));
             Some(())
         };
         self.frame((length as i32).saturating_add(1), sort).ok()?
@@ -144,7 +237,8 @@ impl<'a> Jni<'a> {
         let units: Vec<u16> = text.encode_utf16().collect();
         let length = java_length(units.len())?;
         // SAFETY: the length is the vector's.
-        unsafe { self.returned(jni_call!(self, NewString, units.as_ptr(), length)) }.ok_or(Error::OutOfHeap)
+        unsafe { self.returned(jni_call!(self, NewString, units.as_ptr(), length)) }
+            .ok_or(Error::OutOfHeap)
     }
 
     pub fn text(self, string: JavaString) -> String {
@@ -161,7 +255,14 @@ impl<'a> Jni<'a> {
         unsafe {
             let length = jni_call!(self, GetStringLength, string.raw()) as usize;
             let mut units = vec![0; length.min(most)];
-            jni_call!(self, GetStringRegion, string.raw(), 0, units.len() as jsize, units.as_mut_ptr());
+            jni_call!(
+                self,
+                GetStringRegion,
+                string.raw(),
+                0,
+                units.len() as jsize,
+                units.as_mut_ptr()
+            );
             self.threw();
             (String::from_utf16_lossy(&units), length <= most)
         }

@@ -26,11 +26,23 @@ impl<'a> Jni<'a> {
         takes_nothing_and_returns_an_object(descriptor)?;
         // SAFETY: the method is found in the object's own class, and its descriptor is as checked above.
         unsafe {
-            let id = jni_call!(self, GetMethodID, self.class_of(object).raw(), name.as_ptr(), descriptor.as_ptr());
+            let id = jni_call!(
+                self,
+                GetMethodID,
+                self.class_of(object).raw(),
+                name.as_ptr(),
+                descriptor.as_ptr()
+            );
             if self.threw() {
                 return None;
             }
-            self.returned(jni_call!(self, CallObjectMethodA, object.raw(), id, ptr::null()))
+            self.returned(jni_call!(
+                self,
+                CallObjectMethodA,
+                object.raw(),
+                id,
+                ptr::null()
+            ))
         }
     }
 
@@ -39,20 +51,45 @@ impl<'a> Jni<'a> {
         takes_nothing_and_returns_an_object(descriptor)?;
         // SAFETY: a class, and the descriptor is as checked above.
         unsafe {
-            let id = jni_call!(self, GetStaticMethodID, class.raw(), name.as_ptr(), descriptor.as_ptr());
+            let id = jni_call!(
+                self,
+                GetStaticMethodID,
+                class.raw(),
+                name.as_ptr(),
+                descriptor.as_ptr()
+            );
             if self.threw() {
                 return None;
             }
-            self.returned(jni_call!(self, CallStaticObjectMethodA, class.raw(), id, ptr::null()))
+            self.returned(jni_call!(
+                self,
+                CallStaticObjectMethodA,
+                class.raw(),
+                id,
+                ptr::null()
+            ))
         }
     }
 
     /// Calls a static method that takes an `Object` and returns an `int`.
-    pub fn call_static_int(self, class: Class, name: &CStr, argument: Option<Object>) -> Option<i32> {
-        let argument = jvalue { l: raw_or_null(argument) };
+    pub fn call_static_int(
+        self,
+        class: Class,
+        name: &CStr,
+        argument: Option<Object>,
+    ) -> Option<i32> {
+        let argument = jvalue {
+            l: raw_or_null(argument),
+        };
         // SAFETY: the argument and the result are as the descriptor says.
         unsafe {
-            let id = jni_call!(self, GetStaticMethodID, class.raw(), name.as_ptr(), c"(Ljava/lang/Object;)I".as_ptr());
+            let id = jni_call!(
+                self,
+                GetStaticMethodID,
+                class.raw(),
+                name.as_ptr(),
+                c"(Ljava/lang/Object;)I".as_ptr()
+            );
             if self.threw() {
                 return None;
             }
@@ -62,15 +99,27 @@ impl<'a> Jni<'a> {
     }
 
     pub fn system_property(self, name: &str) -> Option<String> {
-        let (system, name) = (self.find_class(c"java/lang/System").ok()?, self.new_string(name).ok()?);
-        let (method, descriptor) = (c"getProperty".as_ptr(), c"(Ljava/lang/String;)Ljava/lang/String;".as_ptr());
+        let (system, name) = (
+            self.find_class(c"java/lang/System").ok()?,
+            self.new_string(name).ok()?,
+        );
+        let (method, descriptor) = (
+            c"getProperty".as_ptr(),
+            c"(Ljava/lang/String;)Ljava/lang/String;".as_ptr(),
+        );
         // SAFETY: the one argument and the result are strings, as the descriptor says.
         let value: JavaString = unsafe {
             let id = jni_call!(self, GetStaticMethodID, system.raw(), method, descriptor);
             if self.threw() {
                 return None;
             }
-            self.returned(jni_call!(self, CallStaticObjectMethodA, system.raw(), id, &jvalue { l: name.raw() }))?
+            self.returned(jni_call!(
+                self,
+                CallStaticObjectMethodA,
+                system.raw(),
+                id,
+                &jvalue { l: name.raw() }
+            ))?
         };
         Some(self.text(value))
     }

@@ -17,34 +17,79 @@ impl<'a> Jni<'a> {
 
     /// Loads a class from the class path without linking or initializing it.
     pub fn load_class(self, name: &str) -> Result<Class<'a>> {
-        let (class, loaders) = (self.find_class(c"java/lang/Class")?, self.find_class(c"java/lang/ClassLoader")?);
-        let loader = self.call_static(loaders, c"getSystemClassLoader", c"()Ljava/lang/ClassLoader;");
+        let (class, loaders) = (
+            self.find_class(c"java/lang/Class")?,
+            self.find_class(c"java/lang/ClassLoader")?,
+        );
+        let loader = self.call_static(
+            loaders,
+            c"getSystemClassLoader",
+            c"()Ljava/lang/ClassLoader;",
+        );
         let loader = loader.ok_or_else(|| Error::Missing("system class loader".to_owned()))?;
-        let arguments = [jvalue { l: self.new_string(name)?.raw() }, jvalue { z: false }, jvalue { l: loader.raw() }];
+        let arguments = [
+            jvalue {
+                l: self.new_string(name)?.raw(),
+            },
+            jvalue { z: false },
+            jvalue { l: loader.raw() },
+        ];
         let descriptor = c"(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;";
         // SAFETY: every JVM has this method, and the arguments and the result are as its descriptor says.
         let (loaded, thrown) = unsafe {
-            let id = jni_call!(self, GetStaticMethodID, class.raw(), c"forName".as_ptr(), descriptor.as_ptr());
-            let loaded = jni_call!(self, CallStaticObjectMethodA, class.raw(), id, arguments.as_ptr());
+            let id = jni_call!(
+                self,
+                GetStaticMethodID,
+                class.raw(),
+                c"forName".as_ptr(),
+                descriptor.as_ptr()
+            );
+            let loaded = jni_call!(
+                self,
+                CallStaticObjectMethodA,
+                class.raw(),
+                id,
+                arguments.as_ptr()
+            );
             let thrown = Object::from_raw(jni_call!(self, ExceptionOccurred));
             (self.returned(loaded), thrown)
         };
         let text = |thrown| self.cast(self.call(thrown, c"toString", c"()Ljava/lang/String;")?);
-        loaded.ok_or_else(|| Error::Thrown(thrown.and_then(text).map(|text| self.text(text)).unwrap_or_default()))
+        loaded.ok_or_else(|| {
+            Error::Thrown(
+                thrown
+                    .and_then(text)
+                    .map(|text| self.text(text))
+                    .unwrap_or_default(),
+            )
+        })
     }
 
     /// Defines a class in the boot loader.
     pub fn define_boot_class(self, name: &CStr, bytes: &[u8]) -> Result<Class<'a>> {
-        let (start, length) = (bytes.as_ptr().cast(), i32::try_from(bytes.len()).unwrap_or(0));
+        let (start, length) = (
+            bytes.as_ptr().cast(),
+            i32::try_from(bytes.len()).unwrap_or(0),
+        );
         // SAFETY: the name is terminated and the length is within the slice. The JVM checks the format.
-        let class =
-            unsafe { self.returned(jni_call!(self, DefineClass, name.as_ptr(), ptr::null_mut(), start, length)) };
-        class.ok_or_else(|| Error::Missing(format!("room for the class {}", name.to_string_lossy())))
+        let class = unsafe {
+            self.returned(jni_call!(
+                self,
+                DefineClass,
+                name.as_ptr(),
+                ptr::null_mut(),
+                start,
+                length
+            ))
+        };
+        class
+            .ok_or_else(|| Error::Missing(format!("room for the class {}", name.to_string_lossy())))
     }
 
     pub fn class_of(self, object: Object) -> Class<'a> {
         // SAFETY: a live reference.
-        unsafe { Local::from_raw(jni_call!(self, GetObjectClass, object.raw())) }.expect("every object has a class")
+        unsafe { Local::from_raw(jni_call!(self, GetObjectClass, object.raw())) }
+            .expect("every object has a class")
     }
 
     /// `None` for `Object`, an interface and a primitive type.
@@ -62,7 +107,13 @@ impl<'a> Jni<'a> {
 
     /// # Safety
     /// The class is no primitive type, and `function` is `extern "system"` and fits `descriptor`.
-    pub unsafe fn register(self, class: Class, name: &CStr, descriptor: &CStr, function: *const ()) -> Result<()> {
+    pub unsafe fn register(
+        self,
+        class: Class,
+        name: &CStr,
+        descriptor: &CStr,
+        function: *const (),
+    ) -> Result<()> {
         let method = sys::JNINativeMethod {
             name: name.as_ptr().cast_mut(),
             signature: descriptor.as_ptr().cast_mut(),
@@ -71,7 +122,10 @@ impl<'a> Jni<'a> {
         // SAFETY: one method, with terminated names.
         let code = unsafe { jni_call!(self, RegisterNatives, class.raw(), &method, 1) };
         if self.threw() || code != JNI_OK {
-            return Err(Error::Missing(format!("native method {}", name.to_string_lossy())));
+            return Err(Error::Missing(format!(
+                "native method {}",
+                name.to_string_lossy()
+            )));
         }
         Ok(())
     }
@@ -93,7 +147,8 @@ impl Jvmti {
     pub fn is_interface(self, class: Class) -> bool {
         let mut answer = 0;
         // SAFETY: a class; writes one byte.
-        unsafe { jvmti_call!(self, IsInterface, class => Class, &mut answer => *mut u8) }.is_ok() && answer != 0
+        unsafe { jvmti_call!(self, IsInterface, class => Class, &mut answer => *mut u8) }.is_ok()
+            && answer != 0
     }
 
     /// Calls `visit` with every loaded class.
@@ -118,6 +173,8 @@ impl Jvmti {
 
     pub fn retransform_all(self, classes: &[Class]) -> Result<()> {
         // SAFETY: an array of classes, and its length.
-        unsafe { jvmti_call!(self, RetransformClasses, classes.len() as i32 => i32, classes.as_ptr() => *const Class) }
+        unsafe {
+            jvmti_call!(self, RetransformClasses, classes.len() as i32 => i32, classes.as_ptr() => *const Class)
+        }
     }
 }

@@ -44,12 +44,19 @@ impl JavaVm {
         if let Some(env) = self.env(JNI_VERSION_1_6) {
             return Ok(work(Jni(env.cast(), PhantomData)));
         }
-        let mut arguments =
-            sys::JavaVMAttachArgs { version: JNI_VERSION_1_6, name: name.as_ptr().cast_mut(), group: ptr::null_mut() };
+        let mut arguments = sys::JavaVMAttachArgs {
+            version: JNI_VERSION_1_6,
+            name: name.as_ptr().cast_mut(),
+            group: ptr::null_mut(),
+        };
         let mut env = ptr::null_mut();
         // SAFETY: the JVM outlives the agent, and both pointers are to live locals.
         let code = unsafe {
-            ((**self.raw()).v1_4.AttachCurrentThreadAsDaemon)(self.raw(), &mut env, (&raw mut arguments).cast())
+            ((**self.raw()).v1_4.AttachCurrentThreadAsDaemon)(
+                self.raw(),
+                &mut env,
+                (&raw mut arguments).cast(),
+            )
         };
         let env = NonNull::new(env.cast()).filter(|_| code == JNI_OK);
         let env = env.ok_or(Error::NoNewThread)?;
@@ -94,7 +101,11 @@ impl<'a> Jni<'a> {
     /// `raw` is what a JNI function of this thread has just returned, and is null or a `T`.
     pub(super) unsafe fn returned<T>(self, raw: jobject) -> Option<Local<'a, T>> {
         // SAFETY: JNI returns local references of the current frame.
-        if self.threw() { None } else { unsafe { Local::from_raw(raw) } }
+        if self.threw() {
+            None
+        } else {
+            unsafe { Local::from_raw(raw) }
+        }
     }
 
     /// Enters the VM and comes back, which waits for a pause to end and brings this thread's handles up to date.

@@ -24,9 +24,14 @@ pub enum Error {
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Error::Refused { function, code } => write!(out, "the JVM refused {function} (JVMTI error {code})"),
+            Error::Refused { function, code } => {
+                write!(out, "the JVM refused {function} (JVMTI error {code})")
+            }
             Error::NoJvmti => write!(out, "the JVM has no JVMTI"),
-            Error::NoNewThread => write!(out, "the JVM accepts no new thread: it is out of heap, or exiting"),
+            Error::NoNewThread => write!(
+                out,
+                "the JVM accepts no new thread: it is out of heap, or exiting"
+            ),
             Error::OutOfHeap => write!(out, "the JVM is out of heap"),
             Error::OutOfReferences => write!(out, "the JVM has no room for another JNI reference"),
             Error::Missing(what) => write!(out, "the JVM has no {what}"),

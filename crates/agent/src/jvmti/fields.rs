@@ -6,7 +6,9 @@ use std::ptr;
 use jni::sys::jfieldID;
 
 use super::references::raw_or_null;
-use super::{Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, ObjectArray, Result};
+use super::{
+    Class, Error, GlobalClass, JavaString, Jni, Jvmti, Local, Object, ObjectArray, Result,
+};
 
 /// An instance field whose class is kept for the life of the JVM.
 #[derive(Clone, Copy)]
@@ -75,8 +77,20 @@ impl Jvmti {
                     &mut descriptor => Text, ptr::null_mut() => Text)?;
                 (self.take_text(name), self.take_text(descriptor))
             };
-            if let Some(kind) = descriptor.bytes().next().filter(|_| modifiers & STATIC == 0) {
-                members.push((name, descriptor, Member { id: id as usize, holder: class, kind }));
+            if let Some(kind) = descriptor
+                .bytes()
+                .next()
+                .filter(|_| modifiers & STATIC == 0)
+            {
+                members.push((
+                    name,
+                    descriptor,
+                    Member {
+                        id: id as usize,
+                        holder: class,
+                        kind,
+                    },
+                ));
             }
         }
         Ok(members)
@@ -84,8 +98,14 @@ impl Jvmti {
 
     /// The value of the instance field of this name, in the object's class or a superclass.
     pub fn field_named<'a>(self, jni: Jni<'a>, object: Object, name: &str) -> Option<Value<'a>> {
-        let mut classes = std::iter::successors(Some(jni.class_of(object)), |&class| jni.superclass(class));
-        let (.., member) = classes.find_map(|class| self.members(class).ok()?.into_iter().find(|it| it.0 == name))?;
+        let mut classes =
+            std::iter::successors(Some(jni.class_of(object)), |&class| jni.superclass(class));
+        let (.., member) = classes.find_map(|class| {
+            self.members(class)
+                .ok()?
+                .into_iter()
+                .find(|it| it.0 == name)
+        })?;
         jni.value(object, member)
     }
 
@@ -102,15 +122,24 @@ impl Jvmti {
     pub fn object_size(self, object: Object) -> Result<u64> {
         let mut size = 0;
         // SAFETY: a live reference; writes one long.
-        unsafe { jvmti_call!(self, GetObjectSize, object => Object, &mut size => *mut u64) }.map(|()| size)
+        unsafe { jvmti_call!(self, GetObjectSize, object => Object, &mut size => *mut u64) }
+            .map(|()| size)
     }
 }
 
 impl<'a> Jni<'a> {
     pub fn field(self, class: &CStr, name: &CStr, descriptor: &CStr) -> Result<Field> {
         let holder = self.find_class(class)?;
-        let missing = || Error::Missing(format!("field {}.{}", class.to_string_lossy(), name.to_string_lossy()));
-        let id = self.field_id(holder, name, descriptor).ok_or_else(missing)?;
+        let missing = || {
+            Error::Missing(format!(
+                "field {}.{}",
+                class.to_string_lossy(),
+                name.to_string_lossy()
+            ))
+        };
+        let id = self
+            .field_id(holder, name, descriptor)
+            .ok_or_else(missing)?;
         let kind = match descriptor.to_bytes() {
             b"I" => Kind::Int,
             b"J" => Kind::Long,
@@ -119,26 +148,47 @@ impl<'a> Jni<'a> {
             [b'L' | b'[', ..] => Kind::OtherReference,
             _ => Kind::OtherPrimitive,
         };
-        Ok(Field { id, holder: self.keep(holder)?, kind })
+        Ok(Field {
+            id,
+            holder: self.keep(holder)?,
+            kind,
+        })
     }
 
     /// Finds an instance field of a class or its superclasses. This initializes the class.
     pub fn member(self, class: Class<'a>, name: &str, descriptor: &str) -> Option<Member<'a>> {
-        let id = self.field_id(class, &CString::new(name).ok()?, &CString::new(descriptor).ok()?)?;
-        Some(Member { id, holder: class, kind: descriptor.bytes().next()? })
+        let id = self.field_id(
+            class,
+            &CString::new(name).ok()?,
+            &CString::new(descriptor).ok()?,
+        )?;
+        Some(Member {
+            id,
+            holder: class,
+            kind: descriptor.bytes().next()?,
+        })
     }
 
     fn field_id(self, class: Class, name: &CStr, descriptor: &CStr) -> Option<usize> {
         self.has_fields(class)?;
         // SAFETY: a class that can have fields, and terminated names.
-        let id = unsafe { jni_call!(self, GetFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
+        let id = unsafe {
+            jni_call!(
+                self,
+                GetFieldID,
+                class.raw(),
+                name.as_ptr(),
+                descriptor.as_ptr()
+            )
+        };
         (!self.threw()).then_some(id as usize)
     }
 
     /// HotSpot crashes when it is asked for a field of a primitive type.
     fn has_fields(self, class: Class) -> Option<()> {
         // SAFETY: the reference is made for this line alone.
-        self.superclass(class).map(|parent| unsafe { self.delete(parent) })
+        self.superclass(class)
+            .map(|parent| unsafe { self.delete(parent) })
     }
 
     /// The field's id, if `object` has the field and it is of one of these kinds.
@@ -178,11 +228,17 @@ impl<'a> Jni<'a> {
             [b'L', name @ .., b';'] => CString::new(name).unwrap_or_default(),
             _ => descriptor.to_owned(),
         };
-        Ok(Slot { field: self.field(class, name, descriptor)?, takes: self.keep(self.find_class(&takes)?)? })
+        Ok(Slot {
+            field: self.field(class, name, descriptor)?,
+            takes: self.keep(self.find_class(&takes)?)?,
+        })
     }
 
     pub fn store(self, object: Object, slot: Slot, value: Option<Object>) -> Option<()> {
-        let (id, value) = (self.id_in(object, slot.field, REFERENCES)?, raw_or_null(value));
+        let (id, value) = (
+            self.id_in(object, slot.field, REFERENCES)?,
+            raw_or_null(value),
+        );
         // SAFETY: the object has the field, and the value is null or of the field's class.
         unsafe {
             if !jni_call!(self, IsInstanceOf, value, slot.takes.raw()) {
@@ -203,7 +259,8 @@ impl<'a> Jni<'a> {
     pub fn text_field(self, object: Object, field: Field) -> Option<String> {
         let id = self.id_in(object, field, &[Kind::String])?;
         // SAFETY: as in `long_field`.
-        let string: JavaString = unsafe { Local::from_raw(jni_call!(self, GetObjectField, object.raw(), id)) }?;
+        let string: JavaString =
+            unsafe { Local::from_raw(jni_call!(self, GetObjectField, object.raw(), id)) }?;
         Some(self.text(string))
     }
 
@@ -234,16 +291,34 @@ impl<'a> Jni<'a> {
     #[inline]
     pub unsafe fn reference(self, object: Object, member: Member) -> Option<Object<'a>> {
         // SAFETY: by the contract above.
-        unsafe { Object::from_raw(jni_call!(self, GetObjectField, object.raw(), member.id as jfieldID)) }
+        unsafe {
+            Object::from_raw(jni_call!(
+                self,
+                GetObjectField,
+                object.raw(),
+                member.id as jfieldID
+            ))
+        }
     }
 
     /// A static field that holds a reference. This initializes the class.
     pub fn static_object(self, class: Class, name: &CStr, descriptor: &CStr) -> Option<Object<'a>> {
-        self.has_fields(class).filter(|()| matches!(descriptor.to_bytes(), [b'L' | b'[', ..]))?;
+        self.has_fields(class)
+            .filter(|()| matches!(descriptor.to_bytes(), [b'L' | b'[', ..]))?;
         // SAFETY: a class that can have fields, and the field holds a reference.
         unsafe {
-            let id = jni_call!(self, GetStaticFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr());
-            if self.threw() { None } else { Object::from_raw(jni_call!(self, GetStaticObjectField, class.raw(), id)) }
+            let id = jni_call!(
+                self,
+                GetStaticFieldID,
+                class.raw(),
+                name.as_ptr(),
+                descriptor.as_ptr()
+            );
+            if self.threw() {
+                None
+            } else {
+                Object::from_raw(jni_call!(self, GetStaticObjectField, class.raw(), id))
+            }
         }
     }
 }

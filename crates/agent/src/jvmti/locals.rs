@@ -53,8 +53,11 @@ impl Jvmti {
         };
         methods.retain(|&method| {
             // SAFETY: a method of a class that is held here. JVMTI refuses one that has no code.
-            let set = || unsafe { jvmti_call!(self, SetBreakpoint, method => Method, 0 => i64) }.is_ok();
-            self.method_name(method).is_ok_and(|name| names.contains(&name.as_str())) && set()
+            let set =
+                || unsafe { jvmti_call!(self, SetBreakpoint, method => Method, 0 => i64) }.is_ok();
+            self.method_name(method)
+                .is_ok_and(|name| names.contains(&name.as_str()))
+                && set()
         });
         Ok(methods)
     }

@@ -45,12 +45,18 @@ pub use calls::Exception;
 pub use env::{JavaVm, Jni};
 pub use error::{Error, Result};
 pub use fields::{Field, Member, Slot, Value};
-pub use references::{Class, Global, GlobalClass, JavaString, Local, LongArray, Object, ObjectArray};
+pub use references::{
+    Class, Global, GlobalClass, JavaString, Local, LongArray, Object, ObjectArray,
+};
 pub use stack::{Method, RawFrame};
 pub use tool::{Capability, Event, Jvmti};
 
 fn checked(function: &'static str, code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(Error::Refused { function, code }) }
+    if code == 0 {
+        Ok(())
+    } else {
+        Err(Error::Refused { function, code })
+    }
 }
 
 /// Text in the JVM's modified UTF-8.

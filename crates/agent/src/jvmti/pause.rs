@@ -18,17 +18,29 @@ type Callbacks = [*const (); 16];
 impl Jvmti {
     /// Runs `work` when a walk from `start` reaches its first object of `class`. Where tags are keyed by identity hash,
     /// this **hashes** that object and the one it is found in.
-    pub fn pause_from(self, start: Object, class: Class, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+    pub fn pause_from(
+        self,
+        start: Object,
+        class: Class,
+        work: &mut (dyn FnMut() + Send),
+    ) -> Result<()> {
         self.follow_references(0, Some(start), Some(class), work)
     }
 
     /// Runs `work` when a walk from the roots reaches one of `roots`. Where tags are keyed by identity hash, this
     /// **hashes** every root on the way.
-    pub fn pause_at_first_of(self, roots: &[Object], work: &mut (dyn FnMut() + Send)) -> Result<()> {
+    pub fn pause_at_first_of(
+        self,
+        roots: &[Object],
+        work: &mut (dyn FnMut() + Send),
+    ) -> Result<()> {
         // If untagged objects were wanted too, the VM would first deoptimise every frame that has optimised one away.
         let tagged = roots.iter().try_for_each(|&root| self.set_tag(root, 1));
         let paused = tagged.and_then(|()| self.follow_references(SKIP_UNTAGGED, None, None, work));
-        roots.iter().try_for_each(|&root| self.set_tag(root, 0)).and(paused)
+        roots
+            .iter()
+            .try_for_each(|&root| self.set_tag(root, 0))
+            .and(paused)
     }
 
     fn follow_references(

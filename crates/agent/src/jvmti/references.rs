@@ -88,9 +88,12 @@ pub(super) fn raw_or_null<T>(reference: Option<Local<T>>) -> jobject {
 impl<'a> Jni<'a> {
     /// `None` if the object is not a `T`.
     pub fn cast<'o, T: Reference>(self, object: Object<'o>) -> Option<Local<'o, T>> {
-        let class = self.find_class(&CString::new(T::class_name().to_str().replace('.', "/")).ok()?).ok()?;
+        let class = self
+            .find_class(&CString::new(T::class_name().to_str().replace('.', "/")).ok()?)
+            .ok()?;
         // SAFETY: just checked.
-        self.is_instance(object, class).then(|| unsafe { object.assume() })
+        self.is_instance(object, class)
+            .then(|| unsafe { object.assume() })
     }
 
     pub fn is_instance(self, object: Object, class: Class) -> bool {
@@ -106,7 +109,9 @@ impl<'a> Jni<'a> {
     pub fn keep<T>(self, object: Local<T>) -> Result<Global<T>> {
         // SAFETY: a live reference.
         let global = NonNull::new(unsafe { jni_call!(self, NewGlobalRef, object.raw()) });
-        global.map(|global| Global(global, PhantomData)).ok_or(Error::OutOfReferences)
+        global
+            .map(|global| Global(global, PhantomData))
+            .ok_or(Error::OutOfReferences)
     }
 
     pub fn local<T>(self, global: Global<T>) -> Local<'a, T> {

@@ -59,7 +59,8 @@ impl Jvmti {
         let mut name = ptr::null_mut();
         // SAFETY: a class; the name is the JVM's allocation.
         unsafe {
-            jvmti_call!(self, GetSourceFileName, class => Class, &mut name => *mut *mut c_char).ok()?;
+            jvmti_call!(self, GetSourceFileName, class => Class, &mut name => *mut *mut c_char)
+                .ok()?;
             Some(self.take_text(name))
         }
     }
@@ -73,7 +74,11 @@ impl Jvmti {
             .ok()?;
             self.take_array(start, count)
         };
-        let passed = table.iter().filter(|entry| entry.start_location <= frame.location);
-        passed.max_by_key(|entry| entry.start_location).map(|entry| entry.line_number as u32)
+        let passed = table
+            .iter()
+            .filter(|entry| entry.start_location <= frame.location);
+        passed
+            .max_by_key(|entry| entry.start_location)
+            .map(|entry| entry.line_number as u32)
     }
 }

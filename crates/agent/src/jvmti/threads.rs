@@ -55,13 +55,16 @@ impl Jvmti {
     pub fn is_running(self, thread: Object) -> bool {
         const RUNNABLE: u32 = 0x4;
         const IN_NATIVE: u32 = 0x40_0000;
-        self.thread_state(thread).is_none_or(|state| state & (RUNNABLE | IN_NATIVE) == RUNNABLE)
+        self.thread_state(thread)
+            .is_none_or(|state| state & (RUNNABLE | IN_NATIVE) == RUNNABLE)
     }
 
     pub fn thread_state(self, thread: Object) -> Option<u32> {
         let mut state = 0;
         // SAFETY: JVMTI checks that it is a thread, and writes one integer.
-        unsafe { jvmti_call!(self, GetThreadState, thread => Object, &mut state => *mut u32) }.ok().map(|()| state)
+        unsafe { jvmti_call!(self, GetThreadState, thread => Object, &mut state => *mut u32) }
+            .ok()
+            .map(|()| state)
     }
 
     /// How often the owner has entered the object's lock, by its frames. This can pause the JVM, and **revokes a bias**.
@@ -86,11 +89,16 @@ impl Jvmti {
 impl<'a> Jni<'a> {
     /// The first thread that `wanted` accepts, among those in the JDK's thread containers, which is where virtual
     /// threads are listed. This runs Java code.
-    pub fn find_contained_thread(self, mut wanted: impl FnMut(Jni, Object) -> bool + Send) -> Option<Object<'a>> {
+    pub fn find_contained_thread(
+        self,
+        mut wanted: impl FnMut(Jni, Object) -> bool + Send,
+    ) -> Option<Object<'a>> {
         let found = self.frame_keeping(MANY, |jni| {
-            let listed = |container, name| jni.call(container, name, c"()Ljava/util/stream/Stream;");
+            let listed =
+                |container, name| jni.call(container, name, c"()Ljava/util/stream/Stream;");
             let registry = jni.find_class(c"jdk/internal/vm/ThreadContainers").ok()?;
-            let mut containers = vec![jni.call_static(registry, c"root", c"()Ljdk/internal/vm/ThreadContainer;")?];
+            let mut containers =
+                vec![jni.call_static(registry, c"root", c"()Ljdk/internal/vm/ThreadContainer;")?];
             while let Some(container) = containers.pop() {
                 if let Some(thread) = jni.find_in(listed(container, c"threads")?, &mut wanted) {
                     return Some(thread);

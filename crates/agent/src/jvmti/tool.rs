@@ -48,12 +48,16 @@ pub enum Event {
 }
 
 fn bits_of(capabilities: &[Capability]) -> u128 {
-    capabilities.iter().fold(0, |bits, &capability| bits | 1 << capability as u32)
+    capabilities
+        .iter()
+        .fold(0, |bits, &capability| bits | 1 << capability as u32)
 }
 
 impl Jvmti {
     pub fn new(vm: JavaVm) -> Result<Jvmti> {
-        vm.env(JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast())).ok_or(Error::NoJvmti)
+        vm.env(JVMTI_VERSION_1_2 as i32)
+            .map(|env| Jvmti(env.cast()))
+            .ok_or(Error::NoJvmti)
     }
 
     pub fn raw(self) -> *mut jvmtiEnv {
@@ -88,7 +92,9 @@ impl Jvmti {
         }
         let size = size_of_val(&table) as i32;
         // SAFETY: the structure is one function pointer per event, in the order of their numbers; the JVM copies it.
-        unsafe { jvmti_call!(self, SetEventCallbacks, table.as_ptr() => *const *const (), size => i32) }
+        unsafe {
+            jvmti_call!(self, SetEventCallbacks, table.as_ptr() => *const *const (), size => i32)
+        }
     }
 
     pub fn set_enabled(self, event: Event, enabled: bool) -> Result<()> {
@@ -159,7 +165,9 @@ impl Jvmti {
     pub(super) unsafe fn take_array<T: Copy>(self, start: *mut T, length: i32) -> Vec<T> {
         // SAFETY: by the contract above; an empty array may be null, and is not read.
         unsafe {
-            let owned = (0..length as usize).map(|index| start.add(index).read()).collect();
+            let owned = (0..length as usize)
+                .map(|index| start.add(index).read())
+                .collect();
             self.free(start.cast());
             owned
         }

@@ -85,16 +85,25 @@ impl Cursor<'_> {
         let mut members = Vec::new();
         for _ in 0..self.number()? {
             let (flags, name, descriptor) = (self.number()?, self.number()?, self.number()?);
-            let attributes =
-                (0..self.number()?).map(|_| Some((self.number()?, self.block()?))).collect::<Option<_>>()?;
-            members.push(Member { flags, name, descriptor, attributes });
+            let attributes = (0..self.number()?)
+                .map(|_| Some((self.number()?, self.block()?)))
+                .collect::<Option<_>>()?;
+            members.push(Member {
+                flags,
+                name,
+                descriptor,
+                attributes,
+            });
         }
         Some(members)
     }
 }
 
 fn numbers(numbers: &[u16]) -> Vec<u8> {
-    numbers.iter().flat_map(|number| number.to_be_bytes()).collect()
+    numbers
+        .iter()
+        .flat_map(|number| number.to_be_bytes())
+        .collect()
 }
 
 fn block(bytes: &[u8]) -> Vec<u8> {
@@ -113,7 +122,12 @@ impl ClassFile {
             methods: Vec::new(),
             attributes: numbers(&[0]),
         };
-        file.lineage = numbers(&[0x0031, file.add_class(name), file.add_class("java/lang/Object"), 0]);
+        file.lineage = numbers(&[
+            0x0031,
+            file.add_class(name),
+            file.add_class("java/lang/Object"),
+            0,
+        ]);
         file
     }
 
@@ -138,17 +152,33 @@ impl ClassFile {
         }
         let lineage = cursor.bytes(8 + 2 * cursor.peek(6)?)?;
         let (fields, methods) = (cursor.members()?, cursor.members()?);
-        Some(ClassFile { version, constants, lineage, fields, methods, attributes: cursor.0.to_vec() })
+        Some(ClassFile {
+            version,
+            constants,
+            lineage,
+            fields,
+            methods,
+            attributes: cursor.0.to_vec(),
+        })
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let mut bytes =
-            [&self.version[..], &numbers(&[self.constants.len() as u16]), &self.constants.concat(), &self.lineage]
-                .concat();
+        let mut bytes = [
+            &self.version[..],
+            &numbers(&[self.constants.len() as u16]),
+            &self.constants.concat(),
+            &self.lineage,
+        ]
+        .concat();
         for members in [&self.fields, &self.methods] {
             bytes.extend(numbers(&[members.len() as u16]));
             for member in members {
-                bytes.extend(numbers(&[member.flags, member.name, member.descriptor, member.attributes.len() as u16]));
+                bytes.extend(numbers(&[
+                    member.flags,
+                    member.name,
+                    member.descriptor,
+                    member.attributes.len() as u16,
+                ]));
                 for (name, content) in &member.attributes {
                     bytes.extend(numbers(&[*name]));
                     bytes.extend(block(content));
@@ -165,7 +195,10 @@ impl ClassFile {
     }
 
     fn add_text(&mut self, text: &str) -> u16 {
-        self.add(UTF8, [&numbers(&[text.len() as u16]), text.as_bytes()].concat())
+        self.add(
+            UTF8,
+            [&numbers(&[text.len() as u16]), text.as_bytes()].concat(),
+        )
     }
 
     fn add_class(&mut self, name: &str) -> u16 {
@@ -191,12 +224,21 @@ impl ClassFile {
     }
 
     fn member(&mut self, flags: u16, name: &str, descriptor: &str) -> Member {
-        Member { flags, name: self.add_text(name), descriptor: self.add_text(descriptor), attributes: Vec::new() }
+        Member {
+            flags,
+            name: self.add_text(name),
+            descriptor: self.add_text(descriptor),
+            attributes: Vec::new(),
+        }
     }
 
     pub fn add_field(&mut self, name: &str, descriptor: &str) {
         const PRIVATE_TRANSIENT_SYNTHETIC: u16 = 0x1082;
-        if !self.fields.iter().any(|field| self.text(field.name.into()) == Some(name)) {
+        if !self
+            .fields
+            .iter()
+            .any(|field| self.text(field.name.into()) == Some(name))
+        {
             let field = self.member(PRIVATE_TRANSIENT_SYNTHETIC, name, descriptor);
             self.fields.push(field);
         }
@@ -209,20 +251,37 @@ impl ClassFile {
     }
 
     /// Edits each method of this name, and tells how many there are.
-    pub fn edit(&mut self, name: &str, edit: &dyn Fn(&mut ClassFile, &mut Code) -> Option<()>) -> Option<usize> {
+    pub fn edit(
+        &mut self,
+        name: &str,
+        edit: &dyn Fn(&mut ClassFile, &mut Code) -> Option<()>,
+    ) -> Option<usize> {
         let mut count = 0;
         for index in 0..self.methods.len() {
             let method = &self.methods[index];
             if self.text(method.name.into()) != Some(name) {
                 continue;
             }
-            let place = method.attributes.iter().position(|(name, _)| self.text((*name).into()) == Some("Code"))?;
+            let place = method
+                .attributes
+                .iter()
+                .position(|(name, _)| self.text((*name).into()) == Some("Code"))?;
             let mut cursor = Cursor(&method.attributes[place].1);
-            let (max_stack, max_locals, instructions) = (cursor.number()?, cursor.number()?, cursor.block()?);
-            let mut code = Code { max_stack, max_locals, instructions, tables: cursor.0.to_vec() };
+            let (max_stack, max_locals, instructions) =
+                (cursor.number()?, cursor.number()?, cursor.block()?);
+            let mut code = Code {
+                max_stack,
+                max_locals,
+                instructions,
+                tables: cursor.0.to_vec(),
+            };
             edit(self, &mut code)?;
-            self.methods[index].attributes[place].1 =
-                [numbers(&[code.max_stack, code.max_locals]), block(&code.instructions), code.tables].concat();
+            self.methods[index].attributes[place].1 = [
+                numbers(&[code.max_stack, code.max_locals]),
+                block(&code.instructions),
+                code.tables,
+            ]
+            .concat();
             count += 1;
         }
         Some(count)

@@ -72,17 +72,62 @@ const CLASSES: [(&str, Methods); 15] = [
             (NEWER[1], HASH_MAP_WALK),
         ],
     ),
-    ("java/util/HashMap$KeySet", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(DISTINCT)])]),
-    ("java/util/HashMap$Values", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(0)])]),
-    ("java/util/HashMap$EntrySet", &[("forEach", HASH_MAP_WALK), ("spliterator", &[SplitIterator(DISTINCT)])]),
-    (HASH_ITERATOR, &[("<init>", &[EndWith("startIterator")]), ("nextNode", &[EndWith("stepIterator")])]),
+    (
+        "java/util/HashMap$KeySet",
+        &[
+            ("forEach", HASH_MAP_WALK),
+            ("spliterator", &[SplitIterator(DISTINCT)]),
+        ],
+    ),
+    (
+        "java/util/HashMap$Values",
+        &[
+            ("forEach", HASH_MAP_WALK),
+            ("spliterator", &[SplitIterator(0)]),
+        ],
+    ),
+    (
+        "java/util/HashMap$EntrySet",
+        &[
+            ("forEach", HASH_MAP_WALK),
+            ("spliterator", &[SplitIterator(DISTINCT)]),
+        ],
+    ),
+    (
+        HASH_ITERATOR,
+        &[
+            ("<init>", &[EndWith("startIterator")]),
+            ("nextNode", &[EndWith("stepIterator")]),
+        ],
+    ),
     ("java/util/HashSet", &[("spliterator", &[SplitKeySet])]),
-    ("java/util/Hashtable", &[("forEach", HASHTABLE_WALK), ("replaceAll", HASHTABLE_WALK)]),
-    ("java/util/Hashtable$Enumerator", &[("<init>", &[EndWith("startDownwards")]), ("nextElement", &[IgnoreChains])]),
-    ("java/util/WeakHashMap", &[("forEach", WEAK_WALK), ("replaceAll", WEAK_WALK)]),
-    ("java/util/WeakHashMap$KeySet", &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])]),
-    ("java/util/WeakHashMap$Values", &[("spliterator", &[SplitIterator(CONCURRENT)])]),
-    ("java/util/WeakHashMap$EntrySet", &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])]),
+    (
+        "java/util/Hashtable",
+        &[("forEach", HASHTABLE_WALK), ("replaceAll", HASHTABLE_WALK)],
+    ),
+    (
+        "java/util/Hashtable$Enumerator",
+        &[
+            ("<init>", &[EndWith("startDownwards")]),
+            ("nextElement", &[IgnoreChains]),
+        ],
+    ),
+    (
+        "java/util/WeakHashMap",
+        &[("forEach", WEAK_WALK), ("replaceAll", WEAK_WALK)],
+    ),
+    (
+        "java/util/WeakHashMap$KeySet",
+        &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])],
+    ),
+    (
+        "java/util/WeakHashMap$Values",
+        &[("spliterator", &[SplitIterator(CONCURRENT)])],
+    ),
+    (
+        "java/util/WeakHashMap$EntrySet",
+        &[("spliterator", &[SplitIterator(DISTINCT | CONCURRENT)])],
+    ),
     (
         WEAK_ITERATOR,
         &[
@@ -91,8 +136,14 @@ const CLASSES: [(&str, Methods); 15] = [
             ("nextEntry", &[IgnoreChains]),
         ],
     ),
-    ("java/util/concurrent/ConcurrentHashMap$Traverser", &[("<init>", &[EndWith("startTraverser")])]),
-    ("java/util/concurrent/ConcurrentHashMap$BulkTask", &[("<init>", &[EndWith("startTraverser")])]),
+    (
+        "java/util/concurrent/ConcurrentHashMap$Traverser",
+        &[("<init>", &[EndWith("startTraverser")])],
+    ),
+    (
+        "java/util/concurrent/ConcurrentHashMap$BulkTask",
+        &[("<init>", &[EndWith("startTraverser")])],
+    ),
 ];
 
 pub fn classes() -> impl Iterator<Item = &'static str> {
@@ -112,7 +163,9 @@ pub fn add_fields(class: &str, file: &mut ClassFile) {
 pub fn change_walks(class: &str, file: &mut ClassFile) -> Option<()> {
     let (_, methods) = CLASSES.iter().find(|(name, _)| *name == class)?;
     for (method, edits) in *methods {
-        let found = file.edit(method, &|file, code| edits.iter().try_for_each(|edit| edit.apply(file, code)))?;
+        let found = file.edit(method, &|file, code| {
+            edits.iter().try_for_each(|edit| edit.apply(file, code))
+        })?;
         if found == 0 && !NEWER.contains(method) {
             return None;
         }
@@ -134,7 +187,8 @@ impl Edit {
                 let maps = uses(file, code, &["this$0"])?;
                 for at in uses(file, code, &["table"])? {
                     let map = maps.iter().find(|&&map| map + 3 == at)?;
-                    code.instructions[*map..at + 3].copy_from_slice(&[NOP, NOP, NOP, GETFIELD, high, low]);
+                    code.instructions[*map..at + 3]
+                        .copy_from_slice(&[NOP, NOP, NOP, GETFIELD, high, low]);
                 }
             }
             IgnoreChains => {
@@ -149,22 +203,35 @@ impl Edit {
                 }
                 let [high, low] = file.reference(METHOD, NATIVES, native, TAKES_WALKER);
                 let exit = code.instructions.pop()?;
-                code.instructions.extend([ALOAD_0, INVOKESTATIC, high, low, exit]);
+                code.instructions
+                    .extend([ALOAD_0, INVOKESTATIC, high, low, exit]);
                 code.max_stack += 1;
             }
             SplitIterator(characteristics) => {
                 let descriptor = "(Ljava/util/Collection;I)Ljava/util/Spliterator;";
-                let split = file.reference(METHOD, "java/util/Spliterators", "spliterator", descriptor);
+                let split =
+                    file.reference(METHOD, "java/util/Spliterators", "spliterator", descriptor);
                 code.replace(
-                    [&[ALOAD_0, SIPUSH][..], &characteristics.to_be_bytes(), &[INVOKESTATIC], &split, &[ARETURN]]
-                        .concat(),
+                    [
+                        &[ALOAD_0, SIPUSH][..],
+                        &characteristics.to_be_bytes(),
+                        &[INVOKESTATIC],
+                        &split,
+                        &[ARETURN],
+                    ]
+                    .concat(),
                 );
             }
             SplitKeySet => {
                 let map = file.reference(FIELD, "java/util/HashSet", "map", "Ljava/util/HashMap;");
-                let keys = file.reference(METHOD, "java/util/HashMap", "keySet", "()Ljava/util/Set;");
-                let split =
-                    file.reference(INTERFACE_METHOD, "java/util/Set", "spliterator", "()Ljava/util/Spliterator;");
+                let keys =
+                    file.reference(METHOD, "java/util/HashMap", "keySet", "()Ljava/util/Set;");
+                let split = file.reference(
+                    INTERFACE_METHOD,
+                    "java/util/Set",
+                    "spliterator",
+                    "()Ljava/util/Spliterator;",
+                );
                 code.replace(
                     [
                         &[ALOAD_0, GETFIELD][..],
@@ -188,7 +255,9 @@ fn uses(file: &ClassFile, code: &Code, names: &[&str]) -> Option<Vec<usize>> {
     let mut starts = code.starts()?;
     starts.retain(|&at| {
         [GETFIELD, INVOKEVIRTUAL, INVOKESPECIAL].contains(&code.instructions[at])
-            && file.name_of_reference(&code.instructions[at + 1..]).is_some_and(|name| names.contains(&name))
+            && file
+                .name_of_reference(&code.instructions[at + 1..])
+                .is_some_and(|name| names.contains(&name))
     });
     Some(starts).filter(|starts| !starts.is_empty())
 }

@@ -47,7 +47,9 @@ pub fn change_walks(jvmti: Jvmti, jni: Jni) -> Result<()> {
     jvmti.retransform_all(&classes)?;
     let changed = lock(&CHANGED).clone().unwrap_or_default();
     match edits::classes().find(|class| !changed.contains(class)) {
-        Some(class) => Err(format!("its {class} is walked in a way that shuffle=maps does not know")),
+        Some(class) => Err(format!(
+            "its {class} is walked in a way that shuffle=maps does not know"
+        )),
         None => Ok(()),
     }
 }

@@ -71,10 +71,18 @@ pub fn terminated(text: &str) -> CString {
 impl Walks {
     pub fn find(jni: Jni) -> Result<Walks> {
         let field = |class: &str, name: &str, descriptor: &str| {
-            jni.field(&terminated(class), &terminated(name), &terminated(descriptor))
+            jni.field(
+                &terminated(class),
+                &terminated(name),
+                &terminated(descriptor),
+            )
         };
         let slot = |class: &str, name: &str, descriptor: &str| {
-            jni.slot(&terminated(class), &terminated(name), &terminated(descriptor))
+            jni.slot(
+                &terminated(class),
+                &terminated(name),
+                &terminated(descriptor),
+            )
         };
         let class = |name: &str| jni.keep(jni.find_class(&terminated(name))?);
         let table = |map: &str, entry: &str, size: &str| -> Result<Table> {
@@ -140,7 +148,13 @@ impl Walks {
     }
 
     /// The map's entries, one in each bucket. `None` if the heap has no room for that.
-    pub fn buckets<'a>(&self, agent: &Agent, jni: Jni<'a>, map: Object, downwards: bool) -> Option<ObjectArray<'a>> {
+    pub fn buckets<'a>(
+        &self,
+        agent: &Agent,
+        jni: Jni<'a>,
+        map: Object,
+        downwards: bool,
+    ) -> Option<ObjectArray<'a>> {
         let (table, size) = self.table_of(jni, map)?;
         let mut entries = table.entries(jni, map, downwards);
         if let Some(order) = table.order(agent, jni, map, size) {
@@ -153,8 +167,10 @@ impl Walks {
     }
 
     pub fn start_downwards(&self, agent: &Agent, jni: Jni, iterator: Object) -> Option<()> {
-        let (fields, map) =
-            self.downwards.iter().find_map(|fields| Some((fields, jni.object_field(iterator, fields.map)?)))?;
+        let (fields, map) = self
+            .downwards
+            .iter()
+            .find_map(|fields| Some((fields, jni.object_field(iterator, fields.map)?)))?;
         let buckets = self.buckets(agent, jni, map, true)?;
         jni.store(iterator, fields.buckets, Some(buckets.object()))?;
         jni.set_int_field(iterator, fields.index, jni.length(buckets) as i32)
@@ -162,7 +178,9 @@ impl Walks {
 
     pub fn start_iterator(&self, agent: &Agent, jni: Jni, iterator: Object) -> Option<()> {
         let map = jni.object_field(iterator, self.iterator.map)?;
-        let order = self.hash_map.order(agent, jni, map, jni.int_field(map, self.hash_map.size)?)?;
+        let order =
+            self.hash_map
+                .order(agent, jni, map, jni.int_field(map, self.hash_map.size)?)?;
         let entries = order.arrange(self.hash_map.entries(jni, map, false));
         // The null at the end ends the walk.
         let array = jni.new_array(jni.local(self.hash_map.entry), entries.len() + 1, &entries)?;
@@ -175,7 +193,11 @@ impl Walks {
         let order = jni.array_field(iterator, self.iterator.order.field)?;
         let index = jni.int_field(iterator, self.iterator.index)? + 1;
         jni.set_int_field(iterator, self.iterator.index, index)?;
-        jni.store(iterator, self.iterator.next, jni.element(order, (index - PAST_THE_BUCKETS) as u32))
+        jni.store(
+            iterator,
+            self.iterator.next,
+            jni.element(order, (index - PAST_THE_BUCKETS) as u32),
+        )
     }
 
     /// Has the traverser walk copies of the entries. It is weakly consistent, so it need not show later changes.
@@ -191,15 +213,24 @@ impl Walks {
         {
             return None;
         }
-        let has_order = || fields.take(jni, traverser, 2).is_some_and(|first| first.len() == 2);
+        let has_order = || {
+            fields
+                .take(jni, traverser, 2)
+                .is_some_and(|first| first.len() == 2)
+        };
         if !has_order() {
             return None;
         }
         let order = orders::of_walk(agent, jni, buckets.object(), length / 2)?;
         let entries = order.arrange(fields.take(jni, traverser, usize::MAX)?);
-        let chains =
-            entries.chunks(entries.len().div_ceil(length).max(1)).map(|chain| self.node.copy_chain(jni, chain));
-        let copies = jni.new_array(jni.local(self.node.class), length, &chains.collect::<Option<Vec<_>>>()?)?;
+        let chains = entries
+            .chunks(entries.len().div_ceil(length).max(1))
+            .map(|chain| self.node.copy_chain(jni, chain));
+        let copies = jni.new_array(
+            jni.local(self.node.class),
+            length,
+            &chains.collect::<Option<Vec<_>>>()?,
+        )?;
         jni.store(traverser, fields.buckets, Some(copies.object()))
     }
 }
@@ -209,15 +240,23 @@ impl Table {
         if size < 2 {
             return None;
         }
-        orders::of_walk(agent, jni, jni.object_field(map, self.buckets)?, size as usize)
+        orders::of_walk(
+            agent,
+            jni,
+            jni.object_field(map, self.buckets)?,
+            size as usize,
+        )
     }
 
     /// In the order in which the JDK would walk them.
     fn entries<'a>(&self, jni: Jni<'a>, map: Object, downwards: bool) -> Vec<Object<'a>> {
-        let Some(buckets) = jni.array_field(map, self.buckets) else { return Vec::new() };
+        let Some(buckets) = jni.array_field(map, self.buckets) else {
+            return Vec::new();
+        };
         let (length, mut entries) = (jni.length(buckets), Vec::new());
         // Threads that race in a HashMap can tie a chain into a circle.
-        let longest = 2 * (length as usize + jni.int_field(map, self.size).unwrap_or(0).max(0) as usize);
+        let longest =
+            2 * (length as usize + jni.int_field(map, self.size).unwrap_or(0).max(0) as usize);
         for step in 0..length {
             let first = jni.element(buckets, if downwards { length - 1 - step } else { step });
             let chain = std::iter::successors(first, |&entry| jni.object_field(entry, self.next));
@@ -230,10 +269,13 @@ impl Table {
 impl Traverser {
     /// The first entries of a traverser that has not moved yet, and is put back to its start.
     fn take<'a>(&self, jni: Jni<'a>, traverser: Object, most: usize) -> Option<Vec<Object<'a>>> {
-        let entries = Vec::from_iter(std::iter::from_fn(|| jni.call(traverser, c"advance", ADVANCE)).take(most));
+        let entries = Vec::from_iter(
+            std::iter::from_fn(|| jni.call(traverser, c"advance", ADVANCE)).take(most),
+        );
         // A call that found no room on the stack has not reached the end.
         let is_at_end = jni.object_field(traverser, self.next.field).is_none()
-            && jni.int_field(traverser, self.base_index) >= jni.int_field(traverser, self.base_limit);
+            && jni.int_field(traverser, self.base_index)
+                >= jni.int_field(traverser, self.base_limit);
         jni.store(traverser, self.next, None)?;
         jni.store(traverser, self.stack, None)?;
         jni.set_int_field(traverser, self.index, 0)?;

@@ -54,20 +54,40 @@ impl Races {
     /// The VM's own threads can win a race too, and note nothing. So one miss is never [`Search::Absent`]. A thread
     /// that has not drawn may have waited at a safepoint in which another agent hashed the whole heap, so it has to
     /// miss twice in a row.
-    pub fn find_winner<'r>(&self, others: impl Iterator<Item = &'r Races>, foreign: Foreign) -> Search {
-        let mut last_miss = self.last_miss.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn find_winner<'r>(
+        &self,
+        others: impl Iterator<Item = &'r Races>,
+        foreign: Foreign,
+    ) -> Search {
+        let mut last_miss = self
+            .last_miss
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let others: Vec<Option<Xorshift>> = others.map(Races::noted).collect();
         let earlier = |index: usize| *last_miss.as_ref()?.others.get(index)?;
         let streams = others.iter().enumerate();
-        let streams = streams.filter_map(|(index, &noted)| Some(Stream { noted: noted?, earlier: earlier(index) }));
+        let streams = streams.filter_map(|(index, &noted)| {
+            Some(Stream {
+                noted: noted?,
+                earlier: earlier(index),
+            })
+        });
 
         let search = stream::search(streams.collect(), foreign.hash, foreign.mask);
         if search == Search::Found {
             return search;
         }
-        let previous = last_miss.replace(Miss { own: foreign.own, others });
-        let is_repeated = previous.is_some_and(|previous| foreign.has_drawn || previous.own == foreign.own);
-        if is_repeated { search } else { Search::Inconclusive }
+        let previous = last_miss.replace(Miss {
+            own: foreign.own,
+            others,
+        });
+        let is_repeated =
+            previous.is_some_and(|previous| foreign.has_drawn || previous.own == foreign.own);
+        if is_repeated {
+            search
+        } else {
+            Search::Inconclusive
+        }
     }
 }
 
@@ -81,7 +101,15 @@ mod tests {
         let (own, others) = (Xorshift::starting(1), Xorshift::starting(2));
         other.note(others);
         let find = |hash, own, has_drawn| {
-            races.find_winner([&other].into_iter(), Foreign { hash, mask: u32::MAX, own, has_drawn })
+            races.find_winner(
+                [&other].into_iter(),
+                Foreign {
+                    hash,
+                    mask: u32::MAX,
+                    own,
+                    has_drawn,
+                },
+            )
         };
         assert_eq!(find(others.step().w, own, true), Search::Found);
         assert_eq!(find(7, own, true), Search::Inconclusive);

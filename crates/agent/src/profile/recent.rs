@@ -14,7 +14,11 @@ pub struct Recent {
 impl Recent {
     pub fn new() -> Recent {
         let ring = (0..CAPACITY).map(|_| AtomicU32::new(0)).collect();
-        Recent { ring, recorded: AtomicUsize::new(0), wanted: AtomicUsize::new(0) }
+        Recent {
+            ring,
+            recorded: AtomicUsize::new(0),
+            wanted: AtomicUsize::new(0),
+        }
     }
 
     /// Asks for the next hashes, and gives the position of the first.
@@ -39,6 +43,8 @@ impl Recent {
         let end = self.recorded.load(Relaxed).min(self.wanted.load(Relaxed));
         let kept = position.max(end.saturating_sub(CAPACITY))..end;
         // A slot that is claimed but not yet written can still be 0, which is no hash.
-        kept.map(|position| self.ring[position % CAPACITY].load(Relaxed)).filter(|&hash| hash != 0).collect()
+        kept.map(|position| self.ring[position % CAPACITY].load(Relaxed))
+            .filter(|&hash| hash != 0)
+            .collect()
     }
 }

@@ -75,7 +75,8 @@ thread_local! {
 
 /// Frees the current thread's tally for another thread.
 pub fn release() {
-    OWN.take().inspect(|tally| tally.taken.store(false, Release));
+    OWN.take()
+        .inspect(|tally| tally.taken.store(false, Release));
 }
 
 fn all() -> impl Iterator<Item = &'static Tally> {
@@ -116,7 +117,8 @@ impl KnownClass {
 impl Tally {
     /// The thread must [`release`] it before it ends.
     pub fn of_this_thread() -> &'static Tally {
-        let free = || all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
+        let free =
+            || all().find(|tally| !tally.taken.load(Relaxed) && !tally.taken.swap(true, Acquire));
         let tally = OWN.get().or_else(free).unwrap_or_else(Tally::append);
         OWN.set(Some(tally));
         tally
@@ -142,7 +144,12 @@ impl Tally {
             taken: AtomicBool::new(true),
             next: OnceRef::new(),
         }));
-        while all().last().map_or(&FIRST, |last| &last.next).set(tally).is_err() {}
+        while all()
+            .last()
+            .map_or(&FIRST, |last| &last.next)
+            .set(tally)
+            .is_err()
+        {}
         tally
     }
 
@@ -158,13 +165,16 @@ impl Tally {
 
     /// Looks for the other thread whose xorshift yielded a hash.
     pub fn find_winner(&self, foreign: Foreign) -> Search {
-        self.races.find_winner(self.others().map(|other| &other.races), foreign)
+        self.races
+            .find_winner(self.others().map(|other| &other.races), foreign)
     }
 
     /// Whether no other thread is in the hook, or has been since this was last asked.
     pub fn is_alone(&self) -> bool {
         let others = self.others().map(|other| other.steps.load(Acquire));
-        let (sum, inside) = others.fold((0, false), |(sum, inside), steps| (sum + steps, inside || steps % 2 == 1));
+        let (sum, inside) = others.fold((0, false), |(sum, inside), steps| {
+            (sum + steps, inside || steps % 2 == 1)
+        });
         self.others_steps.swap(sum, Relaxed) == sum && !inside
     }
 
@@ -183,15 +193,22 @@ impl Tally {
 
     #[inline(always)]
     fn counters(&self, class: ClassId) -> &[AtomicU64; EVENTS] {
-        let (page, line) = (usize::from(class) / CLASSES_PER_PAGE, usize::from(class) % CLASSES_PER_PAGE);
-        &self.pages[page].get().unwrap_or_else(|| self.new_page(page))[line]
+        let (page, line) = (
+            usize::from(class) / CLASSES_PER_PAGE,
+            usize::from(class) % CLASSES_PER_PAGE,
+        );
+        &self.pages[page]
+            .get()
+            .unwrap_or_else(|| self.new_page(page))[line]
     }
 
     pub fn remember_class(&self, key: ClassKey, id: ClassId) {
         let known = &self.known_classes[key.slot()];
         if known.id() != id {
             // The hook does not wait for a report, and can do without the shortcut meanwhile.
-            let Ok(_moving) = self.moving.try_lock() else { return };
+            let Ok(_moving) = self.moving.try_lock() else {
+                return;
+            };
             let count = known.first_hashes.swap(0, Relaxed);
             if count > 0 {
                 self.counters(known.id())[Event::Assign as usize].fetch_add(count, Relaxed);
@@ -206,7 +223,8 @@ impl Tally {
     #[inline(always)]
     pub fn known_class(&self, key: ClassKey) -> Option<&KnownClass> {
         let known = &self.known_classes[key.slot()];
-        (known.bits.load(Relaxed) == key.bits && known.pauses.load(Relaxed) == key.pauses).then_some(known)
+        (known.bits.load(Relaxed) == key.bits && known.pauses.load(Relaxed) == key.pauses)
+            .then_some(known)
     }
 
     pub fn count_value_object(&self) {
@@ -215,16 +233,20 @@ impl Tally {
 
     #[cold]
     fn new_page(&self, page: usize) -> &Page {
-        self.pages[page].get_or_init(|| Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE]))
+        self.pages[page].get_or_init(|| {
+            Box::new([const { [const { AtomicU64::new(0) }; EVENTS] }; CLASSES_PER_PAGE])
+        })
     }
 
     /// Whether to walk this event's stack, and for how many events that stack then stands.
     #[inline(always)]
     pub fn sample(&self, class: ClassId, event: Event) -> Option<u32> {
-        let counter = &self.sampling[(usize::from(class) * EVENTS + event as usize) % self.sampling.len()];
+        let counter =
+            &self.sampling[(usize::from(class) * EVENTS + event as usize) % self.sampling.len()];
         let seen = counter.load(Relaxed).wrapping_add(1);
         counter.store(seen, Relaxed);
-        let log2_period = (u32::BITS - (seen / STACKS_BEFORE_SAMPLING).leading_zeros()).min(LOG2_LONGEST_PERIOD);
+        let log2_period =
+            (u32::BITS - (seen / STACKS_BEFORE_SAMPLING).leading_zeros()).min(LOG2_LONGEST_PERIOD);
         // Multiples of the golden ratio fall evenly on every line of a loop, which every n-th event would not.
         (seen.wrapping_mul(0x9e37_79b9) <= u32::MAX >> log2_period).then_some(1 << log2_period)
     }
@@ -232,7 +254,9 @@ impl Tally {
 
 /// Makes rare events get their stacks again.
 pub fn restart_sampling() {
-    all().flat_map(|tally| &tally.sampling).for_each(|counter| counter.store(0, Relaxed));
+    all()
+        .flat_map(|tally| &tally.sampling)
+        .for_each(|counter| counter.store(0, Relaxed));
 }
 
 /// The sum of all threads' tallies.
@@ -254,7 +278,9 @@ impl Totals {
             classes: Vec::new(),
         };
         let add = |sums: &mut [u64], counters: &[AtomicU64]| {
-            sums.iter_mut().zip(counters).for_each(|(sum, counter)| *sum += counter.load(Acquire));
+            sums.iter_mut()
+                .zip(counters)
+                .for_each(|(sum, counter)| *sum += counter.load(Acquire));
         };
         for tally in all() {
             let _moving = tally.moving.lock();
@@ -262,16 +288,26 @@ impl Totals {
             totals.unverifiable += tally.unverifiable.load(Acquire);
             totals.value_objects += tally.value_objects.load(Acquire);
             add(&mut totals.matches, &tally.matches);
-            for (index, page) in tally.pages.iter().enumerate().filter_map(|(index, page)| Some((index, page.get()?))) {
+            for (index, page) in tally
+                .pages
+                .iter()
+                .enumerate()
+                .filter_map(|(index, page)| Some((index, page.get()?)))
+            {
                 let first = index * CLASSES_PER_PAGE;
-                totals.classes.resize(totals.classes.len().max(first + CLASSES_PER_PAGE), [0; EVENTS]);
+                totals.classes.resize(
+                    totals.classes.len().max(first + CLASSES_PER_PAGE),
+                    [0; EVENTS],
+                );
                 for (sums, counters) in totals.classes[first..].iter_mut().zip(page) {
                     add(sums, counters);
                 }
             }
             for known in &tally.known_classes {
                 let (id, count) = (usize::from(known.id()), known.first_hashes.load(Acquire));
-                totals.classes.resize(totals.classes.len().max(id + 1), [0; EVENTS]);
+                totals
+                    .classes
+                    .resize(totals.classes.len().max(id + 1), [0; EVENTS]);
                 totals.classes[id][Event::Assign as usize] += count;
                 totals.matches[usize::from(Matches::ONLY_XORSHIFT.0)] += count;
             }
@@ -280,33 +316,54 @@ impl Totals {
     }
 
     pub fn since(mut self, earlier: &Totals) -> Totals {
-        let subtract =
-            |sums: &mut [u64], earlier: &[u64]| sums.iter_mut().zip(earlier).for_each(|(sum, old)| *sum -= old);
+        let subtract = |sums: &mut [u64], earlier: &[u64]| {
+            sums.iter_mut()
+                .zip(earlier)
+                .for_each(|(sum, old)| *sum -= old)
+        };
         self.mismatched -= earlier.mismatched;
         self.unverifiable -= earlier.unverifiable;
         self.value_objects -= earlier.value_objects;
         subtract(&mut self.matches, &earlier.matches);
-        subtract(self.classes.as_flattened_mut(), earlier.classes.as_flattened());
+        subtract(
+            self.classes.as_flattened_mut(),
+            earlier.classes.as_flattened(),
+        );
         self
     }
 
     pub fn of(&self, class: ClassId, event: Event) -> u64 {
-        self.classes.get(usize::from(class)).map_or(0, |events| events[event as usize])
+        self.classes
+            .get(usize::from(class))
+            .map_or(0, |events| events[event as usize])
     }
 
     /// The classes that had any event.
     pub fn classes(&self) -> impl Iterator<Item = ClassId> {
-        self.classes.iter().enumerate().filter(|(_, events)| **events != [0; EVENTS]).map(|(id, _)| id as ClassId)
+        self.classes
+            .iter()
+            .enumerate()
+            .filter(|(_, events)| **events != [0; EVENTS])
+            .map(|(id, _)| id as ClassId)
     }
 
     pub fn hashes(&self) -> Hashes {
         let assigned: u64 = self.matches.iter().sum();
         let matched = Strategy::ALL.map(|strategy| {
-            (0..).zip(self.matches).filter(|&(bits, _)| Matches(bits).has(strategy)).map(|(_, count)| count).sum()
+            (0..)
+                .zip(self.matches)
+                .filter(|&(bits, _)| Matches(bits).has(strategy))
+                .map(|(_, count)| count)
+                .sum()
         });
         // A value that no model predicted may have been lost to a race, and then speaks against none of them.
         let checkable = assigned - self.matches[0].min(self.unverifiable);
-        let total = |event: Event| self.classes.iter().map(|events| events[event as usize]).sum();
+        let total = |event: Event| {
+            self.classes
+                .iter()
+                .map(|events| events[event as usize])
+                .sum()
+        };
         Hashes {
             assigned,
             matched: assigned.saturating_sub(self.mismatched + self.unverifiable),

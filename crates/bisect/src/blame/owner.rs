@@ -35,9 +35,17 @@ impl<'r> Viewpoint<'r> {
         let entry = &roster.entries[test];
         Viewpoint {
             module: &entry.module,
-            classes: [entry.java_class(), entry.declaring_class()].into_iter().flatten().map(outermost_class).collect(),
+            classes: [entry.java_class(), entry.declaring_class()]
+                .into_iter()
+                .flatten()
+                .map(outermost_class)
+                .collect(),
             method: entry.method(),
-            all_classes: roster.entries.iter().map(|it| outermost_class(&it.class)).collect(),
+            all_classes: roster
+                .entries
+                .iter()
+                .map(|it| outermost_class(&it.class))
+                .collect(),
             all_methods: roster.entries.iter().filter_map(Entry::method).collect(),
         }
     }
@@ -57,14 +65,21 @@ impl<'r> Viewpoint<'r> {
 
     pub fn owner(&self, stack: &[Frame]) -> Owner {
         let inside = frames::before_runner(stack);
-        let Some(entrance) = inside.iter().rfind(|frame| is_written(&frame.class)) else { return Owner::Unknown };
+        let Some(entrance) = inside.iter().rfind(|frame| is_written(&frame.class)) else {
+            return Owner::Unknown;
+        };
         let method = enclosing_method(&entrance.method);
         let is_of_a_test = self.all_classes.contains(outermost_class(&entrance.class));
-        match (self.is_in_its_class(entrance), self.all_methods.contains(method)) {
+        match (
+            self.is_in_its_class(entrance),
+            self.all_methods.contains(method),
+        ) {
             (true, _) if Some(method) == self.method => Owner::ThisTest,
             (true, false) => Owner::ItsClass,
             // A superclass can prepare each test.
-            (false, false) if !is_of_a_test && inside.iter().any(|it| self.is_in_its_class(it)) => Owner::ItsClass,
+            (false, false) if !is_of_a_test && inside.iter().any(|it| self.is_in_its_class(it)) => {
+                Owner::ItsClass
+            }
             (false, false) if !is_of_a_test => Owner::Unknown,
             _ => Owner::AnotherTest,
         }
@@ -78,7 +93,10 @@ mod tests {
 
     #[test]
     fn a_stack_belongs_to_the_test_that_the_runner_called() {
-        let failure = Some(Thrown { message: String::new(), trace: "at a.Base.sorts(Base.java:3)".into() });
+        let failure = Some(Thrown {
+            message: String::new(),
+            trace: "at a.Base.sorts(Base.java:3)".into(),
+        });
         let case = |name: &str| Case {
             class: "a.KeyTest".into(),
             name: name.into(),
@@ -86,7 +104,10 @@ mod tests {
             ..Case::default()
         };
         let mut roster = Roster::default();
-        roster.endings(&[TestReport { cases: vec![case("It sorts"), case("keeps()")], ..TestReport::default() }]);
+        roster.endings(&[TestReport {
+            cases: vec![case("It sorts"), case("keeps()")],
+            ..TestReport::default()
+        }]);
         let owner = |class: &str, method: &str| {
             Viewpoint::of(&roster, 1).owner(&[Frame {
                 class: class.into(),
@@ -95,7 +116,13 @@ mod tests {
                 line: None,
             }])
         };
-        assert_eq!([owner("a.Base", "sorts"), owner("a.KeyTest", "setUp")], [Owner::ThisTest, Owner::ItsClass]);
-        assert_eq!([owner("a.KeyTest", "keeps"), owner("a.Worker", "run")], [Owner::AnotherTest, Owner::Unknown]);
+        assert_eq!(
+            [owner("a.Base", "sorts"), owner("a.KeyTest", "setUp")],
+            [Owner::ThisTest, Owner::ItsClass]
+        );
+        assert_eq!(
+            [owner("a.KeyTest", "keeps"), owner("a.Worker", "run")],
+            [Owner::AnotherTest, Owner::Unknown]
+        );
     }
 }

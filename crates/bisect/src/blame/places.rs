@@ -15,12 +15,21 @@ pub fn hide_other_tests(reader: &mut Reader, view: &Viewpoint) -> bool {
         let is_of_another_test = view.owner(stack) == Owner::AnotherTest;
         *stack = frames::inside_test(stack);
         if is_of_another_test {
-            stack.truncate(stack.iter().position(|frame| view.is_in_another_test(frame)).unwrap_or(stack.len()));
+            stack.truncate(
+                stack
+                    .iter()
+                    .position(|frame| view.is_in_another_test(frame))
+                    .unwrap_or(stack.len()),
+            );
         }
     };
     cut(&mut reader.frames);
     reader.iterated_at.iter_mut().for_each(cut);
-    if reader.iteration_site.as_ref().zip(reader.iterated_at.as_ref()).is_some_and(|(site, walk)| !walk.contains(site))
+    if reader
+        .iteration_site
+        .as_ref()
+        .zip(reader.iterated_at.as_ref())
+        .is_some_and(|(site, walk)| !walk.contains(site))
     {
         (reader.iteration_site, reader.iterated_at, reader.confirmed) = (None, None, false);
     }
@@ -35,7 +44,8 @@ pub fn hide_other_tests(reader: &mut Reader, view: &Viewpoint) -> bool {
 }
 
 fn is_own(frame: &Frame, view: &Viewpoint, sources: &Sources) -> bool {
-    frame.line.is_some() && (view.is_in_its_class(frame) || sources.path_of(frame, view.module).is_some())
+    frame.line.is_some()
+        && (view.is_in_its_class(frame) || sources.path_of(frame, view.module).is_some())
 }
 
 /// Whether the user can be seen to have no source for the stack's line.
@@ -45,12 +55,25 @@ pub fn is_in_library(reader: &Reader, view: &Viewpoint, sources: &Sources) -> bo
 }
 
 pub fn add_own_line(reader: &mut Reader, view: &Viewpoint, sources: &Sources) {
-    let nearest_first = [&reader.site].into_iter().chain(reader.iterated_at.iter().flatten()).chain(&reader.frames);
-    let own = nearest_first.into_iter().find(|frame| is_own(frame, view, sources)).cloned();
-    reader.own_path = own.as_ref().and_then(|frame| sources.path_of(frame, view.module));
+    let nearest_first = [&reader.site]
+        .into_iter()
+        .chain(reader.iterated_at.iter().flatten())
+        .chain(&reader.frames);
+    let own = nearest_first
+        .into_iter()
+        .find(|frame| is_own(frame, view, sources))
+        .cloned();
+    reader.own_path = own
+        .as_ref()
+        .and_then(|frame| sources.path_of(frame, view.module));
     // Code that takes a latent order is seldom wrong by itself. What expects that order is, and so it comes first.
     let first = match reader.purpose {
-        Purpose::MapOrder => reader.frames.iter().find(|frame| view.is_in_its_class(frame)).cloned().or(own.clone()),
+        Purpose::MapOrder => reader
+            .frames
+            .iter()
+            .find(|frame| view.is_in_its_class(frame))
+            .cloned()
+            .or(own.clone()),
         Purpose::FieldOrder => own.clone(),
         _ => None,
     };

@@ -7,15 +7,28 @@ use idhash_report::{Purpose, Reader};
 
 /// `first` is the likeliest stack, and `is_in_library` tells whether its line is somebody else's.
 pub fn remedy(group: Group, first: Option<&Reader>, is_in_library: bool) -> Remedy {
-    let passes = |prefix| first.is_some_and(|reader| reader.frames.iter().any(|frame| frame.class.starts_with(prefix)));
+    let passes = |prefix| {
+        first.is_some_and(|reader| {
+            reader
+                .frames
+                .iter()
+                .any(|frame| frame.class.starts_with(prefix))
+        })
+    };
     match group {
-        Group::Methods(_) | Group::Fields(_) if passes("com.fasterxml.jackson.") || passes("tools.jackson.") => {
+        Group::Methods(_) | Group::Fields(_)
+            if passes("com.fasterxml.jackson.") || passes("tools.jackson.") =>
+        {
             Remedy::JacksonOrder
         }
-        _ if first.is_some_and(|reader| class_name::is_of_jdk(&reader.site.class)) => Remedy::LineOfJdk,
+        _ if first.is_some_and(|reader| class_name::is_of_jdk(&reader.site.class)) => {
+            Remedy::LineOfJdk
+        }
         Group::Walks(_) => Remedy::OrderedMap,
         Group::Methods(_) | Group::Fields(_) | Group::Salt if is_in_library => Remedy::SortResult,
-        Group::Methods(_) if first.is_some_and(|reader| members(reader) == "constructors") => Remedy::SortConstructors,
+        Group::Methods(_) if first.is_some_and(|reader| members(reader) == "constructors") => {
+            Remedy::SortConstructors
+        }
         Group::Methods(_) => Remedy::SortMethods,
         Group::Fields(_) => Remedy::SortFields,
         Group::Salt => Remedy::OrderedForImmutable,

@@ -23,7 +23,10 @@ pub struct Sources {
 
 impl Sources {
     fn named(&self, name: &str) -> &[PathBuf] {
-        self.files.get_or_init(list).get(name).map_or(&[], Vec::as_slice)
+        self.files
+            .get_or_init(list)
+            .get(name)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The file of this frame, from the root of the repository. Of several, the one in this module.
@@ -39,22 +42,36 @@ impl Sources {
 
     pub fn path_of_class(&self, class: &str, module: &str) -> Option<String> {
         let simple = class.rsplit('.').next()?.split('$').next()?;
-        EXTENSIONS.iter().find_map(|extension| self.find(package_of(class), &format!("{simple}.{extension}"), module))
+        EXTENSIONS.iter().find_map(|extension| {
+            self.find(package_of(class), &format!("{simple}.{extension}"), module)
+        })
     }
 
     /// Whether the project has a class of this name, as source or compiled.
     pub fn has_class(&self, class: &str) -> bool {
         let compiled = format!("{}.class", class.replace('.', "/"));
         let name = compiled.rsplit('/').next().unwrap_or_default();
-        self.named(name).iter().any(|path| path.ends_with(&compiled)) || self.path_of_class(class, "").is_some()
+        self.named(name)
+            .iter()
+            .any(|path| path.ends_with(&compiled))
+            || self.path_of_class(class, "").is_some()
     }
 
     fn find(&self, package: &str, file: &str, module: &str) -> Option<String> {
         let mut found = self.found.borrow_mut();
-        let paths = found.entry((package.to_owned(), file.to_owned())).or_insert_with(|| {
-            self.named(file).iter().filter(|path| declared_package(path).as_deref() == Some(package)).cloned().collect()
-        });
-        let path = paths.iter().find(|path| path.starts_with(module)).or(paths.first())?;
+        let paths = found
+            .entry((package.to_owned(), file.to_owned()))
+            .or_insert_with(|| {
+                self.named(file)
+                    .iter()
+                    .filter(|path| declared_package(path).as_deref() == Some(package))
+                    .cloned()
+                    .collect()
+            });
+        let path = paths
+            .iter()
+            .find(|path| path.starts_with(module))
+            .or(paths.first())?;
         Some(from_repository_root(path).display().to_string())
     }
 }
@@ -62,14 +79,24 @@ impl Sources {
 fn list() -> HashMap<String, Vec<PathBuf>> {
     let is_skipped = |entry: &DirEntry| {
         entry.depth() > 0
-            && (entry.file_name().to_string_lossy().starts_with('.') || entry.file_name() == "node_modules")
+            && (entry.file_name().to_string_lossy().starts_with('.')
+                || entry.file_name() == "node_modules")
     };
     let mut files: HashMap<_, Vec<_>> = HashMap::new();
-    let entries = WalkDir::new(".").sort_by_file_name().into_iter().filter_entry(|entry| !is_skipped(entry));
+    let entries = WalkDir::new(".")
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| !is_skipped(entry));
     for entry in entries.take(MOST_ENTRIES).flatten() {
         let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
-        if path.extension().is_some_and(|it| it == "class" || EXTENSIONS.iter().any(|source| it == *source)) {
-            files.entry(entry.file_name().to_string_lossy().into_owned()).or_default().push(path.to_owned());
+        if path
+            .extension()
+            .is_some_and(|it| it == "class" || EXTENSIONS.iter().any(|source| it == *source))
+        {
+            files
+                .entry(entry.file_name().to_string_lossy().into_owned())
+                .or_default()
+                .push(path.to_owned());
         }
     }
     files
@@ -83,13 +110,23 @@ fn package_of(class: &str) -> &str {
 fn declared_package(path: &Path) -> Option<String> {
     let source = fs::read(path).ok()?;
     let source = String::from_utf8_lossy(&source);
-    let declared =
-        source.lines().find_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix("package "));
-    Some(declared.and_then(|rest| rest.trim().split([';', ' ']).next()).unwrap_or_default().to_owned())
+    let declared = source.lines().find_map(|line| {
+        line.trim_start_matches(['\u{feff}', ' ', '\t'])
+            .strip_prefix("package ")
+    });
+    Some(
+        declared
+            .and_then(|rest| rest.trim().split([';', ' ']).next())
+            .unwrap_or_default()
+            .to_owned(),
+    )
 }
 
 fn from_repository_root(path: &Path) -> PathBuf {
     let here = env::current_dir().unwrap_or_default();
-    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let root = here
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(&here);
     here.strip_prefix(root).unwrap_or(Path::new("")).join(path)
 }

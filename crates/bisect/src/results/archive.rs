@@ -21,7 +21,9 @@ impl Archive {
     /// `None` unless the file is a zip, all of which can be read.
     pub fn open(path: &Path) -> Option<Archive> {
         let (mut file, mut magic) = (File::open(path).ok()?, [0; 4]);
-        file.read_exact(&mut magic).ok().filter(|()| magic == *b"PK\x03\x04")?;
+        file.read_exact(&mut magic)
+            .ok()
+            .filter(|()| magic == *b"PK\x03\x04")?;
         let mut zip = ZipArchive::new(BufReader::new(file)).ok()?;
         let count = zip.len();
         let entry = |index| {
@@ -39,17 +41,38 @@ impl Archive {
     /// The first entry whose content differs, or else the place where the lists of entries do.
     pub fn first_difference(mut self, mut other: Archive) -> io::Result<Excerpts> {
         let theirs = HashMap::<_, _>::from_iter(
-            other.entries.iter().enumerate().map(|(index, (name, digest))| (name, (index, digest))),
+            other
+                .entries
+                .iter()
+                .enumerate()
+                .map(|(index, (name, digest))| (name, (index, digest))),
         );
-        let differing = self.entries.iter().enumerate().find_map(|(index, (name, digest))| {
-            theirs.get(name).filter(|(_, other)| *other != digest).map(|&(other, _)| (name.clone(), index, other))
-        });
+        let differing = self
+            .entries
+            .iter()
+            .enumerate()
+            .find_map(|(index, (name, digest))| {
+                theirs
+                    .get(name)
+                    .filter(|(_, other)| *other != digest)
+                    .map(|&(other, _)| (name.clone(), index, other))
+            });
         let Some((name, left, right)) = differing else {
-            let names = [self, other].map(|it| it.entries.into_iter().map(|(name, _)| (name + "\n").into_bytes()));
+            let names = [self, other].map(|it| {
+                it.entries
+                    .into_iter()
+                    .map(|(name, _)| (name + "\n").into_bytes())
+            });
             let entry = Some("(the list of entries)".to_owned());
-            return Ok(Excerpts { entry, ..excerpt::first_difference(names).unwrap_or_default() });
+            return Ok(Excerpts {
+                entry,
+                ..excerpt::first_difference(names).unwrap_or_default()
+            });
         };
         let sides = [self.zip.by_index(left)?, other.zip.by_index(right)?].map(lines);
-        Ok(Excerpts { entry: Some(name), ..excerpt::first_difference(sides).unwrap_or_default() })
+        Ok(Excerpts {
+            entry: Some(name),
+            ..excerpt::first_difference(sides).unwrap_or_default()
+        })
     }
 }

@@ -16,7 +16,11 @@ pub fn walk(root: &Path) -> io::Result<Vec<PathBuf>> {
     if root.symlink_metadata().is_err() {
         return Ok(Vec::new());
     }
-    WalkDir::new(root).follow_root_links(false).into_iter().map(|entry| Ok(entry?.into_path())).collect()
+    WalkDir::new(root)
+        .follow_root_links(false)
+        .into_iter()
+        .map(|entry| Ok(entry?.into_path()))
+        .collect()
 }
 
 /// A digest of each file and link under the path, by its name there. Dates, modes and empty folders do not count.
@@ -35,7 +39,10 @@ fn digests(root: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
                 hasher.write(&piece?);
             }
         }
-        digests.insert(path.strip_prefix(root).unwrap_or(&path).to_owned(), hasher.finish());
+        digests.insert(
+            path.strip_prefix(root).unwrap_or(&path).to_owned(),
+            hasher.finish(),
+        );
     }
     Ok(digests)
 }
@@ -51,27 +58,52 @@ pub fn digest(root: &Path) -> io::Result<Option<u64>> {
 pub fn first_difference(roots: [PathBuf; 2]) -> io::Result<([PathBuf; 2], Excerpts)> {
     let (left, right) = (digests(&roots[0])?, digests(&roots[1])?);
     let names = BTreeSet::from_iter(left.keys().chain(right.keys()));
-    let name = names.into_iter().find(|&name| left.get(name) != right.get(name)).cloned().unwrap_or_default();
+    let name = names
+        .into_iter()
+        .find(|&name| left.get(name) != right.get(name))
+        .cloned()
+        .unwrap_or_default();
     let files = roots.map(|root| PathBuf::from_iter(root.iter().chain(&name)));
-    if files.iter().all(|file| file.is_file() && !file.is_symlink()) {
+    if files
+        .iter()
+        .all(|file| file.is_file() && !file.is_symlink())
+    {
         if let [Some(left), Some(right)] = files.each_ref().map(|file| Archive::open(file)) {
             return Ok((files, left.first_difference(right)?));
         }
-        let excerpts = excerpt::first_difference([File::open(&files[0])?, File::open(&files[1])?].map(lines));
+        let excerpts =
+            excerpt::first_difference([File::open(&files[0])?, File::open(&files[1])?].map(lines));
         return Ok((files, excerpts.unwrap_or_default()));
     }
     let describe = |file: &PathBuf| match file.read_link() {
         Ok(target) => format!("(a link to {})\n", target.display()),
-        Err(_) => format!("({})\n", if file.exists() { "written" } else { "not written" }),
+        Err(_) => format!(
+            "({})\n",
+            if file.exists() {
+                "written"
+            } else {
+                "not written"
+            }
+        ),
     };
     let texts = files.each_ref().map(describe);
-    Ok((files, Excerpts { first_line: None, texts, entry: None }))
+    Ok((
+        files,
+        Excerpts {
+            first_line: None,
+            texts,
+            entry: None,
+        },
+    ))
 }
 
 /// The end of a run's standard output and error, and whether that is all of them.
 pub fn last_words(run: &Path, count: usize) -> io::Result<(String, bool)> {
-    let [out, err] =
-        [File::open(run.join("stdout"))?, File::open(run.join("stderr"))?].map(|it| excerpt::tail(lines(it), count));
+    let [out, err] = [
+        File::open(run.join("stdout"))?,
+        File::open(run.join("stderr"))?,
+    ]
+    .map(|it| excerpt::tail(lines(it), count));
     Ok((out.0 + &err.0, out.1 && err.1))
 }
 

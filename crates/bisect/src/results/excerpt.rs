@@ -33,16 +33,33 @@ pub fn first_difference(mut outputs: [impl Iterator<Item = Vec<u8>>; 2]) -> Opti
             pieces => break pieces.map(Option::unwrap_or_default),
         }
     };
-    let common = differing[0].iter().zip(&differing[1]).take_while(|(left, right)| left == right).count();
+    let common = differing[0]
+        .iter()
+        .zip(&differing[1])
+        .take_while(|(left, right)| left == right)
+        .count();
     let [left, right] = [0, 1].map(|side| {
         let rest = outputs[side].by_ref().take(LINES_FROM - 1);
         Vec::from_iter([differing[side].clone()].into_iter().chain(rest))
     });
-    if before.iter().chain(&left).chain(&right).any(|piece| piece.contains(&0)) {
+    if before
+        .iter()
+        .chain(&left)
+        .chain(&right)
+        .any(|piece| piece.contains(&0))
+    {
         let dump = |pieces: Vec<Vec<u8>>| hexadecimal(offset + common, &pieces.concat()[common..]);
-        return Some(Excerpts { first_line: None, texts: [left, right].map(dump), entry: None });
+        return Some(Excerpts {
+            first_line: None,
+            texts: [left, right].map(dump),
+            entry: None,
+        });
     }
-    let mut skipped = if common > 2 * LEAD_BYTES { common - LEAD_BYTES } else { 0 };
+    let mut skipped = if common > 2 * LEAD_BYTES {
+        common - LEAD_BYTES
+    } else {
+        0
+    };
     while skipped > 0 && differing[0][skipped] & 0xc0 == 0x80 {
         skipped -= 1;
     }
@@ -52,9 +69,18 @@ pub fn first_difference(mut outputs: [impl Iterator<Item = Vec<u8>>; 2]) -> Opti
     let texts = [left, right].map(|mut pieces| {
         pieces[0].splice(..skipped, "...".bytes().filter(|_| skipped > 0));
         let lines = pieces.concat();
-        before.iter().map(Vec::as_slice).chain(lines.split_inclusive(|&byte| byte == b'\n')).map(shorten).collect()
+        before
+            .iter()
+            .map(Vec::as_slice)
+            .chain(lines.split_inclusive(|&byte| byte == b'\n'))
+            .map(shorten)
+            .collect()
     });
-    Some(Excerpts { first_line: Some(line - before.len() as u64), texts, entry: None })
+    Some(Excerpts {
+        first_line: Some(line - before.len() as u64),
+        texts,
+        entry: None,
+    })
 }
 
 /// The last lines of an output, and whether they are all of it.
@@ -64,7 +90,12 @@ pub fn tail(output: impl Iterator<Item = Vec<u8>>, lines: usize) -> (String, boo
         last.push_back(piece);
         is_whole &= last.drain(..last.len().saturating_sub(lines)).count() == 0;
     }
-    (last.iter().map(|piece| without_colours(&shorten(piece)).trim_end().to_owned() + "\n").collect(), is_whole)
+    (
+        last.iter()
+            .map(|piece| without_colours(&shorten(piece)).trim_end().to_owned() + "\n")
+            .collect(),
+        is_whole,
+    )
 }
 
 /// Maven writes colour codes even to a file.
@@ -72,7 +103,10 @@ pub fn without_colours(line: &str) -> String {
     let mut parts = line.split("\x1b[");
     let first = parts.next();
     let texts = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
-    first.into_iter().chain(texts.map(|text| text.strip_prefix('m').unwrap_or(text))).collect()
+    first
+        .into_iter()
+        .chain(texts.map(|text| text.strip_prefix('m').unwrap_or(text)))
+        .collect()
 }
 
 fn shorten(line: &[u8]) -> String {
@@ -84,10 +118,23 @@ fn shorten(line: &[u8]) -> String {
 }
 
 fn hexadecimal(offset: usize, bytes: &[u8]) -> String {
-    let digits: String = bytes.iter().take(BINARY_BYTES).map(|byte| format!(" {byte:02x}")).collect();
+    let digits: String = bytes
+        .iter()
+        .take(BINARY_BYTES)
+        .map(|byte| format!(" {byte:02x}"))
+        .collect();
     // A class file holds its names and its strings as text.
-    let letter = |&byte: &u8| if byte == b' ' || byte.is_ascii_graphic() { char::from(byte) } else { '.' };
-    format!("from byte {offset}:{digits}\nas text: {}\n", String::from_iter(bytes.iter().take(LEAD_BYTES).map(letter)))
+    let letter = |&byte: &u8| {
+        if byte == b' ' || byte.is_ascii_graphic() {
+            char::from(byte)
+        } else {
+            '.'
+        }
+    };
+    format!(
+        "from byte {offset}:{digits}\nas text: {}\n",
+        String::from_iter(bytes.iter().take(LEAD_BYTES).map(letter))
+    )
 }
 
 #[cfg(test)]
@@ -99,7 +146,9 @@ mod tests {
     }
 
     fn excerpts(left: &str, right: &str) -> (Option<u64>, [String; 2]) {
-        first_difference([left, right].map(lines)).map(|found| (found.first_line, found.texts)).unwrap()
+        first_difference([left, right].map(lines))
+            .map(|found| (found.first_line, found.texts))
+            .unwrap()
     }
 
     #[test]
@@ -107,28 +156,49 @@ mod tests {
         let same: String = (1..=1000).map(|line| format!("{line}\n")).collect();
         let (line, texts) = excerpts(&format!("{same}a\n{same}"), &same);
         assert_eq!(line, Some(998));
-        assert_eq!(texts, ["998\n999\n1000\na\n1\n2\n3\n4\n5\n6\n7\n", "998\n999\n1000\n"]);
+        assert_eq!(
+            texts,
+            [
+                "998\n999\n1000\na\n1\n2\n3\n4\n5\n6\n7\n",
+                "998\n999\n1000\n"
+            ]
+        );
         assert_eq!(first_difference([lines(&same), lines(&same)]), None);
     }
 
     #[test]
     fn a_long_line_is_cut_around_the_difference() {
         let long = "名".repeat(5000);
-        let (line, texts) = excerpts(&format!("x\n{long}a{long}\n"), &format!("x\n{long}b{long}\n"));
+        let (line, texts) = excerpts(
+            &format!("x\n{long}a{long}\n"),
+            &format!("x\n{long}b{long}\n"),
+        );
         assert_eq!(line, Some(2));
-        assert!(texts[0].starts_with("...名") && texts[0].contains("名a名") && texts[0].len() < 700, "{texts:?}");
+        assert!(
+            texts[0].starts_with("...名") && texts[0].contains("名a名") && texts[0].len() < 700,
+            "{texts:?}"
+        );
     }
 
     #[test]
     fn binary_files_are_shown_as_bytes() {
         let (line, texts) = excerpts("\0\nab\n", "\0\nac");
-        assert_eq!(texts, ["from byte 3: 62 0a\nas text: b.\n", "from byte 3: 63\nas text: c\n"]);
+        assert_eq!(
+            texts,
+            [
+                "from byte 3: 62 0a\nas text: b.\n",
+                "from byte 3: 63\nas text: c\n"
+            ]
+        );
         assert_eq!(line, None);
     }
 
     #[test]
     fn a_tail_says_whether_it_is_all() {
         assert_eq!(tail(lines("a\nb\nc"), 2), ("b\nc\n".to_owned(), false));
-        assert_eq!(tail(lines("\x1b[1;31ma\x1b[0m\n"), 2), ("a\n".to_owned(), true));
+        assert_eq!(
+            tail(lines("\x1b[1;31ma\x1b[0m\n"), 2),
+            ("a\n".to_owned(), true)
+        );
     }
 }

@@ -27,7 +27,11 @@ pub struct TestReport {
 impl TestReport {
     /// What it calls its classes and its suites.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.cases.iter().map(|case| &case.class).chain(&self.suites).map(String::as_str)
+        self.cases
+            .iter()
+            .map(|case| &case.class)
+            .chain(&self.suites)
+            .map(String::as_str)
     }
 }
 
@@ -54,7 +58,9 @@ pub fn is_report(start: &[u8]) -> bool {
     let mut reader = quick_xml::Reader::from_str(&text);
     loop {
         match reader.read_event() {
-            Ok(Event::Start(root) | Event::Empty(root)) => return ["testsuite", "testsuites"].contains(&name(&root)),
+            Ok(Event::Start(root) | Event::Empty(root)) => {
+                return ["testsuite", "testsuites"].contains(&name(&root));
+            }
             Ok(Event::Eof) | Err(_) => return false,
             Ok(_) => {}
         }
@@ -77,26 +83,46 @@ pub fn parse(report: &[u8]) -> TestReport {
             }
         };
         match (reader.read_event(), &mut case) {
-            (Ok(Event::Eof), None) => return TestReport { is_whole: suites.is_empty(), ..parsed },
+            (Ok(Event::Eof), None) => {
+                return TestReport {
+                    is_whole: suites.is_empty(),
+                    ..parsed
+                };
+            }
             (Ok(Event::Eof) | Err(_), _) => return parsed,
             (Ok(Event::Start(tag)), None) if name(&tag) == "testsuite" => {
                 parsed.suites.extend(attribute(&tag, "name"));
                 suites.push(attribute(&tag, "name"));
             }
-            (Ok(Event::Start(tag)), None) if attribute(&tag, "name").is_some_and(|it| it == "sun.java.command") => {
+            (Ok(Event::Start(tag)), None)
+                if attribute(&tag, "name").is_some_and(|it| it == "sun.java.command") =>
+            {
                 parsed.java_command = attribute(&tag, "value");
             }
-            (Ok(Event::End(tag)), None) if tag.local_name().as_ref() == "testsuite" => drop(suites.pop()),
+            (Ok(Event::End(tag)), None) if tag.local_name().as_ref() == "testsuite" => {
+                drop(suites.pop())
+            }
             (Ok(Event::Start(tag)), None) if name(&tag) == "testcase" => {
-                let class = attribute(&tag, "classname").or_else(|| suites.last()?.clone()).unwrap_or_default();
-                case = Some(Case { class, name: attribute(&tag, "name").unwrap_or_default(), ..Case::default() });
+                let class = attribute(&tag, "classname")
+                    .or_else(|| suites.last()?.clone())
+                    .unwrap_or_default();
+                case = Some(Case {
+                    class,
+                    name: attribute(&tag, "name").unwrap_or_default(),
+                    ..Case::default()
+                });
             }
             (Ok(Event::Start(tag)), Some(case)) => {
                 text.clear();
                 case.is_skipped |= ["skipped", "ignored"].contains(&name(&tag));
                 if FAILURES.contains(&name(&tag)) && case.failure.is_none() {
-                    let message = attribute(&tag, "message").or_else(|| attribute(&tag, "type")).unwrap_or_default();
-                    case.failure = Some(Thrown { message, trace: String::new() });
+                    let message = attribute(&tag, "message")
+                        .or_else(|| attribute(&tag, "type"))
+                        .unwrap_or_default();
+                    case.failure = Some(Thrown {
+                        message,
+                        trace: String::new(),
+                    });
                 }
             }
             (Ok(Event::Text(more)), Some(_)) => add(&more.xml10_content()),
@@ -105,16 +131,23 @@ pub fn parse(report: &[u8]) -> TestReport {
                 Ok(Some(character)) => add(&character.to_string()),
                 _ => add(resolve_predefined_entity(&entity.xml10_content()).unwrap_or_default()),
             },
-            (Ok(Event::End(tag)), Some(open)) => match (tag.local_name().as_ref(), &mut open.failure) {
-                ("testcase", _) => parsed.cases.extend(case.take()),
-                ("system-out", _) if open.unique_id.is_none() => {
-                    open.unique_id = text.lines().find_map(|line| Some(line.strip_prefix("unique-id: ")?.to_owned()));
+            (Ok(Event::End(tag)), Some(open)) => {
+                match (tag.local_name().as_ref(), &mut open.failure) {
+                    ("testcase", _) => parsed.cases.extend(case.take()),
+                    ("system-out", _) if open.unique_id.is_none() => {
+                        open.unique_id = text
+                            .lines()
+                            .find_map(|line| Some(line.strip_prefix("unique-id: ")?.to_owned()));
+                    }
+                    (tag, Some(thrown))
+                        if thrown.trace.is_empty()
+                            && (tag == "stackTrace" || FAILURES.contains(&tag)) =>
+                    {
+                        thrown.trace = text.trim().to_owned();
+                    }
+                    _ => {}
                 }
-                (tag, Some(thrown)) if thrown.trace.is_empty() && (tag == "stackTrace" || FAILURES.contains(&tag)) => {
-                    thrown.trace = text.trim().to_owned();
-                }
-                _ => {}
-            },
+            }
             _ => {}
         }
     }
@@ -157,21 +190,42 @@ unique-id: [engine:junit-jupiter]/[class:a.B]/[method:passes()]
     }
 
     fn case(class: &str, name: &str, failure: Option<(&str, &str)>) -> Case {
-        let failure = failure.map(|(message, trace)| Thrown { message: message.into(), trace: trace.into() });
-        Case { class: class.into(), name: name.into(), failure, ..Case::default() }
+        let failure = failure.map(|(message, trace)| Thrown {
+            message: message.into(),
+            trace: trace.into(),
+        });
+        Case {
+            class: class.into(),
+            name: name.into(),
+            failure,
+            ..Case::default()
+        }
     }
 
     #[test]
     fn each_case_has_the_result_of_its_first_attempt() {
         let unique_id = Some("[engine:junit-jupiter]/[class:a.B]/[method:passes()]".into());
         let expected = [
-            Case { unique_id, ..case("a.B", "passes", None) },
-            case("a.B", "[1] <x> & é", Some(("expected: <1>", "a < b\n\tat a.B.run(B.java:3)"))),
+            Case {
+                unique_id,
+                ..case("a.B", "passes", None)
+            },
+            case(
+                "a.B",
+                "[1] <x> & é",
+                Some(("expected: <1>", "a < b\n\tat a.B.run(B.java:3)")),
+            ),
             case("a.Suite", "rerun", Some(("a.Oops", "first"))),
-            Case { is_skipped: true, ..case("a.B", "off", None) },
+            Case {
+                is_skipped: true,
+                ..case("a.B", "off", None)
+            },
         ];
-        let with_binary_output =
-            REPORT.replace("<failure/>", "\0").bytes().map(|it| if it == 0 { 0xff } else { it }).collect();
+        let with_binary_output = REPORT
+            .replace("<failure/>", "\0")
+            .bytes()
+            .map(|it| if it == 0 { 0xff } else { it })
+            .collect();
         let from_windows = format!("\u{feff}{}", REPORT.replace('\n', "\r\n")).into_bytes();
         for report in [REPORT.into(), from_windows, with_binary_output] {
             assert!(is_report(&report));
@@ -184,13 +238,21 @@ unique-id: [engine:junit-jupiter]/[class:a.B]/[method:passes()]
         let (all, _) = cases(REPORT.as_bytes());
         for length in 0..REPORT.len() {
             let (some, is_whole) = cases(&REPORT.as_bytes()[..length]);
-            assert!(all.starts_with(&some) && (!is_whole || some.is_empty() || some == all), "{length}");
+            assert!(
+                all.starts_with(&some) && (!is_whole || some.is_empty() || some == all),
+                "{length}"
+            );
         }
     }
 
     #[test]
     fn other_xml_is_no_report() {
-        for other in ["<project><testsuite/></project>", "<testng-results/>", "", "testsuite"] {
+        for other in [
+            "<project><testsuite/></project>",
+            "<testng-results/>",
+            "",
+            "testsuite",
+        ] {
             assert!(!is_report(other.as_bytes()), "{other}");
         }
     }

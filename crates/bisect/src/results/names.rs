@@ -7,7 +7,11 @@ use idhash_report::TestVerdict;
 pub type FullName = (Option<String>, String, String);
 
 pub fn exact(test: &TestVerdict) -> FullName {
-    (test.module.clone(), test.class.clone(), without_hashes(&test.name))
+    (
+        test.module.clone(),
+        test.class.clone(),
+        without_hashes(&test.name),
+    )
 }
 
 pub fn loose(test: &TestVerdict) -> FullName {
@@ -20,7 +24,10 @@ pub fn stem(name: &str) -> String {
     if name.is_empty() || is_identifier(name.trim_end_matches("()")) {
         return name.to_owned();
     }
-    let method = name.split(['(', '[', '{']).next().filter(|method| is_identifier(method));
+    let method = name
+        .split(['(', '[', '{'])
+        .next()
+        .filter(|method| is_identifier(method));
     format!("{}*", method.unwrap_or_default())
 }
 
@@ -28,7 +35,10 @@ pub fn stem(name: &str) -> String {
 pub fn method_in(unique_id: &str) -> Option<&str> {
     let kinds = ["/[method:", "/[test-template:", "/[test-factory:"];
     let is_jupiter = unique_id.contains("[engine:junit-jupiter]");
-    kinds.iter().find_map(|kind| unique_id.split_once(kind)?.1.split(']').next()).filter(|_| is_jupiter)
+    kinds
+        .iter()
+        .find_map(|kind| unique_id.split_once(kind)?.1.split(']').next())
+        .filter(|_| is_jupiter)
 }
 
 pub fn is_identifier(name: &str) -> bool {
@@ -43,16 +53,26 @@ pub fn without_hashes(text: &str) -> String {
         let mut parts = text.split(mark);
         let first = parts.next().into_iter();
         let rest = parts.map(|part| match part.trim_start_matches(is_digit) {
-            rest if part.len() - rest.len() >= 4 && !rest.starts_with(char::is_alphanumeric) => rest,
+            rest if part.len() - rest.len() >= 4 && !rest.starts_with(char::is_alphanumeric) => {
+                rest
+            }
             _ => part,
         });
         Vec::from_iter(first.chain(rest)).join(mark)
     };
     let without_numbers = |(index, part): (usize, &str)| match index {
         0 => part.to_owned(),
-        _ => part.trim_start_matches(|character| is_digit(character) || "$/x".contains(character)).to_owned(),
+        _ => part
+            .trim_start_matches(|character| is_digit(character) || "$/x".contains(character))
+            .to_owned(),
     };
-    Vec::from_iter(strip(text, "@").split("$$Lambda").enumerate().map(without_numbers)).join("$$Lambda")
+    Vec::from_iter(
+        strip(text, "@")
+            .split("$$Lambda")
+            .enumerate()
+            .map(without_numbers),
+    )
+    .join("$$Lambda")
 }
 
 pub fn is_written(class: &str) -> bool {
@@ -65,5 +85,8 @@ pub fn outermost_class(class: &str) -> &str {
 
 /// For `lambda$run$0` it is `run`.
 pub fn enclosing_method(method: &str) -> &str {
-    method.strip_prefix("lambda$").and_then(|rest| rest.split('$').next()).unwrap_or(method)
+    method
+        .strip_prefix("lambda$")
+        .and_then(|rest| rest.split('$').next())
+        .unwrap_or(method)
 }

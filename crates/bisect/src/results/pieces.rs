@@ -11,10 +11,17 @@ pub fn pieces(file: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut reader = BufReader::new(file);
     let pieces = std::iter::from_fn(move || {
         let mut piece = Vec::new();
-        let read = reader.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut piece);
+        let read = reader
+            .by_ref()
+            .take(PIECE_BYTES)
+            .read_until(b'\n', &mut piece);
         read.map(|length| (length > 0).then_some(piece)).transpose()
     });
-    let is_ours = |piece: &Vec<u8>| piece.windows(ANNOUNCEMENT.len()).any(|window| window == ANNOUNCEMENT);
+    let is_ours = |piece: &Vec<u8>| {
+        piece
+            .windows(ANNOUNCEMENT.len())
+            .any(|window| window == ANNOUNCEMENT)
+    };
     pieces.filter(move |piece| !piece.as_ref().is_ok_and(is_ours))
 }
 

@@ -29,12 +29,24 @@ pub struct Entry {
 impl Entry {
     /// A name in a report can be any text that the test displays.
     pub fn method(&self) -> Option<&str> {
-        let in_id = self.unique_id.as_deref().and_then(|id| Some(method_in(id)?.split_once('(')?.0));
+        let in_id = self
+            .unique_id
+            .as_deref()
+            .and_then(|id| Some(method_in(id)?.split_once('(')?.0));
         let thrown_in = self.thrown_in.as_ref().map(|(_, method)| method.as_str());
-        let in_name = self.name.split(['(', '[', '{']).next().filter(|name| is_identifier(name));
+        let in_name = self
+            .name
+            .split(['(', '[', '{'])
+            .next()
+            .filter(|name| is_identifier(name));
         // What failed can be a method that comes before each test; a single word can be a display name.
-        let is_sure = self.name.contains(['(', '[', '{']) || self.name.starts_with(char::is_lowercase);
-        in_id.or(in_name.filter(|_| is_sure)).or(thrown_in).or(in_name).filter(|_| !self.is_set_up)
+        let is_sure =
+            self.name.contains(['(', '[', '{']) || self.name.starts_with(char::is_lowercase);
+        in_id
+            .or(in_name.filter(|_| is_sure))
+            .or(thrown_in)
+            .or(in_name)
+            .filter(|_| !self.is_set_up)
     }
 
     /// The class that declares its method, if a failure has shown that.
@@ -45,7 +57,9 @@ impl Entry {
     /// The class that a build tool can be asked to run.
     pub fn java_class(&self) -> Option<&str> {
         let is_class = |name: &&str| name.split('.').all(is_identifier);
-        Some(self.class.as_str()).filter(is_class).or(self.declaring_class())
+        Some(self.class.as_str())
+            .filter(is_class)
+            .or(self.declaring_class())
     }
 }
 
@@ -81,16 +95,31 @@ impl Roster {
     }
 
     /// Each case with its test and the number of its report. A class's set-up has no case unless it fails.
-    pub fn identify<'r>(&mut self, reports: &'r [TestReport]) -> Vec<(Test, usize, Option<&'r Case>)> {
+    pub fn identify<'r>(
+        &mut self,
+        reports: &'r [TestReport],
+    ) -> Vec<(Test, usize, Option<&'r Case>)> {
         let mut cases = Vec::new();
         for (number, report) in reports.iter().enumerate() {
             let mut seen: HashMap<_, usize> = HashMap::new();
             for case in &report.cases {
-                let name = if is_set_up(case) { String::new() } else { without_hashes(&case.name) };
-                let earlier = *seen.entry((&case.class, name.clone())).and_modify(|count| *count += 1).or_default();
+                let name = if is_set_up(case) {
+                    String::new()
+                } else {
+                    without_hashes(&case.name)
+                };
+                let earlier = *seen
+                    .entry((&case.class, name.clone()))
+                    .and_modify(|count| *count += 1)
+                    .or_default();
                 let namesakes = if name.is_empty() { 0 } else { earlier };
                 cases.push((
-                    Identity { module: report.module.clone(), class: case.class.clone(), name, namesakes },
+                    Identity {
+                        module: report.module.clone(),
+                        class: case.class.clone(),
+                        name,
+                        namesakes,
+                    },
                     number,
                     case,
                 ));
@@ -99,8 +128,16 @@ impl Roster {
         self.follow_new_names(cases.iter().map(|(identity, ..)| identity));
         let mut found = Vec::new();
         for (identity, number, case) in cases {
-            let set_up = Identity { name: String::new(), namesakes: 0, ..identity.clone() };
-            found.push((self.enter(set_up, &reports[number], &Case::default()), number, None));
+            let set_up = Identity {
+                name: String::new(),
+                namesakes: 0,
+                ..identity.clone()
+            };
+            found.push((
+                self.enter(set_up, &reports[number], &Case::default()),
+                number,
+                None,
+            ));
             let test = self.enter(identity, &reports[number], case);
             let entry = &mut self.entries[test];
             if let Some(thrown) = case.failure.as_ref().filter(|_| entry.failure.is_none()) {
@@ -147,15 +184,31 @@ impl Roster {
             is_set_up: identity.name.is_empty(),
             ..Entry::default()
         });
-        self.families.entry(identity.family()).or_default().push(test);
+        self.families
+            .entry(identity.family())
+            .or_default()
+            .push(test);
         self.numbers.insert(identity, test);
         test
     }
 
     /// The test that comes first among those of this one's name.
     pub fn first_namesake(&self, test: Test) -> Test {
-        let Entry { module, class, name, .. } = self.entries[test].clone();
-        *self.numbers.get(&Identity { module, class, name: without_hashes(&name), namesakes: 0 }).unwrap_or(&test)
+        let Entry {
+            module,
+            class,
+            name,
+            ..
+        } = self.entries[test].clone();
+        *self
+            .numbers
+            .get(&Identity {
+                module,
+                class,
+                name: without_hashes(&name),
+                namesakes: 0,
+            })
+            .unwrap_or(&test)
     }
 }
 
@@ -164,14 +217,21 @@ pub fn endings_of(cases: &[(Test, usize, Option<&Case>)]) -> Endings {
     let mut endings = BTreeMap::new();
     for &(test, _, case) in cases {
         let ending = case.map_or(Ending::Passed, ending);
-        endings.entry(test).and_modify(|known: &mut Ending| *known = ending.max(*known)).or_insert(ending);
+        endings
+            .entry(test)
+            .and_modify(|known: &mut Ending| *known = ending.max(*known))
+            .or_insert(ending);
     }
     endings
 }
 
 /// The same for two failures of one kind: the class of the exception, and the line of the test that it came through.
 pub fn kind_of(thrown: &Thrown) -> u64 {
-    let exception = thrown.trace.split([':', '\n']).next().filter(|name| name.split('.').all(is_identifier));
+    let exception = thrown
+        .trace
+        .split([':', '\n'])
+        .next()
+        .filter(|name| name.split('.').all(is_identifier));
     digest((exception, test_line(&thrown.trace)))
 }
 
@@ -182,7 +242,9 @@ fn is_set_up(case: &Case) -> bool {
 
 fn ending(case: &Case) -> Ending {
     match &case.failure {
-        Some(thrown) if thrown.message.is_empty() => Ending::Failed(digest(without_hashes(first_line(thrown)))),
+        Some(thrown) if thrown.message.is_empty() => {
+            Ending::Failed(digest(without_hashes(first_line(thrown))))
+        }
         Some(thrown) => Ending::Failed(digest(without_hashes(&thrown.message))),
         None if case.is_skipped => Ending::Skipped,
         None => Ending::Passed,
@@ -190,7 +252,13 @@ fn ending(case: &Case) -> Ending {
 }
 
 fn first_line(thrown: &Thrown) -> &str {
-    thrown.message.lines().chain(thrown.trace.lines()).map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    thrown
+        .message
+        .lines()
+        .chain(thrown.trace.lines())
+        .map(str::trim)
+        .find(|line| !line.is_empty())
+        .unwrap_or_default()
 }
 
 /// The class and the method that the runner called, in a printed stack trace.
@@ -201,7 +269,10 @@ fn test_frame(trace: &str) -> Option<(String, String)> {
 
 /// The class, the method, and the file with the line.
 fn test_line(trace: &str) -> Option<(&str, &str, &str)> {
-    let lines = trace.lines().map(str::trim).skip_while(|line| !line.starts_with("at "));
+    let lines = trace
+        .lines()
+        .map(str::trim)
+        .skip_while(|line| !line.starts_with("at "));
     let frames = lines.map_while(|line| {
         let (place, file) = line.strip_prefix("at ")?.rsplit_once('(')?;
         // Before the last slash are the class loader and the module.
@@ -220,7 +291,10 @@ mod tests {
         let case = |&(name, trace): &(&str, Option<&str>)| Case {
             class: "a.KeyTest".into(),
             name: name.into(),
-            failure: trace.map(|trace| Thrown { message: "no".into(), trace: trace.into() }),
+            failure: trace.map(|trace| Thrown {
+                message: "no".into(),
+                trace: trace.into(),
+            }),
             ..Case::default()
         };
         TestReport {
@@ -232,16 +306,31 @@ mod tests {
     }
 
     fn failures(roster: &mut Roster, reports: &[TestReport]) -> Vec<(Test, bool)> {
-        roster.endings(reports).into_iter().map(|(test, ending)| (test, ending.is_failure())).collect()
+        roster
+            .endings(reports)
+            .into_iter()
+            .map(|(test, ending)| (test, ending.is_failure()))
+            .collect()
     }
 
     #[test]
     fn a_test_keeps_its_number_though_its_name_holds_a_hash() {
         let mut roster = Roster::default();
-        let first = [("[1] a.Key@1b6d3586", None), ("[2] a.T$$Lambda$7/0x0000a8@77e9807f", None), ("me@bad.org", None)];
-        let later = [("[1] a.Key@4554617", None), ("[2] a.T$$Lambda$9/0x0000f0@5e265ba4", None), ("me@fed.org", None)];
+        let first = [
+            ("[1] a.Key@1b6d3586", None),
+            ("[2] a.T$$Lambda$7/0x0000a8@77e9807f", None),
+            ("me@bad.org", None),
+        ];
+        let later = [
+            ("[1] a.Key@4554617", None),
+            ("[2] a.T$$Lambda$9/0x0000f0@5e265ba4", None),
+            ("me@fed.org", None),
+        ];
         roster.endings(&[report("", &first)]);
-        assert_eq!(Vec::from_iter(roster.endings(&[report("", &later)]).into_keys()), [0, 1, 2, 3]);
+        assert_eq!(
+            Vec::from_iter(roster.endings(&[report("", &later)]).into_keys()),
+            [0, 1, 2, 3]
+        );
     }
 
     #[test]
@@ -251,17 +340,35 @@ mod tests {
             let cases = Vec::from_iter(names.iter().map(|&name| (name, None)));
             Vec::from_iter(roster.endings(&[report("", &cases)]).into_keys())
         };
-        assert_eq!(run(&["works[80]", "works[x]", "works[81]", "plain"]), [0, 1, 2, 3, 4]);
-        assert_eq!(run(&["works[90]", "works[x]", "works[91]", "other"]), [0, 1, 2, 3, 5]);
+        assert_eq!(
+            run(&["works[80]", "works[x]", "works[81]", "plain"]),
+            [0, 1, 2, 3, 4]
+        );
+        assert_eq!(
+            run(&["works[90]", "works[x]", "works[91]", "other"]),
+            [0, 1, 2, 3, 5]
+        );
         assert_eq!(run(&["works[70]", "works[x]"]), [0, 2, 6]);
     }
 
     #[test]
     fn namesakes_and_modules_are_told_apart_and_a_set_up_has_a_result_in_every_run() {
         let mut roster = Roster::default();
-        let reports = [report("a", &[("[1] x", Some("")), ("[1] x", None)]), report("b", &[("[1] x", None)])];
-        assert_eq!(failures(&mut roster, &reports), [(0, false), (1, true), (2, false), (3, false), (4, false)]);
-        assert_eq!(failures(&mut roster, &[report("a", &[("initializationError", Some(""))])]), [(0, true)]);
+        let reports = [
+            report("a", &[("[1] x", Some("")), ("[1] x", None)]),
+            report("b", &[("[1] x", None)]),
+        ];
+        assert_eq!(
+            failures(&mut roster, &reports),
+            [(0, false), (1, true), (2, false), (3, false), (4, false)]
+        );
+        assert_eq!(
+            failures(
+                &mut roster,
+                &[report("a", &[("initializationError", Some(""))])]
+            ),
+            [(0, true)]
+        );
     }
 
     #[test]
@@ -272,7 +379,14 @@ mod tests {
                      \tat org.junit.platform.commons.util.ReflectionUtils.invoke(ReflectionUtils.java:5)\n\
                      \tat a.Launcher.main(Launcher.java:6)";
         let mut roster = Roster::default();
-        roster.endings(&[report("", &[("It sorts", Some(trace)), ("keeps(String)[2]", Some(trace)), ("[3] y", None)])]);
+        roster.endings(&[report(
+            "",
+            &[
+                ("It sorts", Some(trace)),
+                ("keeps(String)[2]", Some(trace)),
+                ("[3] y", None),
+            ],
+        )]);
         assert_eq!(
             Vec::from_iter(roster.entries.iter().map(Entry::method)),
             [None, Some("sorts"), Some("keeps"), None]

@@ -21,7 +21,9 @@ pub struct Built {
 pub fn place_of(given: &Path) -> io::Result<PathBuf> {
     match given.canonicalize() {
         // With `..` after a folder that is yet to be made, the path can come to mean anything.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !given.is_symlink() && !climbs(given) => {
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound && !given.is_symlink() && !climbs(given) =>
+        {
             Ok(path::absolute(given)?.iter().collect())
         }
         found => found,
@@ -37,14 +39,24 @@ impl Built {
         listener: &dyn Listener,
     ) -> io::Result<Built> {
         let path = place_of(given)?;
-        for needed in [env::current_dir()?, shelter.folder().to_owned()].iter().chain(ours) {
+        for needed in [env::current_dir()?, shelter.folder().to_owned()]
+            .iter()
+            .chain(ours)
+        {
             if place_of(needed)?.starts_with(&path) {
                 let remedy = "give a file or folder that holds only what the command builds";
-                return Err(io::Error::other(format!("it holds {}; {remedy}", needed.display())));
+                return Err(io::Error::other(format!(
+                    "it holds {}; {remedy}",
+                    needed.display()
+                )));
             }
         }
         if !path.exists() {
-            return Ok(Built { path, original: None, folders: Vec::new() });
+            return Ok(Built {
+                path,
+                original: None,
+                folders: Vec::new(),
+            });
         }
         if !path.is_file() && !path.is_dir() {
             return Err(io::Error::other(
@@ -55,9 +67,17 @@ impl Built {
         folders.retain(|entry| entry.is_dir() && !entry.is_symlink());
         // The shelter knows of it before it moves, since `mv` finishes even if we are killed.
         let original = shelter.admit(&path, |_| Ok(()))?;
-        listener.note(&format!("until bisect ends, {} is set aside as {}", given.display(), original.display()));
+        listener.note(&format!(
+            "until bisect ends, {} is set aside as {}",
+            given.display(),
+            original.display()
+        ));
         relocate(&path, &original).inspect_err(|_| shelter.keep())?;
-        Ok(Built { path, original: Some(original), folders })
+        Ok(Built {
+            path,
+            original: Some(original),
+            folders,
+        })
     }
 
     pub fn prepare(&self) -> io::Result<()> {
@@ -68,7 +88,11 @@ impl Built {
     pub fn take(&self, to: &Path) -> io::Result<()> {
         match self.path.symlink_metadata() {
             Ok(found) if found.is_symlink() => {
-                tool(Command::new("cp").args(["-RH", "--"]).args([&self.path, to]))?;
+                tool(
+                    Command::new("cp")
+                        .args(["-RH", "--"])
+                        .args([&self.path, to]),
+                )?;
                 fs::remove_file(&self.path)
             }
             Ok(_) => relocate(&self.path, to),
@@ -77,7 +101,9 @@ impl Built {
     }
 
     pub fn restore(&self) -> io::Result<()> {
-        let Some(original) = &self.original else { return Ok(()) };
+        let Some(original) = &self.original else {
+            return Ok(());
+        };
         // After a failure, a run's output can still be in the way.
         let leftover = tempfile::tempdir()?;
         self.take(&leftover.path().join("built"))?;
@@ -87,5 +113,7 @@ impl Built {
 }
 
 fn climbs(path: &Path) -> bool {
-    path.ancestors().take_while(|ancestor| !ancestor.exists()).any(|missing| missing.ends_with(".."))
+    path.ancestors()
+        .take_while(|ancestor| !ancestor.exists())
+        .any(|missing| missing.ends_with(".."))
 }

@@ -33,7 +33,8 @@ const EXTENSIONS: [&str; 14] = [
 pub fn digests(command: &[OsString], state: &Path) -> BTreeMap<String, u64> {
     let mut digests = BTreeMap::new();
     let state = state.canonicalize().ok();
-    let is_state = |entry: &DirEntry| entry.file_type().is_dir() && entry.path().canonicalize().ok() == state;
+    let is_state =
+        |entry: &DirEntry| entry.file_type().is_dir() && entry.path().canonicalize().ok() == state;
     for root in named_paths(command).into_iter().chain([".".into()]) {
         let entries = WalkDir::new(root)
             .into_iter()
@@ -51,12 +52,22 @@ pub fn digests(command: &[OsString], state: &Path) -> BTreeMap<String, u64> {
 /// The words of the command and of a script in it that are paths, and the entries of class paths.
 fn named_paths(command: &[OsString]) -> Vec<PathBuf> {
     let texts = Vec::from_iter(
-        command.iter().cloned().chain(env::var_os("CLASSPATH")).map(|word| word.to_string_lossy().into_owned()),
+        command
+            .iter()
+            .cloned()
+            .chain(env::var_os("CLASSPATH"))
+            .map(|word| word.to_string_lossy().into_owned()),
     );
-    let parts = texts.iter().flat_map(|text| text.split([':', '=', ' ', '\n', ';', '"', '\'']).chain(text.split(':')));
+    let parts = texts.iter().flat_map(|text| {
+        text.split([':', '=', ' ', '\n', ';', '"', '\''])
+            .chain(text.split(':'))
+    });
     let mut paths = Vec::from_iter(parts.map(|part| PathBuf::from(part.trim_end_matches('*'))));
     paths.retain(|path| {
-        path.exists() && path.parent().is_some() && !path.starts_with("/proc") && !path.starts_with("/dev")
+        path.exists()
+            && path.parent().is_some()
+            && !path.starts_with("/proc")
+            && !path.starts_with("/dev")
     });
     paths.sort();
     paths.dedup();
@@ -70,19 +81,27 @@ fn is_in_sources(path: &Path) -> bool {
 /// A package can be called `build` too.
 fn is_output(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_built = ["target", "build", "node_modules"].contains(&&*name) && !is_in_sources(entry.path());
+    let is_built =
+        ["target", "build", "node_modules"].contains(&&*name) && !is_in_sources(entry.path());
     entry.file_type().is_dir() && (is_built || name.starts_with('.') && name != ".mvn")
 }
 
 /// A file that the command names can be a script of any name. An empty one is a mark that the command looks for.
 fn is_code(entry: &DirEntry) -> bool {
-    let has_content = entry.path().metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    let has_content = entry
+        .path()
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0);
     has_content && (entry.depth() == 0 || has_name_of_code(entry.path()))
 }
 
 pub fn has_name_of_code(path: &Path) -> bool {
-    let has_extension = path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it));
-    let is_build_file = ["pom.xml", "build.xml", "testng.xml", "Makefile"].iter().any(|name| path.ends_with(name));
+    let has_extension = path
+        .extension()
+        .is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it));
+    let is_build_file = ["pom.xml", "build.xml", "testng.xml", "Makefile"]
+        .iter()
+        .any(|name| path.ends_with(name));
     has_extension || is_build_file || is_in_sources(path)
 }
 

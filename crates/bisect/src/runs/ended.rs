@@ -48,10 +48,21 @@ pub struct Jvm {
 
 impl Jvm {
     pub fn of(run: Run) -> Jvm {
-        let (groups, uncontrolled, iterations) =
-            run.control.map(|it| (it.groups, it.uncontrolled, it.iterations)).unwrap_or_default();
-        let has_every_stack = run.stack_recording.is_some_and(|recording| recording.overflowed == 0);
-        Jvm { main: run.vm.main, groups, uncontrolled, stacks: run.stacks, iterations, has_every_stack }
+        let (groups, uncontrolled, iterations) = run
+            .control
+            .map(|it| (it.groups, it.uncontrolled, it.iterations))
+            .unwrap_or_default();
+        let has_every_stack = run
+            .stack_recording
+            .is_some_and(|recording| recording.overflowed == 0);
+        Jvm {
+            main: run.vm.main,
+            groups,
+            uncontrolled,
+            stacks: run.stacks,
+            iterations,
+            has_every_stack,
+        }
     }
 
     pub fn is_build_tool(&self) -> bool {
@@ -60,12 +71,21 @@ impl Jvm {
 
     /// A seed gives each class its hash as it is loaded, so the groups name them all.
     pub fn seeded(&self) -> Seeded<'_> {
-        let loaded = self.groups.iter().filter_map(|group| match Group::parse(group) {
-            Group::ClassObject(class) => Some(class),
-            _ => None,
-        });
-        let classes = loaded.chain(self.uncontrolled.iter().map(String::as_str)).collect();
-        Seeded { main: self.main.as_deref().unwrap_or_default(), is_build_tool: self.is_build_tool(), classes }
+        let loaded = self
+            .groups
+            .iter()
+            .filter_map(|group| match Group::parse(group) {
+                Group::ClassObject(class) => Some(class),
+                _ => None,
+            });
+        let classes = loaded
+            .chain(self.uncontrolled.iter().map(String::as_str))
+            .collect();
+        Seeded {
+            main: self.main.as_deref().unwrap_or_default(),
+            is_build_tool: self.is_build_tool(),
+            classes,
+        }
     }
 }
 
@@ -91,12 +111,18 @@ impl Ended {
     }
 
     pub fn last_words(&self) -> io::Result<(String, bool)> {
-        content::last_words(self.folder.path(), LAST_LINES[usize::from(self.badness() > 0)])
+        content::last_words(
+            self.folder.path(),
+            LAST_LINES[usize::from(self.badness() > 0)],
+        )
     }
 
     /// A message that shows how this run ended.
     pub fn with_its_end(&self, reason: &str) -> String {
-        let last = self.last_words().map(|(words, _)| words).unwrap_or_default();
+        let last = self
+            .last_words()
+            .map(|(words, _)| words)
+            .unwrap_or_default();
         let words: String = last.lines().map(|line| format!("\n  | {line}")).collect();
         format!("{reason}\nThe last run: {}{words}", self.end())
     }
@@ -106,7 +132,10 @@ impl Ended {
     }
 
     pub fn has_tests(&self) -> bool {
-        self.record.reports.iter().any(|report| !report.cases.is_empty())
+        self.record
+            .reports
+            .iter()
+            .any(|report| !report.cases.is_empty())
     }
 
     /// Whether the JVMs recorded every read that happened.

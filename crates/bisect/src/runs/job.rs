@@ -33,7 +33,12 @@ pub struct Keying {
 }
 
 impl Job {
-    pub fn new(words: &[OsString], seeding: Option<&Seeding>, keying: Keying, purpose: String) -> Job {
+    pub fn new(
+        words: &[OsString],
+        seeding: Option<&Seeding>,
+        keying: Keying,
+        purpose: String,
+    ) -> Job {
         Job {
             words: words.to_vec(),
             seeding: seeding.cloned(),
@@ -49,13 +54,25 @@ impl Job {
     /// The same for two jobs of which one can stand for the other.
     pub fn key(&self) -> u64 {
         let keying = (self.keying.shuffle.names(), self.keying.by_test);
-        digest((&self.words, &self.seeding, keying, &self.reads, self.keeps_going, self.forgives))
+        digest((
+            &self.words,
+            &self.seeding,
+            keying,
+            &self.reads,
+            self.keeps_going,
+            self.forgives,
+        ))
     }
 }
 
 impl Keying {
     pub fn agent_options(self) -> Vec<String> {
-        let mut options = Vec::from_iter(self.shuffle.names().into_iter().map(|order| format!("shuffle={order}")));
+        let mut options = Vec::from_iter(
+            self.shuffle
+                .names()
+                .into_iter()
+                .map(|order| format!("shuffle={order}")),
+        );
         options.push("paired".to_owned());
         if self.by_test {
             options.push("key=test".to_owned());

@@ -51,7 +51,11 @@ impl Origin {
     fn of(request: &Request, folder: &Path) -> Origin {
         Origin {
             idhash: env!("CARGO_PKG_VERSION").to_owned(),
-            command: request.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: request
+                .command
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
             compare: request.compare.as_ref().map(ToString::to_string),
             shuffle: request.shuffle.to_string(),
             code: code::digests(&request.command, folder),
@@ -59,7 +63,10 @@ impl Origin {
         }
     }
 
-    fn changed_files<'o>(&'o self, code: &'o BTreeMap<String, u64>) -> impl Iterator<Item = &'o String> {
+    fn changed_files<'o>(
+        &'o self,
+        code: &'o BTreeMap<String, u64>,
+    ) -> impl Iterator<Item = &'o String> {
         self.code
             .keys()
             .chain(code.keys())
@@ -75,8 +82,12 @@ impl Origin {
             Some("a search with another --compare or --shuffle".to_owned())
         } else {
             // Any other new file is one that a later run has written.
-            let counts = |file: &&String| self.code.contains_key(*file) || code::has_name_of_code(Path::new(file));
-            self.changed_files(&now.code).find(counts).map(|file| format!("other code: {file} has changed"))
+            let counts = |file: &&String| {
+                self.code.contains_key(*file) || code::has_name_of_code(Path::new(file))
+            };
+            self.changed_files(&now.code)
+                .find(counts)
+                .map(|file| format!("other code: {file} has changed"))
         }
     }
 }
@@ -106,10 +117,14 @@ impl Journal {
         let now = Origin::of(request, folder);
         let unsaved = match fs::read(folder.join(ORIGIN)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !has_runs(folder) => Some(now),
-            Err(error) => return Err(refuse(format!("has no {ORIGIN} that can be read ({error})"))),
+            Err(error) => {
+                return Err(refuse(format!(
+                    "has no {ORIGIN} that can be read ({error})"
+                )));
+            }
             Ok(bytes) => {
-                let saved: Origin =
-                    serde_json::from_slice(&bytes).map_err(|error| refuse(format!("is damaged ({error})")))?;
+                let saved: Origin = serde_json::from_slice(&bytes)
+                    .map_err(|error| refuse(format!("is damaged ({error})")))?;
                 if let Some(other) = saved.difference(&now) {
                     return Err(refuse(format!("is from {other}")));
                 }
@@ -137,14 +152,18 @@ impl Journal {
         let record = serde_json::from_slice(&fs::read(place.join(RECORD)).ok()?).ok()?;
         copy_contents(place, folder.path()).ok()?;
         fs::remove_file(folder.path().join(RECORD)).ok()?;
-        Some(Ended { folder, record }).filter(|ended| ended.file("stdout").exists() && ended.file("stderr").exists())
+        Some(Ended { folder, record })
+            .filter(|ended| ended.file("stdout").exists() && ended.file("stderr").exists())
     }
 
     /// A run gets its name only when it is whole.
     pub fn keep(&mut self, place: &Path, ended: &Ended) -> io::Result<()> {
         let part = part(&self.folder)?;
         if let Some(mut origin) = self.unsaved.take() {
-            origin.written = origin.changed_files(&code::digests(&self.command, &self.folder)).cloned().collect();
+            origin.written = origin
+                .changed_files(&code::digests(&self.command, &self.folder))
+                .cloned()
+                .collect();
             fs::write(part.path().join(ORIGIN), serde_json::to_vec(&origin)?)?;
             fs::rename(part.path().join(ORIGIN), self.folder.join(ORIGIN))?;
         }
@@ -165,7 +184,9 @@ fn part(folder: &Path) -> io::Result<TempDir> {
 
 fn entries_named(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path())
+    entries
+        .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .map(|entry| entry.path())
 }
 
 fn has_runs(folder: &Path) -> bool {

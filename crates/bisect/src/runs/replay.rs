@@ -25,12 +25,21 @@ fn quote(word: &OsStr) -> String {
     }
     // A report cannot show these bytes, and not every shell has $'...'. A substitution drops the last line ends.
     let bytes = word.as_bytes();
-    let (body, ends) = bytes.split_at(bytes.iter().rposition(|&byte| byte != b'\n').map_or(0, |last| last + 1));
+    let (body, ends) = bytes.split_at(
+        bytes
+            .iter()
+            .rposition(|&byte| byte != b'\n')
+            .map_or(0, |last| last + 1),
+    );
     let escape = |&byte: &u8| match byte {
         b' '..=b'~' if !b"'\\%!".contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    format!("\"$(printf -- '{}'){}\"", body.iter().map(escape).collect::<String>(), "\n".repeat(ends.len()))
+    format!(
+        "\"$(printf -- '{}'){}\"",
+        body.iter().map(escape).collect::<String>(),
+        "\n".repeat(ends.len())
+    )
 }
 
 #[cfg(test)]
@@ -41,11 +50,26 @@ mod tests {
 
     #[test]
     fn a_shell_reads_back_every_word() {
-        let words: [&[u8]; 8] =
-            [b"", b"-Da=B#c", b"a b", b"it's $HOME `x` \"*\" \\ !", b"-%s\t'\n\\n", b"a\n\n", b"\xff1", b"~"];
+        let words: [&[u8]; 8] = [
+            b"",
+            b"-Da=B#c",
+            b"a b",
+            b"it's $HOME `x` \"*\" \\ !",
+            b"-%s\t'\n\\n",
+            b"a\n\n",
+            b"\xff1",
+            b"~",
+        ];
         for word in words {
             let script = format!("printf %s. {}", quote(OsStr::from_bytes(word)));
-            assert_eq!(Command::new("sh").args(["-c", &script]).output().unwrap().stdout, [word, b"."].concat());
+            assert_eq!(
+                Command::new("sh")
+                    .args(["-c", &script])
+                    .output()
+                    .unwrap()
+                    .stdout,
+                [word, b"."].concat()
+            );
         }
     }
 }

@@ -64,13 +64,16 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(request: &'a Request, listener: &'a dyn Listener) -> Result<Runner<'a>, Error> {
-        let deadline =
-            request.time_limit.and_then(|limit| Instant::now().checked_add(limit - (limit / 10).min(MOST_RESERVED)));
+        let deadline = request
+            .time_limit
+            .and_then(|limit| Instant::now().checked_add(limit - (limit / 10).min(MOST_RESERVED)));
         let interrupt = Interrupt::catch()?;
         let launcher = Launcher::new().map_err(Error::Usage)?;
         match Archiving::of(&request.command) {
             Some(Archiving::Only(flag)) => {
-                return Err(Error::usage(format!("a JVM with {flag} refuses every agent, so no seed reaches it")));
+                return Err(Error::usage(format!(
+                    "a JVM with {flag} refuses every agent, so no seed reaches it"
+                )));
             }
             Some(archiving) => listener.note(&archiving.to_string()),
             None => {}
@@ -117,11 +120,16 @@ impl<'a> Runner<'a> {
                         .chain(self.request.state.clone()),
                 );
                 let built = Built::set_aside(path, &ours, &mut self.shelter, self.listener);
-                self.built =
-                    Some(built.map_err(|error| Error::usage(format!("cannot compare {}: {error}", path.display())))?);
+                self.built = Some(built.map_err(|error| {
+                    Error::usage(format!("cannot compare {}: {error}", path.display()))
+                })?);
             }
             Some(Compare::Tests(root)) => {
-                self.reports = Some(TestReports::watch(root.as_deref(), usize::MAX, &mut self.shelter)?)
+                self.reports = Some(TestReports::watch(
+                    root.as_deref(),
+                    usize::MAX,
+                    &mut self.shelter,
+                )?)
             }
             // The command may have no tests at all, so a huge folder is not searched to its end.
             None => self.reports = Some(TestReports::watch(None, 1_000_000, &mut self.shelter)?),
@@ -148,14 +156,18 @@ impl<'a> Runner<'a> {
     pub fn why_stopped(&self) -> Option<Remark> {
         Some(match self.stop.as_ref()? {
             Stop::Signal(_) => Remark::Interrupted,
-            Stop::TimeLimit => Remark::OutOfTime { has_state: self.journal.is_some() },
+            Stop::TimeLimit => Remark::OutOfTime {
+                has_state: self.journal.is_some(),
+            },
         })
     }
 
     /// Whether this job writes test reports; `None` if the search was stopped. The run counts for the job's next turn.
     pub fn preview(&mut self, job: Job) -> Result<Option<bool>, Error> {
         let key = job.key();
-        let Some(ended) = unless_stopped(self.run(job))? else { return Ok(None) };
+        let Some(ended) = unless_stopped(self.run(job))? else {
+            return Ok(None);
+        };
         let has_tests = ended.has_tests();
         if !has_tests {
             self.put_back_reports();
@@ -174,7 +186,10 @@ impl<'a> Runner<'a> {
         if self.stop.is_some() {
             return Err(Halt::Stopped);
         }
-        let place = self.journal.as_mut().map(|journal| journal.next_place(job.key()));
+        let place = self
+            .journal
+            .as_mut()
+            .map(|journal| journal.next_place(job.key()));
         let recalled = match &place {
             Some(place) => Journal::recall(place, self.new_folder()?),
             None => None,
@@ -185,7 +200,10 @@ impl<'a> Runner<'a> {
             None => {
                 let ended = self.execute(&job)?;
                 if self.count == 0 && ended.had_no_jvm() && ended.status().is_some() {
-                    return Err(Error::Usage(ended.with_its_end(&Launcher::why_no_jvm(&job.words))).into());
+                    return Err(Error::Usage(
+                        ended.with_its_end(&Launcher::why_no_jvm(&job.words)),
+                    )
+                    .into());
                 }
                 if let Some((journal, place)) = self.journal.as_mut().zip(place) {
                     journal.keep(&place, &ended)?;
@@ -199,18 +217,24 @@ impl<'a> Runner<'a> {
     }
 
     fn new_folder(&self) -> io::Result<TempDir> {
-        tempfile::Builder::new().prefix(&format!("idhash-run-{}-", self.count + 1)).tempdir()
+        tempfile::Builder::new()
+            .prefix(&format!("idhash-run-{}-", self.count + 1))
+            .tempdir()
     }
 
     fn execute(&mut self, job: &Job) -> Result<Ended, Halt> {
         let (start, timeout) = (Instant::now(), self.timeout());
-        let time_left = self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(start));
+        let time_left = self.deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(start)
+        });
         if time_left.is_zero() {
             return Err(self.halt(Stop::TimeLimit));
         }
-        self.listener.status(&format!("run {}: {}", self.count + 1, job.purpose));
+        self.listener
+            .status(&format!("run {}: {}", self.count + 1, job.purpose));
         let folder = self.new_folder()?;
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(folder.path().join(name)));
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| File::create(folder.path().join(name)));
         let mut command = self.command(job)?;
         command.stdin(Stdio::null()).stdout(stdout?).stderr(stderr?);
         self.built.iter().try_for_each(Built::prepare)?;
@@ -218,26 +242,46 @@ impl<'a> Runner<'a> {
 
         let end = run_contained(&mut command, timeout.min(time_left), &self.interrupt);
         let (jvms, silent_jvms) = self.collect(job)?;
-        self.built.iter().try_for_each(|built| built.take(&folder.path().join("built")))?;
-        let status = match end.map_err(|error| Error::Usage(why_not_started(&job.words[0], &error)))? {
-            End::Exited(status) => Some(status),
-            End::TimedOut if time_left <= timeout => return Err(self.halt(Stop::TimeLimit)),
-            End::TimedOut => None,
-            End::Interrupted(signal) => return Err(self.halt(Stop::Signal(signal))),
-        };
+        self.built
+            .iter()
+            .try_for_each(|built| built.take(&folder.path().join("built")))?;
+        let status =
+            match end.map_err(|error| Error::Usage(why_not_started(&job.words[0], &error)))? {
+                End::Exited(status) => Some(status),
+                End::TimedOut if time_left <= timeout => return Err(self.halt(Stop::TimeLimit)),
+                End::TimedOut => None,
+                End::Interrupted(signal) => return Err(self.halt(Stop::Signal(signal))),
+            };
         match status {
             // A suite with a broken test never succeeds.
             Some(status) if status.success() || job.keying.by_test => {
                 self.longest = self.longest.max(Some(start.elapsed()))
             }
             Some(_) => {}
-            None => self.say(format_args!("run {} timed out after {timeout:.0?}", self.count + 1)),
+            None => self.say(format_args!(
+                "run {} timed out after {timeout:.0?}",
+                self.count + 1
+            )),
         }
         // Gradle fails for a failed test, and finds out by itself what is left to build.
         let is_gradle = matches!(Tool::of(&job.words), Some((Tool::Gradle, _)));
-        self.has_built |= job.words == self.request.command && status.is_some_and(|it| it.success() || is_gradle);
-        let reports = self.reports.as_mut().map(TestReports::read).transpose()?.unwrap_or_default();
-        Ok(Ended { folder, record: Record { status: status.map(ExitStatusExt::into_raw), jvms, silent_jvms, reports } })
+        self.has_built |=
+            job.words == self.request.command && status.is_some_and(|it| it.success() || is_gradle);
+        let reports = self
+            .reports
+            .as_mut()
+            .map(TestReports::read)
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Ended {
+            folder,
+            record: Record {
+                status: status.map(ExitStatusExt::into_raw),
+                jvms,
+                silent_jvms,
+                reports,
+            },
+        })
     }
 
     fn halt(&mut self, stop: Stop) -> Halt {
@@ -259,18 +303,29 @@ impl<'a> Runner<'a> {
         if let Some(seeding) = &job.seeding {
             let mut options = job.keying.agent_options();
             options.push(format!("seed={}", seeding.seed));
-            let others = Vec::from_iter(seeding.others.iter().map(|(group, seed)| format!("{seed} {group}")));
+            let others = Vec::from_iter(
+                seeding
+                    .others
+                    .iter()
+                    .map(|(group, seed)| format!("{seed} {group}")),
+            );
             for (option, lines) in [("group-seeds", &others), ("reads", &job.reads)] {
                 if !lines.is_empty() {
                     options.push(self.list(option, lines)?);
                 }
             }
             // In a file, so that a program sees the same options in every run.
-            command = self.launcher.command(&words, &[self.list("options", &options)?], &[]);
+            command = self
+                .launcher
+                .command(&words, &[self.list("options", &options)?], &[]);
         }
         // These reach a build tool inside a script too.
         if job.forgives {
-            build_tool::add_option(&mut command, "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true");
+            build_tool::add_option(
+                &mut command,
+                "MAVEN_OPTS",
+                "-Dmaven.test.failure.ignore=true",
+            );
         }
         if job.keeps_going {
             build_tool::add_option(
@@ -284,8 +339,13 @@ impl<'a> Runner<'a> {
 
     /// A seed can make the command hang, and the search then meets that hang a dozen times.
     fn timeout(&self) -> Duration {
-        let by_experience = self.longest.map(|longest| (20 * longest).max(Duration::from_secs(60)));
-        self.request.timeout.or(by_experience).unwrap_or(Duration::from_secs(3600))
+        let by_experience = self
+            .longest
+            .map(|longest| (20 * longest).max(Duration::from_secs(60)));
+        self.request
+            .timeout
+            .or(by_experience)
+            .unwrap_or(Duration::from_secs(3600))
     }
 
     /// The agent option that names a file of these lines.
@@ -298,10 +358,15 @@ impl<'a> Runner<'a> {
     /// The JVMs that left a report, and how many did not.
     fn collect(&mut self, job: &Job) -> io::Result<(Vec<Jvm>, u64)> {
         // Tests run in JVMs of their own, but what a build prints or writes can come from its daemon.
-        let needs_daemon_seeded = matches!(self.request.compare, Some(Compare::Stdout | Compare::File(_)));
-        let keeps_daemons = !needs_daemon_seeded && !job.words.iter().any(|word| word == "--no-daemon");
+        let needs_daemon_seeded = matches!(
+            self.request.compare,
+            Some(Compare::Stdout | Compare::File(_))
+        );
+        let keeps_daemons =
+            !needs_daemon_seeded && !job.words.iter().any(|word| word == "--no-daemon");
         let is_kept = |jvm: &Process| keeps_daemons && build_tool::is_daemon(&jvm.arguments());
-        let (kept, ended): (Vec<_>, Vec<_>) = self.launcher.running().into_iter().partition(is_kept);
+        let (kept, ended): (Vec<_>, Vec<_>) =
+            self.launcher.running().into_iter().partition(is_kept);
         self.daemons.extend(kept);
         self.launcher.stop(&ended);
         let (mut jvms, mut silent) = (Vec::new(), 0);
@@ -317,9 +382,16 @@ impl<'a> Runner<'a> {
     fn note_gaps(&mut self, record: &Record, is_of_tests: bool) {
         // No application has these as keys, and the threads of a test runner race to load the others.
         let is_runners = |class: &str| class_name::is_of_jdk(class) || roles::is_tooling(class);
-        let is_visible = |class: &&String| !(class.starts_with("jdk.internal.") || is_of_tests && is_runners(class));
-        let uncontrolled = record.jvms.iter().filter(|jvm| !jvm.is_build_tool()).flat_map(|jvm| &jvm.uncontrolled);
-        self.uncontrolled.extend(uncontrolled.filter(is_visible).cloned());
+        let is_visible = |class: &&String| {
+            !(class.starts_with("jdk.internal.") || is_of_tests && is_runners(class))
+        };
+        let uncontrolled = record
+            .jvms
+            .iter()
+            .filter(|jvm| !jvm.is_build_tool())
+            .flat_map(|jvm| &jvm.uncontrolled);
+        self.uncontrolled
+            .extend(uncontrolled.filter(is_visible).cloned());
         self.silent_jvms += record.silent_jvms;
     }
 
@@ -330,10 +402,15 @@ impl<'a> Runner<'a> {
             remarks.push(Remark::SilentJvms(self.silent_jvms));
         }
         if let Some(example) = self.uncontrolled.first().cloned() {
-            remarks.push(Remark::Uncontrolled { classes: self.uncontrolled.len() as u64, example });
+            remarks.push(Remark::Uncontrolled {
+                classes: self.uncontrolled.len() as u64,
+                example,
+            });
         }
         if self.recalled > 0 {
-            remarks.push(Remark::Recalled { runs: self.recalled });
+            remarks.push(Remark::Recalled {
+                runs: self.recalled,
+            });
         }
         remarks
     }
@@ -348,7 +425,10 @@ impl<'a> Runner<'a> {
     fn check_restored(&mut self, what: &str, restored: io::Result<()>) {
         if let Err(error) = restored {
             self.shelter.keep();
-            self.say(format_args!("cannot put back {what}: {error}; look in {}", self.shelter.folder().display()));
+            self.say(format_args!(
+                "cannot put back {what}: {error}; look in {}",
+                self.shelter.folder().display()
+            ));
         }
     }
 }

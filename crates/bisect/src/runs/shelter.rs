@@ -37,19 +37,28 @@ fn bases() -> [PathBuf; 2] {
 impl Shelter {
     pub fn new(launcher: &Launcher) -> io::Result<Shelter> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700));
         let [lasting, temporary] = bases();
-        let folder = builder.tempdir_in(lasting).or_else(|_| builder.tempdir_in(temporary))?;
+        let folder = builder
+            .tempdir_in(lasting)
+            .or_else(|_| builder.tempdir_in(temporary))?;
         let index = File::create(folder.path().join(INDEX))?;
         flock(&index, FlockOperation::LockExclusive)?;
-        let mut shelter = Shelter { folder, index, places: Vec::new() };
+        let mut shelter = Shelter {
+            folder,
+            index,
+            places: Vec::new(),
+        };
         shelter.write(&env::current_dir()?)?;
         shelter.write(launcher.folder())?;
         Ok(shelter)
     }
 
     fn write(&mut self, path: &Path) -> io::Result<()> {
-        self.index.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())
+        self.index
+            .write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())
     }
 
     pub fn folder(&self) -> &Path {
@@ -57,7 +66,11 @@ impl Shelter {
     }
 
     /// Has `store` make a copy of the file at `place`, and gives the path of that copy. It counts only once it is whole.
-    pub fn admit(&mut self, place: &Path, store: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    pub fn admit(
+        &mut self,
+        place: &Path,
+        store: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
         let copy = self.folder().join(self.places.len().to_string());
         store(&copy)?;
         self.write(place)?;
@@ -67,7 +80,10 @@ impl Shelter {
 
     /// Each place, and the copy of what belongs there.
     pub fn contents(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
-        self.places.iter().enumerate().map(|(number, place)| (place.as_path(), self.folder().join(number.to_string())))
+        self.places
+            .iter()
+            .enumerate()
+            .map(|(number, place)| (place.as_path(), self.folder().join(number.to_string())))
     }
 
     /// For when something could not be put back.
@@ -78,27 +94,41 @@ impl Shelter {
 
 /// Ends the JVMs and puts back the files of each killed search that ran here, or that had set aside `wanted`.
 pub fn recover(wanted: Option<&Path>, listener: &dyn Listener) {
-    let entries = bases().into_iter().flat_map(|base| fs::read_dir(base).into_iter().flatten().flatten());
-    for entry in entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
+    let entries = bases()
+        .into_iter()
+        .flat_map(|base| fs::read_dir(base).into_iter().flatten().flatten());
+    for entry in entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()))
+    {
         // Anybody can make a folder of that name.
-        let is_ours = entry
-            .metadata()
-            .is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0);
+        let is_ours = entry.metadata().is_ok_and(|it| {
+            it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0
+        });
         if is_ours && let Err(error) = recover_one(&entry.path(), wanted, listener) {
-            listener.note(&format!("cannot put back what a killed search left in {}: {error}", entry.path().display()));
+            listener.note(&format!(
+                "cannot put back what a killed search left in {}: {error}",
+                entry.path().display()
+            ));
         }
     }
 }
 
 fn recover_one(folder: &Path, wanted: Option<&Path>, listener: &dyn Listener) -> io::Result<()> {
-    let Ok(index) = File::open(folder.join(INDEX)) else { return Ok(()) };
+    let Ok(index) = File::open(folder.join(INDEX)) else {
+        return Ok(());
+    };
     if flock(&index, FlockOperation::NonBlockingLockExclusive).is_err() {
         return Ok(());
     }
-    let Ok(bytes) = fs::read(folder.join(INDEX)) else { return Ok(()) };
-    let whole = bytes.split_inclusive(|&byte| byte == 0).filter_map(|path| path.strip_suffix(b"\0"));
+    let Ok(bytes) = fs::read(folder.join(INDEX)) else {
+        return Ok(());
+    };
+    let whole = bytes
+        .split_inclusive(|&byte| byte == 0)
+        .filter_map(|path| path.strip_suffix(b"\0"));
     let paths = Vec::from_iter(whole.map(|path| Path::new(OsStr::from_bytes(path))));
-    let [working, launcher, places @ ..] = &paths[..] else { return Ok(()) };
+    let [working, launcher, places @ ..] = &paths[..] else {
+        return Ok(());
+    };
     if *working != env::current_dir()? && !wanted.is_some_and(|wanted| places.contains(&wanted)) {
         return Ok(());
     }
@@ -111,7 +141,13 @@ fn recover_one(folder: &Path, wanted: Option<&Path>, listener: &dyn Listener) ->
         }
         // It can be the killed run's output, or something that the user has made since.
         if place.symlink_metadata().is_ok() {
-            relocate(place, &folder.join(format!("{number}-{}", place.file_name().unwrap_or_default().display())))?;
+            relocate(
+                place,
+                &folder.join(format!(
+                    "{number}-{}",
+                    place.file_name().unwrap_or_default().display()
+                )),
+            )?;
             has_displaced = true;
         }
         fs::create_dir_all(place.parent().unwrap_or(place))?;
@@ -125,10 +161,15 @@ fn recover_one(folder: &Path, wanted: Option<&Path>, listener: &dyn Listener) ->
         } else {
             String::new()
         };
-        listener
-            .note(&format!("an earlier search was killed while {files} was set aside, so it is put back now{rest}"));
+        listener.note(&format!(
+            "an earlier search was killed while {files} was set aside, so it is put back now{rest}"
+        ));
     }
-    if has_displaced { fs::remove_file(folder.join(INDEX)) } else { fs::remove_dir_all(folder) }
+    if has_displaced {
+        fs::remove_file(folder.join(INDEX))
+    } else {
+        fs::remove_dir_all(folder)
+    }
 }
 
 /// `mv` crosses file systems, keeps modes and dates, and removes nothing before the copy is whole.
@@ -141,6 +182,8 @@ pub fn tool(command: &mut Command) -> io::Result<()> {
     let output = command.process_group(0).output()?;
     match output.status.success() {
         true => Ok(()),
-        false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
+        false => Err(io::Error::other(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        )),
     }
 }

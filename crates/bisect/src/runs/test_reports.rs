@@ -39,7 +39,10 @@ struct Stamp {
 impl Stamp {
     fn of(file: &Metadata) -> Stamp {
         let content = (file.len(), file.mtime(), file.mtime_nsec());
-        Stamp { content, change: (file.ino(), file.ctime(), file.ctime_nsec()) }
+        Stamp {
+            content,
+            change: (file.ino(), file.ctime(), file.ctime_nsec()),
+        }
     }
 }
 
@@ -51,12 +54,24 @@ impl Listing {
     fn of(root: &Path, most: usize) -> Listing {
         // A build's folder can be a link to a faster disk.
         let is_wanted = |entry: &DirEntry| {
-            let is_skipped = SKIPPED.iter().any(|skipped| entry.path().ends_with(skipped));
-            entry.depth() == 0 || !is_skipped && (!entry.path_is_symlink() || is_output(entry.path()))
+            let is_skipped = SKIPPED
+                .iter()
+                .any(|skipped| entry.path().ends_with(skipped));
+            entry.depth() == 0
+                || !is_skipped && (!entry.path_is_symlink() || is_output(entry.path()))
         };
         let mut files = BTreeMap::new();
-        for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted).take(most).flatten() {
-            let is_xml = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
+        for entry in WalkDir::new(root)
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(is_wanted)
+            .take(most)
+            .flatten()
+        {
+            let is_xml = entry
+                .path()
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
             if (is_xml || entry.depth() == 0)
                 && entry.file_type().is_file()
                 && let Ok(file) = entry.metadata()
@@ -70,9 +85,17 @@ impl Listing {
     /// The reports among the files that have been written since an earlier listing.
     fn reports_since(&self, earlier: &Listing) -> Vec<PathBuf> {
         let old = BTreeSet::from_iter(earlier.0.values().map(|stamp| stamp.content));
-        let is_new = |path, stamp: &Stamp| earlier.0.get(path).map_or(!old.contains(&stamp.content), |it| it != stamp);
+        let is_new = |path, stamp: &Stamp| {
+            earlier
+                .0
+                .get(path)
+                .map_or(!old.contains(&stamp.content), |it| it != stamp)
+        };
         let written = self.0.iter().filter(|(path, stamp)| is_new(*path, stamp));
-        written.map(|(path, _)| path.clone()).filter(|path| is_report(path)).collect()
+        written
+            .map(|(path, _)| path.clone())
+            .filter(|path| is_report(path))
+            .collect()
     }
 }
 
@@ -82,7 +105,9 @@ fn is_output(folder: &Path) -> bool {
 
 fn is_report(path: &Path) -> bool {
     let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(16 << 10).read_to_end(&mut start)).is_ok()
+    File::open(path)
+        .and_then(|file| file.take(16 << 10).read_to_end(&mut start))
+        .is_ok()
         && junit_xml::is_report(&start)
 }
 
@@ -97,7 +122,11 @@ pub struct TestReports {
 
 impl TestReports {
     /// Without a root, it is the working directory.
-    pub fn watch(root: Option<&Path>, most: usize, shelter: &mut Shelter) -> io::Result<TestReports> {
+    pub fn watch(
+        root: Option<&Path>,
+        most: usize,
+        shelter: &mut Shelter,
+    ) -> io::Result<TestReports> {
         let root = path::absolute(root.unwrap_or(Path::new(".")))?;
         let before = Listing::of(&root, most);
         let originals = before.reports_since(&Listing(BTreeMap::new()));
@@ -105,9 +134,17 @@ impl TestReports {
             shelter.admit(original, |kept| copy(original, kept))?;
         }
         // Gradle runs no tests while their last results are in place.
-        let is_gradles = |path: &&PathBuf| path.ancestors().any(|folder| folder.ends_with("build/test-results"));
+        let is_gradles = |path: &&PathBuf| {
+            path.ancestors()
+                .any(|folder| folder.ends_with("build/test-results"))
+        };
         let replaced = originals.iter().filter(is_gradles).cloned().collect();
-        Ok(TestReports { root, most, replaced, before })
+        Ok(TestReports {
+            root,
+            most,
+            replaced,
+            before,
+        })
     }
 
     /// Before a run. Without the last run's reports, a file that is written twice within a tick of the clock counts.
@@ -120,11 +157,24 @@ impl TestReports {
     pub fn read(&mut self) -> io::Result<Vec<TestReport>> {
         let written = self.note_written();
         let read = |path: &PathBuf| {
-            let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-            Ok(TestReport { module: self.module(path), folder, ..junit_xml::parse(&fs::read(path)?) })
+            let folder = path
+                .parent()
+                .and_then(Path::file_name)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
+            Ok(TestReport {
+                module: self.module(path),
+                folder,
+                ..junit_xml::parse(&fs::read(path)?)
+            })
         };
         let folders = BTreeSet::from_iter(written.iter().filter_map(|path| path.parent()));
-        written.iter().filter(|path| !is_repetition(path, &folders)).map(read).collect()
+        written
+            .iter()
+            .filter(|path| !is_repetition(path, &folders))
+            .map(read)
+            .collect()
     }
 
     fn note_written(&mut self) -> Vec<PathBuf> {
@@ -136,11 +186,19 @@ impl TestReports {
     /// The folder that holds `target` or `build`, or else the one that holds the folder of the reports.
     fn module(&self, report: &Path) -> String {
         let here = env::current_dir().unwrap_or_default();
-        let inside = report.strip_prefix(here).or_else(|_| report.strip_prefix(&self.root)).unwrap_or(report);
-        let is_test_ngs = inside.parent().is_some_and(|folder| folder.ends_with("junitreports"));
+        let inside = report
+            .strip_prefix(here)
+            .or_else(|_| report.strip_prefix(&self.root))
+            .unwrap_or(report);
+        let is_test_ngs = inside
+            .parent()
+            .is_some_and(|folder| folder.ends_with("junitreports"));
         let output = inside.ancestors().find(|folder| is_output(folder));
         let output = output.or_else(|| inside.ancestors().nth(1 + usize::from(is_test_ngs)));
-        output.and_then(Path::parent).map(|module| module.display().to_string()).unwrap_or_default()
+        output
+            .and_then(Path::parent)
+            .map(|module| module.display().to_string())
+            .unwrap_or_default()
     }
 
     /// What the runs wrote goes, since it is of seeded runs of a few tests.
@@ -168,7 +226,10 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 
 /// TestNG reports each test in `junitreports` and again in a folder for its suite, both below Surefire's own report.
 fn is_repetition(report: &Path, folders: &BTreeSet<&Path>) -> bool {
-    let Some((folder, above)) = report.parent().and_then(|folder| Some((folder, folder.parent()?))) else {
+    let Some((folder, above)) = report
+        .parent()
+        .and_then(|folder| Some((folder, folder.parent()?)))
+    else {
         return false;
     };
     let by_class = above.join("junitreports");

@@ -32,7 +32,11 @@ pub fn minimal<T: Clone, E>(
     let mut index = 0;
     while needed.len() > 1 && index < needed.len() {
         let fewer = [&needed[..index], &needed[index + 1..]].concat();
-        (needed, index) = if holds(&fewer)? { (fewer, 0) } else { (needed, index + 1) };
+        (needed, index) = if holds(&fewer)? {
+            (fewer, 0)
+        } else {
+            (needed, index + 1)
+        };
     }
     Ok(Some(needed))
 }

@@ -17,11 +17,17 @@ pub struct Seeding {
 
 impl Seeding {
     pub fn of(seed: i64) -> Seeding {
-        Seeding { seed, others: BTreeMap::new() }
+        Seeding {
+            seed,
+            others: BTreeMap::new(),
+        }
     }
 
     pub fn mixed(seed: i64, other: i64, groups: &[String]) -> Seeding {
-        Seeding { seed, others: groups.iter().map(|group| (group.clone(), other)).collect() }
+        Seeding {
+            seed,
+            others: groups.iter().map(|group| (group.clone(), other)).collect(),
+        }
     }
 }
 
@@ -30,7 +36,8 @@ pub fn unlikeliness(group: &str) -> (bool, bool) {
     match Group::parse(group) {
         Group::Salt => (false, true),
         group => {
-            let is_foreign = class_name::is_of_jdk(group.class()) || roles::is_tooling(group.class());
+            let is_foreign =
+                class_name::is_of_jdk(group.class()) || roles::is_tooling(group.class());
             (is_foreign, !matches!(group, Group::Instances(_)))
         }
     }

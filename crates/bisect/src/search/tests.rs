@@ -29,9 +29,18 @@ impl<F: Fn(u32, &dyn Fn(usize) -> bool) -> bool> Subject for Simulated<F> {
 
     fn run(&mut self, seeding: &Seeding, _: Step) -> Result<Seen<bool>, Infallible> {
         self.runs += 1;
-        let failed = (self.fails)(self.runs, &|class| *seeding.others.get(&name(class)).unwrap_or(&seeding.seed) != 0);
-        let groups = (0..self.classes).filter(|&class| (self.reports)(class, failed)).map(name).collect();
-        Ok(Seen { result: failed, badness: failed.into(), groups })
+        let failed = (self.fails)(self.runs, &|class| {
+            *seeding.others.get(&name(class)).unwrap_or(&seeding.seed) != 0
+        });
+        let groups = (0..self.classes)
+            .filter(|&class| (self.reports)(class, failed))
+            .map(name)
+            .collect();
+        Ok(Seen {
+            result: failed,
+            badness: failed.into(),
+            groups,
+        })
     }
 }
 
@@ -40,12 +49,20 @@ fn simulate(
     reports: fn(usize, bool) -> bool,
     fails: impl Fn(u32, &dyn Fn(usize) -> bool) -> bool,
 ) -> (Verdict<bool>, u32) {
-    let mut command = Simulated { classes, runs: 0, fails, reports };
+    let mut command = Simulated {
+        classes,
+        runs: 0,
+        fails,
+        reports,
+    };
     let Ok(verdict) = search(&mut command, 0, &Vec::from_iter(1..=20));
     (verdict, command.runs)
 }
 
-fn dependence(classes: usize, fails: impl Fn(&dyn Fn(usize) -> bool) -> bool) -> (Dependence<bool>, u32) {
+fn dependence(
+    classes: usize,
+    fails: impl Fn(&dyn Fn(usize) -> bool) -> bool,
+) -> (Dependence<bool>, u32) {
     match simulate(classes, |_, _| true, |_, changed| fails(changed)) {
         (Verdict::Dependent(dependence), runs) => (dependence, runs),
         other => panic!("{other:?}"),
@@ -54,7 +71,8 @@ fn dependence(classes: usize, fails: impl Fn(&dyn Fn(usize) -> bool) -> bool) ->
 
 fn two_of_many() -> impl Strategy<Value = (usize, usize, usize)> {
     (2..600usize).prop_flat_map(|classes| {
-        prop::sample::subsequence(Vec::from_iter(0..classes), 2).prop_map(move |two| (classes, two[0], two[1]))
+        prop::sample::subsequence(Vec::from_iter(0..classes), 2)
+            .prop_map(move |two| (classes, two[0], two[1]))
     })
 }
 
@@ -105,18 +123,27 @@ proptest! {
 
 #[test]
 fn agreeing_seeds_are_all_tried() {
-    assert_eq!(simulate(9, |_, _| true, |_, _| false), (Verdict::Independent(false), 22));
+    assert_eq!(
+        simulate(9, |_, _| true, |_, _| false),
+        (Verdict::Independent(false), 22)
+    );
 }
 
 #[test]
 fn the_failing_seed_is_the_one_to_replay() {
     let (found, _) = dependence(9, |changed| !changed(4));
-    assert_eq!((found.good_seed, found.bad_seed, found.results), (1, 0, [false, true]));
+    assert_eq!(
+        (found.good_seed, found.bad_seed, found.results),
+        (1, 0, [false, true])
+    );
 }
 
 #[test]
 fn a_group_that_only_one_seed_meets_is_a_suspect() {
-    let only_in: [fn(usize, bool) -> bool; 2] = [|class, bad| class != 4 || bad, |class, bad| class != 4 || !bad];
+    let only_in: [fn(usize, bool) -> bool; 2] = [
+        |class, bad| class != 4 || bad,
+        |class, bad| class != 4 || !bad,
+    ];
     for reports in only_in {
         let (verdict, _) = simulate(9, reports, |_, changed| changed(4));
         assert!(matches!(verdict, Verdict::Dependent(found) if found.culprits == [name(4)]));
@@ -135,14 +162,22 @@ fn nobody_is_blamed_for_an_unreported_group_or_a_crowd() {
 
 #[test]
 fn a_flaky_command_is_all_but_never_blamed() {
-    let is_blamed =
-        |fails: &dyn Fn(u32) -> bool| matches!(simulate(20, |_, _| true, |run, _| fails(run)).0, Verdict::Dependent(_));
+    let is_blamed = |fails: &dyn Fn(u32) -> bool| {
+        matches!(
+            simulate(20, |_, _| true, |run, _| fails(run)).0,
+            Verdict::Dependent(_)
+        )
+    };
     for period in 2..12 {
         for phase in 0..period {
             assert!(!is_blamed(&|run| run % period == phase), "{period} {phase}");
-            assert!(!is_blamed(&|run| (run + phase) / period % 2 == 0), "{period} {phase}");
+            assert!(
+                !is_blamed(&|run| (run + phase) / period % 2 == 0),
+                "{period} {phase}"
+            );
         }
     }
-    let coins = (0..2000u64).filter(|coin| is_blamed(&|run| mix(mix(*coin) + u64::from(run)).is_multiple_of(2)));
+    let coins = (0..2000u64)
+        .filter(|coin| is_blamed(&|run| mix(mix(*coin) + u64::from(run)).is_multiple_of(2)));
     assert!(coins.count() <= 4);
 }

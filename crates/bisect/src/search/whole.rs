@@ -59,8 +59,16 @@ pub struct Dependence<R> {
 }
 
 /// Runs the first seed twice, and then the others until one gives another result.
-pub fn search<C: Subject>(command: &mut C, first: i64, others: &[i64]) -> Result<Verdict<C::Result>, C::Error> {
-    let mut search = Bisection { command, seen: HashMap::new(), groups: BTreeSet::new() };
+pub fn search<C: Subject>(
+    command: &mut C,
+    first: i64,
+    others: &[i64],
+) -> Result<Verdict<C::Result>, C::Error> {
+    let mut search = Bisection {
+        command,
+        seen: HashMap::new(),
+        groups: BTreeSet::new(),
+    };
     match search.decide(first, others) {
         Ok(verdict) => Ok(verdict),
         Err(Exit::Unstable(results)) => Ok(Verdict::Unstable(results)),
@@ -100,24 +108,52 @@ impl<C: Subject> Bisection<'_, C> {
 
         let mut suspects: Vec<String> = self.groups.iter().cloned().collect();
         suspects.sort_by_cached_key(|group| unlikeliness(group));
-        let mut differs =
-            |groups: &[String]| Ok(self.recall(Seeding::mixed(good_seed, bad_seed, groups), Step::Narrow)? != good);
+        let mut differs = |groups: &[String]| {
+            Ok(self.recall(Seeding::mixed(good_seed, bad_seed, groups), Step::Narrow)? != good)
+        };
         // A JVM that was killed has not told its groups, so those that are known may not suffice.
-        let culprits = if differs(&suspects)? { minimal(&suspects, differs)?.unwrap_or_default() } else { Vec::new() };
+        let culprits = if differs(&suspects)? {
+            minimal(&suspects, differs)?.unwrap_or_default()
+        } else {
+            Vec::new()
+        };
 
         let is_named = !culprits.is_empty();
-        let is_partial = is_named && self.run(Seeding::mixed(bad_seed, good_seed, &culprits), Step::Narrow)? != good;
-        let changed = if is_named { Seeding::mixed(good_seed, bad_seed, &culprits) } else { Seeding::of(bad_seed) };
+        let is_partial = is_named
+            && self.run(Seeding::mixed(bad_seed, good_seed, &culprits), Step::Narrow)? != good;
+        let changed = if is_named {
+            Seeding::mixed(good_seed, bad_seed, &culprits)
+        } else {
+            Seeding::of(bad_seed)
+        };
         let results = [good, self.recall(changed.clone(), Step::Confirm)?];
         for is_changed in CONFIRMATION {
-            self.run(if is_changed { changed.clone() } else { Seeding::of(good_seed) }, Step::Confirm)?;
+            self.run(
+                if is_changed {
+                    changed.clone()
+                } else {
+                    Seeding::of(good_seed)
+                },
+                Step::Confirm,
+            )?;
         }
-        Ok(Dependence { good_seed, bad_seed, culprits, changed, results, is_partial })
+        Ok(Dependence {
+            good_seed,
+            bad_seed,
+            culprits,
+            changed,
+            results,
+            is_partial,
+        })
     }
 
     /// Ends the search if the same seeding gave another result before.
     fn run(&mut self, seeding: Seeding, step: Step) -> Result<C::Result, Exit<C>> {
-        let Seen { result, badness, groups } = self.command.run(&seeding, step).map_err(Exit::Failed)?;
+        let Seen {
+            result,
+            badness,
+            groups,
+        } = self.command.run(&seeding, step).map_err(Exit::Failed)?;
         self.groups.extend(groups);
         match self.seen.insert(seeding, (result, badness)) {
             Some((earlier, _)) if earlier != result => Err(Exit::Unstable([earlier, result])),

@@ -35,18 +35,33 @@ impl Doubts {
     /// Checks a run of the whole suite. `tests` has each test with the number of its report.
     pub fn check(&mut self, seed: i64, ended: &Ended, log: BuildLog, tests: &[(Test, usize)]) {
         let reports = &ended.record.reports;
-        let is_cut_off =
-            ended.status().is_none() || ended.record.silent_jvms > 0 || reports.iter().any(|it| !it.is_whole);
+        let is_cut_off = ended.status().is_none()
+            || ended.record.silent_jvms > 0
+            || reports.iter().any(|it| !it.is_whole);
         if is_cut_off || log.ended_early {
             self.unfinished.insert(seed);
         }
         let reported = audit::reported_failures(reports);
         let is_uncounted = log.failures <= reported;
         if !is_uncounted || ended.badness() > 0 && reported == 0 && !is_cut_off {
-            let is_named =
-                Vec::from_iter(reports.iter().map(|it| it.names().any(|name| log.failed_classes.contains(name))));
-            let tests = tests.iter().filter(|(_, report)| is_named[*report]).map(|(test, _)| *test).collect();
-            self.unreported.insert(seed, Unreported { classes: log.failed_classes, tests, is_uncounted });
+            let is_named = Vec::from_iter(
+                reports
+                    .iter()
+                    .map(|it| it.names().any(|name| log.failed_classes.contains(name))),
+            );
+            let tests = tests
+                .iter()
+                .filter(|(_, report)| is_named[*report])
+                .map(|(test, _)| *test)
+                .collect();
+            self.unreported.insert(
+                seed,
+                Unreported {
+                    classes: log.failed_classes,
+                    tests,
+                    is_uncounted,
+                },
+            );
         }
     }
 
@@ -65,7 +80,9 @@ impl Doubts {
     }
 
     pub fn may_have_failed(&self, test: Test) -> bool {
-        self.unreported.values().any(|it| it.classes.is_empty() || it.tests.contains(&test))
+        self.unreported
+            .values()
+            .any(|it| it.classes.is_empty() || it.tests.contains(&test))
     }
 
     /// Whether the failures that no report shows come with some seeds and not with others.
@@ -74,7 +91,13 @@ impl Doubts {
     }
 
     pub fn remarks(&self, request: &Request, roster: &Roster) -> Vec<Remark> {
-        let replay = |seed: i64| Keying { shuffle: request.shuffle, by_test: true }.replay(seed, &request.command);
+        let replay = |seed: i64| {
+            Keying {
+                shuffle: request.shuffle,
+                by_test: true,
+            }
+            .replay(seed, &request.command)
+        };
         let mut remarks = Vec::new();
         if let Some((&seed, first)) = self.unreported.first_key_value() {
             let classes = first.classes.iter().cloned().collect();
@@ -84,15 +107,29 @@ impl Doubts {
                 replay: replay(seed),
             });
         }
-        let unseeded =
-            Vec::from_iter(self.unseeded.iter().map(|&test| &roster.entries[test]).filter(|it| !it.is_set_up));
+        let unseeded = Vec::from_iter(
+            self.unseeded
+                .iter()
+                .map(|&test| &roster.entries[test])
+                .filter(|it| !it.is_set_up),
+        );
         if !unseeded.is_empty() {
-            let modules = BTreeSet::from_iter(unseeded.iter().map(|it| it.module.clone()).filter(|it| !it.is_empty()));
-            remarks
-                .push(Remark::UnseededTests { tests: unseeded.len() as u64, modules: modules.into_iter().collect() });
+            let modules = BTreeSet::from_iter(
+                unseeded
+                    .iter()
+                    .map(|it| it.module.clone())
+                    .filter(|it| !it.is_empty()),
+            );
+            remarks.push(Remark::UnseededTests {
+                tests: unseeded.len() as u64,
+                modules: modules.into_iter().collect(),
+            });
         }
         if let Some(&seed) = self.unfinished.first() {
-            remarks.push(Remark::Unfinished { seeds: self.unfinished.len() as u64, replay: replay(seed) });
+            remarks.push(Remark::Unfinished {
+                seeds: self.unfinished.len() as u64,
+                replay: replay(seed),
+            });
         }
         remarks
     }

@@ -43,14 +43,21 @@ impl Explanations {
         self.lines.extend(confirm_lines(runs, sweep, &dependent)?);
         for (number, (test, cause)) in dependent.iter().enumerate() {
             let progress = format!("{} of {}", number + 1, dependent.len());
-            self.replays.insert(*test, find_replay(runs, *test, &cause.bad_seeds, &progress)?);
+            self.replays.insert(
+                *test,
+                find_replay(runs, *test, &cause.bad_seeds, &progress)?,
+            );
         }
         Ok(())
     }
 }
 
 /// The first trace saw only what the application's own code does.
-fn record_unseen_culprits(runs: &mut SuiteRuns, sweep: &Sweep, dependent: &[(Test, Cause)]) -> Result<(), Halt> {
+fn record_unseen_culprits(
+    runs: &mut SuiteRuns,
+    sweep: &Sweep,
+    dependent: &[(Test, Cause)],
+) -> Result<(), Halt> {
     let mut unseen = BTreeSet::new();
     for (test, cause) in dependent {
         let seen = runs.trace.suspects(&Viewpoint::of(&runs.roster, *test));
@@ -61,7 +68,9 @@ fn record_unseen_culprits(runs: &mut SuiteRuns, sweep: &Sweep, dependent: &[(Tes
     if unseen.is_empty() {
         return Ok(());
     }
-    let users = dependent.iter().filter(|(_, cause)| cause.culprits.iter().any(|it| unseen.contains(it)));
+    let users = dependent
+        .iter()
+        .filter(|(_, cause)| cause.culprits.iter().any(|it| unseen.contains(it)));
     let users = Vec::from_iter(users.map(|(test, _)| *test));
     runs.record(&users, sweep.seed_to_trace(&users), Vec::from_iter(unseen))
 }
@@ -73,49 +82,93 @@ fn confirm_lines(
 ) -> Result<Vec<(Test, Vec<String>)>, Halt> {
     let (mut tests, mut searches) = (Vec::new(), Vec::new());
     for (test, cause) in dependent.iter().filter(|(_, cause)| cause.ignores_the_rest) {
-        let candidates = runs.trace.walking_lines(&cause.culprits, &Viewpoint::of(&runs.roster, *test));
-        let held = runs.suspects_of(*test).into_iter().chain(cause.culprits.iter().cloned());
-        searches.push(LineSearch::new(held.map(|group| (group, cause.good_seed)).collect(), candidates));
+        let candidates = runs
+            .trace
+            .walking_lines(&cause.culprits, &Viewpoint::of(&runs.roster, *test));
+        let held = runs
+            .suspects_of(*test)
+            .into_iter()
+            .chain(cause.culprits.iter().cloned());
+        searches.push(LineSearch::new(
+            held.map(|group| (group, cause.good_seed)).collect(),
+            candidates,
+        ));
         tests.push(*test);
     }
     let confirmed = lines::confirm(searches, OWN_ORDER, |seeding, numbers| {
         let asked = Vec::from_iter(numbers.iter().map(|&number| tests[number]));
         let mut job = runs.job(Some(seeding), "varying single lines".to_owned());
-        job.keying.shuffle = job.keying.shuffle.and(Shuffle { maps: true, ..Shuffle::NONE });
+        job.keying.shuffle = job.keying.shuffle.and(Shuffle {
+            maps: true,
+            ..Shuffle::NONE
+        });
         let endings = runs.run_some(&asked, job)?.endings;
-        Ok::<_, Halt>(asked.iter().map(|test| endings.get(test).is_some_and(|&it| sweep.is_bad(*test, it))).collect())
+        Ok::<_, Halt>(
+            asked
+                .iter()
+                .map(|test| endings.get(test).is_some_and(|&it| sweep.is_bad(*test, it)))
+                .collect(),
+        )
     })?;
     Ok(tests.into_iter().zip(confirmed).collect())
 }
 
 /// The narrowest command under which the test is seen to fail as it did in its suite.
-fn find_replay(runs: &mut SuiteRuns, test: Test, bad_seeds: &[i64], progress: &str) -> Result<Replay, Halt> {
+fn find_replay(
+    runs: &mut SuiteRuns,
+    test: Test,
+    bad_seeds: &[i64],
+    progress: &str,
+) -> Result<Replay, Halt> {
     let entry = runs.roster.entries[test].clone();
     let grains = [Grain::Invocation, Grain::Method, Grain::Class];
-    let mut commands = Vec::from_iter(grains.into_iter().filter_map(|grain| runs.only(&[(&entry, grain)])));
+    let mut commands = Vec::from_iter(
+        grains
+            .into_iter()
+            .filter_map(|grain| runs.only(&[(&entry, grain)])),
+    );
     commands.dedup();
     for words in &commands {
         let mut forgiven = None;
         for &seed in bad_seeds.iter().take(REPLAY_SEEDS) {
             let purpose = format!("replaying {} under seed {seed} ({progress})", title(&entry));
-            let seen = runs.observe(Job::new(words, Some(&Seeding::of(seed)), runs.keying, purpose))?;
+            let seen = runs.observe(Job::new(
+                words,
+                Some(&Seeding::of(seed)),
+                runs.keying,
+                purpose,
+            ))?;
             // Alone, a test is the first of its name.
-            let Some(alone) =
-                [test, runs.roster.first_namesake(test)].into_iter().find(|it| seen.endings.contains_key(it))
+            let Some(alone) = [test, runs.roster.first_namesake(test)]
+                .into_iter()
+                .find(|it| seen.endings.contains_key(it))
             else {
                 break;
             };
-            let Some(&(_, kind)) = seen.failures.iter().find(|(failed, _)| *failed == alone) else { continue };
+            let Some(&(_, kind)) = seen.failures.iter().find(|(failed, _)| *failed == alone) else {
+                continue;
+            };
             if !runs.whole_failures.contains(&(test, kind)) {
                 break;
             }
             let command = runs.keying.replay(seed, words);
             if seen.ended.badness() == 0 {
-                forgiven.get_or_insert(Replay { command, remark: Some(Remark::FailureIsForgiven) });
+                forgiven.get_or_insert(Replay {
+                    command,
+                    remark: Some(Remark::FailureIsForgiven),
+                });
                 continue;
             }
-            let others = seen.endings.keys().filter(|&&it| it != alone && !runs.roster.entries[it].is_set_up).count();
-            let remark = if others > 0 { Some(Remark::ReplayRunsOthers(others as u64)) } else { None };
+            let others = seen
+                .endings
+                .keys()
+                .filter(|&&it| it != alone && !runs.roster.entries[it].is_set_up)
+                .count();
+            let remark = if others > 0 {
+                Some(Remark::ReplayRunsOthers(others as u64))
+            } else {
+                None
+            };
             return Ok(Replay { command, remark });
         }
         if let Some(replay) = forgiven {
@@ -123,6 +176,15 @@ fn find_replay(runs: &mut SuiteRuns, test: Test, bad_seeds: &[i64], progress: &s
         }
     }
     // The sweep has seen this one fail.
-    let remark = if commands.is_empty() { Remark::CannotRunAlone } else { Remark::PassesAlone };
-    Ok(Replay { command: runs.keying.replay(bad_seeds[0], &runs.runner.request.command), remark: Some(remark) })
+    let remark = if commands.is_empty() {
+        Remark::CannotRunAlone
+    } else {
+        Remark::PassesAlone
+    };
+    Ok(Replay {
+        command: runs
+            .keying
+            .replay(bad_seeds[0], &runs.runner.request.command),
+        remark: Some(remark),
+    })
 }

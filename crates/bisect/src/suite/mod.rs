@@ -37,8 +37,17 @@ pub fn examine(runner: &mut Runner, compare: &Compare) -> Result<Examined, Error
     runs.doubts.settle(&sweeps.first);
     report.tests = verdicts::of_tests(&sweeps, &runs, &explanations);
     sum_up(&mut report);
-    let count = |outcome| report.tests.iter().filter(|test| test.outcome == outcome).count() as u64;
-    let (passed, undecided) = (count(TestOutcome::Independent), count(TestOutcome::Undecided));
+    let count = |outcome| {
+        report
+            .tests
+            .iter()
+            .filter(|test| test.outcome == outcome)
+            .count() as u64
+    };
+    let (passed, undecided) = (
+        count(TestOutcome::Independent),
+        count(TestOutcome::Undecided),
+    );
     if let Some(stop) = runs.runner.why_stopped() {
         leave_open(&mut report, stop);
     } else if !is_finished && undecided > 0 {
@@ -52,23 +61,42 @@ pub fn examine(runner: &mut Runner, compare: &Compare) -> Result<Examined, Error
     } else if passed == 0 && report.outcome == BisectOutcome::Independent {
         leave_open(&mut report, Remark::NoTestPassed);
     }
-    if is_finished && report.culprits.iter().any(|it| it.stacks.is_empty() || !runs.has_every_stack) {
+    if is_finished
+        && report
+            .culprits
+            .iter()
+            .any(|it| it.stacks.is_empty() || !runs.has_every_stack)
+    {
         report.notes.push(Remark::MissingReads.into());
     }
-    report.notes.extend(runs.remarks.iter().cloned().map(String::from));
-    let hides_failures = report.outcome == BisectOutcome::Undecided && runs.doubts.has_failures_by_seed(&sweeps.first);
-    Ok(Examined { report, hides_failures })
+    report
+        .notes
+        .extend(runs.remarks.iter().cloned().map(String::from));
+    let hides_failures = report.outcome == BisectOutcome::Undecided
+        && runs.doubts.has_failures_by_seed(&sweeps.first);
+    Ok(Examined {
+        report,
+        hides_failures,
+    })
 }
 
-fn search(runs: &mut SuiteRuns, sweeps: &mut Sweeps, explanations: &mut Explanations) -> Result<(), Halt> {
+fn search(
+    runs: &mut SuiteRuns,
+    sweeps: &mut Sweeps,
+    explanations: &mut Explanations,
+) -> Result<(), Halt> {
     let request = runs.runner.request;
     sweeps.first.run(runs, &request.own_seeds(), None)?;
     let failed = sweeps.first.failed();
-    runs.runner.say(verdicts::listing(&sweeps.first, &runs.roster, &failed));
+    runs.runner
+        .say(verdicts::listing(&sweeps.first, &runs.roster, &failed));
     // A shard's few seeds can all be bad ones, and a latent order hides whether today's JVMs fail a test too.
-    let lacks_a_good_seed =
-        request.shard.is_some() && failed.iter().any(|&test| sweeps.first.finding(test) == Finding::Failing);
-    let needs_real_sweep = !failed.is_empty() && (request.shuffle.has_latent() || lacks_a_good_seed);
+    let lacks_a_good_seed = request.shard.is_some()
+        && failed
+            .iter()
+            .any(|&test| sweeps.first.finding(test) == Finding::Failing);
+    let needs_real_sweep =
+        !failed.is_empty() && (request.shuffle.has_latent() || lacks_a_good_seed);
     sweeps.pending.clone_from(&failed);
     if !request.explains {
         return Err(Halt::Stopped);
@@ -84,12 +112,16 @@ fn search(runs: &mut SuiteRuns, sweeps: &mut Sweeps, explanations: &mut Explanat
         seeds.push(OWN_ORDER);
     }
     sweeps.real.run(runs, &seeds, Some(&failed))?;
-    sweeps.pending.retain(|&test| sweeps.real.finding(test) == Finding::Independent);
+    sweeps
+        .pending
+        .retain(|&test| sweeps.real.finding(test) == Finding::Independent);
     explanations.explain(runs, &mut sweeps.real)?;
 
     // These failed in the first sweep, and under no order that today's JVMs give.
     if request.shuffle.has_latent() && !sweeps.pending.is_empty() {
-        sweeps.pending.retain(|&test| sweeps.real.finding(test) == Finding::Independent);
+        sweeps
+            .pending
+            .retain(|&test| sweeps.real.finding(test) == Finding::Independent);
         runs.keying.shuffle = request.shuffle;
         sweeps.latent = sweeps.first.of_latent(&sweeps.pending);
         explanations.explain(runs, &mut sweeps.latent)?;

@@ -71,9 +71,24 @@ pub struct Observed {
 }
 
 pub fn first_job(request: &Request) -> Job {
-    let (seeds, keying) = (request.own_seeds(), Keying { shuffle: request.shuffle, by_test: true });
-    let job = Job::new(&request.command, Some(&Seeding::of(seeds[0])), keying, trying(seeds[0], 1, seeds.len()));
-    Job { keeps_going: true, forgives: build_tool::is_audible_maven(&request.command), ..job }
+    let (seeds, keying) = (
+        request.own_seeds(),
+        Keying {
+            shuffle: request.shuffle,
+            by_test: true,
+        },
+    );
+    let job = Job::new(
+        &request.command,
+        Some(&Seeding::of(seeds[0])),
+        keying,
+        trying(seeds[0], 1, seeds.len()),
+    );
+    Job {
+        keeps_going: true,
+        forgives: build_tool::is_audible_maven(&request.command),
+        ..job
+    }
 }
 
 fn trying(seed: i64, number: usize, of: usize) -> String {
@@ -86,9 +101,15 @@ pub fn title(entry: &Entry) -> String {
 
 impl<'r, 'a> SuiteRuns<'r, 'a> {
     pub fn new(runner: &'r mut Runner<'a>) -> SuiteRuns<'r, 'a> {
-        let Job { keying, forgives, .. } = first_job(runner.request);
+        let Job {
+            keying, forgives, ..
+        } = first_job(runner.request);
         SuiteRuns {
-            reuse: if build_tool::cleans(&runner.request.command) { Reuse::Untested } else { Reuse::Works },
+            reuse: if build_tool::cleans(&runner.request.command) {
+                Reuse::Untested
+            } else {
+                Reuse::Works
+            },
             runner,
             keying,
             roster: Roster::default(),
@@ -107,7 +128,12 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
     /// A run of the whole suite.
     pub fn job(&self, seeding: Option<&Seeding>, purpose: String) -> Job {
         let job = Job::new(&self.runner.request.command, seeding, self.keying, purpose);
-        Job { keeps_going: true, forgives: self.forgives, may_reuse_build: self.reuse != Reuse::Fails, ..job }
+        Job {
+            keeps_going: true,
+            forgives: self.forgives,
+            may_reuse_build: self.reuse != Reuse::Fails,
+            ..job
+        }
     }
 
     fn remark(&mut self, remark: Remark) {
@@ -119,13 +145,20 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
     pub fn observe(&mut self, job: Job) -> Result<Observed, Halt> {
         let is_seeded = job.seeding.is_some();
         let ended = self.runner.run(job)?;
-        let (reports, jvms) = (&ended.record.reports, Vec::from_iter(ended.record.jvms.iter().map(Jvm::seeded)));
+        let (reports, jvms) = (
+            &ended.record.reports,
+            Vec::from_iter(ended.record.jvms.iter().map(Jvm::seeded)),
+        );
         let mut cases = self.roster.identify(reports);
         let has_cases = !cases.is_empty();
         if is_seeded {
             let had_seed = audit::had_seed(reports, &jvms, |name| self.sources.has_class(name));
-            let unseeded =
-                HashSet::<_>::from_iter(cases.iter().filter(|(_, report, _)| !had_seed[*report]).map(|it| it.0));
+            let unseeded = HashSet::<_>::from_iter(
+                cases
+                    .iter()
+                    .filter(|(_, report, _)| !had_seed[*report])
+                    .map(|it| it.0),
+            );
             for (test, ..) in cases.iter().filter(|(test, ..)| !unseeded.contains(test)) {
                 self.doubts.seeded.insert(*test);
             }
@@ -144,11 +177,23 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
         }
         let failures = cases
             .iter()
-            .filter_map(|(test, _, case)| Some((*test, roster::kind_of((*case)?.failure.as_ref()?))))
+            .filter_map(|(test, _, case)| {
+                Some((*test, roster::kind_of((*case)?.failure.as_ref()?)))
+            })
             .collect();
-        let (endings, places) =
-            (roster::endings_of(&cases), cases.iter().map(|(test, report, _)| (*test, *report)).collect());
-        Ok(Observed { ended, endings, failures, places })
+        let (endings, places) = (
+            roster::endings_of(&cases),
+            cases
+                .iter()
+                .map(|(test, report, _)| (*test, *report))
+                .collect(),
+        );
+        Ok(Observed {
+            ended,
+            endings,
+            failures,
+            places,
+        })
     }
 
     fn why_no_tests(&self, ended: &Ended, has_unseeded: bool) -> Error {
@@ -178,7 +223,8 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
             .any(|jvm| jvm.is_build_tool() && !jvm.main.iter().any(|it| it.contains("gradle")));
         if !self.forgives && has_maven && !seen.failures.is_empty() {
             self.forgives = true;
-            seen = self.observe(self.job(Some(seeding), format!("{purpose}, past the failed module")))?;
+            seen = self
+                .observe(self.job(Some(seeding), format!("{purpose}, past the failed module")))?;
         }
         let is_new = |failure: &(Test, u64)| !self.whole_failures.contains(failure);
         if self.reuse == Reuse::Untested && !is_first && seen.failures.iter().any(is_new) {
@@ -187,14 +233,19 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
                 ..self.job(Some(seeding), format!("{purpose}, after cleaning"))
             })?;
             self.reuse = Reuse::Works;
-            if seen.failures.iter().any(|failure| !clean.failures.contains(failure)) {
+            if seen
+                .failures
+                .iter()
+                .any(|failure| !clean.failures.contains(failure))
+            {
                 self.reuse = Reuse::Fails;
                 self.remark(Remark::NeedsClean);
             }
             seen = clean;
         }
         let log = BuildLog::read(content::printed(seen.ended.folder.path())?);
-        self.doubts.check(seeding.seed, &seen.ended, log, &seen.places);
+        self.doubts
+            .check(seeding.seed, &seen.ended, log, &seen.places);
         Ok(seen)
     }
 
@@ -203,40 +254,77 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
         if self.narrowing == Narrowing::ChangesFailures {
             return None;
         }
-        let has_modules = self.roster.entries.iter().any(|entry| !entry.module.is_empty());
+        let has_modules = self
+            .roster
+            .entries
+            .iter()
+            .any(|entry| !entry.module.is_empty());
         selection::only(&self.runner.request.command, tests, has_modules)
     }
 
     fn narrowed(&self, tests: &[Test]) -> Option<Vec<OsString>> {
         // Namesakes are told apart by their order, which holds only while they all run.
-        let shared = self.roster.entries.iter().filter(|entry| entry.namesakes > 0).map(|entry| &entry.class);
+        let shared = self
+            .roster
+            .entries
+            .iter()
+            .filter(|entry| entry.namesakes > 0)
+            .map(|entry| &entry.class);
         let shared = HashSet::<_>::from_iter(shared);
         let entries = tests.iter().map(|&test| &self.roster.entries[test]);
-        let selected = entries.map(|it| (it, if shared.contains(&it.class) { Grain::Class } else { Grain::Method }));
-        self.only(&Vec::from_iter(selected)).filter(|_| self.narrowing == Narrowing::Works)
+        let selected = entries.map(|it| {
+            (
+                it,
+                if shared.contains(&it.class) {
+                    Grain::Class
+                } else {
+                    Grain::Method
+                },
+            )
+        });
+        self.only(&Vec::from_iter(selected))
+            .filter(|_| self.narrowing == Narrowing::Works)
     }
 
     /// Runs at least these tests. A build's own settings can override a selection or be lost by it, so a narrowed run
     /// that does what no whole run has done is checked against a whole one.
     pub fn run_some(&mut self, tests: &[Test], whole: Job) -> Result<Observed, Halt> {
-        let Some(words) = self.narrowed(tests) else { return self.observe(whole) };
-        let narrowed = self.observe(Job { words, ..whole.clone() })?;
-        if whole.seeding.as_ref().is_none_or(|seeding| !seeding.others.is_empty()) {
+        let Some(words) = self.narrowed(tests) else {
+            return self.observe(whole);
+        };
+        let narrowed = self.observe(Job {
+            words,
+            ..whole.clone()
+        })?;
+        if whole
+            .seeding
+            .as_ref()
+            .is_none_or(|seeding| !seeding.others.is_empty())
+        {
             return Ok(narrowed);
         }
-        let has_run =
-            |seen: &Observed, test: &Test| seen.endings.get(test).is_some_and(|ending| *ending != Ending::Skipped);
+        let has_run = |seen: &Observed, test: &Test| {
+            seen.endings
+                .get(test)
+                .is_some_and(|ending| *ending != Ending::Skipped)
+        };
         let lost = Vec::from_iter(tests.iter().filter(|test| !has_run(&narrowed, test)));
         let mut strange = narrowed.failures.clone();
-        strange.retain(|failure| tests.contains(&failure.0) && !self.whole_failures.contains(failure));
+        strange
+            .retain(|failure| tests.contains(&failure.0) && !self.whole_failures.contains(failure));
         if lost.is_empty() && strange.is_empty() {
             return Ok(narrowed);
         }
         let seen = self.observe(whole)?;
         self.whole_failures.extend(&seen.failures);
-        if let Some((test, _)) = strange.iter().find(|failure| !seen.failures.contains(failure)) {
+        if let Some((test, _)) = strange
+            .iter()
+            .find(|failure| !seen.failures.contains(failure))
+        {
             self.narrowing = Narrowing::ChangesFailures;
-            self.remark(Remark::NarrowingChangesFailure { test: title(&self.roster.entries[*test]) });
+            self.remark(Remark::NarrowingChangesFailure {
+                test: title(&self.roster.entries[*test]),
+            });
         } else if lost.iter().any(|test| has_run(&seen, test)) {
             self.narrowing = Narrowing::LosesTests;
             self.remark(Remark::NarrowingLosesTests);
@@ -246,8 +334,14 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
 
     /// Records the reads of these groups by these tests, in place of any earlier record of them.
     pub fn record(&mut self, tests: &[Test], seed: i64, reads: Vec<String>) -> Result<(), Halt> {
-        let purpose = format!("recording what {} read", counted(tests.len() as u64, "test"));
-        let job = Job { reads: reads.clone(), ..self.job(Some(&Seeding::of(seed)), purpose) };
+        let purpose = format!(
+            "recording what {} read",
+            counted(tests.len() as u64, "test")
+        );
+        let job = Job {
+            reads: reads.clone(),
+            ..self.job(Some(&Seeding::of(seed)), purpose)
+        };
         let Observed { ended, .. } = self.run_some(tests, job)?;
         self.has_every_stack &= ended.has_every_stack();
         let is_latent = self.keying.shuffle.has_latent();
@@ -277,8 +371,13 @@ impl Suite for SuiteRuns<'_, '_> {
     fn run(&mut self, seeding: &Seeding, only: Option<&[Test]>, stage: Stage) -> Result<Ran, Halt> {
         let purpose = match (stage, only) {
             (Stage::Sweep { number, of }, None) => trying(seeding.seed, number, of),
-            (Stage::Sweep { number, of }, Some(_)) => trying(seeding.seed, number, of) + " on the tests that failed",
-            (Stage::Search { open }, _) => format!("searching for the causes of {}", counted(open as u64, "test")),
+            (Stage::Sweep { number, of }, Some(_)) => {
+                trying(seeding.seed, number, of) + " on the tests that failed"
+            }
+            (Stage::Search { open }, _) => format!(
+                "searching for the causes of {}",
+                counted(open as u64, "test")
+            ),
         };
         let seen = match (stage, only) {
             (_, Some(tests)) => self.run_some(tests, self.job(Some(seeding), purpose))?,
@@ -288,17 +387,30 @@ impl Suite for SuiteRuns<'_, '_> {
         if only.is_none() {
             self.whole_failures.extend(&seen.failures);
         }
-        let has_forks = seen.ended.record.jvms.iter().any(|jvm| !jvm.is_build_tool());
+        let has_forks = seen
+            .ended
+            .record
+            .jvms
+            .iter()
+            .any(|jvm| !jvm.is_build_tool());
         let mut groups = Vec::new();
         for jvm in seen.ended.record.jvms {
             let is_near_tests = !has_forks || !jvm.is_build_tool();
             groups.extend(jvm.groups.into_iter().map(|group| (group, is_near_tests)));
         }
-        Ok(Ran { endings: seen.endings, groups })
+        Ok(Ran {
+            endings: seen.endings,
+            groups,
+        })
     }
 
     fn run_unseeded(&mut self) -> Result<Endings, Halt> {
-        Ok(self.observe(self.job(None, "trying the tests that always failed without a seed".to_owned()))?.endings)
+        Ok(self
+            .observe(self.job(
+                None,
+                "trying the tests that always failed without a seed".to_owned(),
+            ))?
+            .endings)
     }
 
     fn suspects(&mut self, tests: &[Test], seed: i64) -> Result<Vec<Vec<String>>, Halt> {

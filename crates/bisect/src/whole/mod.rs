@@ -54,22 +54,46 @@ struct Whole<'r, 'a> {
 
 /// The seed that the others are compared with, in every shard.
 fn reference_seed(request: &Request) -> i64 {
-    if request.shuffle.has_latent() { OWN_ORDER } else { request.first_seed }
+    if request.shuffle.has_latent() {
+        OWN_ORDER
+    } else {
+        request.first_seed
+    }
 }
 
 /// The first run of a search by exit status.
 pub fn first_job(request: &Request) -> Job {
-    let (seed, keying) = (reference_seed(request), Keying { shuffle: request.shuffle, by_test: false });
-    Job::new(&request.command, Some(&Seeding::of(seed)), keying, format!("trying seed {seed}"))
+    let (seed, keying) = (
+        reference_seed(request),
+        Keying {
+            shuffle: request.shuffle,
+            by_test: false,
+        },
+    );
+    Job::new(
+        &request.command,
+        Some(&Seeding::of(seed)),
+        keying,
+        format!("trying seed {seed}"),
+    )
 }
 
 pub fn examine(runner: &mut Runner, compare: &Compare) -> Result<Bisect, Error> {
     let request = runner.request;
     // What a build prints or writes can come from Gradle's own JVM, and from any task.
     let afresh = ["--no-daemon".as_ref(), "--rerun-tasks".as_ref()];
-    let words =
-        build_tool::with_gradle_options(&request.command, if *compare == Compare::Status { &[] } else { &afresh });
-    let keying = Keying { shuffle: request.shuffle, by_test: false };
+    let words = build_tool::with_gradle_options(
+        &request.command,
+        if *compare == Compare::Status {
+            &[]
+        } else {
+            &afresh
+        },
+    );
+    let keying = Keying {
+        shuffle: request.shuffle,
+        by_test: false,
+    };
     let mut whole = Whole {
         runner,
         compare,
@@ -81,15 +105,26 @@ pub fn examine(runner: &mut Runner, compare: &Compare) -> Result<Bisect, Error> 
     };
     let mut report = request.report(compare, &[]);
     if unless_stopped(whole.decide(&mut report))?.is_none() {
-        leave_open(&mut report, whole.runner.why_stopped().unwrap_or(Remark::NotExplained));
+        leave_open(
+            &mut report,
+            whole.runner.why_stopped().unwrap_or(Remark::NotExplained),
+        );
         if report.outcome == BisectOutcome::Undecided {
-            report.notes.extend(whole.differing_seeds().map(|seeds| Remark::SeedsDiffered(seeds).into()));
+            report.notes.extend(
+                whole
+                    .differing_seeds()
+                    .map(|seeds| Remark::SeedsDiffered(seeds).into()),
+            );
         }
     }
     let mut tried = request.own_seeds();
     tried.retain(|seed| whole.tried.contains_key(seed));
     let Bisect { seeds, pairs, .. } = request.report(compare, &tried);
-    Ok(Bisect { seeds, pairs, ..report })
+    Ok(Bisect {
+        seeds,
+        pairs,
+        ..report
+    })
 }
 
 impl Subject for Whole<'_, '_> {
@@ -109,16 +144,29 @@ impl Subject for Whole<'_, '_> {
         let mut ended = self.runner.run(self.job(seeding, purpose))?;
         let result = self.fingerprint(&ended)?;
         if result == Fingerprint::NotWritten {
-            self.runner.say(format_args!("run {} built no such file", self.runner.count()));
+            self.runner.say(format_args!(
+                "run {} built no such file",
+                self.runner.count()
+            ));
         }
         if step == Step::TrySeed {
             self.tried.insert(seeding.seed, result);
         }
-        self.signs.note(&ended, content::digest(&ended.file("stdout"))?);
-        let groups = ended.record.jvms.drain(..).flat_map(|jvm| jvm.groups).collect();
+        self.signs
+            .note(&ended, content::digest(&ended.file("stdout"))?);
+        let groups = ended
+            .record
+            .jvms
+            .drain(..)
+            .flat_map(|jvm| jvm.groups)
+            .collect();
         let badness = ended.badness();
         self.latest.insert(result, (seeding.clone(), ended));
-        Ok(Seen { result, badness, groups })
+        Ok(Seen {
+            result,
+            badness,
+            groups,
+        })
     }
 }
 
@@ -126,7 +174,10 @@ impl Whole<'_, '_> {
     fn job(&self, seeding: &Seeding, purpose: &str) -> Job {
         let mut purpose = format!("{purpose} seed {}", seeding.seed);
         if let Some(seed) = seeding.others.values().next() {
-            purpose += &format!(", and seed {seed} for {}", counted(seeding.others.len() as u64, "class"));
+            purpose += &format!(
+                ", and seed {seed} for {}",
+                counted(seeding.others.len() as u64, "class")
+            );
         }
         Job::new(&self.words, Some(seeding), self.keying, purpose)
     }
@@ -134,17 +185,21 @@ impl Whole<'_, '_> {
     fn fingerprint(&self, ended: &Ended) -> Result<Fingerprint, Halt> {
         Ok(match (ended.record.status, self.compare) {
             (None, _) => Fingerprint::TimedOut,
-            (_, Compare::Stdout) => Fingerprint::Content(content::digest(&ended.file("stdout"))?.unwrap_or_default()),
-            (_, Compare::File(_)) => {
-                content::digest(&ended.file("built"))?.map_or(Fingerprint::NotWritten, Fingerprint::Content)
+            (_, Compare::Stdout) => {
+                Fingerprint::Content(content::digest(&ended.file("stdout"))?.unwrap_or_default())
             }
+            (_, Compare::File(_)) => content::digest(&ended.file("built"))?
+                .map_or(Fingerprint::NotWritten, Fingerprint::Content),
             (Some(status), _) => Fingerprint::Status(status),
         })
     }
 
     fn differing_seeds(&self) -> Option<[i64; 2]> {
         let (&first, expected) = self.tried.first_key_value()?;
-        self.tried.iter().find(|(_, result)| *result != expected).map(|(&other, _)| [first, other])
+        self.tried
+            .iter()
+            .find(|(_, result)| *result != expected)
+            .map(|(&other, _)| [first, other])
     }
 
     fn search(&mut self) -> Result<Verdict<Fingerprint>, Halt> {
@@ -176,7 +231,12 @@ impl Whole<'_, '_> {
             Verdict::Unstable(results) => {
                 report.outcome = BisectOutcome::Unstable;
                 report.outputs = self.keep(results)?;
-                report.notes.push(Remark::SomethingElseVaries { shuffles_methods: self.keying.shuffle.methods }.into());
+                report.notes.push(
+                    Remark::SomethingElseVaries {
+                        shuffles_methods: self.keying.shuffle.methods,
+                    }
+                    .into(),
+                );
             }
             Verdict::Dependent(dependence) => {
                 report.outcome = BisectOutcome::Dependent;
@@ -188,15 +248,27 @@ impl Whole<'_, '_> {
         Ok(())
     }
 
-    fn blame(&mut self, dependence: &Dependence<Fingerprint>, report: &mut Bisect) -> Result<(), Halt> {
-        let Dependence { culprits, changed, good_seed, .. } = dependence;
+    fn blame(
+        &mut self,
+        dependence: &Dependence<Fingerprint>,
+        report: &mut Bisect,
+    ) -> Result<(), Halt> {
+        let Dependence {
+            culprits,
+            changed,
+            good_seed,
+            ..
+        } = dependence;
         if culprits.is_empty() {
             report.notes.push(Remark::NoSmallSet.into());
             return Ok(());
         }
         let (view, sources) = (Viewpoint::default(), Sources::default());
         let describe = |trace: &Trace, confirmed: &[String]| {
-            culprits.iter().map(|it| trace.culprit(it, &view, confirmed, &sources)).collect()
+            culprits
+                .iter()
+                .map(|it| trace.culprit(it, &view, confirmed, &sources))
+                .collect()
         };
         // Each step leaves a true report, should the next be stopped.
         let (mut trace, mut is_complete) = (Trace::default(), false);
@@ -204,14 +276,21 @@ impl Whole<'_, '_> {
         // A JVM that hangs or crashes under the bad seed has told nothing.
         for seeding in [changed, &Seeding::of(*good_seed)] {
             if trace.stacks.is_empty() {
-                let ended =
-                    self.runner.run(Job { reads: culprits.clone(), ..self.job(seeding, "recording reads with") })?;
+                let ended = self.runner.run(Job {
+                    reads: culprits.clone(),
+                    ..self.job(seeding, "recording reads with")
+                })?;
                 is_complete = ended.has_every_stack();
                 trace.replace(ended.record.jvms, |_| true);
             }
         }
         report.culprits = describe(&trace, &[]);
-        if !is_complete || report.culprits.iter().any(|culprit| culprit.stacks.is_empty()) {
+        if !is_complete
+            || report
+                .culprits
+                .iter()
+                .any(|culprit| culprit.stacks.is_empty())
+        {
             report.notes.push(Remark::MissingReads.into());
         }
         if dependence.is_partial {
@@ -231,31 +310,65 @@ impl Whole<'_, '_> {
         if self.keying.shuffle.maps && dependence.good_seed != OWN_ORDER {
             return Ok(Vec::new());
         }
-        let keying =
-            Keying { shuffle: self.keying.shuffle.and(Shuffle { maps: true, ..Shuffle::NONE }), ..self.keying };
+        let keying = Keying {
+            shuffle: self.keying.shuffle.and(Shuffle {
+                maps: true,
+                ..Shuffle::NONE
+            }),
+            ..self.keying
+        };
         let search = LineSearch::new(BTreeMap::new(), candidates);
         let confirmed = lines::confirm(vec![search], dependence.good_seed, |seeding, _| {
-            let ended =
-                self.runner.run(Job::new(&self.words, Some(seeding), keying, "varying single lines".to_owned()))?;
+            let ended = self.runner.run(Job::new(
+                &self.words,
+                Some(seeding),
+                keying,
+                "varying single lines".to_owned(),
+            ))?;
             // A JVM whose tables the agent cannot change is stopped, and that says nothing of the line.
             let has_run = !ended.record.jvms.is_empty() && ended.record.silent_jvms == 0;
-            Ok::<_, Halt>(vec![has_run && self.fingerprint(&ended)? != dependence.results[0]])
+            Ok::<_, Halt>(vec![
+                has_run && self.fingerprint(&ended)? != dependence.results[0],
+            ])
         })?;
         Ok(confirmed.concat())
     }
 
     /// Keeps the last runs that gave these results, and shows where they differ.
     fn keep(&mut self, results: [Fingerprint; 2]) -> Result<Vec<RunOutput>, Halt> {
-        let mut runs = results.map(|result| self.latest.remove(&result).expect("two different results of runs"));
+        let mut runs = results.map(|result| {
+            self.latest
+                .remove(&result)
+                .expect("two different results of runs")
+        });
         runs.sort_by_key(|(_, run)| run.badness());
         let in_each = |name: &str| runs.each_ref().map(|(_, run)| run.file(name));
-        let (kept, Excerpts { first_line, texts, entry }) = match self.compare {
+        let (
+            kept,
+            Excerpts {
+                first_line,
+                texts,
+                entry,
+            },
+        ) = match self.compare {
             Compare::Stdout => content::first_difference(in_each("stdout"))?,
             Compare::File(_) => content::first_difference(in_each("built"))?,
             _ => {
-                let [(good, is_all_of_good), (bad, is_all_of_bad)] = [runs[0].1.last_words()?, runs[1].1.last_words()?];
-                let first_line = if is_all_of_good && is_all_of_bad { Some(1) } else { None };
-                (in_each(""), Excerpts { first_line, texts: [good, bad], entry: None })
+                let [(good, is_all_of_good), (bad, is_all_of_bad)] =
+                    [runs[0].1.last_words()?, runs[1].1.last_words()?];
+                let first_line = if is_all_of_good && is_all_of_bad {
+                    Some(1)
+                } else {
+                    None
+                };
+                (
+                    in_each(""),
+                    Excerpts {
+                        first_line,
+                        texts: [good, bad],
+                        entry: None,
+                    },
+                )
             }
         };
         let mut outputs = Vec::new();
@@ -283,7 +396,9 @@ impl Whole<'_, '_> {
         if result == Fingerprint::TimedOut {
             return refuse("every run timed out; --timeout allows more time");
         } else if !self.signs.has_report {
-            return Err(Error::Unreached(last.with_its_end("no JVM reported that its hashes were seeded")));
+            return Err(Error::Unreached(
+                last.with_its_end("no JVM reported that its hashes were seeded"),
+            ));
         } else if result == Fingerprint::NotWritten {
             return refuse(NEVER_BUILT);
         } else if self.signs.has_run_without_jvm {
@@ -292,7 +407,12 @@ impl Whole<'_, '_> {
         if let Some(doubt) = self.signs.doubt(&self.words, last) {
             leave_open(report, doubt);
         }
-        report.notes.extend(self.signs.remarks(&self.words).into_iter().map(String::from));
+        report.notes.extend(
+            self.signs
+                .remarks(&self.words)
+                .into_iter()
+                .map(String::from),
+        );
         Ok(())
     }
 }

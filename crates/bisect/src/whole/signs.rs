@@ -45,19 +45,26 @@ impl Signs {
         self.has_other_jvm |= !jvms.is_empty();
         let first = self.first_jvms.get_or_insert_with(|| jvms.clone());
         if self.dropped_jvm.is_none() {
-            let dropped = first.iter().find(|(main, count)| jvms.get(*main).unwrap_or(&0) < count);
+            let dropped = first
+                .iter()
+                .find(|(main, count)| jvms.get(*main).unwrap_or(&0) < count);
             self.dropped_jvm = dropped.map(|(main, _)| main.clone());
         }
     }
 
     fn covers_gradle(&self, words: &[OsString]) -> bool {
-        self.has_fresh_daemon && words.iter().any(|word| word.to_string_lossy().contains("--rerun-tasks"))
+        self.has_fresh_daemon
+            && words
+                .iter()
+                .any(|word| word.to_string_lossy().contains("--rerun-tasks"))
     }
 
     /// Why the agreement proves nothing.
     pub fn doubt(&self, words: &[OsString], last: &Ended) -> Option<Remark> {
         if !self.has_passed {
-            Some(Remark::NoRunPassed { last_end: last.end() })
+            Some(Remark::NoRunPassed {
+                last_end: last.end(),
+            })
         } else if let Some(main) = self.dropped_jvm.clone() {
             Some(Remark::FewerJvms { main })
         } else if self.has_gradle && !self.has_other_jvm && !self.covers_gradle(words) {
@@ -86,6 +93,14 @@ impl Signs {
 
 /// Surefire's jar has the date in its name, and temporary folders have other names in each run.
 fn stable_main(jvm: &Jvm) -> String {
-    let main = jvm.main.as_deref().and_then(|main| main.rsplit('/').next()).unwrap_or("an unnamed JVM");
-    if main.ends_with(".jar") { main.replace(|c: char| c.is_ascii_digit(), "") } else { main.into() }
+    let main = jvm
+        .main
+        .as_deref()
+        .and_then(|main| main.rsplit('/').next())
+        .unwrap_or("an unnamed JVM");
+    if main.ends_with(".jar") {
+        main.replace(|c: char| c.is_ascii_digit(), "")
+    } else {
+        main.into()
+    }
 }

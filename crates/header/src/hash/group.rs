@@ -42,7 +42,10 @@ impl<'a> Group<'a> {
     /// The class that the group is about.
     pub fn class(self) -> &'a str {
         match self {
-            Group::Instances(class) | Group::ClassObject(class) | Group::Methods(class) | Group::Fields(class) => class,
+            Group::Instances(class)
+            | Group::ClassObject(class)
+            | Group::Methods(class)
+            | Group::Fields(class) => class,
             Group::Walks(place) => place.rsplit_once('.').map_or(place, |(class, _)| class),
             Group::Salt => "java.util.ImmutableCollections",
         }
@@ -75,7 +78,8 @@ pub fn of_walks(class: &str, method: &str, line: Option<u32>) -> String {
 
 /// On whose behalf a method walks a hash table. The JDK and a test runner may rely on the order that they know.
 pub fn walker(class: &str, method: &str) -> Asker {
-    let is_reflection = method.starts_with("invoke") && class_name::is_of_jdk(class) && class.contains(".reflect.");
+    let is_reflection =
+        method.starts_with("invoke") && class_name::is_of_jdk(class) && class.contains(".reflect.");
     if roles::is_test_runner(class) {
         Asker::Jdk
     } else if is_reflection || roles::is_tooling(class) || class.contains("$$Lambda") {

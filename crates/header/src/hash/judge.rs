@@ -29,7 +29,11 @@ pub struct Shared {
 impl Shared {
     /// The state that each shared generator would be in if it had just yielded `hash`.
     pub fn recovered_from(hash: u32, address: i64) -> Shared {
-        Shared { seed: hash, random_word: strategy::mixed_address(address, hash), counter: hash }
+        Shared {
+            seed: hash,
+            random_word: strategy::mixed_address(address, hash),
+            counter: hash,
+        }
     }
 }
 
@@ -71,7 +75,9 @@ impl Inputs {
     pub fn next(&self, strategy: Strategy) -> u32 {
         match strategy {
             Strategy::ParkMiller => strategy::park_miller(self.shared.seed),
-            Strategy::MixedAddress => strategy::mixed_address(self.address, self.shared.random_word),
+            Strategy::MixedAddress => {
+                strategy::mixed_address(self.address, self.shared.random_word)
+            }
             Strategy::Constant => strategy::CONSTANT,
             Strategy::Sequence => strategy::sequence(self.shared.counter),
             Strategy::Address => strategy::address(self.address),
@@ -84,7 +90,9 @@ impl Inputs {
         let predicts = |strategy| strategy::finish(self.next(strategy), mask) == hash;
         Strategy::ALL
             .into_iter()
-            .fold(Matches::default(), |matches, strategy| matches.with(strategy, predicts(strategy)))
+            .fold(Matches::default(), |matches, strategy| {
+                matches.with(strategy, predicts(strategy))
+            })
     }
 }
 
@@ -123,7 +131,11 @@ impl Surprise {
     /// Whether Park-Miller yields the hash on its way from the seed before the call to the seed after it.
     fn follows_from_the_seed(&self) -> bool {
         let mut seed = self.before.shared.seed;
-        let limit = if self.shared_is_exact { RACE_DRAWS } else { UNSEEN_DRAWS };
+        let limit = if self.shared_is_exact {
+            RACE_DRAWS
+        } else {
+            UNSEEN_DRAWS
+        };
         for _ in 0..limit {
             if self.shared_is_exact && seed == self.after.shared.seed {
                 break;
@@ -141,8 +153,10 @@ impl Surprise {
         let (before, after) = (self.before.shared, self.after.shared);
         let still = !self.collected && self.before.address == self.after.address;
         // Between one miss and the next the state was only ever the value itself, which is a generator of another kind.
-        let is_other_generator = |before, after| before & self.mask == self.last_miss && self.is_hash(after);
-        let at_most_one_draw = |before, after, step: fn(u32) -> u32| after == before || after == step(before);
+        let is_other_generator =
+            |before, after| before & self.mask == self.last_miss && self.is_hash(after);
+        let at_most_one_draw =
+            |before, after, step: fn(u32) -> u32| after == before || after == step(before);
         match strategy {
             Strategy::Constant | Strategy::Xorshift => true,
             Strategy::Address => still,
@@ -154,7 +168,8 @@ impl Surprise {
             }
             Strategy::Sequence => {
                 at_most_one_draw(before.counter, after.counter, strategy::sequence)
-                    || is_other_generator(before.counter, after.counter) && self.misses_in_a_row >= SKIPS_IN_A_ROW
+                    || is_other_generator(before.counter, after.counter)
+                        && self.misses_in_a_row >= SKIPS_IN_A_ROW
             }
         }
     }
@@ -163,8 +178,12 @@ impl Surprise {
 /// The one model that explains more of the values than any other, and more than half of those that could be checked.
 pub fn identify(matched: [u64; 6], checkable: u64) -> Option<Strategy> {
     let most = *matched.iter().max()?;
-    let mut leaders = Strategy::ALL.into_iter().filter(|strategy| matched[*strategy as usize] == most);
-    leaders.next().filter(|_| leaders.next().is_none() && most * 2 > checkable)
+    let mut leaders = Strategy::ALL
+        .into_iter()
+        .filter(|strategy| matched[*strategy as usize] == most);
+    leaders
+        .next()
+        .filter(|_| leaders.next().is_none() && most * 2 > checkable)
 }
 
 #[cfg(test)]
@@ -177,8 +196,16 @@ mod tests {
     const DRAWS: [u32; 3] = [1_203_696_207, 1_226_196_309, 1_428_288_751];
 
     fn surprise(hash: u32, change: impl FnOnce(&mut Surprise)) -> Surprise {
-        let shared = Shared { seed: DRAWS[0], random_word: 0, counter: 40 };
-        let before = Inputs { address: 0xf005_db98, thread: Xorshift::of_main_thread(), shared };
+        let shared = Shared {
+            seed: DRAWS[0],
+            random_word: 0,
+            counter: 40,
+        };
+        let before = Inputs {
+            address: 0xf005_db98,
+            thread: Xorshift::of_main_thread(),
+            shared,
+        };
         let mut surprise = Surprise {
             hash,
             mask: MASK,
@@ -195,15 +222,28 @@ mod tests {
 
     #[test]
     fn only_the_state_before_the_call_predicts() {
-        assert!(surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[2]).matches().has(Strategy::ParkMiller));
-        assert_eq!(surprise(43, |s| s.after.shared.counter = 44).matches(), Matches::default());
-        assert_eq!(surprise(0x1000, |s| s.after.address = 0x1000).matches(), Matches::default());
+        assert!(
+            surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[2])
+                .matches()
+                .has(Strategy::ParkMiller)
+        );
+        assert_eq!(
+            surprise(43, |s| s.after.shared.counter = 44).matches(),
+            Matches::default()
+        );
+        assert_eq!(
+            surprise(0x1000, |s| s.after.address = 0x1000).matches(),
+            Matches::default()
+        );
     }
 
     #[test]
     fn a_counter_that_always_skips_is_another_generator() {
-        let skip =
-            |in_a_row| surprise(42, |s| (s.after.shared.counter, s.last_miss, s.misses_in_a_row) = (42, 40, in_a_row));
+        let skip = |in_a_row| {
+            surprise(42, |s| {
+                (s.after.shared.counter, s.last_miss, s.misses_in_a_row) = (42, 40, in_a_row)
+            })
+        };
         assert!(!skip(2).is_conclusive_for(Strategy::Sequence));
         assert!(skip(100).is_conclusive_for(Strategy::Sequence));
     }
@@ -212,19 +252,31 @@ mod tests {
     fn a_value_beyond_the_state_after_is_a_mismatch() {
         let beyond = surprise(DRAWS[2], |s| s.after.shared.seed = DRAWS[1]);
         assert_eq!(beyond.matches(), Matches::default());
-        assert!(Strategy::ALL.iter().all(|&strategy| beyond.is_conclusive_for(strategy)));
+        assert!(
+            Strategy::ALL
+                .iter()
+                .all(|&strategy| beyond.is_conclusive_for(strategy))
+        );
     }
 
     #[test]
     fn what_a_race_hides_is_not_conclusive() {
         assert!(!surprise(7, |s| s.collected = true).is_conclusive_for(Strategy::Address));
-        assert!(!surprise(7, |s| s.after.shared.counter = 39).is_conclusive_for(Strategy::Sequence));
-        assert!(!surprise(7, |s| s.shared_is_exact = false).is_conclusive_for(Strategy::ParkMiller));
+        assert!(
+            !surprise(7, |s| s.after.shared.counter = 39).is_conclusive_for(Strategy::Sequence)
+        );
+        assert!(
+            !surprise(7, |s| s.shared_is_exact = false).is_conclusive_for(Strategy::ParkMiller)
+        );
     }
 
     #[test]
     fn a_recovered_state_is_followed_across_a_gap() {
-        assert!(surprise(DRAWS[2], |s| s.shared_is_exact = false).matches().has(Strategy::ParkMiller));
+        assert!(
+            surprise(DRAWS[2], |s| s.shared_is_exact = false)
+                .matches()
+                .has(Strategy::ParkMiller)
+        );
     }
 
     #[test]

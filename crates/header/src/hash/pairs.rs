@@ -19,7 +19,11 @@ pub struct Draw {
 impl Draw {
     pub fn of(seed: i64, is_paired: bool) -> Draw {
         let is_reversed = is_paired && seed & 1 == 1;
-        Draw { seed: seed - i64::from(is_reversed), is_paired, is_reversed }
+        Draw {
+            seed: seed - i64::from(is_reversed),
+            is_paired,
+            is_reversed,
+        }
     }
 
     /// Where the walks over maps are reversed, reversing the buckets too would undo that.
@@ -28,7 +32,11 @@ impl Draw {
         if !self.is_reversed {
             return hash;
         }
-        let flipped = if reverses_maps { KEEPING_BUCKETS } else { REVERSING };
+        let flipped = if reverses_maps {
+            KEEPING_BUCKETS
+        } else {
+            REVERSING
+        };
         ((hash ^ flipped) & mask).max(1)
     }
 
@@ -39,7 +47,11 @@ impl Draw {
 
     /// As [`Draw::rank`], in an order that every JVM keeps. The first pair is that order itself, and its reverse.
     pub fn latent_rank(self, key: Key, position: usize) -> i64 {
-        if self.is_paired && self.seed == 0 { self.directed(position as i64) } else { self.rank(key) }
+        if self.is_paired && self.seed == 0 {
+            self.directed(position as i64)
+        } else {
+            self.rank(key)
+        }
     }
 
     pub fn keeps_latent_order(self) -> bool {
@@ -54,7 +66,9 @@ impl Draw {
         }
         let opposite = directions(salt).map(|is_forward| !is_forward);
         let mut others = (0..1000).map(|attempt| key.number(attempt).long(self.seed));
-        others.find(|&other| directions(other) == opposite).unwrap_or(salt)
+        others
+            .find(|&other| directions(other) == opposite)
+            .unwrap_or(salt)
     }
 
     fn directed(self, rank: i64) -> i64 {
@@ -65,7 +79,10 @@ impl Draw {
 /// Which way the immutable collections are walked, before JDK 15 and since. A JDK that decides otherwise still gets two
 /// unrelated salts.
 fn directions(salt: i64) -> [bool; 2] {
-    [(salt >> 32 ^ salt) as i32 >= 0, salt.wrapping_mul(0x243f_6a88_85a3_08d3) >> 16 & 1 == 1]
+    [
+        (salt >> 32 ^ salt) as i32 >= 0,
+        salt.wrapping_mul(0x243f_6a88_85a3_08d3) >> 16 & 1 == 1,
+    ]
 }
 
 #[cfg(test)]

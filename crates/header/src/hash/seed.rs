@@ -17,7 +17,10 @@ impl Key {
     }
 
     pub fn text(self, text: &str) -> Key {
-        text.bytes().fold(self.number(text.len() as u64), |key, byte| key.number(byte.into()))
+        text.bytes()
+            .fold(self.number(text.len() as u64), |key, byte| {
+                key.number(byte.into())
+            })
     }
 
     pub fn key(self, other: Key) -> Key {
@@ -58,7 +61,14 @@ pub enum Asker {
 
 impl Asker {
     pub fn of(class: &str, method: &str) -> Asker {
-        const OWN_ENDS: [&str; 6] = ["ServiceLoader", "ResourceBundle", "Locale", "jar.", "zip.", "logging."];
+        const OWN_ENDS: [&str; 6] = [
+            "ServiceLoader",
+            "ResourceBundle",
+            "Locale",
+            "jar.",
+            "zip.",
+            "logging.",
+        ];
         const CONDUITS: [&str; 10] = [
             "java.lang.Enum",
             "java.lang.Object",
@@ -71,10 +81,14 @@ impl Asker {
             "java.io.Print",
             "jdk.internal.util.ArraysSupport",
         ];
-        let begins = |name: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let begins =
+            |name: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let is_conduit = match class.strip_prefix("java.util.") {
             Some(rest) => !begins(rest, &OWN_ENDS),
-            None => begins(class, &CONDUITS) || class.starts_with("java.lang.invoke.") && class.ends_with("$Holder"),
+            None => {
+                begins(class, &CONDUITS)
+                    || class.starts_with("java.lang.invoke.") && class.ends_with("$Holder")
+            }
         };
         match class_name::is_of_jdk(class) {
             false => Asker::Application,

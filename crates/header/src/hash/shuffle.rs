@@ -14,9 +14,20 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    pub const NONE: Shuffle = Shuffle { methods: false, fields: false, maps: false };
-    pub const METHODS: Shuffle = Shuffle { methods: true, ..Shuffle::NONE };
-    pub const ALL: Shuffle = Shuffle { methods: true, fields: true, maps: true };
+    pub const NONE: Shuffle = Shuffle {
+        methods: false,
+        fields: false,
+        maps: false,
+    };
+    pub const METHODS: Shuffle = Shuffle {
+        methods: true,
+        ..Shuffle::NONE
+    };
+    pub const ALL: Shuffle = Shuffle {
+        methods: true,
+        fields: true,
+        maps: true,
+    };
 
     pub fn and(self, other: Shuffle) -> Shuffle {
         Shuffle {
@@ -32,12 +43,22 @@ impl Shuffle {
     }
 
     pub fn without_latent(self) -> Shuffle {
-        Shuffle { methods: self.methods, ..Shuffle::NONE }
+        Shuffle {
+            methods: self.methods,
+            ..Shuffle::NONE
+        }
     }
 
     pub fn names(self) -> Vec<&'static str> {
-        let all = [("methods", self.methods), ("fields", self.fields), ("maps", self.maps)];
-        all.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name).collect()
+        let all = [
+            ("methods", self.methods),
+            ("fields", self.fields),
+            ("maps", self.maps),
+        ];
+        all.into_iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(name, _)| name)
+            .collect()
     }
 }
 

@@ -23,12 +23,18 @@ impl Strategy {
     /// Every value that names no other strategy selects the xorshift.
     #[inline]
     pub fn of_flag(flag: i64) -> Strategy {
-        usize::try_from(flag).ok().and_then(|index| Strategy::ALL.get(index).copied()).unwrap_or(Strategy::Xorshift)
+        usize::try_from(flag)
+            .ok()
+            .and_then(|index| Strategy::ALL.get(index).copied())
+            .unwrap_or(Strategy::Xorshift)
     }
 
     /// Whether it keeps state that all threads share.
     pub fn is_shared(self) -> bool {
-        matches!(self, Strategy::ParkMiller | Strategy::MixedAddress | Strategy::Sequence)
+        matches!(
+            self,
+            Strategy::ParkMiller | Strategy::MixedAddress | Strategy::Sequence
+        )
     }
 
     pub fn number(self) -> u8 {
@@ -71,7 +77,11 @@ pub fn park_miller(seed: u32) -> u32 {
     // 2^31 is 1 modulo 2^31 - 1, so the high part of the product is added to the low part.
     let product = u64::from(seed) * 16807;
     let folded = (product as u32 & PARK_MILLER_MODULUS) + (product >> 31) as u32;
-    if folded >= PARK_MILLER_MODULUS { folded - PARK_MILLER_MODULUS } else { folded }
+    if folded >= PARK_MILLER_MODULUS {
+        folded - PARK_MILLER_MODULUS
+    } else {
+        folded
+    }
 }
 
 /// Strategy 1. The shifts are signed, so a 32-bit address must come sign-extended.
@@ -106,7 +116,12 @@ pub struct Xorshift {
 impl Xorshift {
     /// The state of a new thread, given its draw from the shared generator.
     pub const fn starting(x: u32) -> Xorshift {
-        Xorshift { w: 273_326_509, x, y: 842_502_087, z: 0x8767 }
+        Xorshift {
+            w: 273_326_509,
+            x,
+            y: 842_502_087,
+            z: 0x8767,
+        }
     }
 
     /// The main thread gets the very first draw.
@@ -118,7 +133,12 @@ impl Xorshift {
     #[inline]
     pub fn step(self) -> Xorshift {
         let t = self.x ^ (self.x << 11);
-        Xorshift { w: self.w ^ (self.w >> 19) ^ t ^ (t >> 8), x: self.y, y: self.z, z: self.w }
+        Xorshift {
+            w: self.w ^ (self.w >> 19) ^ t ^ (t >> 8),
+            x: self.y,
+            y: self.z,
+            z: self.w,
+        }
     }
 
     /// The state before the last draw.
@@ -126,7 +146,12 @@ impl Xorshift {
     pub fn step_back(self) -> Xorshift {
         let mixed = self.w ^ self.z ^ (self.z >> 19);
         let t = mixed ^ (mixed >> 8) ^ (mixed >> 16) ^ (mixed >> 24);
-        Xorshift { w: self.z, x: t ^ (t << 11) ^ (t << 22), y: self.x, z: self.y }
+        Xorshift {
+            w: self.z,
+            x: t ^ (t << 11) ^ (t << 22),
+            y: self.x,
+            z: self.y,
+        }
     }
 
     /// Whether it has drawn nothing yet.
@@ -137,6 +162,10 @@ impl Xorshift {
 
     /// A state whose next draw is `value`.
     pub fn yielding(self, value: u32) -> Xorshift {
-        Xorshift { x: 0, w: value ^ (value >> 19), ..self }
+        Xorshift {
+            x: 0,
+            w: value ^ (value >> 19),
+            ..self
+        }
     }
 }

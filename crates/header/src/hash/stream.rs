@@ -36,7 +36,10 @@ pub enum OwnDraw {
 pub fn own_draw(before: Xorshift, after: Xorshift, hash: u32, mask: u32) -> OwnDraw {
     if after == before {
         OwnDraw::Nothing
-    } else if !states_after(before).take(MOST_DRAWS).any(|state| state == after) {
+    } else if !states_after(before)
+        .take(MOST_DRAWS)
+        .any(|state| state == after)
+    {
         OwnDraw::OffTheModel
     } else if strategy::finish(after.w, mask) == hash {
         OwnDraw::TheHash
@@ -83,7 +86,10 @@ pub enum Search {
 
 pub fn search(mut streams: Vec<Stream>, hash: u32, mask: u32) -> Search {
     let yielded_it = |state: Xorshift| strategy::finish(state.w, mask) == hash;
-    if streams.iter().any(|stream| states_ahead(stream.noted).any(yielded_it)) {
+    if streams
+        .iter()
+        .any(|stream| states_ahead(stream.noted).any(yielded_it))
+    {
         return Search::Found;
     }
 
@@ -95,7 +101,10 @@ pub fn search(mut streams: Vec<Stream>, hash: u32, mask: u32) -> Search {
             return without_a_find;
         }
         index = (index + 1) % streams.len();
-        let Stream { noted: mut state, earlier } = streams[index];
+        let Stream {
+            noted: mut state,
+            earlier,
+        } = streams[index];
         let mut steps = 0;
         while steps < STEPS_PER_TURN && Some(state) != earlier && !state.is_starting() {
             if yielded_it(state) {
@@ -133,30 +142,66 @@ mod tests {
     #[test]
     fn a_second_draw_must_follow_from_the_state_before() {
         let before = after(10, 1);
-        assert_eq!(own_draw(before, after(12, 1), hash(12, 1), MASK), OwnDraw::TheHash);
-        assert_eq!(own_draw(before, after(12, 1), hash(11, 1), MASK), OwnDraw::AnotherValue);
-        assert_eq!(own_draw(before, before, hash(11, 2), MASK), OwnDraw::Nothing);
-        let with_another_formula = Xorshift { w: 77, ..before.step() };
-        assert_eq!(own_draw(before, with_another_formula, 77, MASK), OwnDraw::OffTheModel);
+        assert_eq!(
+            own_draw(before, after(12, 1), hash(12, 1), MASK),
+            OwnDraw::TheHash
+        );
+        assert_eq!(
+            own_draw(before, after(12, 1), hash(11, 1), MASK),
+            OwnDraw::AnotherValue
+        );
+        assert_eq!(
+            own_draw(before, before, hash(11, 2), MASK),
+            OwnDraw::Nothing
+        );
+        let with_another_formula = Xorshift {
+            w: 77,
+            ..before.step()
+        };
+        assert_eq!(
+            own_draw(before, with_another_formula, 77, MASK),
+            OwnDraw::OffTheModel
+        );
     }
 
     #[test]
     fn a_winner_is_found_ahead_of_its_noted_state_and_far_behind_it() {
-        let streams = || Vec::from_iter((1..=4).map(|seed| Stream { noted: after(50_000, seed), earlier: None }));
+        let streams = || {
+            Vec::from_iter((1..=4).map(|seed| Stream {
+                noted: after(50_000, seed),
+                earlier: None,
+            }))
+        };
         for draws in [1, 256, 49_999, 50_000, 50_001, 50_200] {
-            assert_eq!(search(streams(), hash(draws, 3), MASK), Search::Found, "{draws}");
+            assert_eq!(
+                search(streams(), hash(draws, 3), MASK),
+                Search::Found,
+                "{draws}"
+            );
         }
         assert_eq!(search(streams(), hash(7, 5), MASK), Search::Inconclusive);
     }
 
     #[test]
     fn a_value_is_absent_only_if_every_stream_was_followed_back_to_before_the_call() {
-        let stream = |seed, earlier| Stream { noted: after(3000, seed), earlier: Some(earlier) };
+        let stream = |seed, earlier| Stream {
+            noted: after(3000, seed),
+            earlier: Some(earlier),
+        };
         let (first, second) = (stream(1, after(1000, 1)), stream(2, after(3000, 2)));
-        assert_eq!(search(vec![first, second], hash(1001, 1), MASK), Search::Found);
-        assert_eq!(search(vec![first, second], hash(1000, 1), MASK), Search::Absent);
+        assert_eq!(
+            search(vec![first, second], hash(1001, 1), MASK),
+            Search::Found
+        );
+        assert_eq!(
+            search(vec![first, second], hash(1000, 1), MASK),
+            Search::Absent
+        );
         assert_eq!(search(vec![], 7, MASK), Search::Absent);
         let successor = stream(2, after(10, 3));
-        assert_eq!(search(vec![first, successor], hash(20, 3), MASK), Search::Inconclusive);
+        assert_eq!(
+            search(vec![first, successor], hash(20, 3), MASK),
+            Search::Inconclusive
+        );
     }
 }

@@ -60,7 +60,15 @@ impl Field {
     /// An instance field that has no offset yet.
     pub fn unplaced(name: &str, descriptor: &str) -> Field {
         let (name, descriptor) = (name.to_owned(), descriptor.to_owned());
-        Field { name, descriptor, offset: 0, is_static: false, injected: false, is_flat: false, contended: None }
+        Field {
+            name,
+            descriptor,
+            offset: 0,
+            is_static: false,
+            injected: false,
+            is_flat: false,
+            contended: None,
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -91,7 +99,11 @@ impl Class {
 
 /// The bytes of an instance that its fields take. The rest is header, gaps and padding.
 pub fn field_bytes(hierarchy: &[Class], format: &ObjectFormat) -> u32 {
-    hierarchy.iter().flat_map(Class::instance_fields).map(|field| field.kind().bytes(format)).sum()
+    hierarchy
+        .iter()
+        .flat_map(Class::instance_fields)
+        .map(|field| field.kind().bytes(format))
+        .sum()
 }
 
 /// The `(offset, size)` of each run of bytes below `size` that none of the `used` runs covers.

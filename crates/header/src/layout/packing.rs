@@ -23,8 +23,17 @@ impl Declaration {
     pub fn members(&self) -> Vec<(u16, Vec<usize>)> {
         let mut members: Vec<(u16, Vec<usize>)> = Vec::new();
         let mut positions = BTreeMap::new();
-        for (field, group) in self.groups.iter().enumerate().filter_map(|(field, group)| Some((field, (*group)?))) {
-            let position = if group == 0 { members.len() } else { *positions.entry(group).or_insert(members.len()) };
+        for (field, group) in self
+            .groups
+            .iter()
+            .enumerate()
+            .filter_map(|(field, group)| Some((field, (*group)?)))
+        {
+            let position = if group == 0 {
+                members.len()
+            } else {
+                *positions.entry(group).or_insert(members.len())
+            };
             if position == members.len() {
                 members.push((group, Vec::new()));
             }
@@ -38,14 +47,18 @@ impl Declaration {
     }
 
     fn ungrouped(&self) -> Vec<usize> {
-        (0..self.kinds.len()).filter(|&field| self.groups[field].is_none()).collect()
+        (0..self.kinds.len())
+            .filter(|&field| self.groups[field].is_none())
+            .collect()
     }
 }
 
 pub fn is_pinned(class: &str) -> bool {
     const PINNED: &str = "AssertionStatusDirectives Class ClassLoader StackTraceElement String Throwable \
         ref.Reference ref.SoftReference Boolean Byte Character Short Integer Long Float Double";
-    class.strip_prefix("java.lang.").is_some_and(|name| PINNED.split(' ').any(|pinned| pinned == name))
+    class
+        .strip_prefix("java.lang.")
+        .is_some_and(|name| PINNED.split(' ').any(|pinned| pinned == name))
 }
 
 /// An instance, after the fields of some classes of its hierarchy have been placed.
@@ -63,12 +76,22 @@ pub struct Instance {
 
 impl Instance {
     pub fn empty(format: &ObjectFormat) -> Instance {
-        Instance { end: format.header_bytes, gaps: Vec::new(), last_field: None, padded: false }
+        Instance {
+            end: format.header_bytes,
+            gaps: Vec::new(),
+            last_field: None,
+            padded: false,
+        }
     }
 
     /// The instance of a subclass, and the offsets of that class's fields.
     pub fn extended(&self, class: &Declaration, format: &ObjectFormat) -> (Instance, Vec<u32>) {
-        let mut packer = Packer { instance: self.clone(), offsets: vec![0; class.kinds.len()], class, format };
+        let mut packer = Packer {
+            instance: self.clone(),
+            offsets: vec![0; class.kinds.len()],
+            class,
+            format,
+        };
         if format.fills_gaps() {
             packer.pack_into_gaps();
         } else {
@@ -100,9 +123,17 @@ impl Packer<'_> {
             self.pad();
         }
         let may_fill = !(self.class.contended || (self.instance.padded && inherited.is_some()));
-        let references_first = self.format.joins_references() && matches!(inherited, Some((_, Kind::Reference)));
+        let references_first =
+            self.format.joins_references() && matches!(inherited, Some((_, Kind::Reference)));
         let fields = self.sorted(self.class.ungrouped(), references_first);
-        self.place(fields, if may_fill { Some(0) } else { self.class.contended.then(|| self.after_pad()).flatten() });
+        self.place(
+            fields,
+            if may_fill {
+                Some(0)
+            } else {
+                self.class.contended.then(|| self.after_pad()).flatten()
+            },
+        );
         for (_, fields) in self.class.members() {
             self.pad();
             self.place(self.sorted(fields, false), self.after_pad());
@@ -114,7 +145,9 @@ impl Packer<'_> {
 
     /// From where on gaps may be filled, right after a pad.
     fn after_pad(&self) -> Option<u32> {
-        self.format.fills_gaps_between_pads().then_some(self.instance.end)
+        self.format
+            .fills_gaps_between_pads()
+            .then_some(self.instance.end)
     }
 
     fn place(&mut self, fields: Vec<usize>, fill_from: Option<u32>) {
@@ -128,7 +161,10 @@ impl Packer<'_> {
     /// Up to JDK 14: each class is a block of its own, and only the gap before its first long is filled.
     fn pack_in_blocks(&mut self) {
         self.instance.gaps.clear();
-        self.instance.end = self.instance.end.next_multiple_of(self.format.reference_bytes);
+        self.instance.end = self
+            .instance
+            .end
+            .next_multiple_of(self.format.reference_bytes);
         if self.class.contended {
             self.pad();
         }
@@ -162,7 +198,10 @@ impl Packer<'_> {
     /// Primitives from the widest down, with the references before or after them.
     fn sorted(&self, mut fields: Vec<usize>, references_first: bool) -> Vec<usize> {
         fields.sort_by_key(|&field| {
-            ((self.class.kinds[field] == Kind::Reference) != references_first, Reverse(self.bytes(field)))
+            (
+                (self.class.kinds[field] == Kind::Reference) != references_first,
+                Reverse(self.bytes(field)),
+            )
         });
         fields
     }
@@ -189,12 +228,28 @@ impl Packer<'_> {
     /// Of equally small gaps, the last one is taken. Those before `from` are left alone.
     fn fill(&mut self, field: usize, from: u32) -> bool {
         let bytes = self.bytes(field);
-        let gaps = self.instance.gaps.iter().copied().enumerate().rev().filter(|(_, (start, _))| *start >= from);
-        let fitting = gaps.filter(|(_, (start, size))| start.next_multiple_of(bytes) + bytes <= start + size);
-        let Some((position, (start, size))) = fitting.min_by_key(|(_, (_, size))| *size) else { return false };
+        let gaps = self
+            .instance
+            .gaps
+            .iter()
+            .copied()
+            .enumerate()
+            .rev()
+            .filter(|(_, (start, _))| *start >= from);
+        let fitting =
+            gaps.filter(|(_, (start, size))| start.next_multiple_of(bytes) + bytes <= start + size);
+        let Some((position, (start, size))) = fitting.min_by_key(|(_, (_, size))| *size) else {
+            return false;
+        };
         let offset = start.next_multiple_of(bytes);
-        let left = [(start, offset - start), (offset + bytes, start + size - offset - bytes)];
-        self.instance.gaps.splice(position..=position, left.into_iter().filter(|(_, size)| *size > 0));
+        let left = [
+            (start, offset - start),
+            (offset + bytes, start + size - offset - bytes),
+        ];
+        self.instance.gaps.splice(
+            position..=position,
+            left.into_iter().filter(|(_, size)| *size > 0),
+        );
         self.offsets[field] = offset;
         true
     }

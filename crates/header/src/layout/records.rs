@@ -24,7 +24,11 @@ pub fn parse_table(table: &[u16]) -> Option<Vec<Record>> {
     while !rest.is_empty() {
         let (numbers, after) = rest.split_first_chunk::<6>()?;
         let [access, name, descriptor, _constant, low, high] = numbers.map(u32::from);
-        rest = if access & ACCESS_GENERIC == 0 { after } else { after.split_last()?.1 };
+        rest = if access & ACCESS_GENERIC == 0 {
+            after
+        } else {
+            after.split_last()?.1
+        };
         records.push(Record {
             name,
             descriptor,
@@ -60,8 +64,10 @@ pub fn parse_stream(mut stream: &[u8], known: &StreamFlags) -> Option<Vec<Record
     let (declared, injected) = (next()?, next()?);
     let mut records = Vec::new();
     for position in 0..declared.checked_add(injected)? {
-        let (name, descriptor, offset, access, flags) = (next()?, next()?, next()?, next()?, next()?);
-        let plain = known.initialized | known.injected | known.generic | known.stable | known.contended;
+        let (name, descriptor, offset, access, flags) =
+            (next()?, next()?, next()?, next()?, next()?);
+        let plain =
+            known.initialized | known.injected | known.generic | known.stable | known.contended;
         let unknown = flags & !(plain | known.null_free | known.flat | known.null_marker);
         let injected = flags & known.injected != 0;
         if unknown != 0 || injected != (position >= declared) {
@@ -70,12 +76,24 @@ pub fn parse_stream(mut stream: &[u8], known: &StreamFlags) -> Option<Vec<Record
         for _ in 0..(flags & (known.initialized | known.generic)).count_ones() {
             next()?;
         }
-        let contended = if flags & known.contended == 0 { None } else { Some(next()?.try_into().ok()?) };
+        let contended = if flags & known.contended == 0 {
+            None
+        } else {
+            Some(next()?.try_into().ok()?)
+        };
         for _ in 0..(flags & (known.flat | known.null_marker)).count_ones() {
             next()?;
         }
         let (is_static, is_flat) = (access & ACCESS_STATIC != 0, flags & known.flat != 0);
-        records.push(Record { name, descriptor, offset, is_static, injected, is_flat, contended });
+        records.push(Record {
+            name,
+            descriptor,
+            offset,
+            is_static,
+            injected,
+            is_flat,
+            contended,
+        });
     }
     Some(records)
 }
@@ -139,7 +157,10 @@ mod tests {
     #[test]
     fn a_stream_with_an_unknown_flag_is_refused() {
         assert!(parse_stream(&encode(&[1, 0, 5, 6, 12, 0, 8]), &FLAGS).is_some());
-        assert_eq!(parse_stream(&encode(&[1, 0, 5, 6, 12, 0, 32]), &FLAGS), None);
+        assert_eq!(
+            parse_stream(&encode(&[1, 0, 5, 6, 12, 0, 32]), &FLAGS),
+            None
+        );
     }
 
     proptest! {

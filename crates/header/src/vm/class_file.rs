@@ -2,12 +2,19 @@
 
 /// The name of the class that these bytes define, in the JVM's modified UTF-8.
 pub fn name(bytes: &[u8]) -> Option<&[u8]> {
-    let number = |at: usize| Some(usize::from(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?)));
+    let number = |at: usize| {
+        Some(usize::from(u16::from_be_bytes(
+            *bytes.get(at..)?.first_chunk()?,
+        )))
+    };
     // Where each constant starts, after its tag. They are numbered from 1, and a long or a double takes two numbers.
     let (mut constants, mut at) = (vec![0], 10);
     while constants.len() < number(8)? {
         let tag = *bytes.get(at)?;
-        constants.extend(std::iter::repeat_n(at + 1, if matches!(tag, 5 | 6) { 2 } else { 1 }));
+        constants.extend(std::iter::repeat_n(
+            at + 1,
+            if matches!(tag, 5 | 6) { 2 } else { 1 },
+        ));
         at += 1 + match tag {
             1 => 2 + number(at + 1)?,
             7 | 8 | 16 | 19 | 20 => 2,

@@ -14,7 +14,10 @@ pub fn from_internal(internal: &str) -> String {
         (_, "J") => "long",
         (_, "F") => "float",
         (_, "D") => "double",
-        (_, class) => class.strip_prefix('L').and_then(|name| name.strip_suffix(';')).unwrap_or(class),
+        (_, class) => class
+            .strip_prefix('L')
+            .and_then(|name| name.strip_suffix(';'))
+            .unwrap_or(class),
     };
     // The VM joins a hidden class to its address with a plus, where Java shows a slash.
     element.replace('/', ".").replace("+0x", "/0x") + &"[]".repeat(dimensions)
@@ -37,8 +40,12 @@ pub fn stable(name: &str) -> String {
 
 /// Whether the JDK's own code can make instances of the class.
 pub fn is_of_jdk(name: &str) -> bool {
-    const PRIMITIVES: [&str; 8] = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
-    ["java.", "javax.", "jdk.", "sun.", "com.sun."].iter().any(|prefix| name.starts_with(prefix))
+    const PRIMITIVES: [&str; 8] = [
+        "boolean", "byte", "char", "short", "int", "long", "float", "double",
+    ];
+    ["java.", "javax.", "jdk.", "sun.", "com.sun."]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
         || PRIMITIVES.contains(&name.trim_end_matches("[]"))
 }
 
@@ -65,10 +72,19 @@ pub fn is_filler(name: &str) -> bool {
 
 /// Whether the name fits a pattern in which `*` stands for any text.
 pub fn fits(name: &str, pattern: &str) -> bool {
-    let Some((first, others)) = pattern.split_once('*') else { return name == pattern };
+    let Some((first, others)) = pattern.split_once('*') else {
+        return name == pattern;
+    };
     let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
-    let rest = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    let rest = name
+        .strip_prefix(first)
+        .and_then(|rest| rest.strip_suffix(last));
+    rest.and_then(|rest| {
+        middle
+            .split('*')
+            .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+    })
+    .is_some()
 }
 
 #[cfg(test)]
@@ -81,21 +97,38 @@ mod tests {
         assert_eq!(from_internal("I"), "I");
         assert_eq!(from_internal("[[I"), "int[][]");
         assert_eq!(from_internal("[Ljava/lang/Long;"), "java.lang.Long[]");
-        assert_eq!(from_internal("a/App$$Lambda+0x00007f0000"), "a.App$$Lambda/0x00007f0000");
+        assert_eq!(
+            from_internal("a/App$$Lambda+0x00007f0000"),
+            "a.App$$Lambda/0x00007f0000"
+        );
     }
 
     #[test]
     fn a_lambda_has_one_stable_name_on_every_release() {
-        for name in ["a.App$$Lambda$14", "a.App$$Lambda$3/0x0000000800c01000", "a.App$$Lambda/0x00007f0000"] {
+        for name in [
+            "a.App$$Lambda$14",
+            "a.App$$Lambda$3/0x0000000800c01000",
+            "a.App$$Lambda/0x00007f0000",
+        ] {
             assert_eq!(stable(name), "a.App$$Lambda");
         }
-        assert_eq!(stable("jdk.proxy2.$Proxy12[]"), stable("com.sun.proxy.$Proxy3[]"));
+        assert_eq!(
+            stable("jdk.proxy2.$Proxy12[]"),
+            stable("com.sun.proxy.$Proxy3[]")
+        );
         assert_eq!(stable("a.App$1"), "a.App$1");
     }
 
     #[test]
     fn stars_stand_for_any_text() {
-        for pattern in ["com.acme.Key", "*", "com.*", "*Key", "com.*.K*y", "**acme**"] {
+        for pattern in [
+            "com.acme.Key",
+            "*",
+            "com.*",
+            "*Key",
+            "com.*.K*y",
+            "**acme**",
+        ] {
             assert!(fits("com.acme.Key", pattern), "{pattern}");
         }
         for pattern in ["Key", "com.acme.Key*y", "*acme", "com.*x*Key"] {

@@ -42,7 +42,8 @@ impl ObjectFormat {
     }
 
     pub fn packs_like(&self, other: &ObjectFormat) -> bool {
-        (self.fills_gaps(), self.joins_references()) == (other.fills_gaps(), other.joins_references())
+        (self.fills_gaps(), self.joins_references())
+            == (other.fills_gaps(), other.joins_references())
     }
 
     /// The class pointer is inside the mark word.
@@ -53,36 +54,74 @@ impl ObjectFormat {
     pub fn with_compressed_oops(self, compressed: bool) -> ObjectFormat {
         let reference_bytes = if compressed { 4 } else { 8 };
         // Up to JDK 14, class pointers follow references.
-        let header_bytes = if self.fills_gaps() { self.header_bytes } else { 8 + reference_bytes };
-        ObjectFormat { reference_bytes, header_bytes, ..self }
+        let header_bytes = if self.fills_gaps() {
+            self.header_bytes
+        } else {
+            8 + reference_bytes
+        };
+        ObjectFormat {
+            reference_bytes,
+            header_bytes,
+            ..self
+        }
     }
 
     /// A header of two parts, whose class pointer is compressed if that is asked for and the release allows it.
     pub fn with_class_pointer(self, compressed: bool) -> ObjectFormat {
         let possible = self.fills_gaps() || self.reference_bytes == 4;
-        ObjectFormat { header_bytes: if compressed && possible { 12 } else { 16 }, ..self }
+        ObjectFormat {
+            header_bytes: if compressed && possible { 12 } else { 16 },
+            ..self
+        }
     }
 
     /// On a release that lacks compact headers, this includes the upgrade.
     pub fn with_compact_headers(self) -> ObjectFormat {
-        let release = if self.release >= 24 { self.release } else { NEWEST };
-        ObjectFormat { release, word_bytes: 8, header_bytes: 8, ..self }
+        let release = if self.release >= 24 {
+            self.release
+        } else {
+            NEWEST
+        };
+        ObjectFormat {
+            release,
+            word_bytes: 8,
+            header_bytes: 8,
+            ..self
+        }
     }
 
     /// The flags that lead to [`Self::with_compact_headers`].
     pub fn compact_header_flags(&self) -> String {
-        let unlock = if self.release == 24 { "-XX:+UnlockExperimentalVMOptions " } else { "" };
-        let narrow = if self.header_bytes == 16 && self.fills_gaps() { "-XX:+UseCompressedClassPointers " } else { "" };
+        let unlock = if self.release == 24 {
+            "-XX:+UnlockExperimentalVMOptions "
+        } else {
+            ""
+        };
+        let narrow = if self.header_bytes == 16 && self.fills_gaps() {
+            "-XX:+UseCompressedClassPointers "
+        } else {
+            ""
+        };
         format!("{unlock}{narrow}-XX:+UseCompactObjectHeaders")
     }
 
     /// The proposed 4-byte header, which no release has.
     pub fn with_projected_header(self) -> ObjectFormat {
-        ObjectFormat { release: self.release.max(NEWEST), header_bytes: 4, ..self }
+        ObjectFormat {
+            release: self.release.max(NEWEST),
+            header_bytes: 4,
+            ..self
+        }
     }
 
     pub fn with_32_bits(self) -> ObjectFormat {
-        ObjectFormat { word_bytes: 4, header_bytes: 8, reference_bytes: 4, alignment: 8, ..self }
+        ObjectFormat {
+            word_bytes: 4,
+            header_bytes: 8,
+            reference_bytes: 4,
+            alignment: 8,
+            ..self
+        }
     }
 
     /// The nearest settings that another release has.

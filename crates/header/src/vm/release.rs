@@ -14,9 +14,15 @@ impl FromStr for Release {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Release, String> {
-        let version = text.trim().trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-' || c == ' ');
+        let version = text
+            .trim()
+            .trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-' || c == ' ');
         let version = version.strip_prefix("1.").unwrap_or(version);
-        match version.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()) {
+        match version
+            .split(|c: char| !c.is_ascii_digit())
+            .next()
+            .and_then(|digits| digits.parse().ok())
+        {
             Some(number @ 8..=99) => Ok(Release(number)),
             _ => Err("give a JDK release from 8 up, such as 17 or 25".to_owned()),
         }
@@ -32,22 +38,42 @@ impl Release {
         let locking = self.locking(flags)?;
         // Compact headers force fast locks and the table, and the table needs fast locks.
         let locking = if compact { Locking::Fast } else { locking };
-        let table = self.switch(flags, "UseObjectMonitorTable", 24)?.unwrap_or(self.0 >= 27) || self.0 >= 28;
+        let table = self
+            .switch(flags, "UseObjectMonitorTable", 24)?
+            .unwrap_or(self.0 >= 27)
+            || self.0 >= 28;
         let hash = match (word_bits, self.0) {
-            (32, _) => Bits { shift: 7, width: 25 },
-            (_, ..=23) => Bits { shift: 8, width: 31 },
-            _ => Bits { shift: 11, width: 31 },
+            (32, _) => Bits {
+                shift: 7,
+                width: 25,
+            },
+            (_, ..=23) => Bits {
+                shift: 8,
+                width: 31,
+            },
+            _ => Bits {
+                shift: 11,
+                width: 31,
+            },
         };
         Ok(MarkFormat {
             word_bits,
             hash,
             age: Bits { shift: 3, width: 4 },
             third_bit: match self.0 {
-                ..=17 => ThirdBit::Biased { epoch: Bits { shift: hash.shift, width: 2 } },
+                ..=17 => ThirdBit::Biased {
+                    epoch: Bits {
+                        shift: hash.shift,
+                        width: 2,
+                    },
+                },
                 18..=23 => ThirdBit::Unused,
                 _ => ThirdBit::SelfForwarded,
             },
-            class: compact.then_some(Bits { shift: 42, width: 22 }),
+            class: compact.then_some(Bits {
+                shift: 42,
+                width: 22,
+            }),
             locking,
             monitor_table: compact || table && locking == Locking::Fast,
         })
@@ -66,9 +92,12 @@ impl Release {
     fn compact_headers(self, flags: &Flags, word_bits: u32) -> Result<bool, String> {
         let asked = self.switch(flags, "UseCompactObjectHeaders", 24)?;
         if word_bits == 32 && asked == Some(true) {
-            return Err("a 32-bit JVM has no compact headers; leave out the flag or --bits 32".to_owned());
+            return Err(
+                "a 32-bit JVM has no compact headers; leave out the flag or --bits 32".to_owned(),
+            );
         }
-        let narrow_classes = !self.has_wide_classes() || flags.bool("UseCompressedClassPointers") != Some(false);
+        let narrow_classes =
+            !self.has_wide_classes() || flags.bool("UseCompressedClassPointers") != Some(false);
         Ok(word_bits == 64 && narrow_classes && asked.unwrap_or(self.0 >= 27))
     }
 
@@ -90,7 +119,10 @@ impl Release {
     }
 
     fn lacks(self, flag: &str, since: u32) -> String {
-        format!("JDK {} has no flag {flag}, which came with JDK {since}; check --jdk and --flags", self.0)
+        format!(
+            "JDK {} has no flag {flag}, which came with JDK {since}; check --jdk and --flags",
+            self.0
+        )
     }
 }
 
@@ -104,22 +136,57 @@ mod tests {
 
     #[test]
     fn versions_are_read_as_people_write_them() {
-        let releases = ["8", "1.8.0_472", "8u472", "11.0.30+7", "JDK-17", " 28-ea"].map(|text| text.parse::<Release>());
-        assert_eq!(releases.map(|release| release.unwrap().0), [8, 8, 8, 11, 17, 28]);
-        assert!(["7", "1.7", "", "latest", "170"].iter().all(|text| text.parse::<Release>().is_err()));
+        let releases = ["8", "1.8.0_472", "8u472", "11.0.30+7", "JDK-17", " 28-ea"]
+            .map(|text| text.parse::<Release>());
+        assert_eq!(
+            releases.map(|release| release.unwrap().0),
+            [8, 8, 8, 11, 17, 28]
+        );
+        assert!(
+            ["7", "1.7", "", "latest", "170"]
+                .iter()
+                .all(|text| text.parse::<Release>().is_err())
+        );
     }
 
     #[test]
     fn flags_override_each_other_as_in_the_jvm() {
-        let compact = format(25, "-XX:+UseCompactObjectHeaders -XX:LockingMode=1 -XX:-UseObjectMonitorTable").unwrap();
-        assert_eq!((compact.locking, compact.monitor_table), (Locking::Fast, true));
-        assert!(!format(25, "-XX:LockingMode=1 -XX:+UseObjectMonitorTable").unwrap().monitor_table);
-        assert_eq!(format(25, "-XX:+UseCompactObjectHeaders -XX:-UseCompressedClassPointers").unwrap().class, None);
+        let compact = format(
+            25,
+            "-XX:+UseCompactObjectHeaders -XX:LockingMode=1 -XX:-UseObjectMonitorTable",
+        )
+        .unwrap();
+        assert_eq!(
+            (compact.locking, compact.monitor_table),
+            (Locking::Fast, true)
+        );
+        assert!(
+            !format(25, "-XX:LockingMode=1 -XX:+UseObjectMonitorTable")
+                .unwrap()
+                .monitor_table
+        );
+        assert_eq!(
+            format(
+                25,
+                "-XX:+UseCompactObjectHeaders -XX:-UseCompressedClassPointers"
+            )
+            .unwrap()
+            .class,
+            None
+        );
     }
 
     #[test]
     fn a_flag_that_the_release_lacks_is_refused() {
-        assert!(format(21, "-XX:+UseCompactObjectHeaders").unwrap_err().contains("JDK 24"));
-        assert!(format(17, "-XX:LockingMode=2").unwrap_err().contains("JDK 21"));
+        assert!(
+            format(21, "-XX:+UseCompactObjectHeaders")
+                .unwrap_err()
+                .contains("JDK 24")
+        );
+        assert!(
+            format(17, "-XX:LockingMode=2")
+                .unwrap_err()
+                .contains("JDK 21")
+        );
     }
 }

@@ -42,12 +42,26 @@ pub fn is_build_tool(main: &str) -> bool {
     let file = main.rsplit('/').next().unwrap_or(main);
     // Gradle starts the probe to learn about a JDK.
     file == "JavaProbe"
-        || begins(file, &["org.codehaus.plexus.classworlds.", "org.apache.maven.wrapper.", "org.gradle.", "gradle-"])
+        || begins(
+            file,
+            &[
+                "org.codehaus.plexus.classworlds.",
+                "org.apache.maven.wrapper.",
+                "org.gradle.",
+                "gradle-",
+            ],
+        )
 }
 
 /// Whether the class is a hash table, or a set around one.
 pub fn is_table(class: &str) -> bool {
-    let kinds = ["HashMap", "HashSet", "Hashtable", "ImmutableCollections$SetN", "ImmutableCollections$MapN"];
+    let kinds = [
+        "HashMap",
+        "HashSet",
+        "Hashtable",
+        "ImmutableCollections$SetN",
+        "ImmutableCollections$MapN",
+    ];
     kinds.iter().any(|kind| class.ends_with(kind))
 }
 

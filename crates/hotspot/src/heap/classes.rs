@@ -39,21 +39,30 @@ pub enum Sizing {
 impl Sizing {
     /// The bytes of an object, and its length if it is an array. `int_at` reads at an offset in it.
     #[inline(always)]
-    pub fn measure(&self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<(u64, u32)> {
+    pub fn measure(
+        &self,
+        settings: &Settings,
+        int_at: impl FnOnce(u64) -> Option<u32>,
+    ) -> Option<(u64, u32)> {
         if let Sizing::Fixed(bytes) = *self {
             Some((bytes.into(), 0))
         } else if let Sizing::Array { base, log2_element } = *self {
             let length = int_at(settings.header_bytes.into())?;
             Some((settings.array_bytes(base, log2_element, length), length))
         } else {
-            self.measure_special(settings, int_at).map(|bytes| (bytes, 0))
+            self.measure_special(settings, int_at)
+                .map(|bytes| (bytes, 0))
         }
     }
 
     /// Out of line, which spares every other object a jump through a table.
     #[cold]
     #[inline(never)]
-    fn measure_special(&self, settings: &Settings, int_at: impl FnOnce(u64) -> Option<u32>) -> Option<u64> {
+    fn measure_special(
+        &self,
+        settings: &Settings,
+        int_at: impl FnOnce(u64) -> Option<u32>,
+    ) -> Option<u64> {
         match *self {
             Sizing::Mirror { words_at } => Some(u64::from(int_at(words_at.into())?) * 8),
             Sizing::Chunk { fixed, words_at } => {
@@ -93,7 +102,8 @@ impl HeapClass {
 
     /// From `java.lang.Object` down; empty for an array, or if it cannot be read.
     pub fn hierarchy(&self, jvm: &Jvm) -> &[Class] {
-        self.hierarchy.get_or_init(|| jvm.classes.hierarchy(self.klass).unwrap_or_default())
+        self.hierarchy
+            .get_or_init(|| jvm.classes.hierarchy(self.klass).unwrap_or_default())
     }
 
     /// Whether it is the class of this name, or extends it.
@@ -102,21 +112,36 @@ impl HeapClass {
     }
 
     fn ancestors(&self, jvm: &Jvm) -> &[String] {
-        let names = || jvm.classes.ancestry(self.klass).skip(1).map_while(|klass| jvm.classes.name(klass)).collect();
+        let names = || {
+            jvm.classes
+                .ancestry(self.klass)
+                .skip(1)
+                .map_while(|klass| jvm.classes.name(klass))
+                .collect()
+        };
         self.ancestors.get_or_init(names)
     }
 
     /// As a graph of objects has it.
     pub fn described(&self, jvm: &Jvm) -> idhash_graph::Class {
-        let ancestors = if self.elements().is_some() { &[] } else { self.ancestors(jvm) };
+        let ancestors = if self.elements().is_some() {
+            &[]
+        } else {
+            self.ancestors(jvm)
+        };
         idhash_graph::Class::new(self.name.clone(), ancestors.to_vec())
     }
 
     /// An instance field: of two with one name the superclass's, unless the name is given as `Class.field`.
     pub fn field(&self, jvm: &Jvm, name: &str) -> Option<&Field> {
         let (declarer, name) = name.rsplit_once('.').unwrap_or(("", name));
-        let classes = self.hierarchy(jvm).iter().filter(|class| class.name.ends_with(declarer));
-        classes.flat_map(Class::instance_fields).find(|field| field.name == name)
+        let classes = self
+            .hierarchy(jvm)
+            .iter()
+            .filter(|class| class.name.ends_with(declarer));
+        classes
+            .flat_map(Class::instance_fields)
+            .find(|field| field.name == name)
     }
 }
 
@@ -130,7 +155,11 @@ pub struct HeapClasses<'h> {
 
 impl<'h> HeapClasses<'h> {
     pub(super) fn new(jvm: &'h Jvm<'h>, mirrors_move: bool) -> HeapClasses<'h> {
-        HeapClasses { jvm, mirrors_move, known: Mutex::default() }
+        HeapClasses {
+            jvm,
+            mirrors_move,
+            known: Mutex::default(),
+        }
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<u64, Arc<HeapClass>>> {
@@ -140,13 +169,20 @@ impl<'h> HeapClasses<'h> {
     /// `None` for garbage, and for a class that has been unloaded.
     pub fn get(&self, class_word: u64) -> Option<Arc<HeapClass>> {
         let known = self.known().get(&class_word).cloned();
-        known.or_else(|| self.read(class_word).map(|new| self.known().entry(class_word).or_insert(new).clone()))
+        known.or_else(|| {
+            self.read(class_word)
+                .map(|new| self.known().entry(class_word).or_insert(new).clone())
+        })
     }
 
     /// Forgets the classes whose memory has gone to others, and gives them.
     pub(super) fn forget_replaced(&self) -> Vec<Arc<HeapClass>> {
-        let is_replaced = |class: &HeapClass| self.jvm.classes.identity(class.klass) != Some(class.identity);
-        self.known().extract_if(|_, class| is_replaced(class)).map(|(_, class)| class).collect()
+        let is_replaced =
+            |class: &HeapClass| self.jvm.classes.identity(class.klass) != Some(class.identity);
+        self.known()
+            .extract_if(|_, class| is_replaced(class))
+            .map(|(_, class)| class)
+            .collect()
     }
 
     fn read(&self, class_word: u64) -> Option<Arc<HeapClass>> {
@@ -155,18 +191,40 @@ impl<'h> HeapClasses<'h> {
         let identity = classes.identity(klass).filter(|_| self.is_loaded(klass))?;
         let name = classes.name(klass)?;
         let shape = classes.shape(klass)?;
-        let fixed_bytes = if let Shape::Instance { bytes } = shape { bytes } else { 0 };
+        let fixed_bytes = if let Shape::Instance { bytes } = shape {
+            bytes
+        } else {
+            0
+        };
         let sizing = match (shape, name.as_str()) {
             (Shape::Array { base, log2_element }, _) => Sizing::Array { base, log2_element },
-            (_, MIRROR) => Sizing::Mirror { words_at: classes.mirror_words as u32 },
+            (_, MIRROR) => Sizing::Mirror {
+                words_at: classes.mirror_words as u32,
+            },
             (Shape::Instance { bytes }, STACK_CHUNK) => {
-                let size = classes.declared(klass)?.fields.into_iter().find(|field| field.name == "size")?;
-                Sizing::Chunk { fixed: bytes, words_at: size.offset }
+                let size = classes
+                    .declared(klass)?
+                    .fields
+                    .into_iter()
+                    .find(|field| field.name == "size")?;
+                Sizing::Chunk {
+                    fixed: bytes,
+                    words_at: size.offset,
+                }
             }
             (Shape::Instance { bytes }, _) => Sizing::Fixed(bytes),
         };
         let (hierarchy, ancestors) = Default::default();
-        Some(Arc::new(HeapClass { klass, class_word, name, sizing, fixed_bytes, identity, hierarchy, ancestors }))
+        Some(Arc::new(HeapClass {
+            klass,
+            class_word,
+            name,
+            sizing,
+            fixed_bytes,
+            identity,
+            hierarchy,
+            ancestors,
+        }))
     }
 
     /// A loaded class and its `Class` object point at each other.
@@ -176,7 +234,9 @@ impl<'h> HeapClasses<'h> {
         if self.mirrors_move {
             return extends_object();
         }
-        let mirror = classes.mirror_slot(klass).and_then(|slot| memory.pointer(slot));
+        let mirror = classes
+            .mirror_slot(klass)
+            .and_then(|slot| memory.pointer(slot));
         match mirror.map(|mirror| memory.get::<u64>(mirror + classes.mirror_klass)) {
             Some(Some(back)) => is_pointer(&back) && classes.is_mirrored_as(klass, Klass(back)),
             // A truncated core file can lack that part of the heap.
@@ -203,8 +263,16 @@ pub struct MetClasses {
 impl Default for MetClasses {
     fn default() -> MetClasses {
         // No class word has all its bits set, unless it is garbage, and then no object fits this size.
-        let empty = Entry { class_word: u64::MAX, sizing: Sizing::Fixed(0), index: 0 };
-        MetClasses { all: Vec::new(), indexes: HashMap::new(), cache: Box::new([empty; 1 << CACHE_BITS]) }
+        let empty = Entry {
+            class_word: u64::MAX,
+            sizing: Sizing::Fixed(0),
+            index: 0,
+        };
+        MetClasses {
+            all: Vec::new(),
+            indexes: HashMap::new(),
+            cache: Box::new([empty; 1 << CACHE_BITS]),
+        }
     }
 }
 
@@ -229,6 +297,10 @@ impl MetClasses {
             self.all.push(classes.get(class_word)?);
             Some(self.all.len() as u32 - 1)
         }))?;
-        Some(Entry { class_word, sizing: self.all[index as usize].sizing, index })
+        Some(Entry {
+            class_word,
+            sizing: self.all[index as usize].sizing,
+            index,
+        })
     }
 }

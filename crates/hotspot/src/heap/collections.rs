@@ -31,7 +31,11 @@ impl Deadline {
     }
 
     pub fn check(self) -> Result<()> {
-        if self.start.elapsed() < self.patience { Ok(()) } else { Err(Error::KeptChanging(self.start.elapsed())) }
+        if self.start.elapsed() < self.patience {
+            Ok(())
+        } else {
+            Err(Error::KeptChanging(self.start.elapsed()))
+        }
     }
 }
 
@@ -58,12 +62,19 @@ pub struct Collections<'m> {
 }
 
 impl<'m> Collections<'m> {
-    pub(super) fn read(jvm: &Jvm, HeapAccess { memory, patience, .. }: HeapAccess<'m>) -> Result<Collections<'m>> {
+    pub(super) fn read(
+        jvm: &Jvm,
+        HeapAccess {
+            memory, patience, ..
+        }: HeapAccess<'m>,
+    ) -> Result<Collections<'m>> {
         let is_frozen = memory.activity() == Activity::Frozen;
         let mut collections = Collections {
             memory,
             heap: jvm.tables.pointer("Universe::_collectedHeap")?,
-            is_active: jvm.tables.offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?,
+            is_active: jvm
+                .tables
+                .offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?,
             count: jvm.tables.offset("CollectedHeap::_total_collections")?,
             is_cms: jvm.settings.collector == Some(Collector::Cms),
             concurrent: Concurrent::of(jvm, is_frozen)?,
@@ -94,24 +105,44 @@ impl<'m> Collections<'m> {
             None => self.counted(),
         };
         epoch.map_err(|error| match error {
-            runtime::Error::Unreadable(_) if self.memory.activity() != Activity::Frozen => Error::Ended,
+            runtime::Error::Unreadable(_) if self.memory.activity() != Activity::Frozen => {
+                Error::Ended
+            }
             error => error.into(),
         })
     }
 
     /// The epoch of a collector that moves objects only in its pauses.
     fn counted(&self) -> runtime::Result<Epoch> {
-        let record = self.memory.record(self.heap, self.is_active.max(self.count) + 8);
-        let record = record.ok_or_else(|| runtime::Error::Unreadable("count of collections".to_owned()))?;
-        let (collections, next) = (record.get::<u32>(self.count), record.get::<u32>(self.count + 4));
+        let record = self
+            .memory
+            .record(self.heap, self.is_active.max(self.count) + 8);
+        let record =
+            record.ok_or_else(|| runtime::Error::Unreadable("count of collections".to_owned()))?;
+        let (collections, next) = (
+            record.get::<u32>(self.count),
+            record.get::<u32>(self.count + 4),
+        );
         // The count of full collections is the next member. If it is not, any collection may have been a full one.
-        let full_collections = if self.is_cms { next } else { next.min(collections) };
-        Ok(Epoch { collections, full_collections, is_collecting: record.get::<u8>(self.is_active) != 0 })
+        let full_collections = if self.is_cms {
+            next
+        } else {
+            next.min(collections)
+        };
+        Ok(Epoch {
+            collections,
+            full_collections,
+            is_collecting: record.get::<u8>(self.is_active) != 0,
+        })
     }
 
     pub fn deadline(&self, heap_bytes: u64) -> Deadline {
-        let default = PATIENCE + Duration::from_secs((heap_bytes / HEAP_BYTES_PER_SECOND).min(3600));
-        Deadline { start: Instant::now(), patience: self.patience.unwrap_or(default) }
+        let default =
+            PATIENCE + Duration::from_secs((heap_bytes / HEAP_BYTES_PER_SECOND).min(3600));
+        Deadline {
+            start: Instant::now(),
+            patience: self.patience.unwrap_or(default),
+        }
     }
 
     /// Waits until no collection is under way.
@@ -134,13 +165,25 @@ impl<'m> Collections<'m> {
     /// Waiting for such a JVM is of no use, unless the user has asked for it. `since` is when this last wait began.
     fn check_thrashing(&self, epoch: Epoch, since: Instant) -> Result<()> {
         let mut waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
-        let waits = waits.get_or_insert(Waits { began: since, last: since, waited: Duration::ZERO, first: epoch });
+        let waits = waits.get_or_insert(Waits {
+            began: since,
+            last: since,
+            waited: Duration::ZERO,
+            first: epoch,
+        });
         // Several threads can wait at once.
         waits.waited += since.max(waits.last).elapsed();
         waits.last = Instant::now();
         let is_thrashing = waits.waited > THRASHING.max(waits.began.elapsed() * 4 / 5)
-            && epoch.full_collections.wrapping_sub(waits.first.full_collections) >= THRASHING_COLLECTIONS;
-        if is_thrashing && self.patience.is_none() { Err(Error::KeptChanging(waits.began.elapsed())) } else { Ok(()) }
+            && epoch
+                .full_collections
+                .wrapping_sub(waits.first.full_collections)
+                >= THRASHING_COLLECTIONS;
+        if is_thrashing && self.patience.is_none() {
+            Err(Error::KeptChanging(waits.began.elapsed()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits until no collection is under way, or another than now.

@@ -13,10 +13,19 @@ const RESERVE_WORDS: u64 = 4;
 
 /// The members of each structure, a word for each, in this order.
 const STRUCTURES: [(&str, &str); 12] = [
-    ("Klass", "_name _super _layout_helper _class_loader_data _java_mirror _subklass _next_sibling _vtable_len"),
-    ("InstanceKlass", "a b c d e f g h _itable_len _nonstatic_oop_map_size"),
+    (
+        "Klass",
+        "_name _super _layout_helper _class_loader_data _java_mirror _subklass _next_sibling _vtable_len",
+    ),
+    (
+        "InstanceKlass",
+        "a b c d e f g h _itable_len _nonstatic_oop_map_size",
+    ),
     ("Symbol", "_length _body"),
-    ("CollectedHeap", "_is_gc_active _total_collections _reserved"),
+    (
+        "CollectedHeap",
+        "_is_gc_active _total_collections _reserved",
+    ),
     ("MemRegion", "_start _word_size"),
     ("SerialHeap", "a b c d _young_gen _old_gen"),
     ("DefNewGeneration", "_eden_space _from_space _to_space"),
@@ -27,7 +36,10 @@ const STRUCTURES: [(&str, &str); 12] = [
         "_tlab a b _anchor c d _stack_base _stack_size _thread_state _threadObj _next _current_pending_monitor _current_waiting_monitor",
     ),
     ("ThreadLocalAllocBuffer", "_start _top _end"),
-    ("JavaFrameAnchor", "_last_Java_sp _last_Java_fp _last_Java_pc"),
+    (
+        "JavaFrameAnchor",
+        "_last_Java_sp _last_Java_fp _last_Java_pc",
+    ),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,18 +97,34 @@ impl Fake {
             spaces: [0; 2],
             heap: 0,
         };
-        let [eden, old, empty] = [0, 1, 2].map(|index| fake.native(&[HEAP + index * SPACE_BYTES; 2]));
+        let [eden, old, empty] =
+            [0, 1, 2].map(|index| fake.native(&[HEAP + index * SPACE_BYTES; 2]));
         let (young, tenured) = (fake.native(&[eden, empty, empty]), fake.native(&[old]));
-        (fake.spaces, fake.heap) = ([eden, old], fake.native(&[0, 0, HEAP, 2 * SPACE_BYTES / 8, young, tenured]));
+        (fake.spaces, fake.heap) = (
+            [eden, old],
+            fake.native(&[0, 0, HEAP, 2 * SPACE_BYTES / 8, young, tenured]),
+        );
 
         let array = |log2: u64| 0x8000_0000 | fake.base_of(1 << log2) << 16 | log2;
         let layouts = [16, 32, 16, 72].map(|bytes: u64| bytes.next_multiple_of(alignment));
-        let layouts = layouts.into_iter().chain([array(3), array(fake.width().ilog2().into())]);
-        let names = ["java/lang/Object", "java/lang/Class", "Small", "Large", "[J", "[Ljava/lang/Object;"];
+        let layouts = layouts
+            .into_iter()
+            .chain([array(3), array(fake.width().ilog2().into())]);
+        let names = [
+            "java/lang/Object",
+            "java/lang/Class",
+            "Small",
+            "Large",
+            "[J",
+            "[Ljava/lang/Object;",
+        ];
         for (name, layout) in names.into_iter().zip(Vec::from_iter(layouts)) {
             let symbol = fake.native(&[name.len() as u64, 0, 0, 0]);
             fake.write(symbol + 8, name.as_bytes());
-            let (object, handle) = (fake.klasses.first().copied().unwrap_or(0), fake.native(&[0]));
+            let (object, handle) = (
+                fake.klasses.first().copied().unwrap_or(0),
+                fake.native(&[0]),
+            );
             let klass = fake.native(&[symbol, object, layout, BASE, handle, 0, 0, 0, 0, 0]);
             if object != 0 {
                 fake.set(klass + 48, fake.word(object + 40));
@@ -106,8 +134,10 @@ impl Fake {
         }
         for klass in fake.klasses.clone() {
             let bytes = (32_u64.next_multiple_of(alignment) + 8).next_multiple_of(alignment);
-            let (mirror, is_small) =
-                (fake.place(Space::Old, Class::Mirror, bytes, 0), klass == fake.klasses[Class::Small as usize]);
+            let (mirror, is_small) = (
+                fake.place(Space::Old, Class::Mirror, bytes, 0),
+                klass == fake.klasses[Class::Small as usize],
+            );
             fake.set(mirror + 16, klass);
             fake.set(mirror + 24, (bytes / 8) | (u64::from(is_small) << 32));
             fake.set(fake.word(klass + 32), mirror);
@@ -123,38 +153,87 @@ impl Fake {
             ("java_lang_Class::_klass_offset", 16),
             ("java_lang_Class::_oop_size_offset", 24),
             ("java_lang_Class::_static_oop_field_count_offset", 28),
-            ("ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch", RESERVE_WORDS),
-            ("SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]", fake.klasses[0]),
+            (
+                "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch",
+                RESERVE_WORDS,
+            ),
+            (
+                "SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]",
+                fake.klasses[0],
+            ),
         ];
-        fake.statics = statics.map(|(name, value)| (name, fake.native(&[value]))).into();
+        fake.statics = statics
+            .map(|(name, value)| (name, fake.native(&[value])))
+            .into();
         let is_narrow = u64::from(format != Format::Wide);
         let flags = [
             ("UseSerialGC", 1),
             ("UseCompressedOops", is_narrow),
             ("UseCompressedClassPointers", is_narrow),
-            ("UseCompactObjectHeaders", (format == Format::Compact).into()),
+            (
+                "UseCompactObjectHeaders",
+                (format == Format::Compact).into(),
+            ),
             ("ObjectAlignmentInBytes", alignment),
         ];
-        fake.flags = flags.map(|(name, value)| (name, fake.native(&[value]))).into();
+        fake.flags = flags
+            .map(|(name, value)| (name, fake.native(&[value])))
+            .into();
         fake.add_thread([0; 3]);
         fake
     }
 
     pub fn tables<'m>(&self, memory: &'m dyn Memory) -> Tables<'m> {
         let mut tables = Tables::empty(memory);
-        let member = |is_static, place| Member { is_static, place, type_name: String::new() };
+        let member = |is_static, place| Member {
+            is_static,
+            place,
+            type_name: String::new(),
+        };
         for (structure, members) in STRUCTURES {
             let named = members.split(' ').zip((0..).step_by(8));
-            tables.members.extend(named.map(|(name, offset)| (format!("{structure}::{name}"), member(false, offset))));
-            tables.sizes.insert(structure.to_owned(), 8 * members.split(' ').count() as u64);
+            tables.members.extend(
+                named.map(|(name, offset)| (format!("{structure}::{name}"), member(false, offset))),
+            );
+            tables
+                .sizes
+                .insert(structure.to_owned(), 8 * members.split(' ').count() as u64);
         }
-        tables.members.extend(self.statics.iter().map(|&(name, place)| (name.to_owned(), member(true, place))));
-        tables.flags = self.flags.iter().map(|&(name, place)| (name.to_owned(), place)).collect();
-        let mark = [("hash_shift", 11), ("hash_bits", 31), ("age_shift", 3), ("age_bits", 4), ("klass_shift", 42)];
-        let layout = [("Klass::_lh_header_size_shift", 16), ("Klass::_lh_log2_element_size_shift", 0)];
-        let states = [("_thread_in_vm", 6), ("_thread_in_Java", 8), ("_thread_blocked", 10)];
-        tables.constants = mark.map(|(name, value)| (format!("markWord::{name}"), value)).into();
-        tables.constants.extend(layout.into_iter().chain(states).map(|(name, value)| (name.to_owned(), value)));
+        tables.members.extend(
+            self.statics
+                .iter()
+                .map(|&(name, place)| (name.to_owned(), member(true, place))),
+        );
+        tables.flags = self
+            .flags
+            .iter()
+            .map(|&(name, place)| (name.to_owned(), place))
+            .collect();
+        let mark = [
+            ("hash_shift", 11),
+            ("hash_bits", 31),
+            ("age_shift", 3),
+            ("age_bits", 4),
+            ("klass_shift", 42),
+        ];
+        let layout = [
+            ("Klass::_lh_header_size_shift", 16),
+            ("Klass::_lh_log2_element_size_shift", 0),
+        ];
+        let states = [
+            ("_thread_in_vm", 6),
+            ("_thread_in_Java", 8),
+            ("_thread_blocked", 10),
+        ];
+        tables.constants = mark
+            .map(|(name, value)| (format!("markWord::{name}"), value))
+            .into();
+        tables.constants.extend(
+            layout
+                .into_iter()
+                .chain(states)
+                .map(|(name, value)| (name.to_owned(), value)),
+        );
         tables
     }
 
@@ -172,7 +251,10 @@ impl Fake {
 
     fn native(&mut self, words: &[u64]) -> u64 {
         let start = self.native_top;
-        (start..).step_by(8).zip(words).for_each(|(address, &word)| self.set(address, word));
+        (start..)
+            .step_by(8)
+            .zip(words)
+            .for_each(|(address, &word)| self.set(address, word));
         self.native_top += 8 * words.len() as u64;
         start
     }
@@ -210,18 +292,28 @@ impl Fake {
         let (klass, mark) = (self.klasses[class as usize], u64::from(hash) << 11 | 1);
         match self.format {
             Format::Compact => self.set(address, ((klass - BASE) / 8) << 42 | mark),
-            Format::Compressed => {
-                self.write(address, &(u128::from((klass - BASE) / 8) << 64 | u128::from(mark)).to_le_bytes())
-            }
-            Format::Wide => self.write(address, &(u128::from(klass) << 64 | u128::from(mark)).to_le_bytes()),
+            Format::Compressed => self.write(
+                address,
+                &(u128::from((klass - BASE) / 8) << 64 | u128::from(mark)).to_le_bytes(),
+            ),
+            Format::Wide => self.write(
+                address,
+                &(u128::from(klass) << 64 | u128::from(mark)).to_le_bytes(),
+            ),
         }
     }
 
     /// Gives the object's address and size. An array of longs is filled with what looks like small objects.
     pub fn allocate(&mut self, space: Space, class: Class, length: u32, hash: u32) -> (u64, u64) {
-        let element_bytes = if class == Class::Longs { 8 } else { self.width() };
+        let element_bytes = if class == Class::Longs {
+            8
+        } else {
+            self.width()
+        };
         let bytes = match class {
-            Class::Longs | Class::Objects => self.base_of(element_bytes) + element_bytes * u64::from(length),
+            Class::Longs | Class::Objects => {
+                self.base_of(element_bytes) + element_bytes * u64::from(length)
+            }
             Class::Large => 72,
             _ => 16,
         };
@@ -238,7 +330,11 @@ impl Fake {
 
     fn fill_with_lookalikes(&mut self, range: std::ops::Range<u64>) {
         let step = 16_u64.next_multiple_of(self.alignment);
-        for address in range.clone().step_by(step as usize).filter(|address| address + step <= range.end) {
+        for address in range
+            .clone()
+            .step_by(step as usize)
+            .filter(|address| address + step <= range.end)
+        {
             self.write_header(address, Class::Small, 0);
         }
     }
@@ -253,21 +349,45 @@ impl Fake {
 
     fn add_thread(&mut self, [start, top, end]: [u64; 3]) {
         let list = self.statics[1].1;
-        let thread = self.native(&[start, top, end, 0, 0, 0, BASE, 0, 0, 0, self.word(list), 0, 0]);
+        let thread = self.native(&[
+            start,
+            top,
+            end,
+            0,
+            0,
+            0,
+            BASE,
+            0,
+            0,
+            0,
+            self.word(list),
+            0,
+            0,
+        ]);
         self.set(list, thread);
     }
 
     fn set_reference(&mut self, place: u64, target: u64) {
-        let bits = if self.format == Format::Wide { target } else { (target - BASE) / 8 };
+        let bits = if self.format == Format::Wide {
+            target
+        } else {
+            (target - BASE) / 8
+        };
         self.write(place, &bits.to_le_bytes()[..self.width() as usize]);
     }
 
     pub fn set_element(&mut self, array: u64, index: u64, target: u64) {
-        self.set_reference(array + self.base_of(self.width()) + index * self.width(), target);
+        self.set_reference(
+            array + self.base_of(self.width()) + index * self.width(),
+            target,
+        );
     }
 
     pub fn set_static(&mut self, target: u64) {
-        self.set_reference(self.small_mirror + 32_u64.next_multiple_of(self.alignment), target);
+        self.set_reference(
+            self.small_mirror + 32_u64.next_multiple_of(self.alignment),
+            target,
+        );
     }
 
     /// As a young collection that promotes everything. Eden must hold no buffer.
@@ -284,7 +404,9 @@ impl Fake {
 
 impl Memory for Fake {
     fn read(&self, address: u64, into: &mut [u8]) -> bool {
-        let bytes = address.checked_sub(BASE).and_then(|start| self.bytes.get(start as usize..)?.get(..into.len()));
+        let bytes = address
+            .checked_sub(BASE)
+            .and_then(|start| self.bytes.get(start as usize..)?.get(..into.len()));
         bytes.map(|bytes| into.copy_from_slice(bytes)).is_some()
     }
 
@@ -301,8 +423,12 @@ pub struct Changing {
 
 impl Memory for Changing {
     fn read(&self, address: u64, into: &mut [u8]) -> bool {
-        let has_changed =
-            self.reads_left.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_err();
+        let has_changed = self
+            .reads_left
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| {
+                left.checked_sub(1)
+            })
+            .is_err();
         self.states[usize::from(has_changed)].read(address, into)
     }
 

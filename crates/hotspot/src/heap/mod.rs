@@ -80,7 +80,13 @@ pub struct HeapAccess<'h> {
 
 impl<'h> HeapAccess<'h> {
     pub fn of(memory: &'h dyn Memory) -> HeapAccess<'h> {
-        HeapAccess { memory, workers: &OneWorker, patience: None, budget: u64::MAX, progress: &|_| {} }
+        HeapAccess {
+            memory,
+            workers: &OneWorker,
+            patience: None,
+            budget: u64::MAX,
+            progress: &|_| {},
+        }
     }
 }
 
@@ -111,7 +117,10 @@ impl<'h> Heap<'h> {
     }
 
     pub fn objects(&self) -> Objects<'_> {
-        Objects { heap: self, memory: self.access.memory }
+        Objects {
+            heap: self,
+            memory: self.access.memory,
+        }
     }
 }
 

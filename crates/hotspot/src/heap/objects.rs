@@ -31,41 +31,72 @@ pub struct Objects<'o> {
 impl<'o> Objects<'o> {
     /// `None` if no object is there, or only the old copy of one.
     pub fn at(&self, address: u64) -> Option<Instance> {
-        let word = self.memory.get::<u64>(Some(address).filter(|it| is_pointer(it) && it.is_multiple_of(8))?)?;
+        let word = self
+            .memory
+            .get::<u64>(Some(address).filter(|it| is_pointer(it) && it.is_multiple_of(8))?)?;
         if word & TAG_MASK == TAG_MASK && !self.heap.collections.is_frozen() {
             return None;
         }
-        let class_word = self.heap.jvm.settings.class_word(word, || self.memory.get(address + 8).unwrap_or(0));
-        Some(Instance { address, word, class: self.heap.classes.get(class_word)? })
+        let class_word = self
+            .heap
+            .jvm
+            .settings
+            .class_word(word, || self.memory.get(address + 8).unwrap_or(0));
+        Some(Instance {
+            address,
+            word,
+            class: self.heap.classes.get(class_word)?,
+        })
     }
 
     /// Its size, and its length if it is an array.
     pub fn measure(&self, object: &Instance) -> Option<(u64, u32)> {
-        object.class.sizing.measure(&self.heap.jvm.settings, |offset| self.memory.get(object.address + offset))
+        object
+            .class
+            .sizing
+            .measure(&self.heap.jvm.settings, |offset| {
+                self.memory.get(object.address + offset)
+            })
     }
 
     /// The object in the field at `place`, or 0.
     pub fn in_field(&self, place: u64) -> Option<u64> {
         let references = &self.heap.references;
-        let bits =
-            if references.are_narrow() { self.memory.get::<u32>(place)?.into() } else { self.memory.get(place)? };
+        let bits = if references.are_narrow() {
+            self.memory.get::<u32>(place)?.into()
+        } else {
+            self.memory.get(place)?
+        };
         references.in_field(bits, |address| self.memory.get(address))
     }
 
     /// The object in one of the VM's own handles, or 0.
     pub fn in_handle(&self, slot: u64) -> Option<u64> {
-        self.heap.references.in_handle(self.memory.get(slot)?, |address| self.memory.get(address))
+        self.heap
+            .references
+            .in_handle(self.memory.get(slot)?, |address| self.memory.get(address))
     }
 
     /// The object behind a plain address, as threads hold them.
     pub fn plain(&self, address: u64) -> u64 {
-        self.heap.references.in_frame(address, None, |address| self.memory.get(address)).unwrap_or(0)
+        self.heap
+            .references
+            .in_frame(address, None, |address| self.memory.get(address))
+            .unwrap_or(0)
     }
 
     /// The same for an object that is locked, which tells it from another that the address can stand for.
     pub fn locked(&self, address: u64) -> Option<u64> {
-        let is_locked = |&it: &u64| self.memory.get::<u64>(it).is_some_and(|mark| mark & TAG_MASK != TAG_UNLOCKED);
-        match self.heap.references.readings(address, |address| self.memory.get(address))[..] {
+        let is_locked = |&it: &u64| {
+            self.memory
+                .get::<u64>(it)
+                .is_some_and(|mark| mark & TAG_MASK != TAG_UNLOCKED)
+        };
+        match self
+            .heap
+            .references
+            .readings(address, |address| self.memory.get(address))[..]
+        {
             [only] => Some(only),
             ref readings => readings.iter().copied().find(is_locked),
         }
@@ -73,7 +104,11 @@ impl<'o> Objects<'o> {
 
     /// The object in a frame's slot, or 0, unless the collector notes the colours of frames apart from them.
     pub(super) fn in_frame(&self, place: u64, is_narrow: bool) -> Option<u64> {
-        if is_narrow { self.in_field(place) } else { Some(self.plain(self.memory.get(place)?)) }
+        if is_narrow {
+            self.in_field(place)
+        } else {
+            Some(self.plain(self.memory.get(place)?))
+        }
     }
 
     pub fn address_of(&self, held: Held) -> Option<u64> {
@@ -95,7 +130,10 @@ impl<'o> Objects<'o> {
 
     /// The elements of an array of objects that are not null.
     pub fn elements(self, array: &Instance) -> impl Iterator<Item = Instance> + use<'o> {
-        let (array, length) = (array.clone(), self.measure(array).map_or(0, |(_, length)| length));
+        let (array, length) = (
+            array.clone(),
+            self.measure(array).map_or(0, |(_, length)| length),
+        );
         (0..length).filter_map(move |index| self.element(&array, index))
     }
 
@@ -122,12 +160,24 @@ impl<'o> Objects<'o> {
         let (base, element_bytes) = array.class.elements()?;
         let bytes = u64::from(self.measure(&array)?.1) * element_bytes;
         let is_latin1 = self.get::<u8>(string, "coder") == Some(0);
-        let (start, length) = (array.address + base, if is_latin1 { bytes } else { bytes / 2 });
+        let (start, length) = (
+            array.address + base,
+            if is_latin1 { bytes } else { bytes / 2 },
+        );
         let text: String = match is_latin1 {
-            true => self.memory.bytes(start, length.min(MAX_CHARS))?.into_iter().map(char::from).collect(),
+            true => self
+                .memory
+                .bytes(start, length.min(MAX_CHARS))?
+                .into_iter()
+                .map(char::from)
+                .collect(),
             false => String::from_utf16_lossy(&self.memory.array(start, length.min(MAX_CHARS))?),
         };
-        Some(if length > MAX_CHARS { format!("{text}... ({length} chars)") } else { text })
+        Some(if length > MAX_CHARS {
+            format!("{text}... ({length} chars)")
+        } else {
+            text
+        })
     }
 
     /// The text of the `String` in a field.
@@ -137,17 +187,31 @@ impl<'o> Objects<'o> {
 
     /// The class that a `Class` object stands for; `None` for a primitive type.
     pub fn mirrored(&self, mirror: u64) -> Option<Klass> {
-        self.memory.pointer(mirror + self.heap.jvm.classes.mirror_klass).map(Klass)
+        self.memory
+            .pointer(mirror + self.heap.jvm.classes.mirror_klass)
+            .map(Klass)
     }
 
     pub fn mirror_of(&self, klass: Klass) -> Option<u64> {
-        self.in_handle(self.heap.jvm.classes.through(self.memory).mirror_slot(klass)?).filter(is_pointer)
+        self.in_handle(
+            self.heap
+                .jvm
+                .classes
+                .through(self.memory)
+                .mirror_slot(klass)?,
+        )
+        .filter(is_pointer)
     }
 
     /// The object that a monitor belongs to.
     pub fn of_monitor(&self, monitor: &Monitor) -> Option<u64> {
         let is_handle = self.heap.jvm.monitors.object_is_handle;
-        if is_handle { self.in_handle(monitor.object) } else { Some(self.plain(monitor.object)) }.filter(is_pointer)
+        if is_handle {
+            self.in_handle(monitor.object)
+        } else {
+            Some(self.plain(monitor.object))
+        }
+        .filter(is_pointer)
     }
 
     /// The mark of the object whose header held `word`, with its displaced header followed.
@@ -156,17 +220,32 @@ impl<'o> Objects<'o> {
         let format = &jvm.settings.mark;
         for _ in 0..HEADER_TRIES {
             let mark = Mark::decode(word, format);
-            let Some(place) = mark.displaced_to() else { return mark };
+            let Some(place) = mark.displaced_to() else {
+                return mark;
+            };
             let displaced = if mark.state == State::StackLocked {
                 memory.get(place)
             } else {
                 // A dead object keeps pointing at a monitor that has since gone to another.
-                let is_its_own = |monitor: &Monitor| self.of_monitor(monitor).is_none_or(|object| object == address);
-                jvm.monitors.at(place).filter(is_its_own).map(|monitor| monitor.header)
+                let is_its_own = |monitor: &Monitor| {
+                    self.of_monitor(monitor)
+                        .is_none_or(|object| object == address)
+                };
+                jvm.monitors
+                    .at(place)
+                    .filter(is_its_own)
+                    .map(|monitor| monitor.header)
             };
-            match memory.get::<u64>(address).filter(|&now| now != word && now & TAG_MASK != TAG_MASK) {
+            match memory
+                .get::<u64>(address)
+                .filter(|&now| now != word && now & TAG_MASK != TAG_MASK)
+            {
                 Some(changed) => word = changed,
-                None => return displaced.and_then(|header| mark.with_displaced(header, format)).unwrap_or(mark),
+                None => {
+                    return displaced
+                        .and_then(|header| mark.with_displaced(header, format))
+                        .unwrap_or(mark);
+                }
             }
         }
         Mark::decode(word, format)

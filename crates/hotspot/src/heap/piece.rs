@@ -87,12 +87,26 @@ pub struct Reader<'r, V> {
 
 impl<'r, V: Visitor> Reader<'r, V> {
     pub fn new(heap: &'r Heap<'r>, visitor: V, is_collecting: bool) -> Reader<'r, V> {
-        let part = Part { visitor, classes: Vec::new(), skipped_bytes: 0, unused: Vec::new() };
-        Reader { heap, classes: MetClasses::default(), part, window: Vec::new(), is_collecting }
+        let part = Part {
+            visitor,
+            classes: Vec::new(),
+            skipped_bytes: 0,
+            unused: Vec::new(),
+        };
+        Reader {
+            heap,
+            classes: MetClasses::default(),
+            part,
+            window: Vec::new(),
+            is_collecting,
+        }
     }
 
     pub fn finish(self) -> Part<V> {
-        Part { classes: self.classes.all, ..self.part }
+        Part {
+            classes: self.classes.all,
+            ..self.part
+        }
     }
 
     /// Visits the objects that begin in `range`, which lies in `area`. Where `may_skip` allows it, what is no object
@@ -105,20 +119,31 @@ impl<'r, V: Visitor> Reader<'r, V> {
         epoch: Epoch,
         may_skip: &dyn Fn(u64) -> bool,
     ) -> Result<(), Setback> {
-        let marks = area.marks.and_then(|marks| marks.copy(self.heap.access.memory, area.used.start));
+        let marks = area
+            .marks
+            .and_then(|marks| marks.copy(self.heap.access.memory, area.used.start));
         let epoch = (area.stability == Stability::UntilNextCollection).then_some(epoch);
         let first = buffers.partition_point(|buffer| buffer.unused.start < range.start);
-        let mut buffers = buffers[first..].iter().take_while(|buffer| buffer.unused.start < range.end).peekable();
+        let mut buffers = buffers[first..]
+            .iter()
+            .take_while(|buffer| buffer.unused.start < range.end)
+            .peekable();
         let mut address = range.start;
         while address < range.end {
             // Damage, or a torn read of a thread, can make buffers overlap.
-            while buffers.next_if(|buffer| buffer.unused.start < address).is_some() {}
+            while buffers
+                .next_if(|buffer| buffer.unused.start < address)
+                .is_some()
+            {}
             let buffer = buffers.peek().copied();
             let end = buffer.map_or(range.end, |buffer| buffer.unused.start);
             let limit = if buffer.is_some() { end } else { area.limit };
-            address = match self.read_run(address..end, limit, area.used.end, marks.as_ref(), epoch) {
+            address = match self.read_run(address..end, limit, area.used.end, marks.as_ref(), epoch)
+            {
                 // The newest object of a buffer, like a humongous one, is counted in before it has a header.
-                Err(Setback::Unparsable(at)) if buffer.is_some_and(|buffer| buffer.start <= at) => end,
+                Err(Setback::Unparsable(at)) if buffer.is_some_and(|buffer| buffer.start <= at) => {
+                    end
+                }
                 Err(Setback::Unparsable(at)) if area.is_humongous && self.has_no_class(at) => end,
                 Err(Setback::Unparsable(at)) if may_skip(at) => {
                     let next = self.next_object(at, end);
@@ -132,17 +157,27 @@ impl<'r, V: Visitor> Reader<'r, V> {
                 self.part.unused.push(address - buffer.unused.start);
             }
         }
-        if address > range.end && range.end < area.used.end { Err(Setback::WrongCut(range.end)) } else { Ok(()) }
+        if address > range.end && range.end < area.used.end {
+            Err(Setback::WrongCut(range.end))
+        } else {
+            Ok(())
+        }
     }
 
     fn has_no_class(&self, address: u64) -> bool {
-        self.heap.jvm.header_at(address).is_some_and(|(_, class_word)| class_word == 0)
+        self.heap
+            .jvm
+            .header_at(address)
+            .is_some_and(|(_, class_word)| class_word == 0)
     }
 
     /// Gives the address after the last object. The heap is in use up to `readable`.
     fn read_run(
         &mut self,
-        Range { start: mut address, end }: Range<u64>,
+        Range {
+            start: mut address,
+            end,
+        }: Range<u64>,
         limit: u64,
         readable: u64,
         marks: Option<&MarkCopy>,
@@ -152,15 +187,25 @@ impl<'r, V: Visitor> Reader<'r, V> {
         address = marks.map_or(address, |marks| marks.next_live(address));
         while address < end {
             let start = address;
-            let window = heap.access.memory.lend(start..readable.min(start + window_bytes), &mut self.window);
+            let window = heap
+                .access
+                .memory
+                .lend(start..readable.min(start + window_bytes), &mut self.window);
             if epoch.is_some_and(|epoch| heap.collections.now() != Ok(epoch)) {
                 return Err(Setback::Collected);
             }
-            let window =
-                Window { start, bytes: window.unwrap_or_default(), end, limit, is_collecting: self.is_collecting };
+            let window = Window {
+                start,
+                bytes: window.unwrap_or_default(),
+                end,
+                limit,
+                is_collecting: self.is_collecting,
+            };
             let (classes, visitor) = (&mut self.classes, &mut self.part.visitor);
             address = match marks {
-                Some(marks) => window.read(heap, classes, visitor, |address| marks.next_live(address)),
+                Some(marks) => {
+                    window.read(heap, classes, visitor, |address| marks.next_live(address))
+                }
                 None => window.read(heap, classes, visitor, |address| address),
             };
             // The copies grow while they are used up, and are small again after a long jump or a failure.
@@ -215,12 +260,20 @@ impl Window<'_> {
         next_live: impl Fn(u64) -> u64,
     ) -> u64 {
         let (settings, mut offset) = (heap.jvm.settings, 0);
-        let (last, room) =
-            ((self.end - self.start).min(self.bytes.len() as u64), self.limit.saturating_sub(self.start));
+        let (last, room) = (
+            (self.end - self.start).min(self.bytes.len() as u64),
+            self.limit.saturating_sub(self.start),
+        );
         while offset < last {
             let bytes = &self.bytes[offset as usize..];
-            let Some(object) = parse(heap, &settings, classes, self.start + offset, bytes, |_| None) else { break };
-            if offset + object.size > room || object.word & TAG_MASK == TAG_MASK && !self.is_collecting {
+            let Some(object) = parse(heap, &settings, classes, self.start + offset, bytes, |_| {
+                None
+            }) else {
+                break;
+            };
+            if offset + object.size > room
+                || object.word & TAG_MASK == TAG_MASK && !self.is_collecting
+            {
                 break;
             }
             visitor.visit(object, &classes.all, bytes);
@@ -241,33 +294,64 @@ fn parse(
     beyond: impl FnOnce(u64) -> Option<u32>,
 ) -> Option<Object> {
     let word = integer_at(bytes, 0)?;
-    let second = if settings.mark.class.is_some() { 0 } else { integer_at(bytes, 8)? };
+    let second = if settings.mark.class.is_some() {
+        0
+    } else {
+        integer_at(bytes, 8)?
+    };
     let (class, sizing) = classes.look_up(&heap.classes, settings.class_word(word, || second))?;
-    let (size, length) =
-        sizing.measure(settings, move |offset| integer_at(bytes, offset).or_else(|| beyond(offset)))?;
-    (size != 0).then_some(Object { address, word, class, size, length })
+    let (size, length) = sizing.measure(settings, move |offset| {
+        integer_at(bytes, offset).or_else(|| beyond(offset))
+    })?;
+    (size != 0).then_some(Object {
+        address,
+        word,
+        class,
+        size,
+        length,
+    })
 }
 
 /// An address near the start of `range` where a chain of `objects` objects seems to begin, or one that fills the range.
-fn guess_object(heap: &Heap, classes: &mut MetClasses, range: Range<u64>, objects: usize) -> Option<u64> {
+fn guess_object(
+    heap: &Heap,
+    classes: &mut MetClasses,
+    range: Range<u64>,
+    objects: usize,
+) -> Option<u64> {
     let (memory, settings) = (heap.access.memory, &heap.jvm.settings);
     let bytes = memory.bytes(range.start, GUESS_BYTES.min(range.end - range.start))?;
     let mut skip = |address: u64, _| {
         if address == range.end {
             return Some(address);
         }
-        let near = bytes.get((address - range.start) as usize..).filter(|near| near.len() >= 16);
+        let near = bytes
+            .get((address - range.start) as usize..)
+            .filter(|near| near.len() >= 16);
         let far = near.is_none().then(|| memory.bytes(address, 16)).flatten();
-        let object =
-            parse(heap, settings, classes, address, near.or(far.as_deref())?, |offset| memory.get(address + offset))?;
-        Some(address + object.size).filter(|&next| next <= range.end && object.word & TAG_MASK != TAG_MASK)
+        let object = parse(
+            heap,
+            settings,
+            classes,
+            address,
+            near.or(far.as_deref())?,
+            |offset| memory.get(address + offset),
+        )?;
+        Some(address + object.size)
+            .filter(|&next| next <= range.end && object.word & TAG_MASK != TAG_MASK)
     };
-    let is_unlocked =
-        |word: u64| word & TAG_MASK == TAG_UNLOCKED && (settings.mark.class.is_some() || word < ADDRESS_LIMIT);
-    let words = (range.start..).step_by(8).zip(bytes.chunks_exact(8).filter_map(|word| integer_at(word, 0)));
-    let mut starts =
-        words.filter(|&(address, word)| is_unlocked(word) && address.is_multiple_of(settings.alignment.into()));
-    starts.find(|&(address, _)| (0..objects).try_fold(address, &mut skip).is_some()).map(|(address, _)| address)
+    let is_unlocked = |word: u64| {
+        word & TAG_MASK == TAG_UNLOCKED && (settings.mark.class.is_some() || word < ADDRESS_LIMIT)
+    };
+    let words = (range.start..)
+        .step_by(8)
+        .zip(bytes.chunks_exact(8).filter_map(|word| integer_at(word, 0)));
+    let mut starts = words.filter(|&(address, word)| {
+        is_unlocked(word) && address.is_multiple_of(settings.alignment.into())
+    });
+    starts
+        .find(|&(address, _)| (0..objects).try_fold(address, &mut skip).is_some())
+        .map(|(address, _)| address)
 }
 
 /// Where a long space might be cut, near the start of `range`. Only the walk up to there can prove it.

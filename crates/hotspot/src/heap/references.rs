@@ -26,10 +26,16 @@ pub struct References {
 
 impl References {
     /// `is_collecting` is for a heap that is frozen in that state.
-    pub fn read(jvm: &Jvm, concurrent: Option<&Concurrent>, is_collecting: bool) -> Result<References> {
+    pub fn read(
+        jvm: &Jvm,
+        concurrent: Option<&Concurrent>,
+        is_collecting: bool,
+    ) -> Result<References> {
         let tables = jvm.tables;
         let oops = |name: &str| {
-            format!("CompressedOops::{name}|CompressedOops::_narrow_oop.{name}|Universe::_narrow_oop.{name}")
+            format!(
+                "CompressedOops::{name}|CompressedOops::_narrow_oop.{name}|Universe::_narrow_oop.{name}"
+            )
         };
         let encoding = match concurrent {
             Some(Concurrent::Shenandoah(_)) if is_collecting => Encoding::Forwarding,
@@ -37,7 +43,10 @@ impl References {
             _ => Encoding::Plain,
         };
         let narrow = match jvm.settings.compressed_oops {
-            true => Some((tables.value(&oops("_base"))?, tables.shift(&oops("_shift"))?)),
+            true => Some((
+                tables.value(&oops("_base"))?,
+                tables.shift(&oops("_shift"))?,
+            )),
             false => None,
         };
         Ok(References { narrow, encoding })
@@ -75,7 +84,9 @@ impl References {
     #[inline(always)]
     pub fn in_field(&self, bits: u64, read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
         match self.narrow {
-            Some((base, shift)) if bits != 0 => self.in_handle(base.wrapping_add(bits << shift), read),
+            Some((base, shift)) if bits != 0 => {
+                self.in_handle(base.wrapping_add(bits << shift), read)
+            }
             _ => self.in_handle(bits, read),
         }
     }
@@ -88,7 +99,9 @@ impl References {
             _ if bits == 0 => Some(0),
             Encoding::Coloured(zgc) => zgc.in_field(bits, read),
             Encoding::Forwarding => match read(bits) {
-                Some(mark) if mark & TAG_MASK == TAG_MASK && mark != TAG_MASK => Some(mark & !TAG_MASK),
+                Some(mark) if mark & TAG_MASK == TAG_MASK && mark != TAG_MASK => {
+                    Some(mark & !TAG_MASK)
+                }
                 _ => Some(bits),
             },
         }
@@ -103,7 +116,12 @@ impl References {
     }
 
     /// The object in a wide slot of a frame or a thread, with the colour that generational ZGC has noted for it.
-    pub fn in_frame(&self, bits: u64, colour: Option<u64>, read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+    pub fn in_frame(
+        &self,
+        bits: u64,
+        colour: Option<u64>,
+        read: impl FnMut(u64) -> Option<u64>,
+    ) -> Option<u64> {
         match self.zgc() {
             Some(zgc) => zgc.in_frame(bits, colour, read),
             None => self.in_handle(bits, read),

@@ -24,12 +24,19 @@ pub struct Survey {
 impl Survey {
     /// Whether these addresses still hold what they held under this version.
     pub fn holds(&self, range: &Range<u64>, version: Version) -> bool {
-        let after = self.areas.partition_point(|(area, _)| area.used.start <= range.start);
-        self.areas[..after].last().is_some_and(|(area, its)| *its == version && range.end <= area.used.end)
+        let after = self
+            .areas
+            .partition_point(|(area, _)| area.used.start <= range.start);
+        self.areas[..after]
+            .last()
+            .is_some_and(|(area, its)| *its == version && range.end <= area.used.end)
     }
 
     pub fn used_bytes(&self) -> u64 {
-        self.areas.iter().map(|(area, _)| area.used.end - area.used.start).sum()
+        self.areas
+            .iter()
+            .map(|(area, _)| area.used.end - area.used.start)
+            .sum()
     }
 }
 
@@ -43,8 +50,16 @@ pub struct Surveyor<'h> {
 
 impl<'h> Surveyor<'h> {
     pub fn new(heap: &'h Heap<'h>) -> Result<Surveyor<'h>> {
-        let areas = heap.collections.between(|| Areas::of(heap.jvm, heap.collections.concurrent.as_ref()))??;
-        Ok(Surveyor { heap, areas, last_epoch: Epoch::default(), known: HashMap::new(), versions: 0 })
+        let areas = heap
+            .collections
+            .between(|| Areas::of(heap.jvm, heap.collections.concurrent.as_ref()))??;
+        Ok(Surveyor {
+            heap,
+            areas,
+            last_epoch: Epoch::default(),
+            known: HashMap::new(),
+            versions: 0,
+        })
     }
 
     /// A trace needs to know only whether objects have moved, and not whether an area can be walked as before.
@@ -77,18 +92,24 @@ impl<'h> Surveyor<'h> {
         let versioned = |area: Area| {
             let has_stayed = |(before, _): &(Area, Version)| {
                 // G1 can free a region in one collection and promote into it in the next.
-                let may_be_refilled = is_g1 && area.used.end != before.used.end && collections_between > 1;
+                let may_be_refilled =
+                    is_g1 && area.used.end != before.used.end && collections_between > 1;
                 before.stability == area.stability
                     && (area.stability != Stability::UntilNextCollection || epoch == last)
                     && !may_be_refilled
             };
             self.versions += 1;
-            let version =
-                known.remove(&area.used.start).filter(has_stayed).map_or(self.versions, |(_, version)| version);
+            let version = known
+                .remove(&area.used.start)
+                .filter(has_stayed)
+                .map_or(self.versions, |(_, version)| version);
             self.known.insert(area.used.start, (area.clone(), version));
             (area, version)
         };
-        Ok(Survey { epoch, areas: areas.into_iter().map(versioned).collect() })
+        Ok(Survey {
+            epoch,
+            areas: areas.into_iter().map(versioned).collect(),
+        })
     }
 }
 
@@ -102,8 +123,16 @@ pub struct Buffer {
 /// In address order. Ask after a survey, so that every buffer in its areas is listed or has been filled.
 pub fn buffers(jvm: &Jvm) -> Result<Vec<Buffer>> {
     let reserve = reserve_bytes(jvm);
-    let tlabs = Threads::read(jvm.tables)?.all()?.into_iter().filter_map(|thread| thread.tlab);
-    let mut buffers: Vec<_> = tlabs.map(|it| Buffer { start: it.start, unused: it.top..it.end + reserve }).collect();
+    let tlabs = Threads::read(jvm.tables)?
+        .all()?
+        .into_iter()
+        .filter_map(|thread| thread.tlab);
+    let mut buffers: Vec<_> = tlabs
+        .map(|it| Buffer {
+            start: it.start,
+            unused: it.top..it.end + reserve,
+        })
+        .collect();
     buffers.sort_by_key(|buffer| buffer.start);
     Ok(buffers)
 }
@@ -115,8 +144,12 @@ fn reserve_bytes(jvm: &Jvm) -> u64 {
     let filler = match tables.value::<u32>("CollectedHeap::_lab_alignment_reserve") {
         Ok(words) => u64::from(words) * 8,
         // No table says that JDK 12 and later can fill with a plain object, where older ones need an array.
-        Err(_) if jvm.release().is_ok_and(|release| release >= 12) => 16 * u64::from(settings.alignment < 16),
+        Err(_) if jvm.release().is_ok_and(|release| release >= 12) => {
+            16 * u64::from(settings.alignment < 16)
+        }
         Err(_) => u64::from(settings.header_bytes) + 4,
     };
-    (u64::from(tables.value::<u32>(prefetch).unwrap_or(0)) * 8).max(filler).next_multiple_of(settings.alignment.into())
+    (u64::from(tables.value::<u32>(prefetch).unwrap_or(0)) * 8)
+        .max(filler)
+        .next_multiple_of(settings.alignment.into())
 }

@@ -22,7 +22,11 @@ struct Lister(Vec<(u64, u64, u32)>);
 impl Visitor for Lister {
     fn visit(&mut self, object: Object, classes: &[Arc<HeapClass>], _: &[u8]) {
         if classes[object.class].name != classes::MIRROR {
-            self.0.push((object.address, object.size, (object.word >> 11) as u32 & 0x7fff_ffff));
+            self.0.push((
+                object.address,
+                object.size,
+                (object.word >> 11) as u32 & 0x7fff_ffff,
+            ));
         }
     }
 }
@@ -34,15 +38,24 @@ fn with_heap<T>(fake: &Fake, memory: &dyn Memory, work: impl FnOnce(&Heap) -> T)
 
 /// In address order, and the bytes that were skipped.
 fn list(fake: &Fake, memory: &dyn Memory) -> (Vec<(u64, u64, u32)>, u64) {
-    let walked = with_heap(fake, memory, |heap| walk(heap, || Lister(Vec::new())).unwrap());
+    let walked = with_heap(fake, memory, |heap| {
+        walk(heap, || Lister(Vec::new())).unwrap()
+    });
     let skipped_bytes = walked.skipped_bytes();
-    let mut objects: Vec<_> = walked.parts.into_iter().flat_map(|part| part.visitor.0).collect();
+    let mut objects: Vec<_> = walked
+        .parts
+        .into_iter()
+        .flat_map(|part| part.visitor.0)
+        .collect();
     objects.sort_unstable();
     (objects, skipped_bytes)
 }
 
 fn empty_jvm() -> impl Strategy<Value = Fake> {
-    let formats = (select(&[Format::Compact, Format::Compressed, Format::Wide]), select(&[8, 8, 16, 32]));
+    let formats = (
+        select(&[Format::Compact, Format::Compressed, Format::Wide]),
+        select(&[8, 8, 16, 32]),
+    );
     formats.prop_map(|(format, alignment)| Fake::new(format, alignment))
 }
 
@@ -55,11 +68,28 @@ impl std::fmt::Debug for Fake {
 /// The class and the length of each.
 fn objects() -> impl Strategy<Value = Vec<(Class, u32)>> {
     let length = prop_oneof![30 => 0..20_u32, 1 => 500..1500_u32];
-    vec((select(&[Class::Object, Class::Small, Class::Large, Class::Longs, Class::Objects]), length), 0..300)
+    vec(
+        (
+            select(&[
+                Class::Object,
+                Class::Small,
+                Class::Large,
+                Class::Longs,
+                Class::Objects,
+            ]),
+            length,
+        ),
+        0..300,
+    )
 }
 
 /// Each object gets the next hash.
-fn allocate(fake: &mut Fake, space: Space, objects: &[(Class, u32)], all: &mut Vec<(u64, u64, u32)>) {
+fn allocate(
+    fake: &mut Fake,
+    space: Space,
+    objects: &[(Class, u32)],
+    all: &mut Vec<(u64, u64, u32)>,
+) {
     for &(class, length) in objects {
         let hash = all.len() as u32 + 1;
         let (address, size) = fake.allocate(space, class, length, hash);
@@ -129,21 +159,34 @@ proptest! {
     }
 }
 
-fn paths_to(fake: &Fake, targets: &[u64], budget: u64) -> std::result::Result<Vec<Path>, SearchError<Error>> {
+fn paths_to(
+    fake: &Fake,
+    targets: &[u64],
+    budget: u64,
+) -> std::result::Result<Vec<Path>, SearchError<Error>> {
     let is_wanted = |_: &JvmGraph, object: idhash_graph::Object| targets.contains(&object.id);
-    let search = |graph: &mut JvmGraph| paths::search(graph, &is_wanted, targets.len(), Values::Withheld, budget);
+    let search = |graph: &mut JvmGraph| {
+        paths::search(graph, &is_wanted, targets.len(), Values::Withheld, budget)
+    };
     with_heap(fake, fake, |heap| with_graph(heap, search).unwrap()).map(|found| found.paths)
 }
 
 fn ends_and_lengths(paths: &[Path]) -> BTreeSet<(u64, usize)> {
-    paths.iter().map(|path| (path.object.id, path.steps.len())).collect()
+    paths
+        .iter()
+        .map(|path| (path.object.id, path.steps.len()))
+        .collect()
 }
 
 #[test]
 fn a_search_that_runs_out_of_its_memory_says_so() {
     let mut fake = Fake::new(Format::Compressed, 8);
-    let chain: Vec<u64> = (0..10_000).map(|_| fake.allocate(Space::Old, Class::Objects, 1, 0).0).collect();
-    chain.windows(2).for_each(|pair| fake.set_element(pair[0], 0, pair[1]));
+    let chain: Vec<u64> = (0..10_000)
+        .map(|_| fake.allocate(Space::Old, Class::Objects, 1, 0).0)
+        .collect();
+    chain
+        .windows(2)
+        .for_each(|pair| fake.set_element(pair[0], 0, pair[1]));
     fake.set_static(chain[0]);
     let [short, enough] = [1000, 1 << 30].map(|budget| paths_to(&fake, &[chain[9999]], budget));
     assert!(matches!(short, Err(SearchError::TooLarge(_))));
@@ -154,13 +197,21 @@ fn a_search_that_runs_out_of_its_memory_says_so() {
 fn a_search_that_stops_within_a_level_has_every_path() {
     let mut fake = Fake::new(Format::Compressed, 8);
     let root = fake.allocate(Space::Old, Class::Objects, 9000, 0).0;
-    let level: Vec<u64> = (0..9000).map(|_| fake.allocate(Space::Old, Class::Objects, 2, 0).0).collect();
+    let level: Vec<u64> = (0..9000)
+        .map(|_| fake.allocate(Space::Old, Class::Objects, 2, 0).0)
+        .collect();
     let below = fake.allocate(Space::Old, Class::Objects, 1, 0).0;
-    (0..).zip(&level).for_each(|(index, &node)| fake.set_element(root, index, node));
+    (0..)
+        .zip(&level)
+        .for_each(|(index, &node)| fake.set_element(root, index, node));
     fake.set_element(level[5], 1, below);
     fake.set_static(root);
     // The steps are the static field, and one for each array on the way.
-    for expected in [vec![(below, 3)], vec![(level[0], 2), (below, 3)], vec![(level[8999], 2), (below, 3)]] {
+    for expected in [
+        vec![(below, 3)],
+        vec![(level[0], 2), (below, 3)],
+        vec![(level[8999], 2), (below, 3)],
+    ] {
         let targets: Vec<u64> = expected.iter().map(|&(node, _)| node).collect();
         let paths = paths_to(&fake, &targets, 1 << 30).unwrap();
         assert_eq!(Vec::from_iter(ends_and_lengths(&paths)), expected);

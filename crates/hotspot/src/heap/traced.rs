@@ -17,11 +17,37 @@ struct Visitors<'v, V> {
 
 impl<V: Visitor> trace::Visitor<JvmGraph<'_>> for Visitors<'_, V> {
     #[inline(always)]
-    fn object(&mut self, graph: &mut JvmGraph, Reached { object, is_settled, .. }: Reached) -> ControlFlow<()> {
-        let visitor = if is_settled { &mut self.settled } else { &mut self.fleeting };
+    fn object(
+        &mut self,
+        graph: &mut JvmGraph,
+        Reached {
+            object, is_settled, ..
+        }: Reached,
+    ) -> ControlFlow<()> {
+        let visitor = if is_settled {
+            &mut self.settled
+        } else {
+            &mut self.fleeting
+        };
         let (classes, bytes) = graph.classes_and_bytes(object);
-        let idhash_graph::Object { id: address, class, length, bytes: size, word } = object;
-        visitor.visit(Object { address, word, class: class as usize, size, length }, classes, bytes);
+        let idhash_graph::Object {
+            id: address,
+            class,
+            length,
+            bytes: size,
+            word,
+        } = object;
+        visitor.visit(
+            Object {
+                address,
+                word,
+                class: class as usize,
+                size,
+                length,
+            },
+            classes,
+            bytes,
+        );
         ControlFlow::Continue(())
     }
 
@@ -39,9 +65,17 @@ impl<V: Visitor> trace::Visitor<JvmGraph<'_>> for Visitors<'_, V> {
 }
 
 /// Visits once each object that is held at least as firmly as `weakest`.
-pub fn walk_from_roots<V: Visitor>(heap: &Heap, weakest: Strength, new_visitor: impl Fn() -> V) -> Result<Walked<V>> {
+pub fn walk_from_roots<V: Visitor>(
+    heap: &Heap,
+    weakest: Strength,
+    new_visitor: impl Fn() -> V,
+) -> Result<Walked<V>> {
     let (first, began) = (heap.collections.now()?, std::time::Instant::now());
-    let mut visitors = Visitors { new_visitor: &new_visitor, settled: new_visitor(), fleeting: new_visitor() };
+    let mut visitors = Visitors {
+        new_visitor: &new_visitor,
+        settled: new_visitor(),
+        fleeting: new_visitor(),
+    };
     with_graph(heap, |graph| {
         let traced = trace::trace(graph, &mut visitors, weakest, heap.access.budget)?;
         match traced.end {
@@ -54,7 +88,12 @@ pub fn walk_from_roots<V: Visitor>(heap: &Heap, weakest: Strength, new_visitor: 
             gaps.push(Gap::UnreadableObjects);
         }
         let classes = graph.heap_classes();
-        let part = |visitor| Part { visitor, classes: classes.to_vec(), skipped_bytes: 0, unused: Vec::new() };
+        let part = |visitor| Part {
+            visitor,
+            classes: classes.to_vec(),
+            skipped_bytes: 0,
+            unused: Vec::new(),
+        };
         Ok(Walked {
             parts: vec![part(visitors.settled), part(visitors.fleeting)],
             epoch: graph.epoch(),

@@ -45,18 +45,35 @@ struct Walk<'w, V> {
     rounds: u32,
 }
 
-pub fn in_address_order<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + Sync) -> Result<Walked<V>> {
+pub fn in_address_order<V: Visitor>(
+    heap: &Heap,
+    new_visitor: impl Fn() -> V + Sync,
+) -> Result<Walked<V>> {
     let collections = &heap.collections;
     let mut surveyor = Surveyor::new(heap)?;
     let mut survey = surveyor.survey(collections.deadline(0))?;
     let (first, deadline) = (survey.epoch, collections.deadline(survey.used_bytes()));
     let (surveyor, done) = (Mutex::new(surveyor), Vec::new());
-    let mut walk = Walk { heap, surveyor, done, wrong_cuts: HashSet::new(), failures: HashMap::new(), rounds: 0 };
+    let mut walk = Walk {
+        heap,
+        surveyor,
+        done,
+        wrong_cuts: HashSet::new(),
+        failures: HashMap::new(),
+        rounds: 0,
+    };
     loop {
         let is_read = walk.read(&survey, deadline, &new_visitor)?;
         let later = lock(&walk.surveyor).survey(deadline)?;
-        let has_stayed = |span: &Span| later.holds(&span.range, span.version) || is_young(&survey, span);
-        if is_read & walk.has_same_classes() && walk.done.iter().flat_map(|(spans, _)| spans).all(has_stayed) {
+        let has_stayed =
+            |span: &Span| later.holds(&span.range, span.version) || is_young(&survey, span);
+        if is_read & walk.has_same_classes()
+            && walk
+                .done
+                .iter()
+                .flat_map(|(spans, _)| spans)
+                .all(has_stayed)
+        {
             return Ok(Walked {
                 parts: walk.done.into_iter().map(|(_, part)| part).collect(),
                 epoch: survey.epoch,
@@ -68,15 +85,23 @@ pub fn in_address_order<V: Visitor>(heap: &Heap, new_visitor: impl Fn() -> V + S
         if collections.can_change() {
             deadline.check()?;
         }
-        walk.done.retain(|(spans, _)| spans.iter().all(|span| later.holds(&span.range, span.version)));
+        walk.done.retain(|(spans, _)| {
+            spans
+                .iter()
+                .all(|span| later.holds(&span.range, span.version))
+        });
         survey = later;
     }
 }
 
 /// Such a span was read before the survey's epoch ended, or not at all.
 fn is_young(survey: &Survey, span: &Span) -> bool {
-    let after = survey.areas.partition_point(|(area, _)| area.used.start <= span.range.start);
-    survey.areas[..after].last().is_some_and(|(area, _)| area.stability == Stability::UntilNextCollection)
+    let after = survey
+        .areas
+        .partition_point(|(area, _)| area.used.start <= span.range.start);
+    survey.areas[..after]
+        .last()
+        .is_some_and(|(area, _)| area.stability == Stability::UntilNextCollection)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -84,39 +109,71 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn bytes_of<'s>(spans: impl IntoIterator<Item = &'s Span>) -> u64 {
-    spans.into_iter().map(|span| span.range.end - span.range.start).sum()
+    spans
+        .into_iter()
+        .map(|span| span.range.end - span.range.start)
+        .sum()
 }
 
 impl<V: Visitor> Walk<'_, V> {
     /// Reads what the survey has and `done` has not, and tells whether all of that succeeded.
-    fn read(&mut self, survey: &Survey, deadline: Deadline, new_visitor: &(impl Fn() -> V + Sync)) -> Result<bool> {
+    fn read(
+        &mut self,
+        survey: &Survey,
+        deadline: Deadline,
+        new_visitor: &(impl Fn() -> V + Sync),
+    ) -> Result<bool> {
         let (heap, can_change) = (self.heap, self.heap.collections.can_change());
         let buffers = survey::buffers(heap.jvm)?;
         let pieces = self.plan(survey, &buffers);
         let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
         let done_bytes = AtomicU64::new(bytes_of(self.done.iter().flat_map(|(spans, _)| spans)));
-        let (surveyor, failures, is_first_round) = (&self.surveyor, &self.failures, self.rounds == 0);
+        let (surveyor, failures, is_first_round) =
+            (&self.surveyor, &self.failures, self.rounds == 0);
         self.rounds += 1;
         let read_piece = |piece: &Piece| {
             let mut reader = Reader::new(heap, new_visitor(), survey.epoch.is_collecting);
             for (Span { range, version }, area) in piece {
-                let may_skip = |at| !can_change || failures.get(&(at, *version)) >= Some(&TRIES_BEFORE_SKIPPING);
-                let read = reader.read(range.clone(), &survey.areas[*area].0, &buffers, survey.epoch, &may_skip);
+                let may_skip = |at| {
+                    !can_change || failures.get(&(at, *version)) >= Some(&TRIES_BEFORE_SKIPPING)
+                };
+                let read = reader.read(
+                    range.clone(),
+                    &survey.areas[*area].0,
+                    &buffers,
+                    survey.epoch,
+                    &may_skip,
+                );
                 read.map_err(|setback| (setback, *version))?;
                 // Surveys must keep up with the collections, or a region could be used again unseen.
-                let is_behind = |surveyor: &MutexGuard<Surveyor>| heap.collections.now() != Ok(surveyor.last_epoch);
-                let _ = surveyor.try_lock().ok().filter(is_behind).map(|mut surveyor| surveyor.survey(deadline));
+                let is_behind = |surveyor: &MutexGuard<Surveyor>| {
+                    heap.collections.now() != Ok(surveyor.last_epoch)
+                };
+                let _ = surveyor
+                    .try_lock()
+                    .ok()
+                    .filter(is_behind)
+                    .map(|mut surveyor| surveyor.survey(deadline));
             }
             Ok(reader.finish())
         };
         let work = || {
             while let Some(piece) = pieces.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let (result, spans) =
-                    (read_piece(piece), piece.iter().map(|(span, _)| span.clone()).collect::<Vec<_>>());
+                let (result, spans) = (
+                    read_piece(piece),
+                    piece
+                        .iter()
+                        .map(|(span, _)| span.clone())
+                        .collect::<Vec<_>>(),
+                );
                 let done_bytes = done_bytes.fetch_add(bytes_of(&spans), Ordering::Relaxed);
-                (heap.access.progress)(Progress::Walking { done_bytes, all_bytes: survey.used_bytes() });
-                let is_old =
-                    piece.iter().all(|(_, area)| survey.areas[*area].0.stability != Stability::UntilNextCollection);
+                (heap.access.progress)(Progress::Walking {
+                    done_bytes,
+                    all_bytes: survey.used_bytes(),
+                });
+                let is_old = piece.iter().all(|(_, area)| {
+                    survey.areas[*area].0.stability != Stability::UntilNextCollection
+                });
                 lock(&results).push((spans, result));
                 if is_old && is_first_round && deadline.is_far() {
                     heap.access.workers.rest();
@@ -140,11 +197,19 @@ impl<V: Visitor> Walk<'_, V> {
                 }
             }
         }
-        self.done.retain(|(spans, _)| !spans.iter().any(|span| wrong_cuts.contains(&span.range.start)));
+        self.done.retain(|(spans, _)| {
+            !spans
+                .iter()
+                .any(|span| wrong_cuts.contains(&span.range.start))
+        });
         self.wrong_cuts.extend(wrong_cuts);
         if is_waiting {
             // A thread that is still writing a header may need our processor to finish.
-            let tries = self.failures.values().max().map_or(0, |&tries| tries.min(TRIES_BEFORE_SKIPPING));
+            let tries = self
+                .failures
+                .values()
+                .max()
+                .map_or(0, |&tries| tries.min(TRIES_BEFORE_SKIPPING));
             let until = Instant::now() + Duration::from_millis(1 << tries);
             while heap.collections.now()? == survey.epoch && Instant::now() < until {
                 std::thread::sleep(Duration::from_millis(1));
@@ -155,43 +220,74 @@ impl<V: Visitor> Walk<'_, V> {
 
     /// Drops the parts that met a class whose memory has since gone to another, and tells whether there were none.
     fn has_same_classes(&mut self) -> bool {
-        let replaced = if self.heap.collections.is_frozen() { Vec::new() } else { self.heap.classes.forget_replaced() };
-        let (replaced, parts): (HashSet<_>, _) = (replaced.iter().map(Arc::as_ptr).collect(), self.done.len());
-        self.done.retain(|(_, part)| !part.classes.iter().any(|class| replaced.contains(&Arc::as_ptr(class))));
+        let replaced = if self.heap.collections.is_frozen() {
+            Vec::new()
+        } else {
+            self.heap.classes.forget_replaced()
+        };
+        let (replaced, parts): (HashSet<_>, _) =
+            (replaced.iter().map(Arc::as_ptr).collect(), self.done.len());
+        self.done.retain(|(_, part)| {
+            !part
+                .classes
+                .iter()
+                .any(|class| replaced.contains(&Arc::as_ptr(class)))
+        });
         self.done.len() == parts
     }
 
     /// The young pieces come first.
     fn plan(&self, survey: &Survey, buffers: &[Buffer]) -> Vec<Piece> {
         let workers = self.heap.access.workers.count() as u64;
-        let count = if self.heap.collections.is_frozen() { workers * FROZEN_PIECES_PER_WORKER } else { PIECES };
-        let piece_bytes = survey.used_bytes().div_ceil(count).max(MIN_PIECE_BYTES).next_multiple_of(4096);
-        let mut done: Vec<&Range<u64>> =
-            self.done.iter().flat_map(|(spans, _)| spans).map(|span| &span.range).collect();
+        let count = if self.heap.collections.is_frozen() {
+            workers * FROZEN_PIECES_PER_WORKER
+        } else {
+            PIECES
+        };
+        let piece_bytes = survey
+            .used_bytes()
+            .div_ceil(count)
+            .max(MIN_PIECE_BYTES)
+            .next_multiple_of(4096);
+        let mut done: Vec<&Range<u64>> = self
+            .done
+            .iter()
+            .flat_map(|(spans, _)| spans)
+            .map(|span| &span.range)
+            .collect();
         done.sort_by_key(|range| range.start);
         let (mut done, mut classes) = (done.into_iter().peekable(), MetClasses::default());
 
         // For young and old areas: the pieces, and the bytes in the last one.
         let mut kinds: [(Vec<Piece>, u64); 2] = Default::default();
         for (index, (area, version)) in survey.areas.iter().enumerate() {
-            let (pieces, bytes) = &mut kinds[usize::from(area.stability != Stability::UntilNextCollection)];
+            let (pieces, bytes) =
+                &mut kinds[usize::from(area.stability != Stability::UntilNextCollection)];
             let mut start = area.used.start;
             while start < area.used.end {
                 if let Some(range) = done.next_if(|range| range.start <= start) {
                     start = start.max(range.end);
                     continue;
                 }
-                let unread = start..done.peek().map_or(area.used.end, |range| range.start.min(area.used.end));
+                let unread = start
+                    ..done
+                        .peek()
+                        .map_or(area.used.end, |range| range.start.min(area.used.end));
                 let end = self.cut(area, unread, piece_bytes, buffers, &mut classes);
                 if pieces.is_empty() || *bytes >= piece_bytes {
                     pieces.push(Vec::new());
                     *bytes = 0;
                 }
                 *bytes += end - start;
-                pieces
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|it| it.push((Span { range: start..end, version: *version }, index)));
+                pieces.last_mut().into_iter().for_each(|it| {
+                    it.push((
+                        Span {
+                            range: start..end,
+                            version: *version,
+                        },
+                        index,
+                    ))
+                });
                 start = end;
             }
         }
@@ -207,14 +303,21 @@ impl<V: Visitor> Walk<'_, V> {
         buffers: &[Buffer],
         classes: &mut MetClasses,
     ) -> u64 {
-        let may_cut = area.marks.is_none() && !area.is_humongous && self.wrong_cuts.len() < MAX_WRONG_CUTS;
+        let may_cut =
+            area.marks.is_none() && !area.is_humongous && self.wrong_cuts.len() < MAX_WRONG_CUTS;
         let is_unused = |cut: u64| {
             let after = buffers.partition_point(|buffer| buffer.unused.start <= cut);
-            buffers[..after].last().is_some_and(|buffer| buffer.unused.contains(&cut))
+            buffers[..after]
+                .last()
+                .is_some_and(|buffer| buffer.unused.contains(&cut))
         };
-        let places = (unread.start..unread.end.saturating_sub(piece_bytes / 2)).step_by(piece_bytes as usize).skip(1);
-        let mut cuts =
-            places.take_while(|_| may_cut).filter_map(|place| piece::guess_cut(self.heap, classes, place..unread.end));
-        cuts.find(|&cut| !self.wrong_cuts.contains(&cut) && !is_unused(cut)).unwrap_or(unread.end)
+        let places = (unread.start..unread.end.saturating_sub(piece_bytes / 2))
+            .step_by(piece_bytes as usize)
+            .skip(1);
+        let mut cuts = places
+            .take_while(|_| may_cut)
+            .filter_map(|place| piece::guess_cut(self.heap, classes, place..unread.end));
+        cuts.find(|&cut| !self.wrong_cuts.contains(&cut) && !is_unused(cut))
+            .unwrap_or(unread.end)
     }
 }

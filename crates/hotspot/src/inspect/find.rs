@@ -44,14 +44,21 @@ impl Test<'_> {
     #[inline(always)]
     fn passes(&self, address: u64, word: u64) -> bool {
         let settings = &self.heap.jvm.settings;
-        address == self.address || word & settings.unhashed_mask != 1 && self.has_hash(address, word)
+        address == self.address
+            || word & settings.unhashed_mask != 1 && self.has_hash(address, word)
     }
 
     #[inline(never)]
     fn has_hash(&self, address: u64, word: u64) -> bool {
         let in_place = self.heap.jvm.settings.mark.hash.of(word) as u32;
         (word & TAG_MASK != TAG_UNLOCKED || self.hashes.contains(&in_place))
-            && self.heap.objects().mark(address, word).hash.value().is_some_and(|hash| self.hashes.contains(&hash))
+            && self
+                .heap
+                .objects()
+                .mark(address, word)
+                .hash
+                .value()
+                .is_some_and(|hash| self.hashes.contains(&hash))
     }
 }
 
@@ -78,23 +85,43 @@ impl Finder<'_> {
     #[cold]
     #[inline(never)]
     fn keep(&mut self, object: Object, class: &Arc<HeapClass>) {
-        let (heap, kept) = (self.test.heap, &mut self.kept[usize::from(self.class == Some(&class.name))]);
+        let (heap, kept) = (
+            self.test.heap,
+            &mut self.kept[usize::from(self.class == Some(&class.name))],
+        );
         self.found += 1;
         if kept.len() == LISTED {
             return;
         }
         let read_values = |graph: &mut JvmGraph| {
             let its = graph.object(object.address)?;
-            let is_still_there = graph.heap_classes()[its.class as usize].class_word == class.class_word
+            let is_still_there = graph.heap_classes()[its.class as usize].class_word
+                == class.class_word
                 && self.test.passes(its.id, its.word);
             is_still_there.then(|| values::of(graph, its, self.values))
         };
-        let values = heap.collections.between(|| with_graph(heap, read_values).ok().flatten());
+        let values = heap
+            .collections
+            .between(|| with_graph(heap, read_values).ok().flatten());
         let mark = heap.objects().mark(object.address, object.word);
-        let header = Header { class_word: Some(Word(class.class_word)), ..mark.into() };
-        let described =
-            Match::of(class.name.clone(), object.size, Some(header), &values.ok().flatten().unwrap_or_default());
-        kept.push((Instance { address: object.address, word: object.word, class: class.clone() }, described));
+        let header = Header {
+            class_word: Some(Word(class.class_word)),
+            ..mark.into()
+        };
+        let described = Match::of(
+            class.name.clone(),
+            object.size,
+            Some(header),
+            &values.ok().flatten().unwrap_or_default(),
+        );
+        kept.push((
+            Instance {
+                address: object.address,
+                word: object.word,
+                class: class.clone(),
+            },
+            described,
+        ));
     }
 }
 
@@ -109,26 +136,58 @@ pub fn find_objects(
     let (test, class) = match name {
         ObjectName::Hash { hashes, class } => {
             let hashes = [0, 1].map(|index| hashes.get(index).copied().unwrap_or(0));
-            (Test { heap, address: 0, hashes }, class.as_deref())
+            (
+                Test {
+                    heap,
+                    address: 0,
+                    hashes,
+                },
+                class.as_deref(),
+            )
         }
-        ObjectName::Address(address) => {
-            (Test { heap, address: heap.references.canonical(*address), hashes: [0; 2] }, None)
-        }
+        ObjectName::Address(address) => (
+            Test {
+                heap,
+                address: heap.references.canonical(*address),
+                hashes: [0; 2],
+            },
+            None,
+        ),
     };
-    let walked = heap::walk(heap, || Finder { test, class, values, found: 0, kept: Default::default() })?;
+    let walked = heap::walk(heap, || Finder {
+        test,
+        class,
+        values,
+        found: 0,
+        kept: Default::default(),
+    })?;
     find.notes = notes::of_search(heap, &walked);
     find.found = walked.parts.iter().map(|part| part.visitor.found).sum();
-    let mut kept: Vec<_> = walked.parts.into_iter().flat_map(|part| part.visitor.kept).flatten().collect();
+    let mut kept: Vec<_> = walked
+        .parts
+        .into_iter()
+        .flat_map(|part| part.visitor.kept)
+        .flatten()
+        .collect();
     // A `Class` object from the CDS archive often has the hash too, since the archive was made from the same stream.
     kept.sort_by_key(|(it, _)| {
-        (class != Some(&it.class.name), class_name::is_of_jdk(&it.class.name), it.class.name == MIRROR, it.address)
+        (
+            class != Some(&it.class.name),
+            class_name::is_of_jdk(&it.class.name),
+            it.class.name == MIRROR,
+            it.address,
+        )
     });
     kept.truncate(LISTED);
     let targets: Vec<Instance>;
     (targets, find.matches) = kept.into_iter().unzip();
     match name {
         ObjectName::Hash { hashes, class } => {
-            find.hash = find.matches.first().and_then(|it| it.header.as_ref()?.hash).or(hashes.first().copied());
+            find.hash = find
+                .matches
+                .first()
+                .and_then(|it| it.header.as_ref()?.hash)
+                .or(hashes.first().copied());
             find.class.clone_from(class);
         }
         ObjectName::Address(address) => find.address = Some(Word(*address)),
@@ -152,7 +211,9 @@ pub fn find_objects(
         let (paths, gap) = search(heap, test, &targets, needs_addresses, values)?;
         let has_moved = heap.collections.now()? != walked.epoch;
         if has_moved && needs_addresses {
-            find.matches.iter_mut().for_each(|object| object.add_path(None, Some(Gap::Collected)));
+            find.matches
+                .iter_mut()
+                .for_each(|object| object.add_path(None, Some(Gap::Collected)));
             return Ok(Some(Gap::Collected));
         }
         // An object that a collection has freed since the walk was garbage, but that is no longer for a search to say.
@@ -165,7 +226,10 @@ pub fn find_objects(
 }
 
 fn strong_matches(find: &Find) -> u64 {
-    find.matches.iter().filter(|object| object.reachability == Some(Reachability::Strong)).count() as u64
+    find.matches
+        .iter()
+        .filter(|object| object.reachability == Some(Reachability::Strong))
+        .count() as u64
 }
 
 /// Each path comes with its object's class word.
@@ -184,19 +248,42 @@ fn search(
     };
     with_graph(heap, |graph| {
         let found = paths::search(graph, &is_wanted, targets.len(), values, heap.access.budget)?;
-        let classes: Vec<_> = targets.iter().map(|target| target.class.described(heap.jvm)).collect();
-        let with_class = |path: Path| (graph.heap_classes()[path.object.class as usize].class_word, path);
-        Ok((found.paths.into_iter().map(with_class).collect(), finding::gap_for(&found.gaps, classes.iter())))
+        let classes: Vec<_> = targets
+            .iter()
+            .map(|target| target.class.described(heap.jvm))
+            .collect();
+        let with_class = |path: Path| {
+            (
+                graph.heap_classes()[path.object.class as usize].class_word,
+                path,
+            )
+        };
+        Ok((
+            found.paths.into_iter().map(with_class).collect(),
+            finding::gap_for(&found.gaps, classes.iter()),
+        ))
     })?
 }
 
-fn add_paths(targets: &[Instance], matches: &mut [Match], paths: ClassesAndPaths, gap: Option<Gap>, has_moved: bool) {
+fn add_paths(
+    targets: &[Instance],
+    matches: &mut [Match],
+    paths: ClassesAndPaths,
+    gap: Option<Gap>,
+    has_moved: bool,
+) {
     for (target, described) in targets.iter().zip(matches) {
         let is_alike = |class_word| class_word == target.class.class_word;
         // Once objects have moved, only one that is alone of its class among them can be told from the others.
-        let is_alone = targets.iter().filter(|other| is_alike(other.class.class_word)).count() == 1;
+        let is_alone = targets
+            .iter()
+            .filter(|other| is_alike(other.class.class_word))
+            .count()
+            == 1;
         let is_it = |path: &Path| has_moved && is_alone || path.object.id == target.address;
-        let path = paths.iter().find(|(class_word, path)| is_alike(*class_word) && is_it(path));
+        let path = paths
+            .iter()
+            .find(|(class_word, path)| is_alike(*class_word) && is_it(path));
         described.add_path(path.map(|(_, path)| path), gap);
     }
 }

@@ -30,11 +30,20 @@ impl Visitor for Tally {
 
 /// Fills in the report, with the `top` largest holders unless that is `None`. Gives what has kept the search from
 /// proving more.
-pub fn find_instances(heap: &Heap, name: &str, top: Option<usize>, find: &mut Find) -> Result<Option<Gap>> {
+pub fn find_instances(
+    heap: &Heap,
+    name: &str,
+    top: Option<usize>,
+    find: &mut Find,
+) -> Result<Option<Gap>> {
     let walked = heap::walk(heap, Tally::default)?;
     find.notes = notes::of_search(heap, &walked);
     let mut by_word: HashMap<u64, (Class, Amount)> = HashMap::default();
-    for (class, amount) in walked.parts.iter().flat_map(|part| part.classes.iter().zip(&part.visitor.0)) {
+    for (class, amount) in walked
+        .parts
+        .iter()
+        .flat_map(|part| part.classes.iter().zip(&part.visitor.0))
+    {
         if amount.count > 0 {
             by_word
                 .entry(class.class_word)
@@ -54,8 +63,16 @@ pub fn find_instances(heap: &Heap, name: &str, top: Option<usize>, find: &mut Fi
 
     let is_wanted = |class: &Class| selection.has(class);
     let gap = best_attempt(find, strongly_held, |find| {
-        let holders = with_graph(heap, |graph| holders::search(graph, &is_wanted, top, heap.access.budget))??;
-        let gap = finding::gap_for(&holders.gaps, counted.iter().map(|(class, _)| class).filter(|it| is_wanted(it)));
+        let holders = with_graph(heap, |graph| {
+            holders::search(graph, &is_wanted, top, heap.access.budget)
+        })??;
+        let gap = finding::gap_for(
+            &holders.gaps,
+            counted
+                .iter()
+                .map(|(class, _)| class)
+                .filter(|it| is_wanted(it)),
+        );
         // What a collection has freed since the count is no longer there to be called garbage.
         let gap = gap.or((heap.collections.now()? != walked.epoch).then_some(Gap::Ran));
         find.add_holders(holders, gap);
@@ -66,6 +83,13 @@ pub fn find_instances(heap: &Heap, name: &str, top: Option<usize>, find: &mut Fi
 }
 
 fn strongly_held(find: &Find) -> u64 {
-    let strong = find.holders.iter().flatten().filter(|holder| holder.reachability == Reachability::Strong);
-    strong.map(|holder| holder.count).chain(find.unlisted.iter().map(|unlisted| unlisted.count)).sum()
+    let strong = find
+        .holders
+        .iter()
+        .flatten()
+        .filter(|holder| holder.reachability == Reachability::Strong);
+    strong
+        .map(|holder| holder.count)
+        .chain(find.unlisted.iter().map(|unlisted| unlisted.count))
+        .sum()
 }

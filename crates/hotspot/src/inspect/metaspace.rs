@@ -18,10 +18,15 @@ const MAX_MEMBERS: u64 = u16::MAX as u64;
 /// Loaders of one class and name are added up. Most bytes first.
 pub fn metaspace_by_loader(heap: &Heap) -> Result<Vec<LoaderUse>> {
     let cached = Cached::new(heap.jvm.memory);
-    let (classes, records) = (heap.jvm.classes.through(&cached), Records::new(heap.jvm.tables, &cached));
+    let (classes, records) = (
+        heap.jvm.classes.through(&cached),
+        Records::new(heap.jvm.tables, &cached),
+    );
     let mut by_data = BTreeMap::<u64, (u64, u64)>::new();
     for klass in classes.all()? {
-        if let (Some(Shape::Instance { .. }), Some(data)) = (classes.shape(klass), classes.loader_data(klass)) {
+        if let (Some(Shape::Instance { .. }), Some(data)) =
+            (classes.shape(klass), classes.loader_data(klass))
+        {
             let (count, bytes) = by_data.entry(data).or_default();
             *count += 1;
             *bytes += records.of_class(klass).unwrap_or(0);
@@ -29,10 +34,20 @@ pub fn metaspace_by_loader(heap: &Heap) -> Result<Vec<LoaderUse>> {
     }
     let mut alike = BTreeMap::<_, (Vec<Option<String>>, u64, u64)>::new();
     for (data, (count, bytes)) in by_data {
-        let describe = || loaders::describe(Objects { heap, memory: &Cached::new(heap.access.memory) }, data);
+        let describe = || {
+            loaders::describe(
+                Objects {
+                    heap,
+                    memory: &Cached::new(heap.access.memory),
+                },
+                data,
+            )
+        };
         let loader = heap.collections.between(describe)?;
         let id = loader.as_ref().map(|loader| loader.id.clone());
-        let (ids, all_classes, all_bytes) = alike.entry(loader.map(|it| (it.class, it.name))).or_default();
+        let (ids, all_classes, all_bytes) = alike
+            .entry(loader.map(|it| (it.class, it.name)))
+            .or_default();
         ids.push(id);
         *all_classes += count;
         *all_bytes += bytes;
@@ -43,7 +58,13 @@ pub fn metaspace_by_loader(heap: &Heap) -> Result<Vec<LoaderUse>> {
         ids.sort_unstable();
         ids.dedup();
         let (class, name) = loader.unzip();
-        uses.push(LoaderUse { class, name: name.flatten(), count: ids.len() as u64, classes, metaspace_bytes });
+        uses.push(LoaderUse {
+            class,
+            name: name.flatten(),
+            count: ids.len() as u64,
+            classes,
+            metaspace_bytes,
+        });
     }
     uses.sort_by_key(|loader| Reverse(loader.metaspace_bytes));
     Ok(uses)
@@ -86,22 +107,36 @@ impl<'r> Records<'r> {
     fn new(tables: &'r Tables<'r>, memory: &'r dyn Memory) -> Records<'r> {
         let bound = |end| {
             tables
-                .value(&format!("MetaspaceObj::_shared_metaspace_{end}|MetaspaceObj::_aot_metaspace_{end}"))
+                .value(&format!(
+                    "MetaspaceObj::_shared_metaspace_{end}|MetaspaceObj::_aot_metaspace_{end}"
+                ))
                 .unwrap_or(0)
         };
-        Records { tables, memory, archive: bound("base")..bound("top"), method: MethodLayout::read(tables).ok() }
+        Records {
+            tables,
+            memory,
+            archive: bound("base")..bound("top"),
+            method: MethodLayout::read(tables).ok(),
+        }
     }
 
     fn unless_archived(&self, address: u64, bytes: u64) -> u64 {
-        if self.archive.contains(&address) { 0 } else { bytes }
+        if self.archive.contains(&address) {
+            0
+        } else {
+            bytes
+        }
     }
 
     fn number(&self, holder: u64, member: &str) -> Option<u64> {
-        self.memory.get::<u32>(holder + self.tables.offset(member).ok()?).map(u64::from)
+        self.memory
+            .get::<u32>(holder + self.tables.offset(member).ok()?)
+            .map(u64::from)
     }
 
     fn link(&self, holder: u64, member: &str) -> Option<u64> {
-        self.memory.pointer(holder + self.tables.offset(member).ok()?)
+        self.memory
+            .pointer(holder + self.tables.offset(member).ok()?)
     }
 
     fn of_class(&self, Klass(klass): Klass) -> Option<u64> {
@@ -112,26 +147,42 @@ impl<'r> Records<'r> {
         // A constant has a word and a tag.
         let constants = 9 * self.number(pool, "ConstantPool::_length")?.min(MAX_MEMBERS);
         let resolved = || {
-            let entries = self.number(self.link(pool, "ConstantPool::_cache")?, "ConstantPoolCache::_length")?;
+            let entries = self.number(
+                self.link(pool, "ConstantPool::_cache")?,
+                "ConstantPoolCache::_length",
+            )?;
             Some(entries.min(MAX_MEMBERS) * size_of("ConstantPoolCacheEntry")?)
         };
         let list = self.link(klass, "InstanceKlass::_methods")?;
-        let methods: Vec<u64> =
-            self.memory.array(list + 8, u64::from(self.memory.get::<u32>(list)?).min(MAX_MEMBERS))?;
+        let methods: Vec<u64> = self.memory.array(
+            list + 8,
+            u64::from(self.memory.get::<u32>(list)?).min(MAX_MEMBERS),
+        )?;
         let own = size_of("InstanceKlass")? + 8 * (dispatch_words + methods.len() as u64);
         let own = own + size_of("ConstantPool")? + constants + resolved().unwrap_or(0);
-        Some(self.unless_archived(klass, own) + methods.into_iter().filter_map(|it| self.of_method(it)).sum::<u64>())
+        Some(
+            self.unless_archived(klass, own)
+                + methods
+                    .into_iter()
+                    .filter_map(|it| self.of_method(it))
+                    .sum::<u64>(),
+        )
     }
 
     fn of_method(&self, method: u64) -> Option<u64> {
         let (layout, memory) = (self.method.as_ref()?, self.memory);
         let constant = memory.pointer(method.checked_add(layout.constant)?)?;
         let words = memory.get::<u32>(constant + layout.constant_words)?;
-        let profile =
-            memory.pointer(method + layout.profile).and_then(|it| memory.get::<u32>(it + layout.profile_bytes));
-        let counters = memory.pointer(method + layout.counters).map_or(0, |_| layout.counters_bytes);
+        let profile = memory
+            .pointer(method + layout.profile)
+            .and_then(|it| memory.get::<u32>(it + layout.profile_bytes));
+        let counters = memory
+            .pointer(method + layout.counters)
+            .map_or(0, |_| layout.counters_bytes);
         Some(
-            self.unless_archived(method, layout.bytes + 8 * u64::from(words)) + profile.map_or(0, u64::from) + counters,
+            self.unless_archived(method, layout.bytes + 8 * u64::from(words))
+                + profile.map_or(0, u64::from)
+                + counters,
         )
     }
 }

@@ -24,7 +24,10 @@ pub fn best_attempt(
     let (unsearched, began) = (find.clone(), Instant::now());
     let mut gap = attempt(find)?;
     for _ in 1..ATTEMPTS {
-        if gap != Some(Gap::Ran) || !find.has_unknown() || strong(find) > 0 && began.elapsed() > QUICK {
+        if gap != Some(Gap::Ran)
+            || !find.has_unknown()
+            || strong(find) > 0 && began.elapsed() > QUICK
+        {
             break;
         }
         let mut other = unsearched.clone();
@@ -40,12 +43,23 @@ pub fn best_attempt(
 pub fn note_finalizer(heap: &Heap, find: &mut Find) {
     let frames = || {
         let (objects, threads) = (heap.objects(), Threads::read(heap.jvm.tables).ok()?);
-        let is_finalizer = |object| objects.is_a(&object, "java.lang.ref.Finalizer$FinalizerThread");
-        let thread = threads.all().ok()?.into_iter().find(|it| objects.held(it.object).is_some_and(is_finalizer))?;
+        let is_finalizer =
+            |object| objects.is_a(&object, "java.lang.ref.Finalizer$FinalizerThread");
+        let thread = threads
+            .all()
+            .ok()?
+            .into_iter()
+            .find(|it| objects.held(it.object).is_some_and(is_finalizer))?;
         let metadata = Cached::new(heap.jvm.memory);
         let frames = Frames::read(heap.jvm.classes.through(&metadata), &threads).ok()?;
         let stack = stacks::of_thread(objects, &threads, &frames, &thread, false)?;
-        Some(stack.frames.iter().map(|(method, index)| method.frame(*index)).collect())
+        Some(
+            stack
+                .frames
+                .iter()
+                .map(|(method, index)| method.frame(*index))
+                .collect(),
+        )
     };
     if find.has_finalizing() {
         find.finalizer = heap.collections.between(frames).ok().flatten();

@@ -17,9 +17,18 @@ impl Batches<'_> {
         let (heap, collections) = (self.heap, &self.heap.collections);
         let read_all = |items: &[I]| {
             let memory = Cached::new(heap.access.memory);
-            Vec::from_iter(items.iter().map(|item| read(Objects { heap, memory: &memory }, item)))
+            Vec::from_iter(items.iter().map(|item| {
+                read(
+                    Objects {
+                        heap,
+                        memory: &memory,
+                    },
+                    item,
+                )
+            }))
         };
-        let (mut results, mut size, mut deadline) = (Vec::new(), MAX_BATCH, collections.deadline(0));
+        let (mut results, mut size, mut deadline) =
+            (Vec::new(), MAX_BATCH, collections.deadline(0));
         while results.len() < items.len() {
             let (epoch, rest) = (collections.await_epoch(deadline)?, &items[results.len()..]);
             let batch = read_all(&rest[..size.min(rest.len())]);

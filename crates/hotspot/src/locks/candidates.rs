@@ -38,7 +38,9 @@ struct Gatherer<'g> {
 impl Visitor for Gatherer<'_> {
     #[inline(always)]
     fn visit(&mut self, object: Object, classes: &[Arc<HeapClass>], bytes: &[u8]) {
-        if !matches!(self.roles.get(object.class), Some(Role::None)) || object.word & TAG_MASK == TAG_LOCKED {
+        if !matches!(self.roles.get(object.class), Some(Role::None))
+            || object.word & TAG_MASK == TAG_LOCKED
+        {
             self.look_at(object, classes, bytes);
         }
     }
@@ -50,45 +52,88 @@ impl Gatherer<'_> {
     fn look_at(&mut self, object: Object, classes: &[Arc<HeapClass>], bytes: &[u8]) {
         let (heap, jvm) = (self.heap, self.heap.jvm);
         let role = |class: &Arc<HeapClass>| match class.name.as_str() {
-            VIRTUAL_THREAD => Some(Role::VirtualThread { id: class.field(jvm, "tid")?.offset }),
-            _ if class.is_a(jvm, OWNABLE) => Some(Role::Synchronizer { owner: class.field(jvm, OWNER)?.offset }),
+            VIRTUAL_THREAD => Some(Role::VirtualThread {
+                id: class.field(jvm, "tid")?.offset,
+            }),
+            _ if class.is_a(jvm, OWNABLE) => Some(Role::Synchronizer {
+                owner: class.field(jvm, OWNER)?.offset,
+            }),
             _ => None,
         };
-        self.roles.extend(classes[self.roles.len()..].iter().map(|class| role(class).unwrap_or(Role::None)));
+        self.roles.extend(
+            classes[self.roles.len()..]
+                .iter()
+                .map(|class| role(class).unwrap_or(Role::None)),
+        );
         match self.roles[object.class] {
             Role::VirtualThread { id } => {
-                self.found.virtual_threads.extend(self.field(object, bytes, id).map(|id| (object.address, id)));
+                self.found
+                    .virtual_threads
+                    .extend(self.field(object, bytes, id).map(|id| (object.address, id)));
             }
             Role::Synchronizer { owner } => {
                 let narrow = || self.field::<u32>(object, bytes, owner).map(u64::from);
-                let bits = if heap.references.are_narrow() { narrow() } else { self.field(object, bytes, owner) };
+                let bits = if heap.references.are_narrow() {
+                    narrow()
+                } else {
+                    self.field(object, bytes, owner)
+                };
                 let is_owned = bits.is_some_and(|bits| !heap.references.is_null(bits));
-                self.found.synchronizers.extend(is_owned.then_some(object.address));
+                self.found
+                    .synchronizers
+                    .extend(is_owned.then_some(object.address));
             }
             Role::None => {}
         }
         if object.word & TAG_MASK == TAG_LOCKED && jvm.settings.mark.locking == Locking::Stack {
-            let (mark, class) = (heap.objects().mark(object.address, object.word), classes[object.class].clone());
-            let entered = Entered { address: object.address, class, mark, in_frames: 0, in_lock_stack: 0 };
-            self.found.stack_locked.extend((mark.state == State::StackLocked).then_some(entered));
+            let (mark, class) = (
+                heap.objects().mark(object.address, object.word),
+                classes[object.class].clone(),
+            );
+            let entered = Entered {
+                address: object.address,
+                class,
+                mark,
+                in_frames: 0,
+                in_lock_stack: 0,
+            };
+            self.found
+                .stack_locked
+                .extend((mark.state == State::StackLocked).then_some(entered));
         }
     }
 
     fn field<T: Integer>(&self, object: Object, bytes: &[u8], offset: u32) -> Option<T> {
-        integer_at(bytes, offset.into()).or_else(|| self.heap.access.memory.get(object.address + u64::from(offset)))
+        integer_at(bytes, offset.into()).or_else(|| {
+            self.heap
+                .access
+                .memory
+                .get(object.address + u64::from(offset))
+        })
     }
 }
 
 impl Candidates {
     /// No virtual thread can exist until its class has been initialised.
     pub fn may_have_virtual_threads(jvm: &Jvm) -> bool {
-        let class = jvm.classes.below_object(&["java.lang.Thread", "java.lang.BaseVirtualThread", VIRTUAL_THREAD]);
+        let class = jvm.classes.below_object(&[
+            "java.lang.Thread",
+            "java.lang.BaseVirtualThread",
+            VIRTUAL_THREAD,
+        ]);
         class.is_some_and(|class| jvm.classes.is_initialised(class) != Some(false))
     }
 
     pub fn gather(heap: &Heap) -> Result<Candidates> {
-        let walked = heap::walk(heap, || Gatherer { heap, roles: Vec::new(), found: Candidates::default() })?;
-        let mut all = Candidates { skipped_bytes: walked.skipped_bytes(), ..Candidates::default() };
+        let walked = heap::walk(heap, || Gatherer {
+            heap,
+            roles: Vec::new(),
+            found: Candidates::default(),
+        })?;
+        let mut all = Candidates {
+            skipped_bytes: walked.skipped_bytes(),
+            ..Candidates::default()
+        };
         for found in walked.parts.into_iter().map(|part| part.visitor.found) {
             all.virtual_threads.extend(found.virtual_threads);
             all.synchronizers.extend(found.synchronizers);

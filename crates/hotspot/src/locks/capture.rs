@@ -39,11 +39,23 @@ impl ThreadObject {
     fn of(objects: Objects, threads: &Threads, thread: &JavaThread) -> Option<ThreadObject> {
         let carrier = objects.held(thread.object)?;
         let current = current(objects, thread);
-        let mounted = current.and_then(|it| objects.at(it)).filter(|it| it.class.name == VIRTUAL_THREAD);
-        let (status, is_virtual) = (thread_field(objects, &carrier, "threadStatus")?, mounted.is_some());
+        let mounted = current
+            .and_then(|it| objects.at(it))
+            .filter(|it| it.class.name == VIRTUAL_THREAD);
+        let (status, is_virtual) = (
+            thread_field(objects, &carrier, "threadStatus")?,
+            mounted.is_some(),
+        );
         let object = mounted.unwrap_or(carrier);
         let blocker = objects.place(&object, "java.lang.Thread.parkBlocker")?;
-        Some(ThreadObject { object, is_virtual, tid: threads.tid(thread), current, status, blocker })
+        Some(ThreadObject {
+            object,
+            is_virtual,
+            tid: threads.tid(thread),
+            current,
+            status,
+            blocker,
+        })
     }
 }
 
@@ -86,7 +98,9 @@ impl Camera<'_> {
         meanwhile: &mut dyn FnMut(),
     ) -> Option<Capture> {
         let mut thread = self.threads.at(address)?;
-        let mut object = known.cloned().or_else(|| ThreadObject::of(objects, self.threads, &thread))?;
+        let mut object = known
+            .cloned()
+            .or_else(|| ThreadObject::of(objects, self.threads, &thread))?;
         for _ in 0..TRIES {
             let capture = if thread.is_in_java {
                 self.in_java(objects, &thread, &object, meanwhile)
@@ -101,7 +115,13 @@ impl Camera<'_> {
             thread = self.threads.at(address)?;
         }
         meanwhile();
-        Some(Capture { thread, object, state: ThreadState::Runnable, blocker: 0, stack: Copied::Running })
+        Some(Capture {
+            thread,
+            object,
+            state: ThreadState::Runnable,
+            blocker: 0,
+            stack: Copied::Running,
+        })
     }
 
     /// `None` if it did not hold still.
@@ -115,14 +135,21 @@ impl Camera<'_> {
         let now = objects.heap.objects();
         let status = || now.memory.get::<u32>(object.status).unwrap_or(0);
         let before = status();
-        let blocker = if before & (WAITING | TIMED_WAITING) == 0 { None } else { now.in_field(object.blocker) };
+        let blocker = if before & (WAITING | TIMED_WAITING) == 0 {
+            None
+        } else {
+            now.in_field(object.blocker)
+        };
         let copy = || copy_stack(now, thread, thread.anchor.sp);
         let stack = copy();
         meanwhile();
         // A thread that calls a native method in a loop can be back at the same place, by another way.
-        let is_same_stack =
-            thread.is_blocked || copy().map(|it| it.bytes).as_ref() == stack.as_ref().map(|it| &it.bytes);
-        if !is_same_stack || status() != before || !self.threads.at(thread.address)?.is_where(thread) {
+        let is_same_stack = thread.is_blocked
+            || copy().map(|it| it.bytes).as_ref() == stack.as_ref().map(|it| &it.bytes);
+        if !is_same_stack
+            || status() != before
+            || !self.threads.at(thread.address)?.is_where(thread)
+        {
             return None;
         }
         let stack = match stack {
@@ -131,7 +158,13 @@ impl Camera<'_> {
             None => Copied::Unreadable,
         };
         let (thread, object) = (thread.clone(), object.clone());
-        Some(Capture { thread, object, state: state_of(before), blocker: blocker.unwrap_or(0), stack })
+        Some(Capture {
+            thread,
+            object,
+            state: state_of(before),
+            blocker: blocker.unwrap_or(0),
+            stack,
+        })
     }
 
     /// `None` if it may not be stopped, or has left Java code by then.
@@ -144,23 +177,39 @@ impl Camera<'_> {
     ) -> Option<Capture> {
         let mut capture = None;
         self.native.while_stopped(object.tid?, &mut |registers| {
-            let Some(thread) = self.threads.at(thread.address) else { return };
+            let Some(thread) = self.threads.at(thread.address) else {
+                return;
+            };
             if !thread.is_in_java {
                 capture = self.outside_java(objects, &thread, object, meanwhile);
                 return;
             }
             meanwhile();
             let stack = copy_stack(objects.heap.objects(), &thread, registers.sp);
-            let stack = stack.map_or(Copied::Unreadable, |stack| Copied::Stopped(stack, registers));
-            capture = Some(Capture { thread, object: object.clone(), state: ThreadState::Runnable, blocker: 0, stack });
+            let stack = stack.map_or(Copied::Unreadable, |stack| {
+                Copied::Stopped(stack, registers)
+            });
+            capture = Some(Capture {
+                thread,
+                object: object.clone(),
+                state: ThreadState::Runnable,
+                blocker: 0,
+                stack,
+            });
         });
         capture
     }
 }
 
 fn copy_stack(objects: Objects, thread: &JavaThread, sp: u64) -> Option<StackCopy> {
-    let start = sp.checked_sub(LINK_BYTES).filter(|start| thread.stack.contains(start))?;
-    Some(StackCopy { start, bytes: objects.memory.bytes(start, thread.stack.end - start)?, is_chunk: false })
+    let start = sp
+        .checked_sub(LINK_BYTES)
+        .filter(|start| thread.stack.contains(start))?;
+    Some(StackCopy {
+        start,
+        bytes: objects.memory.bytes(start, thread.stack.end - start)?,
+        is_chunk: false,
+    })
 }
 
 fn state_of(status: u32) -> ThreadState {
@@ -183,26 +232,44 @@ impl Capture {
     /// The monitor that it wants or waits on. A thread that has left `wait()` is blocked on the one that it awaited.
     pub fn monitor(&self) -> Option<u64> {
         let named = [self.thread.pending_monitor, self.thread.waiting_monitor];
-        named.into_iter().find(|&monitor| monitor != 0 && !self.is_running())
+        named
+            .into_iter()
+            .find(|&monitor| monitor != 0 && !self.is_running())
     }
 
     /// Its own stack, and then the parts that a mounted virtual thread has left in the heap.
-    pub fn stacks(&self, objects: Objects, frames: Option<&Frames>, holds_monitor: bool) -> (Vec<Stack>, StackState) {
-        let Some(frames) = frames else { return (Vec::new(), StackState::Unsupported) };
+    pub fn stacks(
+        &self,
+        objects: Objects,
+        frames: Option<&Frames>,
+        holds_monitor: bool,
+    ) -> (Vec<Stack>, StackState) {
+        let Some(frames) = frames else {
+            return (Vec::new(), StackState::Unsupported);
+        };
         let (stack, state) = match &self.stack {
             Copied::Empty => return (Vec::new(), StackState::Whole),
             Copied::Running => return (Vec::new(), StackState::Running),
             Copied::Unreadable => return (Vec::new(), StackState::Partial),
-            Copied::Waiting(copy) => (frames.walk(copy, self.thread.anchor, false), StackState::Whole),
-            Copied::Stopped(copy, registers) => match frames.walk_stopped(copy, *registers, holds_monitor) {
-                Some(stack) => (stack, StackState::Stopped),
-                None => return (Vec::new(), StackState::Undecodable),
-            },
+            Copied::Waiting(copy) => (
+                frames.walk(copy, self.thread.anchor, false),
+                StackState::Whole,
+            ),
+            Copied::Stopped(copy, registers) => {
+                match frames.walk_stopped(copy, *registers, holds_monitor) {
+                    Some(stack) => (stack, StackState::Stopped),
+                    None => return (Vec::new(), StackState::Undecodable),
+                }
+            }
         };
         let mut stacks = vec![stack];
         if stacks[0].continues_in_heap && self.object.is_virtual {
             let chunks = Chunk::all_of(objects, &self.object.object);
-            stacks.extend(chunks.iter().map(|chunk| chunk.walk(objects, frames, false)));
+            stacks.extend(
+                chunks
+                    .iter()
+                    .map(|chunk| chunk.walk(objects, frames, false)),
+            );
         }
         (stacks, state)
     }

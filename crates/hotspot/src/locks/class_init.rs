@@ -39,7 +39,10 @@ pub fn read(batches: Batches, threads: &mut [SeenThread]) -> Result<HashMap<u64,
     let describe = |(monitor, klass)| {
         Some((
             monitor,
-            Initialisation { class: jvm.classes.name(klass)?, thread: jvm.classes.initialising_thread(klass)? },
+            Initialisation {
+                class: jvm.classes.name(klass)?,
+                thread: jvm.classes.initialising_thread(klass)?,
+            },
         ))
     };
     Ok(awaited.into_iter().filter_map(describe).collect())
@@ -48,14 +51,22 @@ pub fn read(batches: Batches, threads: &mut [SeenThread]) -> Result<HashMap<u64,
 fn being_initialised(jvm: &Jvm) -> Result<Vec<Klass>> {
     let cached = Cached::new(jvm.memory);
     let classes = jvm.classes.through(&cached);
-    Ok(classes.all()?.into_iter().filter(|&klass| classes.initialising_thread(klass).is_some()).collect())
+    Ok(classes
+        .all()?
+        .into_iter()
+        .filter(|&klass| classes.initialising_thread(klass).is_some())
+        .collect())
 }
 
 fn on_arrays(batches: Batches, threads: &[SeenThread]) -> Result<Vec<(u64, Klass)>> {
     let jvm = batches.heap.jvm;
     let awaited = |thread: &SeenThread| match thread.wait {
         // A virtual thread that has left its carrier for this counts as waiting.
-        Wait::Notification(monitor) if thread.native.is_none() && !thread.is_in("Object", &["wait"]) => Some(monitor),
+        Wait::Notification(monitor)
+            if thread.native.is_none() && !thread.is_in("Object", &["wait"]) =>
+        {
+            Some(monitor)
+        }
         _ => thread.awaited_class_monitor(),
     };
     let monitors: BTreeSet<u64> = threads.iter().filter_map(awaited).collect();
@@ -64,47 +75,82 @@ fn on_arrays(batches: Batches, threads: &[SeenThread]) -> Result<Vec<(u64, Klass
     }
     let classes = being_initialised(jvm)?;
     batches.once(|objects| {
-        let by_lock: HashMap<u64, Klass> =
-            classes.iter().filter_map(|&it| Some((array_of(objects, it)?, it))).collect();
-        let class_of = |monitor| by_lock.get(&objects.of_monitor(&jvm.monitors.at(monitor)?)?).copied();
-        monitors.iter().filter_map(|&monitor| Some((monitor, class_of(monitor)?))).collect()
+        let by_lock: HashMap<u64, Klass> = classes
+            .iter()
+            .filter_map(|&it| Some((array_of(objects, it)?, it)))
+            .collect();
+        let class_of = |monitor| {
+            by_lock
+                .get(&objects.of_monitor(&jvm.monitors.at(monitor)?)?)
+                .copied()
+        };
+        monitors
+            .iter()
+            .filter_map(|&monitor| Some((monitor, class_of(monitor)?)))
+            .collect()
     })
 }
 
 fn array_of(objects: Objects, klass: Klass) -> Option<u64> {
     let mirror = objects.at(objects.mirror_of(klass)?)?;
-    LOCK_FIELDS.iter().find_map(|field| objects.follow(&mirror, field)).map(|lock| lock.address)
+    LOCK_FIELDS
+        .iter()
+        .find_map(|field| objects.follow(&mirror, field))
+        .map(|lock| lock.address)
 }
 
 /// Its bytes up to its name. The tables leave it out, but it lies just before the thread, and its name proves it.
 fn native_monitor(jvm: &Jvm, klass: Klass) -> Option<Range<u64>> {
-    let monitor = jvm.memory.pointer(klass.0 + jvm.tables.offset("InstanceKlass::_init_thread").ok()? - 8)?;
-    let is_name = |word: u64| jvm.memory.c_string(word, 40).is_some_and(|name| name.contains("InitMonitor"));
-    let name = jvm.memory.array::<u64>(monitor, NATIVE_MONITOR_WORDS)?.into_iter().position(is_name)?;
+    let monitor = jvm
+        .memory
+        .pointer(klass.0 + jvm.tables.offset("InstanceKlass::_init_thread").ok()? - 8)?;
+    let is_name = |word: u64| {
+        jvm.memory
+            .c_string(word, 40)
+            .is_some_and(|name| name.contains("InitMonitor"))
+    };
+    let name = jvm
+        .memory
+        .array::<u64>(monitor, NATIVE_MONITOR_WORDS)?
+        .into_iter()
+        .position(is_name)?;
     Some(monitor..monitor + 8 * name as u64)
 }
 
 /// The VM does not note what such a thread waits for. But its native frames hold the class, and a place in the monitor.
 fn on_native_monitors(jvm: &Jvm, threads: &mut [SeenThread]) -> Result<Vec<(u64, Klass)>> {
     let sleeps_in_vm = |thread: &&mut SeenThread| {
-        let is_blocked = thread.native.as_ref().is_some_and(|native| native.is_blocked);
-        is_blocked && thread.state == ThreadState::Runnable && doing::by_frames(thread) == Doing::Running
+        let is_blocked = thread
+            .native
+            .as_ref()
+            .is_some_and(|native| native.is_blocked);
+        is_blocked
+            && thread.state == ThreadState::Runnable
+            && doing::by_frames(thread) == Doing::Running
     };
     let sleepers = Vec::from_iter(threads.iter_mut().filter(sleeps_in_vm));
     if sleepers.is_empty() {
         return Ok(Vec::new());
     }
     let classes = being_initialised(jvm)?.into_iter();
-    let classes = Vec::from_iter(classes.filter_map(|klass| Some((klass, native_monitor(jvm, klass)?))));
+    let classes =
+        Vec::from_iter(classes.filter_map(|klass| Some((klass, native_monitor(jvm, klass)?))));
     let mut awaited = Vec::new();
     for thread in sleepers {
-        let Some(native) = &thread.native else { continue };
+        let Some(native) = &thread.native else {
+            continue;
+        };
         let below = native.anchor.sp.saturating_sub(8 * NATIVE_FRAME_WORDS);
-        let words = jvm.memory.array::<u64>(below, NATIVE_FRAME_WORDS).unwrap_or_default();
+        let words = jvm
+            .memory
+            .array::<u64>(below, NATIVE_FRAME_WORDS)
+            .unwrap_or_default();
         let mut named = classes.iter().filter(|(klass, monitor)| {
             jvm.classes.initialising_thread(*klass) != Some(native.address)
                 && words.contains(&klass.0)
-                && words.iter().any(|word| *word != monitor.start && monitor.contains(word))
+                && words
+                    .iter()
+                    .any(|word| *word != monitor.start && monitor.contains(word))
         });
         if let (Some((klass, monitor)), None) = (named.next(), named.next()) {
             thread.wait = Wait::Notification(monitor.start);

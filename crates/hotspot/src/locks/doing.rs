@@ -22,8 +22,15 @@ const WORK_LOOPS: [(&str, &str); 5] = [
     ("java.lang.ref.Reference", "tryHandlePending"),
     ("java.lang.ref.Reference", "processPendingReferences"),
 ];
-const WAIT_METHODS: [&str; 7] =
-    ["park", "parkNanos", "parkUntil", "wait", "wait0", "waitForReferencePendingList", "deactivate"];
+const WAIT_METHODS: [&str; 7] = [
+    "park",
+    "parkNanos",
+    "parkUntil",
+    "wait",
+    "wait0",
+    "waitForReferencePendingList",
+    "deactivate",
+];
 /// The first frames of the threads that the JVM and the JDK run for themselves.
 const OWN_THREADS: [&str; 5] = [
     "java.lang.ref.",
@@ -32,7 +39,13 @@ const OWN_THREADS: [&str; 5] = [
     "java.lang.VirtualThread$",
     "sun.nio.ch.Poller",
 ];
-const INPUT_AND_OUTPUT: [&str; 5] = ["java.net.", "java.io.", "sun.nio.", "java.lang.UNIXProcess", "java.lang.Process"];
+const INPUT_AND_OUTPUT: [&str; 5] = [
+    "java.net.",
+    "java.io.",
+    "sun.nio.",
+    "java.lang.UNIXProcess",
+    "java.lang.Process",
+];
 
 /// A server's loop has few frames. A client that waits for its answer in a selector has many.
 const MAX_FRAMES_OF_A_LOOP: usize = 8;
@@ -45,10 +58,18 @@ pub fn by_frames(thread: &SeenThread) -> Doing {
             _ => Doing::Signal,
         };
     };
-    let does_io = INPUT_AND_OUTPUT.iter().any(|package| newest.class.starts_with(package)) && newest.line.is_none();
+    let does_io = INPUT_AND_OUTPUT
+        .iter()
+        .any(|package| newest.class.starts_with(package))
+        && newest.line.is_none();
     if is_idle(thread) {
-        let is_own = |frame: &Frame| OWN_THREADS.iter().any(|start| frame.class.starts_with(start));
-        let is_of_jvm = thread.frames.iter().all(Frame::is_of_jdk) && thread.frames.last().is_some_and(is_own);
+        let is_own = |frame: &Frame| {
+            OWN_THREADS
+                .iter()
+                .any(|start| frame.class.starts_with(start))
+        };
+        let is_of_jvm =
+            thread.frames.iter().all(Frame::is_of_jdk) && thread.frames.last().is_some_and(is_own);
         if is_of_jvm { Doing::Jvm } else { Doing::Idle }
     } else if thread.state == ThreadState::Runnable {
         if does_io { Doing::Io } else { Doing::Running }
@@ -63,16 +84,37 @@ pub fn by_frames(thread: &SeenThread) -> Doing {
 
 fn is_idle(thread: &SeenThread) -> bool {
     let is_among = |frame: &Frame, places: &[(&str, &str)]| {
-        places.iter().any(|(class, method)| frame.method == *method && frame.class.ends_with(class))
+        places
+            .iter()
+            .any(|(class, method)| frame.method == *method && frame.class.ends_with(class))
     };
-    let mut callers = thread.frames.iter().skip_while(|frame| WAIT_METHODS.contains(&frame.method.as_str()));
-    let is_a_loop = thread.frames.iter().filter(|frame| !frame.is_of_jdk()).count() <= MAX_FRAMES_OF_A_LOOP;
+    let mut callers = thread
+        .frames
+        .iter()
+        .skip_while(|frame| WAIT_METHODS.contains(&frame.method.as_str()));
+    let is_a_loop = thread
+        .frames
+        .iter()
+        .filter(|frame| !frame.is_of_jdk())
+        .count()
+        <= MAX_FRAMES_OF_A_LOOP;
     let serves = thread.is_in("sun.nio.ch.SelectorImpl", &["lockAndDoSelect"])
         || thread.is_in("java.net.ServerSocket", &["accept"])
         || thread.is_in("sun.nio.ch.ServerSocketChannelImpl", &["accept"]);
-    thread.frames.iter().any(|frame| is_among(frame, &WORK_QUEUES))
-        || callers.next().is_some_and(|frame| is_among(frame, &WORK_LOOPS))
-        || thread.is_in("java.lang.VirtualThread", &["takeVirtualThreadListToUnblock"])
-        || thread.is_in("sun.nio.ch.Poller", &["pollLoop", "pollerLoop", "subPollerLoop"])
+    thread
+        .frames
+        .iter()
+        .any(|frame| is_among(frame, &WORK_QUEUES))
+        || callers
+            .next()
+            .is_some_and(|frame| is_among(frame, &WORK_LOOPS))
+        || thread.is_in(
+            "java.lang.VirtualThread",
+            &["takeVirtualThreadListToUnblock"],
+        )
+        || thread.is_in(
+            "sun.nio.ch.Poller",
+            &["pollLoop", "pollerLoop", "subPollerLoop"],
+        )
         || is_a_loop && serves
 }

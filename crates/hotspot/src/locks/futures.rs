@@ -26,13 +26,23 @@ impl Futures<'_> {
         let objects = self.objects;
         let name = task.class.name.as_str();
         if name.starts_with("java.util.concurrent.CompletableFuture$Async") {
-            objects.follow(task, "dep").map(|future| self.waiting_for_stage(future)).unwrap_or_default()
+            objects
+                .follow(task, "dep")
+                .map(|future| self.waiting_for_stage(future))
+                .unwrap_or_default()
         } else if objects.is_a(task, FUTURE_TASK) {
-            let wrapped = objects.follow(task, "QueueingFuture.task").filter(|it| objects.is_a(it, FUTURE_TASK));
+            let wrapped = objects
+                .follow(task, "QueueingFuture.task")
+                .filter(|it| objects.is_a(it, FUTURE_TASK));
             let tasks = [task].into_iter().chain(&wrapped);
-            tasks.flat_map(|task| self.threads_in(objects.follow(task, "FutureTask.waiters"))).collect()
+            tasks
+                .flat_map(|task| self.threads_in(objects.follow(task, "FutureTask.waiters")))
+                .collect()
         } else if objects.is_a(task, FORK_JOIN_TASK) {
-            self.completed_with(task).iter().flat_map(|task| self.joining(task)).collect()
+            self.completed_with(task)
+                .iter()
+                .flat_map(|task| self.joining(task))
+                .collect()
         } else {
             Vec::new()
         }
@@ -49,7 +59,9 @@ impl Futures<'_> {
         {
             return Vec::new();
         }
-        successors(Some(task.clone()), |task| objects.follow(task, "completer")).take(MAX_LINKS).collect()
+        successors(Some(task.clone()), |task| objects.follow(task, "completer"))
+            .take(MAX_LINKS)
+            .collect()
     }
 
     fn joining(&self, task: &Instance) -> Vec<i64> {
@@ -63,7 +75,9 @@ impl Futures<'_> {
     }
 
     fn threads_in(&self, first: Option<Instance>) -> Vec<i64> {
-        self.linked(first).filter_map(|node| id_of(self.objects, &self.objects.follow(&node, "thread")?)).collect()
+        self.linked(first)
+            .filter_map(|node| id_of(self.objects, &self.objects.follow(&node, "thread")?))
+            .collect()
     }
 
     /// Those that wait for a `CompletableFuture`, or for a later stage that has no other way to complete.
@@ -76,16 +90,25 @@ impl Futures<'_> {
             }
             let completions: Vec<Instance> = self.linked(objects.follow(&stage, "stack")).collect();
             // `orTimeout` and `completeOnTimeout` leave this behind, to call their timer off.
-            let is_timer =
-                |it: &Instance| objects.follow(it, "fn").is_some_and(|it| it.class.name.ends_with("Canceller"));
+            let is_timer = |it: &Instance| {
+                objects
+                    .follow(it, "fn")
+                    .is_some_and(|it| it.class.name.ends_with("Canceller"))
+            };
             if completions.iter().any(is_timer) {
                 continue;
             }
             for completion in completions {
-                let completion = objects.follow(&completion, "CoCompletion.base").unwrap_or(completion);
+                let completion = objects
+                    .follow(&completion, "CoCompletion.base")
+                    .unwrap_or(completion);
                 let kind = completion.class.name.rsplit('$').next().unwrap_or_default();
                 if kind == "Signaller" {
-                    threads.extend(objects.follow(&completion, "thread").and_then(|it| id_of(objects, &it)));
+                    threads.extend(
+                        objects
+                            .follow(&completion, "thread")
+                            .and_then(|it| id_of(objects, &it)),
+                    );
                 } else if kind.starts_with("Uni") || kind.starts_with("Bi") {
                     stages.extend(objects.follow(&completion, "dep"));
                 }

@@ -43,8 +43,15 @@ pub fn knots(needs: &[Need]) -> Vec<Knot> {
         [only] => needs[only] == Need::Never || needs[only].threads().contains(&only),
         _ => true,
     };
-    let cycles = components(needs, &needed_by, &is_stuck).into_iter().filter(is_knot);
-    let mut knots: Vec<Knot> = cycles.map(|members| Knot { members, queued: Vec::new() }).collect();
+    let cycles = components(needs, &needed_by, &is_stuck)
+        .into_iter()
+        .filter(is_knot);
+    let mut knots: Vec<Knot> = cycles
+        .map(|members| Knot {
+            members,
+            queued: Vec::new(),
+        })
+        .collect();
 
     let mut is_placed = vec![false; needs.len()];
     let mut next = VecDeque::new();
@@ -74,7 +81,9 @@ fn stuck(needs: &[Need], needed_by: &[Vec<usize>]) -> Vec<bool> {
         Need::Never => 1,
     };
     let mut lacking: Vec<usize> = needs.iter().map(lacks).collect();
-    let mut free: Vec<usize> = (0..needs.len()).filter(|&thread| lacking[thread] == 0).collect();
+    let mut free: Vec<usize> = (0..needs.len())
+        .filter(|&thread| lacking[thread] == 0)
+        .collect();
     while let Some(thread) = free.pop() {
         for &waiter in &needed_by[thread] {
             if lacking[waiter] == 1 {
@@ -111,7 +120,11 @@ fn components(needs: &[Need], needed_by: &[Vec<usize>], is_stuck: &[bool]) -> Ve
         }
         let (mut members, mut done) = (vec![first], 0);
         while let Some(&member) = members.get(done) {
-            members.extend(needed_by[member].iter().filter(|&&waiter| std::mem::take(&mut is_new[waiter])));
+            members.extend(
+                needed_by[member]
+                    .iter()
+                    .filter(|&&waiter| std::mem::take(&mut is_new[waiter])),
+            );
             done += 1;
         }
         components.push(members);

@@ -36,22 +36,43 @@ pub fn read(batches: Batches, threads: &[SeenThread], wants_all: bool) -> Result
     let (jvm, mut addresses) = (batches.heap.jvm, BTreeSet::new());
     if wants_all {
         let cached = Cached::new(jvm.memory);
-        addresses.extend(jvm.monitors.through(&cached).in_use()?.map(|monitor| monitor.address));
+        addresses.extend(
+            jvm.monitors
+                .through(&cached)
+                .in_use()?
+                .map(|monitor| monitor.address),
+        );
     }
     for thread in threads {
         if let Wait::Entry(monitor) | Wait::Notification(monitor) = thread.wait {
             addresses.insert(monitor);
         }
         addresses.extend(
-            thread.entered.iter().filter(|it| it.mark.state == State::Inflated).filter_map(|it| it.mark.pointer),
+            thread
+                .entered
+                .iter()
+                .filter(|it| it.mark.state == State::Inflated)
+                .filter_map(|it| it.mark.pointer),
         );
     }
-    Ok(batches.map(&Vec::from_iter(addresses), read_one)?.into_iter().flatten().collect())
+    Ok(batches
+        .map(&Vec::from_iter(addresses), read_one)?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// `None` for one that has been freed, or whose object is gone.
 pub fn read_one(objects: Objects, &address: &u64) -> Option<Inflated> {
-    let (jvm, monitor) = (objects.heap.jvm, objects.heap.jvm.monitors.through(objects.memory).at(address)?);
+    let (jvm, monitor) = (
+        objects.heap.jvm,
+        objects
+            .heap
+            .jvm
+            .monitors
+            .through(objects.memory)
+            .at(address)?,
+    );
     let object = objects.at(objects.of_monitor(&monitor)?)?;
     let mark = Mark::decode(object.word, &jvm.settings.mark);
     let is_its_own = match mark.state {
@@ -59,9 +80,22 @@ pub fn read_one(objects: Objects, &address: &u64) -> Option<Inflated> {
         // A collection is under way, and has set the real header aside.
         state => state == State::Marked,
     };
-    let mark =
-        mark.displaced_to().and_then(|_| mark.with_displaced(monitor.header, &jvm.settings.mark)).unwrap_or(mark);
-    let thread = if monitor.waiters > 0 { id_of(objects, &object) } else { None };
+    let mark = mark
+        .displaced_to()
+        .and_then(|_| mark.with_displaced(monitor.header, &jvm.settings.mark))
+        .unwrap_or(mark);
+    let thread = if monitor.waiters > 0 {
+        id_of(objects, &object)
+    } else {
+        None
+    };
     let Instance { address, class, .. } = object;
-    is_its_own.then_some(Inflated { monitor, address, class, mark, thread, is_unsettled: false })
+    is_its_own.then_some(Inflated {
+        monitor,
+        address,
+        class,
+        mark,
+        thread,
+        is_unsettled: false,
+    })
 }

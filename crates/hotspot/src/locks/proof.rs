@@ -49,13 +49,25 @@ struct Analysis {
 
 impl Analysis {
     fn of(heap: &Heap, snapshot: &Snapshot) -> Analysis {
-        let (threads, waits) = (&snapshot.threads, Waits::of(snapshot, &Owners::of(heap.jvm, snapshot)));
+        let (threads, waits) = (
+            &snapshot.threads,
+            Waits::of(snapshot, &Owners::of(heap.jvm, snapshot)),
+        );
         let sign = |knot: Knot| {
             let members: HashSet<usize> = knot.members.iter().copied().collect();
             let describe = |&member: &usize| {
                 let (thread, cause) = (&threads[member], &waits.causes[member]);
-                let awaited = cause.awaited().iter().filter(|it| members.contains(it)).map(|&it| threads[it].name.id);
-                (thread.name.clone(), cause.doing, thread.frames.clone(), awaited.collect())
+                let awaited = cause
+                    .awaited()
+                    .iter()
+                    .filter(|it| members.contains(it))
+                    .map(|&it| threads[it].name.id);
+                (
+                    thread.name.clone(),
+                    cause.doing,
+                    thread.frames.clone(),
+                    awaited.collect(),
+                )
             };
             let mut signature: Signature = knot.members.iter().map(describe).collect();
             signature.sort_by_key(|(thread, ..)| thread.id);
@@ -71,19 +83,30 @@ impl Analysis {
 
     fn unresolved(&self, snapshot: &Snapshot) -> HashSet<Option<i64>> {
         let causes = self.waits.causes.iter().zip(&snapshot.threads);
-        causes.filter(|(cause, _)| cause.is_unresolved).map(|(_, thread)| thread.name.id).collect()
+        causes
+            .filter(|(cause, _)| cause.is_unresolved)
+            .map(|(_, thread)| thread.name.id)
+            .collect()
     }
 
     /// The members of the knots, and all whom they wait for.
     fn involved<'s>(&self, snapshot: &'s Snapshot) -> Vec<&'s SeenThread> {
-        let mut next: Vec<usize> = self.knots.iter().flat_map(|(knot, _)| &knot.members).copied().collect();
+        let mut next: Vec<usize> = self
+            .knots
+            .iter()
+            .flat_map(|(knot, _)| &knot.members)
+            .copied()
+            .collect();
         let mut involved = BTreeSet::new();
         while let Some(thread) = next.pop() {
             if involved.insert(thread) {
                 next.extend(self.waits.causes[thread].awaited());
             }
         }
-        involved.into_iter().map(|thread| &snapshot.threads[thread]).collect()
+        involved
+            .into_iter()
+            .map(|thread| &snapshot.threads[thread])
+            .collect()
     }
 }
 
@@ -101,7 +124,8 @@ impl Proof {
 
     fn new(heap: &Heap, snapshot: Snapshot, knots: Vec<(Knot, Signature)>) -> Proof {
         Proof {
-            may_have_virtual_threads: snapshot.unwalked.is_some() && Candidates::may_have_virtual_threads(heap.jvm),
+            may_have_virtual_threads: snapshot.unwalked.is_some()
+                && Candidates::may_have_virtual_threads(heap.jvm),
             deadlocks: knots.into_iter().map(|(knot, _)| knot).collect(),
             unresolved: 0,
             has_unconfirmed_cycle: false,
@@ -118,11 +142,17 @@ impl Proof {
             let (seen, unresolved) = (analysis.knots.len(), analysis.unresolved(&snapshot));
             let can_change = heap.collections.can_change();
             let has_unconfirmed_cycle = can_change && !confirm(survey, &snapshot, &mut analysis)?;
-            let lasting = unresolved.iter().filter(|&it| earlier.as_ref().is_none_or(|earlier| earlier.contains(it)));
+            let lasting = unresolved
+                .iter()
+                .filter(|&it| earlier.as_ref().is_none_or(|earlier| earlier.contains(it)));
             let lasting = lasting.count() as u64;
             if !can_change || surveys == SURVEYS || lasting == 0 && analysis.knots.len() == seen {
                 let proof = Proof::new(heap, snapshot, analysis.knots);
-                return Ok(Proof { unresolved: lasting, has_unconfirmed_cycle, ..proof });
+                return Ok(Proof {
+                    unresolved: lasting,
+                    has_unconfirmed_cycle,
+                    ..proof
+                });
             }
             earlier = Some(unresolved);
             sleep(BETWEEN_READS);
@@ -147,7 +177,9 @@ impl Proof {
             for (_, signature) in &analysis.knots {
                 // A name that cannot be read is missing in the same way each time.
                 are_proved &= signature.iter().all(|(thread, ..)| thread.name.is_some());
-                let (first, times) = sightings.entry(signature.clone()).or_insert((ended.collections, 0));
+                let (first, times) = sightings
+                    .entry(signature.clone())
+                    .or_insert((ended.collections, 0));
                 *times += 1;
                 are_proved &= *times > AGREEING_READS && (began > *first || !ended.is_collecting);
                 last_seen = Instant::now();
@@ -178,13 +210,22 @@ fn is_thrashing(heap: &Heap) -> Result<bool> {
 /// Drops each knot that a later read does not show. Tells whether its threads could always be read.
 fn confirm(survey: LockSurvey, snapshot: &Snapshot, analysis: &mut Analysis) -> Result<bool> {
     let involved = analysis.involved(snapshot);
-    let usage = || -> Option<Vec<_>> { involved.iter().map(|thread| survey.native.usage(thread.tid?)).collect() };
+    let usage = || -> Option<Vec<_>> {
+        involved
+            .iter()
+            .map(|thread| survey.native.usage(thread.tid?))
+            .collect()
+    };
     let mut agreed = 0;
     while agreed < AGREEING_READS && !analysis.knots.is_empty() {
         let before = usage();
         sleep(BETWEEN_READS);
         let again = survey.again(&involved)?;
-        agreed += if before.is_some() && usage() == before { AGREEING_READS / 2 } else { 1 };
+        agreed += if before.is_some() && usage() == before {
+            AGREEING_READS / 2
+        } else {
+            1
+        };
         let (later, known) = (Analysis::of(survey.heap(), &again), analysis.knots.len());
         analysis.knots.retain(|(_, signature)| later.has(signature));
         if (again.unwalked.is_some() || again.lacks_pools) && analysis.knots.len() < known {

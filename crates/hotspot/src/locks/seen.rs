@@ -39,8 +39,16 @@ pub struct Place {
 
 impl Place {
     pub fn of(objects: Objects, object: &Instance) -> Place {
-        let collections = objects.heap.collections.now().ok().map(|epoch| epoch.collections);
-        Place { address: object.address, collections }
+        let collections = objects
+            .heap
+            .collections
+            .now()
+            .ok()
+            .map(|epoch| epoch.collections);
+        Place {
+            address: object.address,
+            collections,
+        }
     }
 
     pub fn may_be(self, other: Place) -> bool {
@@ -94,12 +102,16 @@ pub struct SeenThread {
 
 impl SeenThread {
     pub fn is_running(&self) -> bool {
-        matches!(self.stack, StackState::Running | StackState::Stopped | StackState::Undecodable)
+        matches!(
+            self.stack,
+            StackState::Running | StackState::Stopped | StackState::Undecodable
+        )
     }
 
     /// Only another thread can end its wait.
     pub fn waits_without_limit(&self) -> bool {
-        matches!(self.state, ThreadState::Blocked | ThreadState::Waiting) || self.awaited_class_monitor().is_some()
+        matches!(self.state, ThreadState::Blocked | ThreadState::Waiting)
+            || self.awaited_class_monitor().is_some()
     }
 
     pub fn awaited_class_monitor(&self) -> Option<u64> {
@@ -120,7 +132,9 @@ impl SeenThread {
         let object = match &self.native {
             Some(native) if self.is_virtual => objects.held(native.mounted?),
             Some(native) => objects.held(native.object),
-            None => objects.at(self.address).filter(|object| object.class.name == VIRTUAL_THREAD),
+            None => objects
+                .at(self.address)
+                .filter(|object| object.class.name == VIRTUAL_THREAD),
         };
         object.filter(|object| id_of(objects, object) == self.name.id)
     }
@@ -131,7 +145,10 @@ pub fn id_of(objects: Objects, thread: &Instance) -> Option<i64> {
 }
 
 pub fn name_of(objects: Objects, thread: &Instance) -> Thread {
-    Thread { name: objects.text(thread, "java.lang.Thread.name"), id: id_of(objects, thread) }
+    Thread {
+        name: objects.text(thread, "java.lang.Thread.name"),
+        id: id_of(objects, thread),
+    }
 }
 
 /// A field that newer releases keep in the thread's `holder`.

@@ -29,15 +29,27 @@ enum Hold {
     Read(usize),
 }
 
-pub fn owners(batches: Batches, camera: Camera, reader: &ThreadReader, snapshot: &mut Snapshot) -> Result<()> {
+pub fn owners(
+    batches: Batches,
+    camera: Camera,
+    reader: &ThreadReader,
+    snapshot: &mut Snapshot,
+) -> Result<()> {
     let can_change = batches.heap.collections.can_change();
     let mut unsettled = holds(batches, snapshot);
     // Only the frames of a stopped thread gain from knowing what it holds.
-    unsettled.retain(|&thread, _| can_change || snapshot.threads[thread].stack == StackState::Stopped);
+    unsettled
+        .retain(|&thread, _| can_change || snapshot.threads[thread].stack == StackState::Stopped);
     for round in 1..=ROUNDS {
         let pairs = Vec::from_iter(unsettled);
         let read = batches.map(&pairs, |objects, (thread, holds)| {
-            Settler { objects, camera, reader, snapshot }.read_again(&snapshot.threads[*thread], holds)
+            Settler {
+                objects,
+                camera,
+                reader,
+                snapshot,
+            }
+            .read_again(&snapshot.threads[*thread], holds)
         })?;
         let mut followed = Vec::new();
         for ((index, _), (thread, lost)) in pairs.into_iter().zip(read) {
@@ -62,15 +74,28 @@ pub fn owners(batches: Batches, camera: Camera, reader: &ThreadReader, snapshot:
 
 /// By the index of their thread.
 fn holds(batches: Batches, snapshot: &Snapshot) -> BTreeMap<usize, Vec<Hold>> {
-    let (owners, mut holds) = (Owners::of(batches.heap.jvm, snapshot), BTreeMap::<usize, Vec<Hold>>::new());
+    let (owners, mut holds) = (
+        Owners::of(batches.heap.jvm, snapshot),
+        BTreeMap::<usize, Vec<Hold>>::new(),
+    );
     for (monitor, held) in owners.of_monitors.iter().enumerate() {
         if let Some((owner, _)) = held {
-            holds.entry(*owner).or_default().push(Hold::Monitor(monitor));
+            holds
+                .entry(*owner)
+                .or_default()
+                .push(Hold::Monitor(monitor));
         }
     }
     for (index, lock) in snapshot.synchronizers.iter().enumerate() {
-        let owner = lock.owner.iter().map(|owner| (owner, Hold::Exclusive(index)));
-        for (holder, hold) in owner.chain(lock.readers.iter().map(|reader| (reader, Hold::Read(index)))) {
+        let owner = lock
+            .owner
+            .iter()
+            .map(|owner| (owner, Hold::Exclusive(index)));
+        for (holder, hold) in owner.chain(
+            lock.readers
+                .iter()
+                .map(|reader| (reader, Hold::Read(index))),
+        ) {
             if let Some(&thread) = holder.thread.id.and_then(|id| owners.by_id.get(&id)) {
                 holds.entry(thread).or_default().push(hold);
             }
@@ -80,7 +105,13 @@ fn holds(batches: Batches, snapshot: &Snapshot) -> BTreeMap<usize, Vec<Hold>> {
 }
 
 /// Takes a lock from the thread that has lost it. Tells whether it may have a new owner.
-fn follow(batches: Batches, snapshot: &mut Snapshot, hold: Hold, loser: usize, gives_up: bool) -> Result<bool> {
+fn follow(
+    batches: Batches,
+    snapshot: &mut Snapshot,
+    hold: Hold,
+    loser: usize,
+    gives_up: bool,
+) -> Result<bool> {
     match hold {
         Hold::Monitor(index) => {
             let known = &mut snapshot.monitors[index];
@@ -100,7 +131,9 @@ fn follow(batches: Batches, snapshot: &mut Snapshot, hold: Hold, loser: usize, g
         }
         Hold::Read(index) => {
             let id = snapshot.threads[loser].name.id;
-            snapshot.synchronizers[index].readers.retain(|reader| reader.thread.id != id);
+            snapshot.synchronizers[index]
+                .readers
+                .retain(|reader| reader.thread.id != id);
             Ok(false)
         }
     }
@@ -110,7 +143,9 @@ fn follow(batches: Batches, snapshot: &mut Snapshot, hold: Hold, loser: usize, g
 fn end_waits_for_own_monitors(batches: Batches, snapshot: &mut Snapshot) {
     let owners = Owners::of(batches.heap.jvm, snapshot);
     let held = snapshot.monitors.iter().zip(&owners.of_monitors);
-    let held: Vec<(u64, usize)> = held.filter_map(|(it, held)| Some((it.monitor.address, held.as_ref()?.0))).collect();
+    let held: Vec<(u64, usize)> = held
+        .filter_map(|(it, held)| Some((it.monitor.address, held.as_ref()?.0)))
+        .collect();
     for (monitor, owner) in held {
         let thread = &mut snapshot.threads[owner];
         if thread.wait == Wait::Entry(monitor) || thread.wait == Wait::Notification(monitor) {
@@ -134,37 +169,63 @@ impl Settler<'_> {
             return (None, Vec::new());
         }
         let mut answers = Vec::new();
-        let mut ask = || answers = holds.iter().map(|&hold| self.still_has(known, hold)).collect();
+        let mut ask = || {
+            answers = holds
+                .iter()
+                .map(|&hold| self.still_has(known, hold))
+                .collect()
+        };
         let (now, has_run) = match &known.native {
             Some(native) => {
                 let usage = || self.camera.native.usage(known.tid?);
                 let before = usage();
-                let capture = self.camera.capture(self.objects, native.address, None, &mut ask);
+                let capture = self
+                    .camera
+                    .capture(self.objects, native.address, None, &mut ask);
                 let has_run = usage() != before;
                 let holds_monitor = holds.iter().any(|hold| matches!(hold, Hold::Monitor(_)));
-                (capture.map(|capture| self.reader.platform(self.objects, capture, holds_monitor)), has_run)
+                (
+                    capture
+                        .map(|capture| self.reader.platform(self.objects, capture, holds_monitor)),
+                    has_run,
+                )
             }
             None => {
                 // Without a cache, which could hold the thread as it was earlier.
-                let read = || match self.reader.unmounted(self.objects.heap.objects(), known.address, known.name.id?) {
+                let read = || match self.reader.unmounted(
+                    self.objects.heap.objects(),
+                    known.address,
+                    known.name.id?,
+                ) {
                     Unmounted::Seen(thread) => Some(*thread),
                     Unmounted::Moved | Unmounted::NotAlive => None,
                 };
-                let Some(before) = read() else { return (None, Vec::new()) };
+                let Some(before) = read() else {
+                    return (None, Vec::new());
+                };
                 ask();
                 let now = read();
-                let has_run = now.as_ref().is_none_or(|now| now.frames != before.frames || now.state != before.state);
+                let has_run = now
+                    .as_ref()
+                    .is_none_or(|now| now.frames != before.frames || now.state != before.state);
                 (now, has_run)
             }
         };
-        let Some(now) = now.filter(|now| now.name.id == known.name.id) else { return (None, holds.to_vec()) };
+        let Some(now) = now.filter(|now| now.name.id == known.name.id) else {
+            return (None, holds.to_vec());
+        };
         if now.stack == StackState::Running {
             return (Some(now), Vec::new());
         }
         let has_moved = now.state != known.state || now.frames != known.frames;
         let is_doubtful = has_run && !now.is_running();
         let is_lost = |answer: &Option<bool>| is_doubtful || !answer.unwrap_or(!has_moved);
-        let lost = holds.iter().zip(&answers).filter(|(_, answer)| is_lost(answer)).map(|(&hold, _)| hold).collect();
+        let lost = holds
+            .iter()
+            .zip(&answers)
+            .filter(|(_, answer)| is_lost(answer))
+            .map(|(&hold, _)| hold)
+            .collect();
         (Some(now), lost)
     }
 
@@ -174,18 +235,33 @@ impl Settler<'_> {
         let known = match hold {
             Hold::Monitor(index) => {
                 let known = &self.snapshot.monitors[index].monitor;
-                return Some(objects.heap.jvm.monitors.at(known.address).is_some_and(|now| now.claim == known.claim));
+                return Some(
+                    objects
+                        .heap
+                        .jvm
+                        .monitors
+                        .at(known.address)
+                        .is_some_and(|now| now.claim == known.claim),
+                );
             }
             Hold::Exclusive(index) | Hold::Read(index) => &self.snapshot.synchronizers[index],
         };
         let is_reader = matches!(hold, Hold::Read(_));
         if let Some(key) = known.read_holds.filter(|_| is_reader)
-            && thread.object(objects).is_some_and(|object| readers::counts_holds(objects, &object, key))
+            && thread
+                .object(objects)
+                .is_some_and(|object| readers::counts_holds(objects, &object, key))
         {
             return Some(true);
         }
-        let lock = objects.at(known.place.address).filter(|lock| lock.class.name == known.class)?;
-        let holder = if is_reader { synchronizers::first_reader(objects, &lock) } else { objects.follow(&lock, OWNER) };
+        let lock = objects
+            .at(known.place.address)
+            .filter(|lock| lock.class.name == known.class)?;
+        let holder = if is_reader {
+            synchronizers::first_reader(objects, &lock)
+        } else {
+            objects.follow(&lock, OWNER)
+        };
         let has_it = holder.is_some_and(|holder| id_of(objects, &holder) == thread.name.id);
         (has_it || Place::of(objects, &lock) == known.place).then_some(has_it)
     }

@@ -39,7 +39,10 @@ pub struct LockSurvey<'s> {
 
 impl<'s> LockSurvey<'s> {
     pub fn new(heap: &'s Heap<'s>) -> LockSurvey<'s> {
-        LockSurvey { batches: Batches { heap }, native: heap.access.memory.native_threads() }
+        LockSurvey {
+            batches: Batches { heap },
+            native: heap.access.memory.native_threads(),
+        }
     }
 
     pub fn heap(self) -> &'s Heap<'s> {
@@ -53,7 +56,9 @@ impl<'s> LockSurvey<'s> {
                 (found, Some(unwalked))
             }
             Ok(found) => (found, None),
-            Err(error @ Error::KeptChanging(_)) => (Candidates::default(), Some(Unwalked::Failed(error))),
+            Err(error @ Error::KeptChanging(_)) => {
+                (Candidates::default(), Some(Unwalked::Failed(error)))
+            }
             Err(error) => return Err(error),
         };
         self.read(None, candidates, unwalked)
@@ -68,41 +73,80 @@ impl<'s> LockSurvey<'s> {
     pub fn amid_collections(self) -> Result<Snapshot> {
         let Heap { jvm, access, .. } = *self.heap();
         let memory = AsIfFrozen(access.memory);
-        let heap = Heap::open(jvm, HeapAccess { memory: &memory, ..access })?;
-        let snapshot = LockSurvey::new(&heap).read(None, Candidates::default(), Some(Unwalked::Thrashing))?;
-        Ok(Snapshot { is_frozen: false, is_collecting: false, ..snapshot })
+        let heap = Heap::open(
+            jvm,
+            HeapAccess {
+                memory: &memory,
+                ..access
+            },
+        )?;
+        let snapshot =
+            LockSurvey::new(&heap).read(None, Candidates::default(), Some(Unwalked::Thrashing))?;
+        Ok(Snapshot {
+            is_frozen: false,
+            is_collecting: false,
+            ..snapshot
+        })
     }
 
     /// These threads once more, and the locks that they want.
     pub fn again(self, threads: &[&SeenThread]) -> Result<Snapshot> {
-        let platform = threads.iter().filter_map(|thread| Some(thread.native.as_ref()?.address)).collect();
+        let platform = threads
+            .iter()
+            .filter_map(|thread| Some(thread.native.as_ref()?.address))
+            .collect();
         let unmounted = threads.iter().filter(|thread| thread.native.is_none());
-        let virtual_threads = unmounted.filter_map(|thread| Some((thread.address, thread.name.id?))).collect();
-        self.read(Some(platform), Candidates { virtual_threads, ..Candidates::default() }, None)
+        let virtual_threads = unmounted
+            .filter_map(|thread| Some((thread.address, thread.name.id?)))
+            .collect();
+        self.read(
+            Some(platform),
+            Candidates {
+                virtual_threads,
+                ..Candidates::default()
+            },
+            None,
+        )
     }
 
-    fn read(self, only: Option<Vec<u64>>, candidates: Candidates, mut unwalked: Option<Unwalked>) -> Result<Snapshot> {
+    fn read(
+        self,
+        only: Option<Vec<u64>>,
+        candidates: Candidates,
+        mut unwalked: Option<Unwalked>,
+    ) -> Result<Snapshot> {
         let (batches, heap) = (self.batches, self.heap());
-        let (metadata, list) = (Cached::new(heap.jvm.memory), Threads::read(heap.jvm.tables)?);
+        let (metadata, list) = (
+            Cached::new(heap.jvm.memory),
+            Threads::read(heap.jvm.tables)?,
+        );
         let frames = Frames::read(heap.jvm.classes.through(&metadata), &list).ok();
         let uncached_frames = Frames::read(heap.jvm.classes, &list).ok();
         let mut reader = ThreadReader::new(frames.as_ref());
         reader.uncached_frames = uncached_frames.as_ref();
-        let camera = Camera { threads: &list, native: self.native };
+        let camera = Camera {
+            threads: &list,
+            native: self.native,
+        };
         let wants_all = only.is_none();
 
         let owned = batches.map(&candidates.synchronizers, synchronizers::read_at)?;
-        let platform = batches.map(&only.map_or_else(|| list.list(), Ok)?, |objects, &thread| {
-            let capture = camera.capture(objects, thread, None, &mut || {})?;
-            Some(reader.platform(objects, capture, false))
-        })?;
+        let platform = batches.map(
+            &only.map_or_else(|| list.list(), Ok)?,
+            |objects, &thread| {
+                let capture = camera.capture(objects, thread, None, &mut || {})?;
+                Some(reader.platform(objects, capture, false))
+            },
+        )?;
         let mut threads: Vec<SeenThread> = platform.into_iter().flatten().collect();
         if !self.add_unmounted(&reader, candidates.virtual_threads, &mut threads)? {
             unwalked = Some(Unwalked::KeptMoving);
         }
         let mut snapshot = Snapshot {
             monitors: monitors::read(batches, &threads, wants_all)?,
-            synchronizers: reader.synchronizers.with(owned.into_iter().flatten(), &threads),
+            synchronizers: reader
+                .synchronizers
+                .with(owned.into_iter().flatten(), &threads),
             stack_locked: candidates.stack_locked,
             is_frozen: heap.collections.is_frozen(),
             is_collecting: heap.collections.is_frozen() && heap.collections.now()?.is_collecting,
@@ -113,7 +157,11 @@ impl<'s> LockSurvey<'s> {
         readers::add(batches, &snapshot.threads, &mut snapshot.synchronizers)?;
         settle::owners(batches, camera, &reader, &mut snapshot)?;
         snapshot.initialisations = class_init::read(batches, &mut snapshot.threads)?;
-        let pools = PoolReader { list: &list, frames: frames.as_ref(), threads: &snapshot.threads };
+        let pools = PoolReader {
+            list: &list,
+            frames: frames.as_ref(),
+            threads: &snapshot.threads,
+        };
         if pools.is_needed() {
             match batches.once(|objects| pools.read(objects)) {
                 Err(Error::KeptChanging(_)) => snapshot.lacks_pools = true,
@@ -133,7 +181,9 @@ impl<'s> LockSurvey<'s> {
         let mounted: HashSet<_> = threads.iter().filter_map(|thread| thread.name.id).collect();
         unread.retain(|(_, id)| !mounted.contains(id));
         for walk in 1..=WALKS {
-            let read = self.batches.map(&unread, |objects, &(address, id)| reader.unmounted(objects, address, id))?;
+            let read = self.batches.map(&unread, |objects, &(address, id)| {
+                reader.unmounted(objects, address, id)
+            })?;
             let mut moved = HashSet::new();
             for (&(_, id), found) in unread.iter().zip(read) {
                 match found {
@@ -148,8 +198,14 @@ impl<'s> LockSurvey<'s> {
             if walk == WALKS || !self.heap().collections.can_change() {
                 break;
             }
-            let Ok(again) = Candidates::gather(self.heap()) else { break };
-            unread = again.virtual_threads.into_iter().filter(|(_, id)| moved.contains(id)).collect();
+            let Ok(again) = Candidates::gather(self.heap()) else {
+                break;
+            };
+            unread = again
+                .virtual_threads
+                .into_iter()
+                .filter(|(_, id)| moved.contains(id))
+                .collect();
         }
         Ok(false)
     }

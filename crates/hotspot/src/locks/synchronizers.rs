@@ -52,13 +52,21 @@ pub fn is_stamped(class: &str) -> bool {
 
 /// `None` if the object is no synchronizer, as after it has moved.
 pub fn read_at(objects: Objects, &address: &u64) -> Option<Synchronizer> {
-    let lock = objects.at(address).filter(|lock| objects.is_a(lock, OWNABLE))?;
-    let owner = objects.follow(&lock, OWNER).map(|thread| holder(objects, &thread));
-    let read_holds = objects.follow(&lock, "ReentrantReadWriteLock$Sync.readHolds").filter(|_| owner.is_none());
+    let lock = objects
+        .at(address)
+        .filter(|lock| objects.is_a(lock, OWNABLE))?;
+    let owner = objects
+        .follow(&lock, OWNER)
+        .map(|thread| holder(objects, &thread));
+    let read_holds = objects
+        .follow(&lock, "ReentrantReadWriteLock$Sync.readHolds")
+        .filter(|_| owner.is_none());
     Some(Synchronizer {
         class: lock.class.name.clone(),
         place: Place::of(objects, &lock),
-        readers: Vec::from_iter(first_reader(objects, &lock).map(|thread| holder(objects, &thread))),
+        readers: Vec::from_iter(
+            first_reader(objects, &lock).map(|thread| holder(objects, &thread)),
+        ),
         read_holds: read_holds.and_then(|local| objects.get(&local, "threadLocalHashCode")),
         queue: queue(objects, &lock),
         is_unsettled: false,
@@ -75,23 +83,38 @@ fn holder(objects: Objects, thread: &Instance) -> Holder {
         let continuation = objects.follow(thread, "VirtualThread.cont");
         continuation.and_then(|it| objects.get::<u8>(&it, "Continuation.done")) == Some(1)
     } else {
-        let status = thread_field(objects, thread, "threadStatus").and_then(|place| objects.memory.get::<u32>(place));
+        let status = thread_field(objects, thread, "threadStatus")
+            .and_then(|place| objects.memory.get::<u32>(place));
         status.is_some_and(|status| status & TERMINATED != 0)
     };
-    Holder { thread: name_of(objects, thread), has_ended }
+    Holder {
+        thread: name_of(objects, thread),
+        has_ended,
+    }
 }
 
 pub fn queue(objects: Objects, synchronizer: &Instance) -> Vec<Waiter> {
     // Only the backward links are sure to be complete.
     let mut seen = HashSet::new();
-    let nodes = successors(objects.follow(synchronizer, "Synchronizer.tail"), |node| objects.follow(node, "prev"));
+    let nodes = successors(objects.follow(synchronizer, "Synchronizer.tail"), |node| {
+        objects.follow(node, "prev")
+    });
     let waiter = |node: Instance| {
-        let thread = objects.follow(&node, "waiter").or_else(|| objects.follow(&node, "thread"))?;
+        let thread = objects
+            .follow(&node, "waiter")
+            .or_else(|| objects.follow(&node, "thread"))?;
         // Up to JDK 13 a shared node has a marker in this field.
-        let is_shared = node.class.name.ends_with("$SharedNode") || objects.follow(&node, "nextWaiter").is_some();
-        Some(Waiter { thread: name_of(objects, &thread), is_exclusive: !is_shared })
+        let is_shared = node.class.name.ends_with("$SharedNode")
+            || objects.follow(&node, "nextWaiter").is_some();
+        Some(Waiter {
+            thread: name_of(objects, &thread),
+            is_exclusive: !is_shared,
+        })
     };
-    let mut queue: Vec<Waiter> = nodes.take_while(|node| seen.insert(node.address)).filter_map(waiter).collect();
+    let mut queue: Vec<Waiter> = nodes
+        .take_while(|node| seen.insert(node.address))
+        .filter_map(waiter)
+        .collect();
     queue.reverse();
     queue
 }
@@ -109,7 +132,11 @@ impl Synchronizers {
     /// Notes the synchronizer behind the blocker of a parked thread. A condition's waiter joins its queue when signalled.
     pub fn note(&self, objects: Objects, thread: &Thread, blocker: &Instance) -> Option<Place> {
         let is_condition = blocker.class.name.ends_with("Synchronizer$ConditionObject");
-        let lock = if is_condition { objects.follow(blocker, "this$0")? } else { blocker.clone() };
+        let lock = if is_condition {
+            objects.follow(blocker, "this$0")?
+        } else {
+            blocker.clone()
+        };
         if !objects.is_a(&lock, OWNABLE) {
             return None;
         }
@@ -117,27 +144,52 @@ impl Synchronizers {
         let is_known = thread.id.is_some_and(|id| queued.contains(&id));
         if !is_known
             && self.read.borrow_mut().insert(place)
-            && let Some(synchronizer) = read_at(objects, &lock.address).filter(|it| !it.queue.is_empty())
+            && let Some(synchronizer) =
+                read_at(objects, &lock.address).filter(|it| !it.queue.is_empty())
             && Place::of(objects, &lock) == place
         {
-            queued.extend(synchronizer.queue.iter().filter_map(|waiter| waiter.thread.id));
+            queued.extend(
+                synchronizer
+                    .queue
+                    .iter()
+                    .filter_map(|waiter| waiter.thread.id),
+            );
             self.all.borrow_mut().push(synchronizer);
         }
         Some(place)
     }
 
     /// These, and the `owned` ones that they do not include. No thread is in two queues.
-    pub fn with(&self, owned: impl Iterator<Item = Synchronizer>, threads: &[SeenThread]) -> Vec<Synchronizer> {
-        let mut unplaced: HashSet<i64> = threads.iter().filter_map(|thread| thread.name.id).collect();
+    pub fn with(
+        &self,
+        owned: impl Iterator<Item = Synchronizer>,
+        threads: &[SeenThread],
+    ) -> Vec<Synchronizer> {
+        let mut unplaced: HashSet<i64> =
+            threads.iter().filter_map(|thread| thread.name.id).collect();
         let (mut placed, mut places) = (HashSet::new(), HashSet::new());
         let keep = |mut synchronizer: Synchronizer| {
-            let is_twin = synchronizer.queue.iter().any(|it| it.thread.id.is_some_and(|id| placed.contains(&id)));
+            let is_twin = synchronizer
+                .queue
+                .iter()
+                .any(|it| it.thread.id.is_some_and(|id| placed.contains(&id)));
             if !places.insert(synchronizer.place) {
                 return None;
             }
-            synchronizer.queue.retain(|it| it.thread.id.is_some_and(|id| unplaced.remove(&id) && placed.insert(id)));
-            (!synchronizer.queue.is_empty() || synchronizer.owner.is_some() && !is_twin).then_some(synchronizer)
+            synchronizer.queue.retain(|it| {
+                it.thread
+                    .id
+                    .is_some_and(|id| unplaced.remove(&id) && placed.insert(id))
+            });
+            (!synchronizer.queue.is_empty() || synchronizer.owner.is_some() && !is_twin)
+                .then_some(synchronizer)
         };
-        self.all.take().into_iter().rev().chain(owned).filter_map(keep).collect()
+        self.all
+            .take()
+            .into_iter()
+            .rev()
+            .chain(owned)
+            .filter_map(keep)
+            .collect()
     }
 }

@@ -14,7 +14,10 @@ pub struct Cached<'m> {
 
 impl<'m> Cached<'m> {
     pub fn new(source: &'m dyn Memory) -> Cached<'m> {
-        Cached { source, pages: Mutex::default() }
+        Cached {
+            source,
+            pages: Mutex::default(),
+        }
     }
 }
 
@@ -31,7 +34,9 @@ impl Memory for Cached<'_> {
             return true;
         }
         // A truncated core file can end within a page.
-        let Some(bytes) = self.source.bytes(page, PAGE_BYTES) else { return self.source.read(address, into) };
+        let Some(bytes) = self.source.bytes(page, PAGE_BYTES) else {
+            return self.source.read(address, into);
+        };
         into.copy_from_slice(&bytes[wanted]);
         if pages.len() == MAX_PAGES {
             pages.clear();

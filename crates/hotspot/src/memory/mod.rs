@@ -40,13 +40,17 @@ pub trait Memory: Sync {
         if buffer.len() < length {
             buffer.resize(length, 0);
         }
-        self.read(range.start, &mut buffer[..length]).then(|| &buffer[..length])
+        self.read(range.start, &mut buffer[..length])
+            .then(|| &buffer[..length])
     }
 
     /// Fills equal parts of `into`, one from each address, at less cost than a read for each.
     fn read_each(&self, addresses: &[u64], into: &mut [u8]) -> bool {
         let part = (into.len() / addresses.len().max(1)).max(1);
-        addresses.iter().zip(into.chunks_mut(part)).all(|(&address, part)| self.read(address, part))
+        addresses
+            .iter()
+            .zip(into.chunks_mut(part))
+            .all(|(&address, part)| self.read(address, part))
     }
 }
 
@@ -98,7 +102,9 @@ impl dyn Memory + '_ {
 
     pub fn bytes(&self, address: u64, length: u64) -> Option<Vec<u8>> {
         // A damaged length seldom ends in readable memory, which is cheaper to learn than the allocation.
-        if length > MAX_COPY_BYTES || length > 1 << 20 && self.get::<u8>(address.checked_add(length - 1)?).is_none() {
+        if length > MAX_COPY_BYTES
+            || length > 1 << 20 && self.get::<u8>(address.checked_add(length - 1)?).is_none()
+        {
             return None;
         }
         let mut bytes = vec![0; length as usize];
@@ -107,7 +113,10 @@ impl dyn Memory + '_ {
 
     pub fn array<T: Integer>(&self, address: u64, count: u64) -> Option<Vec<T>> {
         let bytes = self.bytes(address, count.checked_mul(size_of::<T>() as u64)?)?;
-        bytes.chunks_exact(size_of::<T>()).map(T::from_bytes).collect()
+        bytes
+            .chunks_exact(size_of::<T>())
+            .map(T::from_bytes)
+            .collect()
     }
 
     /// One of the VM's structures, as it was at one moment.

@@ -20,18 +20,27 @@ pub struct Locals([u128; 2]);
 impl Locals {
     pub fn of_arguments(descriptor: &str, is_static: bool) -> Option<Locals> {
         let mut rest = descriptor.strip_prefix('(')?.split_once(')')?.0;
-        let (mut locals, mut slot) = (Locals::default().with(0, !is_static)?, usize::from(!is_static));
+        let (mut locals, mut slot) = (
+            Locals::default().with(0, !is_static)?,
+            usize::from(!is_static),
+        );
         while !rest.is_empty() {
             let element = rest.trim_start_matches('[');
             locals = locals.with(slot, rest.starts_with(['[', 'L']))?;
             slot += if rest.starts_with(['J', 'D']) { 2 } else { 1 };
-            rest = if element.starts_with('L') { element.split_once(';')?.1 } else { element.get(1..)? };
+            rest = if element.starts_with('L') {
+                element.split_once(';')?.1
+            } else {
+                element.get(1..)?
+            };
         }
         Some(locals)
     }
 
     pub fn has(self, slot: usize) -> bool {
-        self.0.get(slot / 128).is_some_and(|bits| bits >> (slot % 128) & 1 == 1)
+        self.0
+            .get(slot / 128)
+            .is_some_and(|bits| bits >> (slot % 128) & 1 == 1)
     }
 
     fn with(mut self, slot: usize, is_reference: bool) -> Option<Locals> {
@@ -63,22 +72,42 @@ fn standard(code: u8, has_value_codes: bool) -> Option<u8> {
         202 => return None,
         _ if code < if has_value_codes { 222 } else { 220 } => GETFIELD,
         // A pair of instructions that is run as one is rewritten only in its first byte.
-        _ => *[42, 42, 42, 42, 21, 21, 21, 182, 171, 171, 18, 19, 177, 182, GETFIELD, GETFIELD, 42, 21]
-            .get(usize::from(rewritten))?,
+        _ => *[
+            42, 42, 42, 42, 21, 21, 21, 182, 171, 171, 18, 19, 177, 182, GETFIELD, GETFIELD, 42, 21,
+        ]
+        .get(usize::from(rewritten))?,
     })
 }
 
 fn effect(code: &[u8], at: usize, has_value_codes: bool) -> Option<Effect> {
     let short = |at: usize| Some(i16::from_be_bytes(*code.get(at..)?.first_chunk()?));
-    let int = |at: usize| Some(i64::from(i32::from_be_bytes(*code.get(at..)?.first_chunk()?)));
-    let plain = |length| Effect { length, ..Effect::default() };
-    let throwing = |length| Effect { can_throw: true, ..plain(length) };
+    let int = |at: usize| {
+        Some(i64::from(i32::from_be_bytes(
+            *code.get(at..)?.first_chunk()?,
+        )))
+    };
+    let plain = |length| Effect {
+        length,
+        ..Effect::default()
+    };
+    let throwing = |length| Effect {
+        can_throw: true,
+        ..plain(length)
+    };
     let table = (at + 1).next_multiple_of(4);
     let switch = |first: usize, count: i64, stride: usize| {
-        let count = usize::try_from(count).ok().filter(|&count| count < code.len())?;
-        let targets = (0..count).map(|index| first + index * stride + stride - 4).chain([table]);
+        let count = usize::try_from(count)
+            .ok()
+            .filter(|&count| count < code.len())?;
+        let targets = (0..count)
+            .map(|index| first + index * stride + stride - 4)
+            .chain([table]);
         let jumps = targets.map(int).collect::<Option<_>>()?;
-        Some(Effect { jumps, ends_block: true, ..plain(first + count * stride - at) })
+        Some(Effect {
+            jumps,
+            ends_block: true,
+            ..plain(first + count * stride - at)
+        })
     };
     Some(match standard(*code.get(at)?, has_value_codes)? {
         0..=15 | 26..=45 | 87..=107 | 110..=111 | 114..=131 | 133..=152 => plain(1),
@@ -89,20 +118,41 @@ fn effect(code: &[u8], at: usize, has_value_codes: bool) -> Option<Effect> {
         19..=20 | 178..=184 | 187 | 189 | 192..=193 => throwing(3),
         197 => throwing(4),
         185..=186 => throwing(5),
-        store @ 54..=58 => Effect { stores: Some((usize::from(*code.get(at + 1)?), store - 54)), ..plain(2) },
-        store @ 59..=78 => Effect { stores: Some((usize::from(store - 59) % 4, (store - 59) / 4)), ..plain(1) },
-        jump @ (153..=167 | 198..=199) => {
-            Effect { jumps: vec![short(at + 1)?.into()], ends_block: jump == 167, ..plain(3) }
-        }
-        200 => Effect { jumps: vec![int(at + 1)?], ends_block: true, ..plain(5) },
+        store @ 54..=58 => Effect {
+            stores: Some((usize::from(*code.get(at + 1)?), store - 54)),
+            ..plain(2)
+        },
+        store @ 59..=78 => Effect {
+            stores: Some((usize::from(store - 59) % 4, (store - 59) / 4)),
+            ..plain(1)
+        },
+        jump @ (153..=167 | 198..=199) => Effect {
+            jumps: vec![short(at + 1)?.into()],
+            ends_block: jump == 167,
+            ..plain(3)
+        },
+        200 => Effect {
+            jumps: vec![int(at + 1)?],
+            ends_block: true,
+            ..plain(5)
+        },
         170 => switch(table + 12, int(table + 8)? - int(table + 4)? + 1, 4)?,
         171 => switch(table + 8, int(table + 4)?, 8)?,
-        172..=177 => Effect { ends_block: true, ..plain(1) },
-        191 => Effect { ends_block: true, ..throwing(1) },
+        172..=177 => Effect {
+            ends_block: true,
+            ..plain(1)
+        },
+        191 => Effect {
+            ends_block: true,
+            ..throwing(1)
+        },
         196 => match *code.get(at + 1)? {
             21..=25 => plain(4),
             132 => plain(6),
-            store @ 54..=58 => Effect { stores: Some((usize::from(short(at + 2)? as u16), store - 54)), ..plain(4) },
+            store @ 54..=58 => Effect {
+                stores: Some((usize::from(short(at + 2)? as u16), store - 54)),
+                ..plain(4)
+            },
             _ => return None,
         },
         // Subroutines, which no compiler has made since Java 6.
@@ -122,7 +172,9 @@ pub fn references_at(
     let (mut pending, mut steps) = (vec![(0, arguments)], 0);
     while let Some((at, arriving)) = pending.pop() {
         let known = before.get_mut(at)?;
-        let merged = known.map_or(arriving, |known| Locals([0, 1].map(|half| known.0[half] & arriving.0[half])));
+        let merged = known.map_or(arriving, |known| {
+            Locals([0, 1].map(|half| known.0[half] & arriving.0[half]))
+        });
         if known.replace(merged) == Some(merged) {
             continue;
         }
@@ -136,7 +188,9 @@ pub fn references_at(
             Some((slot, kind)) => merged.with(slot, kind == 4)?,
             None => merged,
         };
-        let catching = handlers.iter().filter(|handler| effect.can_throw && handler.covers.contains(&at));
+        let catching = handlers
+            .iter()
+            .filter(|handler| effect.can_throw && handler.covers.contains(&at));
         pending.extend(catching.map(|handler| (handler.target, merged)));
         for jump in effect.jumps {
             pending.push((usize::try_from(at as i64 + jump).ok()?, after));
@@ -162,22 +216,37 @@ mod tests {
     #[test]
     fn arguments_take_the_slots_that_the_specification_gives_them() {
         let locals = Locals::of_arguments("(J[[JLa/B;ID[La/B;)V", false).unwrap();
-        assert_eq!((0..10).filter(|&slot| locals.has(slot)).collect::<Vec<_>>(), [0, 3, 4, 8]);
+        assert_eq!(
+            (0..10).filter(|&slot| locals.has(slot)).collect::<Vec<_>>(),
+            [0, 3, 4, 8]
+        );
     }
 
     #[test]
     fn a_variable_of_a_loops_body_is_dead_after_the_loop() {
         // astore_0; loop: ifeq end; astore_1; goto loop; end: return
         let code = [75, 153, 0, 7, 76, 167, 0xff, 0xfc, 177];
-        assert_eq!([references(&code, &[], 5), references(&code, &[], 8)], [vec![0, 1], vec![0]]);
+        assert_eq!(
+            [references(&code, &[], 5), references(&code, &[], 8)],
+            [vec![0, 1], vec![0]]
+        );
     }
 
     #[test]
     fn a_long_overwrites_two_slots_and_a_handler_sees_what_was_before_the_call() {
         // astore_1; lstore_0; invokestatic; astore_2; return; handler: return
         let code = [76, 63, 184, 0, 1, 77, 177, 177];
-        let handlers = [Handler { covers: 2..7, target: 7 }];
-        assert_eq!([references(&code, &handlers, 6), references(&code, &handlers, 7)], [vec![2], vec![]]);
+        let handlers = [Handler {
+            covers: 2..7,
+            target: 7,
+        }];
+        assert_eq!(
+            [
+                references(&code, &handlers, 6),
+                references(&code, &handlers, 7)
+            ],
+            [vec![2], vec![]]
+        );
     }
 
     proptest! {

@@ -66,8 +66,11 @@ impl<'m> Classes<'m> {
     /// The JVM must have set up its heap.
     pub(super) fn read(tables: &'m Tables<'m>, settings: &Settings) -> Result<Classes<'m>> {
         let part = |name: &str| {
-            let holders =
-                ["CompressedKlassPointers::", "CompressedKlassPointers::_narrow_klass.", "Universe::_narrow_klass."];
+            let holders = [
+                "CompressedKlassPointers::",
+                "CompressedKlassPointers::_narrow_klass.",
+                "Universe::_narrow_klass.",
+            ];
             holders.map(|holder| format!("{holder}{name}")).join("|")
         };
         Ok(Classes {
@@ -75,22 +78,32 @@ impl<'m> Classes<'m> {
             tables,
             header_bytes: settings.header_bytes,
             narrow: match settings.compressed_class_pointers {
-                true => Some((tables.value(&part("_base"))?, tables.shift(&part("_shift"))?)),
+                true => Some((
+                    tables.value(&part("_base"))?,
+                    tables.shift(&part("_shift"))?,
+                )),
                 false => None,
             },
             name: tables.offset("Klass::_name")?,
             parent: tables.offset("Klass::_super")?,
             layout_helper: tables.offset("Klass::_layout_helper")?,
-            loader_data: tables.offset("Klass::_class_loader_data|InstanceKlass::_class_loader_data")?,
+            loader_data: tables
+                .offset("Klass::_class_loader_data|InstanceKlass::_class_loader_data")?,
             mirror: tables.offset("Klass::_java_mirror")?,
             mirror_is_handle: !tables.is_oop("Klass::_java_mirror"),
             symbol_length: tables.offset("Symbol::_length")?,
             symbol_body: tables.offset("Symbol::_body|Symbol::_body[0]")?,
             array_base_shift: tables.shift("Klass::_lh_header_size_shift")?,
             array_element_shift: tables.shift("Klass::_lh_log2_element_size_shift")?,
-            mirror_klass: tables.value::<u32>("java_lang_Class::_klass_offset")?.into(),
-            mirror_words: tables.value::<u32>("java_lang_Class::_oop_size_offset")?.into(),
-            mirror_statics: tables.value::<u32>("java_lang_Class::_static_oop_field_count_offset")?.into(),
+            mirror_klass: tables
+                .value::<u32>("java_lang_Class::_klass_offset")?
+                .into(),
+            mirror_words: tables
+                .value::<u32>("java_lang_Class::_oop_size_offset")?
+                .into(),
+            mirror_statics: tables
+                .value::<u32>("java_lang_Class::_static_oop_field_count_offset")?
+                .into(),
         })
     }
 
@@ -102,14 +115,20 @@ impl<'m> Classes<'m> {
     /// The class that a header's class word stands for.
     #[inline]
     pub fn decode(&self, class_word: u64) -> Klass {
-        let address = self.narrow.map_or(class_word, |(base, shift)| base.wrapping_add(class_word << shift));
+        let address = self.narrow.map_or(class_word, |(base, shift)| {
+            base.wrapping_add(class_word << shift)
+        });
         Klass(address.min(ADDRESS_LIMIT))
     }
 
     /// The text of a `Symbol`.
     pub fn symbol(&self, address: u64) -> Option<String> {
-        let length = self.memory.get::<u16>(Some(address).filter(is_pointer)? + self.symbol_length)?;
-        let bytes = self.memory.bytes(address + self.symbol_body, length.into())?;
+        let length = self
+            .memory
+            .get::<u16>(Some(address).filter(is_pointer)? + self.symbol_length)?;
+        let bytes = self
+            .memory
+            .bytes(address + self.symbol_body, length.into())?;
         Some(simd_cesu8::mutf8::decode_lossy(&bytes).into_owned())
     }
 
@@ -120,11 +139,14 @@ impl<'m> Classes<'m> {
 
     /// As reports spell it.
     pub fn name(&self, klass: Klass) -> Option<String> {
-        self.internal_name(klass).map(|name| class_name::from_internal(&name))
+        self.internal_name(klass)
+            .map(|name| class_name::from_internal(&name))
     }
 
     pub fn parent(&self, klass: Klass) -> Option<Klass> {
-        self.memory.pointer(klass.0.checked_add(self.parent)?).map(Klass)
+        self.memory
+            .pointer(klass.0.checked_add(self.parent)?)
+            .map(Klass)
     }
 
     /// `klass` and its superclasses, from the given one up.
@@ -144,7 +166,10 @@ impl<'m> Classes<'m> {
         let mut all = vec![self.object_class()?];
         let (mut seen, mut next) = (HashSet::from([all[0]]), 0);
         while let Some(&klass) = all.get(next).filter(|_| all.len() < MAX_CLASSES) {
-            all.extend(self.subclasses(klass).take_while(|&subclass| seen.insert(subclass)));
+            all.extend(
+                self.subclasses(klass)
+                    .take_while(|&subclass| seen.insert(subclass)),
+            );
             next += 1;
         }
         Ok(all)
@@ -152,13 +177,20 @@ impl<'m> Classes<'m> {
 
     /// The class at the end of a line of subclasses, the first of which extends `Object`.
     pub fn below_object(&self, names: &[&str]) -> Option<Klass> {
-        let child = |parent, name: &&str| self.subclasses(parent).find(|&it| self.name(it).as_deref() == Some(name));
+        let child = |parent, name: &&str| {
+            self.subclasses(parent)
+                .find(|&it| self.name(it).as_deref() == Some(name))
+        };
         names.iter().try_fold(self.object_class().ok()?, child)
     }
 
     fn is_in_state(&self, klass: Klass, state: &str) -> Option<bool> {
-        let Shape::Instance { .. } = self.shape(klass)? else { return None };
-        let found = self.memory.get::<u8>(klass.0 + self.tables.offset("InstanceKlass::_init_state").ok()?)?;
+        let Shape::Instance { .. } = self.shape(klass)? else {
+            return None;
+        };
+        let found = self
+            .memory
+            .get::<u8>(klass.0 + self.tables.offset("InstanceKlass::_init_state").ok()?)?;
         Some(i64::from(found) == self.tables.constant(state).ok()?)
     }
 
@@ -169,12 +201,14 @@ impl<'m> Classes<'m> {
     /// The `JavaThread` that is initialising the class, if one is.
     pub fn initialising_thread(&self, klass: Klass) -> Option<u64> {
         let is_under_way = self.is_in_state(klass, "InstanceKlass::being_initialized")?;
-        self.link(klass.0, "InstanceKlass::_init_thread").filter(|_| is_under_way)
+        self.link(klass.0, "InstanceKlass::_init_thread")
+            .filter(|_| is_under_way)
     }
 
     /// What a member of one of the VM's structures points at.
     pub fn link(&self, holder: u64, member: &str) -> Option<u64> {
-        self.memory.pointer(holder.checked_add(self.tables.offset(member).ok()?)?)
+        self.memory
+            .pointer(holder.checked_add(self.tables.offset(member).ok()?)?)
     }
 
     pub fn object_class(&self) -> Result<Klass> {
@@ -191,19 +225,34 @@ impl<'m> Classes<'m> {
     /// Where the VM keeps the class's `Class` object.
     pub fn mirror_slot(&self, klass: Klass) -> Option<u64> {
         let place = klass.0.checked_add(self.mirror)?;
-        if self.mirror_is_handle { self.memory.pointer(place) } else { Some(place) }
+        if self.mirror_is_handle {
+            self.memory.pointer(place)
+        } else {
+            Some(place)
+        }
     }
 
     /// Where the VM keeps the array of the class's resolved constants: strings, call sites and method handles.
     pub fn constants_slot(&self, klass: Klass) -> Option<u64> {
-        let Shape::Instance { .. } = self.shape(klass)? else { return None };
+        let Shape::Instance { .. } = self.shape(klass)? else {
+            return None;
+        };
         let pool = self.link(klass.0, "InstanceKlass::_constants")?;
-        let cached = || self.link(self.link(pool, "ConstantPool::_cache")?, "ConstantPoolCache::_resolved_references");
-        self.link(pool, "ConstantPool::_resolved_references").or_else(cached)
+        let cached = || {
+            self.link(
+                self.link(pool, "ConstantPool::_cache")?,
+                "ConstantPoolCache::_resolved_references",
+            )
+        };
+        self.link(pool, "ConstantPool::_resolved_references")
+            .or_else(cached)
     }
 
     pub fn identity(&self, klass: Klass) -> Option<Identity> {
-        let record = self.memory.record(klass.0, self.name.max(self.layout_helper).max(self.loader_data) + 8)?;
+        let record = self.memory.record(
+            klass.0,
+            self.name.max(self.layout_helper).max(self.loader_data) + 8,
+        )?;
         Some(Identity {
             name: record.get(self.name),
             layout: record.get(self.layout_helper),
@@ -215,17 +264,24 @@ impl<'m> Classes<'m> {
     /// kinds of each array class, as subclasses of the one that its `Class` object points at.
     pub fn is_mirrored_as(&self, klass: Klass, mirrored: Klass) -> bool {
         mirrored == klass
-            || matches!(self.shape(klass), Some(Shape::Array { .. })) && self.parent(klass) == Some(mirrored)
+            || matches!(self.shape(klass), Some(Shape::Array { .. }))
+                && self.parent(klass) == Some(mirrored)
     }
 
     pub fn shape(&self, klass: Klass) -> Option<Shape> {
-        match self.memory.get::<i32>(klass.0.checked_add(self.layout_helper)?)? {
+        match self
+            .memory
+            .get::<i32>(klass.0.checked_add(self.layout_helper)?)?
+        {
             0 => None,
             // The low bits of an instance's size are flags.
-            size @ 1.. => Some(Shape::Instance { bytes: size as u32 & !7 }),
+            size @ 1.. => Some(Shape::Instance {
+                bytes: size as u32 & !7,
+            }),
             array => Some(Shape::Array {
                 base: array as u32 >> self.array_base_shift & 0xff,
-                log2_element: Some(array as u32 >> self.array_element_shift & 0x3f).filter(|&log2| log2 < 16)?,
+                log2_element: Some(array as u32 >> self.array_element_shift & 0x3f)
+                    .filter(|&log2| log2 < 16)?,
             }),
         }
     }
@@ -241,7 +297,8 @@ impl<'m> Classes<'m> {
 
     /// The class of the elements of an array of objects.
     pub fn element(&self, klass: Klass) -> Option<Klass> {
-        self.link(klass.0, "ObjArrayKlass::_element_klass").map(Klass)
+        self.link(klass.0, "ObjArrayKlass::_element_klass")
+            .map(Klass)
     }
 
     /// Whether this is an array that holds value objects themselves, and not references to them.

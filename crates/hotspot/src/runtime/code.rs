@@ -109,22 +109,29 @@ impl Blob<'_> {
 
     /// The same for debug information, which newer releases keep apart from the code.
     fn debug_part(&self, member: &str) -> Option<u64> {
-        Some(self.pointer("nmethod::_immutable_data").unwrap_or(self.address) + self.number(member)?)
+        Some(
+            self.pointer("nmethod::_immutable_data")
+                .unwrap_or(self.address)
+                + self.number(member)?,
+        )
     }
 
     fn constants(&self) -> Option<Range<u64>> {
         let start = self.part("nmethod::_oops_offset|CodeBlob::_data_offset")?;
-        let end =
-            if self.tables.has("CodeBlob::_mutable_data") { self.part("CodeBlob::_size") } else { self.metadata() }?;
+        let end = if self.tables.has("CodeBlob::_mutable_data") {
+            self.part("CodeBlob::_size")
+        } else {
+            self.metadata()
+        }?;
         Some(start..end.min(start + 8 * u64::from(MAX_VALUES)))
     }
 
     fn metadata(&self) -> Option<u64> {
         match self.pointer("CodeBlob::_mutable_data") {
             Some(mutable) => Some(mutable + self.number("CodeBlob::_relocation_size")?),
-            None if self.tables.has("nmethod::_immutable_data") => {
-                Some(self.part("CodeBlob::_data_offset")? + self.number("nmethod::_metadata_offset")?)
-            }
+            None if self.tables.has("nmethod::_immutable_data") => Some(
+                self.part("CodeBlob::_data_offset")? + self.number("nmethod::_metadata_offset")?,
+            ),
             None => self.part("nmethod::_metadata_offset"),
         }
     }
@@ -135,10 +142,12 @@ impl<'m> Code<'m> {
         let tables = classes.tables;
         let listed = || {
             let list = tables.pointer("CodeCache::_heaps")?;
-            let count = tables.get::<u32>(list, "GrowableArrayBase::_len|GenericGrowableArray::_len")?;
-            let heaps = classes
-                .memory
-                .array(tables.follow(list, "GrowableArray<int>::_data")?, count.min(MAX_CODE_HEAPS).into());
+            let count =
+                tables.get::<u32>(list, "GrowableArrayBase::_len|GenericGrowableArray::_len")?;
+            let heaps = classes.memory.array(
+                tables.follow(list, "GrowableArray<int>::_data")?,
+                count.min(MAX_CODE_HEAPS).into(),
+            );
             heaps.ok_or_else(|| Error::Unreadable("CodeCache::_heaps".to_owned()))
         };
         let heap = |heap: u64| {
@@ -150,7 +159,10 @@ impl<'m> Code<'m> {
                 log2_segment: tables.get::<u32>(heap, "CodeHeap::_log2_segment_size")? % 16,
             })
         };
-        let heaps = tables.pointer("CodeCache::_heap").map(|only| vec![only]).or_else(|_| listed())?;
+        let heaps = tables
+            .pointer("CodeCache::_heap")
+            .map(|only| vec![only])
+            .or_else(|_| listed())?;
         Ok(Code {
             classes,
             heaps: heaps.into_iter().map(heap).collect::<Result<_>>()?,
@@ -164,11 +176,19 @@ impl<'m> Code<'m> {
 
     pub fn method(&self, address: u64) -> Option<Rc<Method>> {
         let read = || Method::read(&self.classes, address, self.excludes_zero).map(Rc::new);
-        self.methods.borrow_mut().entry(address).or_insert_with(read).clone()
+        self.methods
+            .borrow_mut()
+            .entry(address)
+            .or_insert_with(read)
+            .clone()
     }
 
     pub fn site(&self, pc: u64) -> Option<Rc<Site>> {
-        self.sites.borrow_mut().entry(pc).or_insert_with(|| self.read_site(pc).map(Rc::new)).clone()
+        self.sites
+            .borrow_mut()
+            .entry(pc)
+            .or_insert_with(|| self.read_site(pc).map(Rc::new))
+            .clone()
     }
 
     /// Each byte of a heap's map tells how many segments to go back, towards the start of a block.
@@ -177,29 +197,44 @@ impl<'m> Code<'m> {
         let heap = self.heaps.iter().find(|heap| heap.memory.contains(&pc))?;
         let mut segment = (pc - heap.memory.start) >> heap.log2_segment;
         for _ in 0..MAX_SEGMENT_HOPS {
-            match memory.get::<u8>(heap.segment_map + segment).filter(|&back| back != 0xff)? {
+            match memory
+                .get::<u8>(heap.segment_map + segment)
+                .filter(|&back| back != 0xff)?
+            {
                 0 => break,
                 back => segment = segment.checked_sub(back.into())?,
             }
         }
         let address = heap.memory.start + (segment << heap.log2_segment) + self.block_bytes;
-        Some(Blob { tables, address, record: memory.record(address, tables.size_of("nmethod").ok()?)? })
+        Some(Blob {
+            tables,
+            address,
+            record: memory.record(address, tables.size_of("nmethod").ok()?)?,
+        })
     }
 
     fn read_site(&self, pc: u64) -> Option<Site> {
         let blob = self.blob_at(pc)?;
-        let code = blob.pointer("CodeBlob::_code_begin").or_else(|| blob.part("CodeBlob::_code_offset"))?;
+        let code = blob
+            .pointer("CodeBlob::_code_begin")
+            .or_else(|| blob.part("CodeBlob::_code_offset"))?;
         let offset = u32::try_from(pc.checked_sub(code)?).ok()?;
         let method = || self.method(blob.pointer("nmethod::_method|CompiledMethod::_method")?);
-        let name = self.classes.memory.c_string(blob.pointer("CodeBlob::_name")?, 64)?;
+        let name = self
+            .classes
+            .memory
+            .c_string(blob.pointer("CodeBlob::_name")?, 64)?;
         let scopes = match name.as_str() {
             "nmethod" if pc > blob.part("nmethod::_stub_offset")? => {
                 return Some(Site::Deoptimised(blob.number("nmethod::_orig_pc_offset")?));
             }
             "nmethod" => {
                 let (scopes, compiled) = (self.scopes(&blob, offset), method()?);
-                let is_compiled =
-                    |scopes: &Vec<Scope>| scopes.last().is_some_and(|it| Rc::ptr_eq(&it.method, &compiled));
+                let is_compiled = |scopes: &Vec<Scope>| {
+                    scopes
+                        .last()
+                        .is_some_and(|it| Rc::ptr_eq(&it.method, &compiled))
+                };
                 match scopes.filter(is_compiled) {
                     None if pc == blob.part("nmethod::_stub_offset")? => {
                         return Some(Site::Deoptimised(blob.number("nmethod::_orig_pc_offset")?));
@@ -207,26 +242,41 @@ impl<'m> Code<'m> {
                     scopes => scopes?,
                 }
             }
-            "native nmethod" => vec![Scope { method: method()?, index: 0, monitors: Vec::new() }],
-            name if name.starts_with("StubRoutines") && name.to_lowercase().contains("continuation") => {
+            "native nmethod" => vec![Scope {
+                method: method()?,
+                index: 0,
+                monitors: Vec::new(),
+            }],
+            name if name.starts_with("StubRoutines")
+                && name.to_lowercase().contains("continuation") =>
+            {
                 return Some(Site::ReturnBarrier);
             }
             _ => Vec::new(),
         };
-        let frame_words = blob.number("CodeBlob::_frame_size").filter(|words| (1..1 << 20).contains(words))?;
+        let frame_words = blob
+            .number("CodeBlob::_frame_size")
+            .filter(|words| (1..1 << 20).contains(words))?;
         Some(Site::Compiled {
             frame_bytes: 8 * frame_words,
             scopes,
             oop_map: self.oop_map(&blob, offset),
-            constants: blob.constants().filter(|_| name == "nmethod").unwrap_or_default(),
-            seeks_callee: ["resolve_", "wrong_method", "ic_miss"].iter().any(|stub| name.contains(stub)),
+            constants: blob
+                .constants()
+                .filter(|_| name == "nmethod")
+                .unwrap_or_default(),
+            seeks_callee: ["resolve_", "wrong_method", "ic_miss"]
+                .iter()
+                .any(|stub| name.contains(stub)),
         })
     }
 
     /// The bytes from `address` on that can be read, up to `limit`.
     fn up_to(&self, address: u64, limit: u64) -> Option<Vec<u8>> {
         let memory = self.classes.memory;
-        memory.bytes(address, limit).or_else(|| memory.bytes(address, limit.min(4096 - address % 4096)))
+        memory
+            .bytes(address, limit)
+            .or_else(|| memory.bytes(address, limit.min(4096 - address % 4096)))
     }
 
     fn scopes(&self, blob: &Blob, pc_offset: u32) -> Option<Vec<Scope>> {
@@ -235,8 +285,15 @@ impl<'m> Code<'m> {
             .pointer("CompiledMethod::_scopes_data_begin")
             .or_else(|| blob.debug_part("nmethod::_scopes_data_offset"))?;
         let table = blob.debug_part("nmethod::_scopes_pcs_offset")?;
-        let end = if data > table { data } else { blob.debug_part("nmethod::_dependencies_offset")? };
-        let (stride, key) = (tables.size_of("PcDesc").ok()?.max(1), tables.offset("PcDesc::_pc_offset").ok()?);
+        let end = if data > table {
+            data
+        } else {
+            blob.debug_part("nmethod::_dependencies_offset")?
+        };
+        let (stride, key) = (
+            tables.size_of("PcDesc").ok()?.max(1),
+            tables.offset("PcDesc::_pc_offset").ok()?,
+        );
         let (mut low, mut high) = (0, end.checked_sub(table)? / stride);
         while low < high {
             let middle = low.midpoint(high);
@@ -245,21 +302,35 @@ impl<'m> Code<'m> {
                 false => high = middle,
             }
         }
-        let entry = Some(table + low * stride).filter(|entry| memory.get(entry + key) == Some(pc_offset))?;
-        let mut next: u32 = memory.get(entry + tables.offset("PcDesc::_scope_decode_offset").ok()?)?;
+        let entry = Some(table + low * stride)
+            .filter(|entry| memory.get(entry + key) == Some(pc_offset))?;
+        let mut next: u32 =
+            memory.get(entry + tables.offset("PcDesc::_scope_decode_offset").ok()?)?;
 
         let (mut scopes, metadata) = (Vec::new(), blob.metadata()?);
         while next != 0 && scopes.len() < MAX_INLINING {
             let bytes = self.up_to(data + u64::from(next), 32)?;
-            let mut stream = Stream { bytes: &bytes, excludes_zero: self.excludes_zero };
+            let mut stream = Stream {
+                bytes: &bytes,
+                excludes_zero: self.excludes_zero,
+            };
             let mut numbers = [0; 6];
             for number in &mut numbers {
                 *number = stream.number()?;
             }
             let [sender, method, index, _locals, _expressions, monitors] = numbers;
-            let method = self.method(memory.pointer(metadata + 8 * u64::from(method.checked_sub(1)?))?)?;
-            let monitors = if monitors == 0 { Vec::new() } else { self.monitors(blob, data + u64::from(monitors))? };
-            scopes.push(Scope { method, index: index.saturating_sub(1), monitors });
+            let method =
+                self.method(memory.pointer(metadata + 8 * u64::from(method.checked_sub(1)?))?)?;
+            let monitors = if monitors == 0 {
+                Vec::new()
+            } else {
+                self.monitors(blob, data + u64::from(monitors))?
+            };
+            scopes.push(Scope {
+                method,
+                index: index.saturating_sub(1),
+                monitors,
+            });
             next = sender;
         }
         Some(scopes)
@@ -267,26 +338,51 @@ impl<'m> Code<'m> {
 
     /// Each is the place of its lock, a tagged value for its object, and a byte that says whether it was optimised away.
     fn monitors(&self, blob: &Blob, address: u64) -> Option<Vec<Location>> {
-        let constant = |name: &str| blob.tables.constant(&format!("Location::{name}")).ok().map(|value| value as u32);
-        let count = Stream { bytes: &self.up_to(address, 5)?, excludes_zero: self.excludes_zero }.number()?;
+        let constant = |name: &str| {
+            blob.tables
+                .constant(&format!("Location::{name}"))
+                .ok()
+                .map(|value| value as u32)
+        };
+        let count = Stream {
+            bytes: &self.up_to(address, 5)?,
+            excludes_zero: self.excludes_zero,
+        }
+        .number()?;
         let bytes = self.up_to(address, 5 + 16 * u64::from(count.min(MAX_VALUES)))?;
-        let mut stream = Stream { bytes: &bytes, excludes_zero: self.excludes_zero };
+        let mut stream = Stream {
+            bytes: &bytes,
+            excludes_zero: self.excludes_zero,
+        };
         let mut monitors = Vec::new();
         for _ in 0..stream.number()? {
-            let (_lock, tag, value, _eliminated) =
-                (stream.number()?, stream.number()?, stream.number()?, stream.byte()?);
+            let (_lock, tag, value, _eliminated) = (
+                stream.number()?,
+                stream.number()?,
+                stream.number()?,
+                stream.byte()?,
+            );
             match tag {
                 0 => {
                     let number = value >> blob.tables.shift("Location::OFFSET_SHIFT").ok()?;
                     let is_register = value & constant("WHERE_MASK")? != 0;
-                    let place = if is_register { Place::Register(number) } else { Place::Stack(4 * u64::from(number)) };
-                    monitors
-                        .push(Location { place, is_narrow: value & constant("TYPE_MASK")? == constant("narrowoop")? });
+                    let place = if is_register {
+                        Place::Register(number)
+                    } else {
+                        Place::Stack(4 * u64::from(number))
+                    };
+                    monitors.push(Location {
+                        place,
+                        is_narrow: value & constant("TYPE_MASK")? == constant("narrowoop")?,
+                    });
                 }
                 2 => {
                     let constants = blob.part("nmethod::_oops_offset|CodeBlob::_data_offset")?;
                     let place = Place::Constant(constants + 8 * u64::from(value.checked_sub(1)?));
-                    monitors.push(Location { place, is_narrow: false });
+                    monitors.push(Location {
+                        place,
+                        is_narrow: false,
+                    });
                 }
                 // The number of an object that exists only as its fields.
                 6 => {}
@@ -298,24 +394,44 @@ impl<'m> Code<'m> {
 
     /// The number of values in the map for this offset, and where they are.
     fn find_oop_map(&self, blob: &Blob, pc_offset: u32) -> Option<(u32, u64)> {
-        let (tables, memory, set) = (blob.tables, self.classes.memory, blob.pointer("CodeBlob::_oop_maps")?);
+        let (tables, memory, set) = (
+            blob.tables,
+            self.classes.memory,
+            blob.pointer("CodeBlob::_oop_maps")?,
+        );
         let number = |holder: u64, member| memory.get::<u32>(holder + tables.offset(member).ok()?);
         if let Ok(header) = tables.size_of("ImmutableOopMapSet") {
-            let count = number(set, "ImmutableOopMapSet::_count").filter(|&count| count < 1 << 20)?;
+            let count =
+                number(set, "ImmutableOopMapSet::_count").filter(|&count| count < 1 << 20)?;
             let pairs = memory.array::<u32>(set + header, 2 * u64::from(count))?;
-            let map =
-                set + header + 8 * u64::from(count) + u64::from(pairs.chunks(2).find(|it| it[0] == pc_offset)?[1]);
-            return Some((number(map, "ImmutableOopMap::_count")?, map + tables.size_of("ImmutableOopMap").ok()?));
+            let map = set
+                + header
+                + 8 * u64::from(count)
+                + u64::from(pairs.chunks(2).find(|it| it[0] == pc_offset)?[1]);
+            return Some((
+                number(map, "ImmutableOopMap::_count")?,
+                map + tables.size_of("ImmutableOopMap").ok()?,
+            ));
         }
         let count = number(set, "OopMapSet::_om_count").filter(|&count| count < 1 << 20)?;
-        let maps = memory.array::<u64>(self.classes.link(set, "OopMapSet::_om_data")?, count.into())?;
+        let maps =
+            memory.array::<u64>(self.classes.link(set, "OopMapSet::_om_data")?, count.into())?;
         let map = maps
             .into_iter()
             .filter(crate::memory::is_pointer)
             .find(|&map| number(map, "OopMap::_pc_offset") == Some(pc_offset))?;
-        let written =
-            || self.classes.link(self.classes.link(map, "OopMap::_write_stream")?, "CompressedStream::_buffer");
-        Some((number(map, "OopMap::_omv_count")?, self.classes.link(map, "OopMap::_omv_data").or_else(written)?))
+        let written = || {
+            self.classes.link(
+                self.classes.link(map, "OopMap::_write_stream")?,
+                "CompressedStream::_buffer",
+            )
+        };
+        Some((
+            number(map, "OopMap::_omv_count")?,
+            self.classes
+                .link(map, "OopMap::_omv_data")
+                .or_else(written)?,
+        ))
     }
 
     fn oop_map(&self, blob: &Blob, pc_offset: u32) -> Option<OopMap> {
@@ -323,27 +439,57 @@ impl<'m> Code<'m> {
         if blob.pointer("CodeBlob::_oop_maps")? == 0 {
             return Some(OopMap::default());
         }
-        let constant = |name: &str| tables.constant(&format!("OopMapValue::{name}")).ok().map(|value| value as u32);
-        let [oop, narrow, saved, derived] =
-            ["oop_value", "narrowoop_value", "callee_saved_value", "derived_oop_value"].map(constant);
-        let (mask, shift) = (constant("type_mask_in_place")?, tables.shift("OopMapValue::register_shift").ok()?);
-        let first_slot =
-            (tables.constant("ConcreteRegisterImpl::number_of_registers").ok()? as u32).wrapping_add(7) & !7;
+        let constant = |name: &str| {
+            tables
+                .constant(&format!("OopMapValue::{name}"))
+                .ok()
+                .map(|value| value as u32)
+        };
+        let [oop, narrow, saved, derived] = [
+            "oop_value",
+            "narrowoop_value",
+            "callee_saved_value",
+            "derived_oop_value",
+        ]
+        .map(constant);
+        let (mask, shift) = (
+            constant("type_mask_in_place")?,
+            tables.shift("OopMapValue::register_shift").ok()?,
+        );
+        let first_slot = (tables
+            .constant("ConcreteRegisterImpl::number_of_registers")
+            .ok()? as u32)
+            .wrapping_add(7)
+            & !7;
         let first_slot = self.first_stack_register().unwrap_or(first_slot);
 
-        let (count, address) = self.find_oop_map(blob, pc_offset).filter(|&(count, _)| count < MAX_VALUES)?;
+        let (count, address) = self
+            .find_oop_map(blob, pc_offset)
+            .filter(|&(count, _)| count < MAX_VALUES)?;
         let bytes = self.up_to(address, 10 * u64::from(count))?;
-        let (mut stream, mut map) = (Stream { bytes: &bytes, excludes_zero: self.excludes_zero }, OopMap::default());
+        let (mut stream, mut map) = (
+            Stream {
+                bytes: &bytes,
+                excludes_zero: self.excludes_zero,
+            },
+            OopMap::default(),
+        );
         for _ in 0..count {
             let value = stream.number()?;
             let (kind, register) = (Some(value & mask), value >> shift);
-            let slot = register.checked_sub(first_slot).map(|slot| 4 * u64::from(slot));
+            let slot = register
+                .checked_sub(first_slot)
+                .map(|slot| 4 * u64::from(slot));
             if kind == saved || kind == derived {
                 let other = stream.number()?;
-                map.saved.extend(slot.filter(|_| kind == saved).map(|slot| (other, slot)));
+                map.saved
+                    .extend(slot.filter(|_| kind == saved).map(|slot| (other, slot)));
             } else if kind == oop || kind == narrow {
                 let place = slot.map_or(Place::Register(register), Place::Stack);
-                map.references.push(Location { place, is_narrow: kind == narrow });
+                map.references.push(Location {
+                    place,
+                    is_narrow: kind == narrow,
+                });
             }
         }
         Some(map)
@@ -352,7 +498,9 @@ impl<'m> Code<'m> {
     /// Stack slots are numbered after the registers. The VM exports the first as a number or, from JDK 20 on, as a
     /// pointer into an array of one byte for each, which begins with one for "no register".
     fn first_stack_register(&self) -> Option<u32> {
-        u32::try_from(self.classes.tables.value::<u64>("VMRegImpl::stack0").ok()?).ok().filter(|&first| first < 4096)
+        u32::try_from(self.classes.tables.value::<u64>("VMRegImpl::stack0").ok()?)
+            .ok()
+            .filter(|&first| first < 4096)
     }
 
     /// The number of the register that links frames, in which compiled code also keeps values across a call.
@@ -364,17 +512,29 @@ impl<'m> Code<'m> {
     pub fn arguments(&self, caller: &Scope) -> Option<Vec<Location>> {
         let locate = |passed| {
             let place = match passed {
-                Passed::InRegister(index) => Place::Register(self.register_named(&[arguments::REGISTERS[index]])?),
+                Passed::InRegister(index) => {
+                    Place::Register(self.register_named(&[arguments::REGISTERS[index]])?)
+                }
                 Passed::OnStack(offset) => Place::Stack(offset),
             };
-            Some(Location { place, is_narrow: false })
+            Some(Location {
+                place,
+                is_narrow: false,
+            })
         };
-        arguments::references_of_call(&self.classes, &caller.method, caller.index)?.into_iter().map(locate).collect()
+        arguments::references_of_call(&self.classes, &caller.method, caller.index)?
+            .into_iter()
+            .map(locate)
+            .collect()
     }
 
     fn register_named(&self, names: &[&str]) -> Option<u32> {
-        let (memory, all) = (self.classes.memory, self.classes.tables.address("VMRegImpl::regName[0]").ok()?);
-        let name = |register: u32| memory.c_string(memory.pointer(all + 8 * u64::from(register))?, 8);
+        let (memory, all) = (
+            self.classes.memory,
+            self.classes.tables.address("VMRegImpl::regName[0]").ok()?,
+        );
+        let name =
+            |register: u32| memory.c_string(memory.pointer(all + 8 * u64::from(register))?, 8);
         (0..128).find(|&register| name(register).is_some_and(|name| names.contains(&name.as_str())))
     }
 }

@@ -26,7 +26,9 @@ impl fmt::Display for Error {
         match self {
             Error::Missing(name) => write!(out, "the JVM does not export {name}"),
             Error::Unreadable(name) => write!(out, "the JVM's {name} cannot be read"),
-            Error::Implausible(name) => write!(out, "the JVM's {name} has a value that makes no sense"),
+            Error::Implausible(name) => {
+                write!(out, "the JVM's {name} has a value that makes no sense")
+            }
         }
     }
 }

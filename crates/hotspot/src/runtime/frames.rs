@@ -52,8 +52,12 @@ impl StackCopy {
     fn address(&self, base: u64, words_below: u64) -> Option<u64> {
         let word = self.word(base.checked_sub(8 * words_below)?)?;
         let is_distance = word != 0 && (-MAX_DISTANCE..MAX_DISTANCE).contains(&(word as i64));
-        Some(if is_distance { base.wrapping_add(word.wrapping_mul(8)) } else { word })
-            .filter(|&it| it <= self.end() + (1 << 20))
+        Some(if is_distance {
+            base.wrapping_add(word.wrapping_mul(8))
+        } else {
+            word
+        })
+        .filter(|&it| it <= self.end() + (1 << 20))
     }
 }
 
@@ -73,7 +77,13 @@ pub struct Slot {
 impl Slot {
     /// One that is in no frame.
     pub fn of_thread(address: u64) -> Slot {
-        Slot { address, is_narrow: false, is_constant: false, frame: 0, callee_sp: 0 }
+        Slot {
+            address,
+            is_narrow: false,
+            is_constant: false,
+            frame: 0,
+            callee_sp: 0,
+        }
     }
 }
 
@@ -143,10 +153,14 @@ impl<'m> Frames<'m> {
         let start = tables.follow(templates, "StubQueue::_stub_buffer")?;
         let code = Code::read(classes)?;
         Ok(Frames {
-            interpreter: start..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit")?),
+            interpreter: start
+                ..start + u64::from(tables.get::<u32>(templates, "StubQueue::_buffer_limit")?),
             call_stub_return: tables.pointer("StubRoutines::_call_stub_return_address")?,
             call_wrapper: (
-                tables.constant("frame::entry_frame_call_wrapper_offset").unwrap_or(ARM64_CALL_WRAPPER).clamp(-64, 64)
+                tables
+                    .constant("frame::entry_frame_call_wrapper_offset")
+                    .unwrap_or(ARM64_CALL_WRAPPER)
+                    .clamp(-64, 64)
                     * 8,
                 tables.offset("JavaCallWrapper::_anchor")?,
             ),
@@ -170,10 +184,16 @@ impl<'m> Frames<'m> {
             seeker: None,
             callee_sp: 0,
         };
-        let mut next = if copy.is_chunk { walk.caller_at(anchor.sp, None) } else { walk.anchored(anchor) };
+        let mut next = if copy.is_chunk {
+            walk.caller_at(anchor.sp, None)
+        } else {
+            walk.anchored(anchor)
+        };
         let mut reached = copy.start;
         // Each frame lies above the one before, so the walk ends.
-        while let Some(position) = next.filter(|position| position.sp > reached && !walk.stack.is_complete) {
+        while let Some(position) =
+            next.filter(|position| position.sp > reached && !walk.stack.is_complete)
+        {
             walk.callee_sp = std::mem::replace(&mut reached, position.sp);
             next = if position.pc == self.call_stub_return {
                 walk.entry(position)
@@ -184,7 +204,9 @@ impl<'m> Frames<'m> {
             };
         }
         if !walk.stack.is_complete {
-            walk.stack.unmapped.push(reached.saturating_sub(16).max(copy.start)..copy.end());
+            walk.stack
+                .unmapped
+                .push(reached.saturating_sub(16).max(copy.start)..copy.end());
         }
         walk.stack
     }
@@ -192,8 +214,17 @@ impl<'m> Frames<'m> {
 
 impl Walk<'_> {
     fn anchored(&self, Anchor { sp, fp, pc }: Anchor) -> Option<Position> {
-        let pc = if pc == 0 { self.copy.word(sp.checked_sub(8)?)? } else { pc };
-        Some(Position { sp, fp, pc: pc & CODE_ADDRESS_MASK, fp_slot: None })
+        let pc = if pc == 0 {
+            self.copy.word(sp.checked_sub(8)?)?
+        } else {
+            pc
+        };
+        Some(Position {
+            sp,
+            fp,
+            pc: pc & CODE_ADDRESS_MASK,
+            fp_slot: None,
+        })
     }
 
     /// The caller whose return address and frame pointer lie below `sp`.
@@ -203,20 +234,42 @@ impl Walk<'_> {
             self.stack.is_complete = true;
             return None;
         }
-        let (pc, fp_slot) = (copy.word(sp.checked_sub(8)?)? & CODE_ADDRESS_MASK, sp.checked_sub(16)?);
+        let (pc, fp_slot) = (
+            copy.word(sp.checked_sub(8)?)? & CODE_ADDRESS_MASK,
+            sp.checked_sub(16)?,
+        );
         let is_interpreted = self.frames.interpreter.contains(&pc);
-        let fp = if copy.is_chunk && is_interpreted { copy.address(fp_slot, 0)? } else { copy.word(fp_slot)? };
-        Some(Position { sp: own_sp.filter(|_| !is_interpreted).unwrap_or(sp), fp, pc, fp_slot: Some(fp_slot) })
+        let fp = if copy.is_chunk && is_interpreted {
+            copy.address(fp_slot, 0)?
+        } else {
+            copy.word(fp_slot)?
+        };
+        Some(Position {
+            sp: own_sp.filter(|_| !is_interpreted).unwrap_or(sp),
+            fp,
+            pc,
+            fp_slot: Some(fp_slot),
+        })
     }
 
     /// Where native code, or the VM, has called Java code.
     fn entry(&mut self, position: Position) -> Option<Position> {
         let (to_wrapper, to_anchor) = self.frames.call_wrapper;
-        let wrapper = self.copy.word(position.fp.checked_add_signed(to_wrapper)?)?;
+        let wrapper = self
+            .copy
+            .word(position.fp.checked_add_signed(to_wrapper)?)?;
         let start = usize::try_from(wrapper.checked_sub(self.copy.start)?).ok()?;
-        let record = Record(self.copy.bytes.get(start..)?.get(..to_anchor as usize + 24)?.to_vec());
+        let record = Record(
+            self.copy
+                .bytes
+                .get(start..)?
+                .get(..to_anchor as usize + 24)?
+                .to_vec(),
+        );
         // The wrapper begins with its thread, and the handles that were active before the call.
-        self.stack.handle_blocks.push((record.pointer(8), self.callee_sp));
+        self.stack
+            .handle_blocks
+            .push((record.pointer(8), self.callee_sp));
         let anchor = self.frames.threads.anchor_in(&record, to_anchor);
         self.stack.is_complete = anchor.sp == 0;
         (self.saved, self.arguments, self.seeker) = (Vec::new(), 0, None);
@@ -227,38 +280,64 @@ impl Walk<'_> {
         let copy = self.copy;
         let below = |words: u64| copy.word(fp.checked_sub(8 * words)?);
         let method = self.frames.code.method(below(METHOD)?)?;
-        let cache = CACHE.clone().find(|&words| below(words) == Some(method.cache))?;
+        let cache = CACHE
+            .clone()
+            .find(|&words| below(words) == Some(method.cache))?;
         let index = match below(cache + 2)? {
             _ if method.is_native() => 0,
             // During a collection, JDK 8 has the index here in place of the address.
             index if method.has_index(index) => index,
             address => address.checked_sub(method.code_address)?,
         };
-        let (locals, monitors) =
-            (copy.address(fp, cache + 1)?, copy.address(fp, cache + 3)?..fp.checked_sub(8 * (cache + 3))?);
+        let (locals, monitors) = (
+            copy.address(fp, cache + 1)?,
+            copy.address(fp, cache + 3)?..fp.checked_sub(8 * (cache + 3))?,
+        );
         if !(method.is_native() || method.has_index(index)) || monitors.start < copy.start {
             return None;
         }
         let (frame, callee_sp) = (self.stack.frames.len(), self.callee_sp);
-        let slot = |address| Slot { frame, callee_sp, ..Slot::of_thread(address) };
+        let slot = |address| Slot {
+            frame,
+            callee_sp,
+            ..Slot::of_thread(address)
+        };
         let entries = monitors.clone().step_by(16).map(|entry| slot(entry + 8));
         self.stack.monitors.extend(entries.clone());
 
         if self.wants_references {
-            let variables = (0..method.locals.max(method.parameters)).map_while(|index| locals.checked_sub(8 * index));
+            let variables = (0..method.locals.max(method.parameters))
+                .map_while(|index| locals.checked_sub(8 * index));
             let mut known = self.frames.locals.borrow_mut();
             let analyse = || method.references_at(index as u32, self.frames.has_value_codes);
-            match *known.entry((method.code_address, index as u32)).or_insert_with(analyse) {
+            match *known
+                .entry((method.code_address, index as u32))
+                .or_insert_with(analyse)
+            {
                 Some(references) => {
-                    let live = variables.enumerate().filter(|&(index, _)| references.has(index));
-                    self.stack.references.extend(live.map(|(_, address)| slot(address)));
+                    let live = variables
+                        .enumerate()
+                        .filter(|&(index, _)| references.has(index));
+                    self.stack
+                        .references
+                        .extend(live.map(|(_, address)| slot(address)));
                 }
                 None => self.stack.unmapped.push(fp..locals + 8),
             }
             // What waits on the operand stack is in use, except for the arguments that a callee has taken over.
             let top = copy.address(fp, LAST_SP)?;
-            let operands = if top == 0 { sp } else { top.max(copy.start) + 8 * self.arguments }..monitors.start;
-            self.stack.references.extend(operands.step_by(8).filter(|_| !method.is_native()).map(slot).chain(entries));
+            let operands = if top == 0 {
+                sp
+            } else {
+                top.max(copy.start) + 8 * self.arguments
+            }..monitors.start;
+            self.stack.references.extend(
+                operands
+                    .step_by(8)
+                    .filter(|_| !method.is_native())
+                    .map(slot)
+                    .chain(entries),
+            );
         }
         (self.saved, self.arguments, self.seeker) = (Vec::new(), method.parameters, None);
         self.stack.frames.push((method, index as u32));
@@ -276,50 +355,88 @@ impl Walk<'_> {
             site = code.site(self.copy.word(position.sp + offset)? & CODE_ADDRESS_MASK)?;
         }
         self.stack.continues_in_heap = matches!(*site, Site::ReturnBarrier);
-        let Site::Compiled { frame_bytes, scopes, oop_map, constants, seeks_callee } = &*site else { return None };
+        let Site::Compiled {
+            frame_bytes,
+            scopes,
+            oop_map,
+            constants,
+            seeks_callee,
+        } = &*site
+        else {
+            return None;
+        };
         let first = self.stack.frames.len();
         let locate = |location: &Location, frame| {
             let address = match location.place {
                 Place::Stack(offset) => position.sp + offset,
                 Place::Constant(address) => address,
-                Place::Register(register) if Some(register) == self.frames.frame_pointer => position.fp_slot?,
-                Place::Register(register) => self.saved.iter().find(|(saved, _)| *saved == register)?.1,
+                Place::Register(register) if Some(register) == self.frames.frame_pointer => {
+                    position.fp_slot?
+                }
+                Place::Register(register) => {
+                    self.saved.iter().find(|(saved, _)| *saved == register)?.1
+                }
             };
             let is_constant = matches!(location.place, Place::Constant(_));
-            Some(Slot { address, is_narrow: location.is_narrow, is_constant, frame, callee_sp: self.callee_sp })
+            Some(Slot {
+                address,
+                is_narrow: location.is_narrow,
+                is_constant,
+                frame,
+                callee_sp: self.callee_sp,
+            })
         };
         for (frame, scope) in (first..).zip(scopes) {
-            self.stack.monitors.extend(scope.monitors.iter().filter_map(|location| locate(location, frame)));
+            self.stack.monitors.extend(
+                scope
+                    .monitors
+                    .iter()
+                    .filter_map(|location| locate(location, frame)),
+            );
             self.stack.frames.push((scope.method.clone(), scope.index));
         }
         if self.wants_references {
-            let slots = oop_map
-                .as_ref()
-                .and_then(|map| map.references.iter().map(|it| locate(it, first)).collect::<Option<Vec<_>>>());
+            let slots = oop_map.as_ref().and_then(|map| {
+                map.references
+                    .iter()
+                    .map(|it| locate(it, first))
+                    .collect::<Option<Vec<_>>>()
+            });
             match slots {
                 Some(slots) => self.stack.references.extend(slots),
                 // A stub keeps its caller's registers, which that caller's map names.
                 None if scopes.is_empty() => {}
-                None => self.stack.unmapped.push(position.sp.saturating_sub(16)..position.sp + frame_bytes),
+                None => self
+                    .stack
+                    .unmapped
+                    .push(position.sp.saturating_sub(16)..position.sp + frame_bytes),
             }
             if let Some((seeker, caller)) = self.seeker.zip(scopes.first()) {
-                let slots = |all: Vec<Location>| all.iter().map(|it| locate(it, first)).collect::<Option<Vec<_>>>();
+                let slots = |all: Vec<Location>| {
+                    all.iter()
+                        .map(|it| locate(it, first))
+                        .collect::<Option<Vec<_>>>()
+                };
                 match code.arguments(caller).and_then(slots) {
                     Some(slots) => self.stack.references.extend(slots),
                     None => self.stack.unmapped.push(seeker..position.sp + frame_bytes),
                 }
             }
         }
-        self.stack.constants.extend(constants.clone().step_by(8).map(|address| Slot {
-            address,
-            is_narrow: false,
-            is_constant: true,
-            callee_sp: self.callee_sp,
-            frame: first,
-        }));
+        self.stack
+            .constants
+            .extend(constants.clone().step_by(8).map(|address| Slot {
+                address,
+                is_narrow: false,
+                is_constant: true,
+                callee_sp: self.callee_sp,
+                frame: first,
+            }));
         self.seeker = seeks_callee.then_some(position.sp);
         let saved = oop_map.iter().flat_map(|map| &map.saved);
-        self.saved = saved.map(|&(register, offset)| (register, position.sp + offset)).collect();
+        self.saved = saved
+            .map(|&(register, offset)| (register, position.sp + offset))
+            .collect();
         self.arguments = scopes.last().map_or(0, |scope| scope.method.parameters);
         self.caller_at(position.sp + frame_bytes, None)
     }

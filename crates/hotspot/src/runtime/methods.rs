@@ -32,7 +32,8 @@ impl Stream<'_> {
     }
 
     fn signed(&mut self) -> Option<i64> {
-        self.number().map(|number| i64::from(number >> 1) ^ -i64::from(number & 1))
+        self.number()
+            .map(|number| i64::from(number >> 1) ^ -i64::from(number & 1))
     }
 }
 
@@ -61,24 +62,44 @@ impl Method {
         let offset = |member: &str| tables.offset(member).ok();
         let constant = classes.link(address, "Method::_constMethod")?;
         let words = memory.get::<u32>(constant + offset("ConstMethod::_constMethod_size")?)?;
-        let record = memory.record(constant, Some(u64::from(words) * 8).filter(|&bytes| bytes < MAX_METHOD_BYTES)?)?;
+        let record = memory.record(
+            constant,
+            Some(u64::from(words) * 8).filter(|&bytes| bytes < MAX_METHOD_BYTES)?,
+        )?;
         let short = |member: &str| Some(u64::from(record.get::<u16>(offset(member)?)));
         let pool = record.pointer(offset("ConstMethod::_constants")?);
         let entries = pool + tables.size_of("ConstantPool").ok()?;
         let text = |index: u64| classes.symbol(memory.get(entries + 8 * index)?);
         let klass = Klass(classes.link(pool, "ConstantPool::_pool_holder")?);
-        let file =
-            |holder: u64, member| text(memory.get::<u16>(holder + offset(member)?).filter(|&it| it != 0)?.into());
+        let file = |holder: u64, member| {
+            text(
+                memory
+                    .get::<u16>(holder + offset(member)?)
+                    .filter(|&it| it != 0)?
+                    .into(),
+            )
+        };
 
         let flags = short("ConstMethod::_flags._flags|ConstMethod::_flags")? as i64;
         let has = |table: &str| {
-            let mask = tables.constant(&format!("ConstMethodFlags::_misc_has_{table}|ConstMethod::_has_{table}"));
+            let mask = tables.constant(&format!(
+                "ConstMethodFlags::_misc_has_{table}|ConstMethod::_has_{table}"
+            ));
             mask.is_ok_and(|mask| flags & mask != 0)
         };
         let header = tables.size_of("ConstMethod").ok()?;
-        let (code, rest) =
-            record.0.get(header as usize..)?.split_at_checked(short("ConstMethod::_code_size")? as usize)?;
-        let lines = has("linenumber_table").then(|| lines(Stream { bytes: rest, excludes_zero })).flatten();
+        let (code, rest) = record
+            .0
+            .get(header as usize..)?
+            .split_at_checked(short("ConstMethod::_code_size")? as usize)?;
+        let lines = has("linenumber_table")
+            .then(|| {
+                lines(Stream {
+                    bytes: rest,
+                    excludes_zero,
+                })
+            })
+            .flatten();
         Some(Method {
             klass,
             class: classes.name(klass)?,
@@ -86,7 +107,9 @@ impl Method {
             file: file(pool, "ConstantPool::_source_file_name_index")
                 .or_else(|| file(klass.0, "InstanceKlass::_source_file_name_index")),
             descriptor: text(short("ConstMethod::_signature_index")?)?,
-            is_static: memory.get::<u16>(address + offset("Method::_access_flags")?)? & ACCESS_STATIC != 0,
+            is_static: memory.get::<u16>(address + offset("Method::_access_flags")?)?
+                & ACCESS_STATIC
+                != 0,
             parameters: short("ConstMethod::_size_of_parameters")?,
             locals: short("ConstMethod::_max_locals")?,
             cache: classes.link(pool, "ConstantPool::_cache").unwrap_or(0),
@@ -114,17 +137,39 @@ impl Method {
         const RETURNS: RangeInclusive<u8> = 172..=177;
         const THROW: u8 = 191;
         let code = self.code[index as usize];
-        RETURNS.contains(&code) || code == THROW || self.class == "java.lang.Object" && self.name == "<init>"
+        RETURNS.contains(&code)
+            || code == THROW
+            || self.class == "java.lang.Object" && self.name == "<init>"
     }
 
     /// As a stack trace shows the method at this index of its bytecode.
     pub fn frame(&self, index: u32) -> Frame {
-        let index = if index == UNKNOWN_INDEX { -1 } else { i64::from(index) };
+        let index = if index == UNKNOWN_INDEX {
+            -1
+        } else {
+            i64::from(index)
+        };
         let exact = self.lines.iter().find(|(start, _)| *start == index);
-        let before = || self.lines.iter().filter(|(start, _)| *start < index).max_by_key(|(start, _)| start);
-        let line = exact.or_else(before).and_then(|&(_, line)| u32::try_from(line).ok());
-        let file = if self.is_native() { Some("Native Method".to_owned()) } else { self.file.clone() };
-        Frame { class: self.class.clone(), method: self.name.clone(), file, line }
+        let before = || {
+            self.lines
+                .iter()
+                .filter(|(start, _)| *start < index)
+                .max_by_key(|(start, _)| start)
+        };
+        let line = exact
+            .or_else(before)
+            .and_then(|&(_, line)| u32::try_from(line).ok());
+        let file = if self.is_native() {
+            Some("Native Method".to_owned())
+        } else {
+            self.file.clone()
+        };
+        Frame {
+            class: self.class.clone(),
+            method: self.name.clone(),
+            file,
+            line,
+        }
     }
 
     /// The local variables that the collector takes for references at this index, if that can be worked out.
@@ -132,7 +177,13 @@ impl Method {
         let arguments = Locals::of_arguments(&self.descriptor, self.is_static)?;
         match self.is_native() {
             true => Some(arguments),
-            false => bytecode::references_at(&self.code, self.handlers.as_ref()?, arguments, index, has_value_codes),
+            false => bytecode::references_at(
+                &self.code,
+                self.handlers.as_ref()?,
+                arguments,
+                index,
+                has_value_codes,
+            ),
         }
     }
 }
@@ -156,21 +207,37 @@ fn handlers(record: &Record, has: &dyn Fn(&str) -> bool) -> Option<Vec<Handler>>
     if !has("exception_table") {
         return Some(Vec::new());
     }
-    let annotations = ["method_annotations", "parameter_annotations", "type_annotations", "default_annotations"];
+    let annotations = [
+        "method_annotations",
+        "parameter_annotations",
+        "type_annotations",
+        "default_annotations",
+    ];
     let pointers = annotations.into_iter().filter(|kind| has(kind)).count() as u64;
-    let mut end = (record.0.len() as u64).checked_sub(8 * pointers + 2 * u64::from(has("generic_signature")))?;
+    let mut end = (record.0.len() as u64)
+        .checked_sub(8 * pointers + 2 * u64::from(has("generic_signature")))?;
     let mut take = |entry_bytes: u64| {
         let entries = u64::from(integer_at::<u16>(&record.0, end.checked_sub(2)?)?);
         end = end.checked_sub(2 + entries * entry_bytes)?;
-        Some((0..entries).map(move |index| index * entry_bytes).zip(std::iter::repeat(end)))
+        Some(
+            (0..entries)
+                .map(move |index| index * entry_bytes)
+                .zip(std::iter::repeat(end)),
+        )
     };
-    for (_, entry_bytes) in [("method_parameters", 4), ("checked_exceptions", 2)].into_iter().filter(|(it, _)| has(it))
+    for (_, entry_bytes) in [("method_parameters", 4), ("checked_exceptions", 2)]
+        .into_iter()
+        .filter(|(it, _)| has(it))
     {
         let _ = take(entry_bytes)?;
     }
     let handler = |(entry, table): (u64, u64)| {
-        let [start, end, target] = [0, 2, 4].map(|member| usize::from(record.get::<u16>(table + entry + member)));
-        Handler { covers: start..end, target }
+        let [start, end, target] =
+            [0, 2, 4].map(|member| usize::from(record.get::<u16>(table + entry + member)));
+        Handler {
+            covers: start..end,
+            target,
+        }
     };
     Some(take(8)?.map(handler).collect())
 }

@@ -104,7 +104,10 @@ impl<'m> Monitors<'m> {
             tables,
             header: offset("ObjectMonitor::_header|ObjectMonitor::_metadata").unwrap_or(0),
             offsets: offsets(),
-            bytes: tables.size_of("PaddedObjectMonitor|ObjectMonitor").ok().filter(|&bytes| bytes < 4096),
+            bytes: tables
+                .size_of("PaddedObjectMonitor|ObjectMonitor")
+                .ok()
+                .filter(|&bytes| bytes < 4096),
             owner_is_thread_id: tables.has("JavaThread::_monitor_owner_id"),
             object_is_handle: tables.has("ObjectSynchronizer::_in_use_list"),
         }
@@ -120,7 +123,9 @@ impl<'m> Monitors<'m> {
         let (offsets, record) = (self.offsets?, self.memory.record(address, self.bytes?)?);
         // These counts are 32 bits wide in some releases, and go negative while a monitor is deflated.
         let count = |offset: u64| record.get::<i32>(offset).max(0) as u32;
-        let stack_locker = offsets.stack_locker.map_or(0, |offset| record.pointer(offset));
+        let stack_locker = offsets
+            .stack_locker
+            .map_or(0, |offset| record.pointer(offset));
         let claim = match record.get(offsets.owner) {
             // A monitor that is being deflated has the owner 2 or -1.
             0 | 2 | u64::MAX => Claim::Nobody,
@@ -151,19 +156,35 @@ impl<'m> Monitors<'m> {
         let mut seen = HashSet::new();
         let mut is_new = move |address: u64| seen.insert(address);
         if let Ok(list) = tables.address("ObjectSynchronizer::_in_use_list") {
-            let all = successors(self.at(tables.get(list, "MonitorList::_head")?), move |last| self.at(last.next));
-            return Ok(Box::new(all.take_while(move |monitor| is_new(monitor.address)).take(MAX_MONITORS)));
+            let all = successors(
+                self.at(tables.get(list, "MonitorList::_head")?),
+                move |last| self.at(last.next),
+            );
+            return Ok(Box::new(
+                all.take_while(move |monitor| is_new(monitor.address))
+                    .take(MAX_MONITORS),
+            ));
         }
         // Older releases carve monitors from blocks; a block's first monitor only links to the next block.
-        let (stride, link) =
-            (tables.size_of("PaddedObjectMonitor|ObjectMonitor")?, tables.offset("ObjectMonitor::FreeNext")?);
-        let per_block = tables.constant("ObjectSynchronizer::_BLOCKSIZE")?.clamp(0, 4096) as u64;
-        let first = self.memory.pointer(tables.address("ObjectSynchronizer::gBlockList")?);
-        let blocks =
-            successors(first, move |block| self.memory.pointer(block + link)).take_while(move |&it| is_new(it));
-        let slots = blocks.flat_map(move |block| (1..per_block).map(move |index| block + index * stride));
+        let (stride, link) = (
+            tables.size_of("PaddedObjectMonitor|ObjectMonitor")?,
+            tables.offset("ObjectMonitor::FreeNext")?,
+        );
+        let per_block = tables
+            .constant("ObjectSynchronizer::_BLOCKSIZE")?
+            .clamp(0, 4096) as u64;
+        let first = self
+            .memory
+            .pointer(tables.address("ObjectSynchronizer::gBlockList")?);
+        let blocks = successors(first, move |block| self.memory.pointer(block + link))
+            .take_while(move |&it| is_new(it));
+        let slots =
+            blocks.flat_map(move |block| (1..per_block).map(move |index| block + index * stride));
         Ok(Box::new(
-            slots.take(MAX_MONITORS).filter_map(move |slot| self.at(slot)).filter(|monitor| monitor.object != 0),
+            slots
+                .take(MAX_MONITORS)
+                .filter_map(move |slot| self.at(slot))
+                .filter(|monitor| monitor.object != 0),
         ))
     }
 }

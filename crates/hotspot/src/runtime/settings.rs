@@ -62,15 +62,23 @@ impl Settings {
         let is_on = |flag| tables.bool_flag(flag) == Some(true);
         let mark = mark_format(tables)?;
         // A release that has dropped this flag has kept what was its default.
-        let compressed_class_pointers = tables.bool_flag("UseCompressedClassPointers").unwrap_or(true);
+        let compressed_class_pointers = tables
+            .bool_flag("UseCompressedClassPointers")
+            .unwrap_or(true);
         let alignment = tables.int_flag("ObjectAlignmentInBytes").unwrap_or(8) as u32;
         if !alignment.is_power_of_two() || !(8..=256).contains(&alignment) {
             return Err(Error::Implausible("ObjectAlignmentInBytes".to_owned()));
         }
         // On a small machine JDK 8 falls back to Serial without setting its flag.
-        let unflagged = tables.has("GenCollectedHeap::_gens").then_some(Collector::Serial);
+        let unflagged = tables
+            .has("GenCollectedHeap::_gens")
+            .then_some(Collector::Serial);
         Ok(Settings {
-            collector: COLLECTORS.iter().find(|(flag, _)| is_on(flag)).map(|&(_, collector)| collector).or(unflagged),
+            collector: COLLECTORS
+                .iter()
+                .find(|(flag, _)| is_on(flag))
+                .map(|&(_, collector)| collector)
+                .or(unflagged),
             biased_locking: is_on("UseBiasedLocking"),
             compressed_oops: is_on("UseCompressedOops"),
             compressed_class_pointers,
@@ -107,20 +115,37 @@ fn mark_format(tables: &Tables) -> Result<MarkFormat> {
     let constant = |name: &str| tables.constant(&format!("markWord::{name}|markOopDesc::{name}"));
     let bits = |shift: i64, width: i64| {
         let fits = (2..64).contains(&shift) && (1..=32).contains(&width) && shift + width <= 64;
-        fits.then_some(Bits { shift: shift as u32, width: width as u32 })
-            .ok_or_else(|| Error::Implausible("markWord".to_owned()))
+        fits.then_some(Bits {
+            shift: shift as u32,
+            width: width as u32,
+        })
+        .ok_or_else(|| Error::Implausible("markWord".to_owned()))
     };
-    let named = |name: &str| bits(constant(&format!("{name}_shift"))?, constant(&format!("{name}_bits"))?);
+    let named = |name: &str| {
+        bits(
+            constant(&format!("{name}_shift"))?,
+            constant(&format!("{name}_bits"))?,
+        )
+    };
 
     let class_shift = constant("klass_shift");
     let third_bit = match constant("epoch_mask_in_place") {
-        Ok(mask) => ThirdBit::Biased { epoch: bits(mask.trailing_zeros().min(31).into(), mask.count_ones().into())? },
+        Ok(mask) => ThirdBit::Biased {
+            epoch: bits(
+                mask.trailing_zeros().min(31).into(),
+                mask.count_ones().into(),
+            )?,
+        },
         // The bit is not exported. It came with compact headers, whose class a forwarding pointer would erase.
         Err(_) if class_shift.is_ok() => ThirdBit::SelfForwarded,
         Err(_) => ThirdBit::Unused,
     };
-    let has_class_word = tables.has("oopDesc::_metadata._compressed_klass|oopDesc::_compressed_klass");
-    let class = match tables.bool_flag("UseCompactObjectHeaders").unwrap_or(!has_class_word) {
+    let has_class_word =
+        tables.has("oopDesc::_metadata._compressed_klass|oopDesc::_compressed_klass");
+    let class = match tables
+        .bool_flag("UseCompactObjectHeaders")
+        .unwrap_or(!has_class_word)
+    {
         true => Some(class_shift.and_then(|shift| bits(shift, 64_i64.wrapping_sub(shift)))?),
         false => None,
     };
@@ -132,7 +157,18 @@ fn mark_format(tables: &Tables) -> Result<MarkFormat> {
         None => Locking::Stack,
     };
     // Without the flag, a table is in use if the monitor has no room for a header, or the header holds the class.
-    let displaces = tables.has("ObjectMonitor::_header|ObjectMonitor::_metadata") && class.is_none();
-    let monitor_table = tables.bool_flag("UseObjectMonitorTable").unwrap_or(!displaces);
-    Ok(MarkFormat { word_bits: 64, hash: named("hash")?, age: named("age")?, third_bit, class, locking, monitor_table })
+    let displaces =
+        tables.has("ObjectMonitor::_header|ObjectMonitor::_metadata") && class.is_none();
+    let monitor_table = tables
+        .bool_flag("UseObjectMonitorTable")
+        .unwrap_or(!displaces);
+    Ok(MarkFormat {
+        word_bits: 64,
+        hash: named("hash")?,
+        age: named("age")?,
+        third_bit,
+        class,
+        locking,
+        monitor_table,
+    })
 }

@@ -11,8 +11,11 @@ use crate::memory::{Record, is_pointer};
 const MAX_THREADS: u64 = 1 << 20;
 const MAX_LOCK_STACK: u64 = 64;
 const MAX_STACK_BYTES: u64 = 1 << 32;
-const IN_TRANSIT: [&str; 3] =
-    ["ThreadShadow::_pending_exception", "JavaThread::_exception_oop", "JavaThread::_vm_result"];
+const IN_TRANSIT: [&str; 3] = [
+    "ThreadShadow::_pending_exception",
+    "JavaThread::_exception_oop",
+    "JavaThread::_vm_result",
+];
 const LIST_TRIES: usize = 100;
 
 /// Where a thread left Java code. Its `sp` is 0 while the thread runs Java code, and if it has none.
@@ -68,7 +71,14 @@ pub struct JavaThread {
 impl JavaThread {
     /// Whether it is at the same call as `earlier`, and waits for the same.
     pub fn is_where(&self, earlier: &JavaThread) -> bool {
-        let place = |it: &JavaThread| (it.anchor, it.is_in_java, it.pending_monitor, it.waiting_monitor);
+        let place = |it: &JavaThread| {
+            (
+                it.anchor,
+                it.is_in_java,
+                it.pending_monitor,
+                it.waiting_monitor,
+            )
+        };
         place(self) == place(earlier) && self.lock_stack == earlier.lock_stack
     }
 }
@@ -100,11 +110,17 @@ impl<'m> Threads<'m> {
     pub fn read(tables: &'m Tables<'m>) -> Result<Threads<'m>> {
         let member = |name: &str| tables.offset(&format!("JavaThread::{name}|Thread::{name}"));
         let anchored = |name: &str| tables.offset(&format!("JavaFrameAnchor::_last_Java_{name}"));
-        let buffer = |name: &str| Ok(member("_tlab")? + tables.offset(&format!("ThreadLocalAllocBuffer::{name}"))?);
+        let buffer = |name: &str| {
+            Ok(member("_tlab")? + tables.offset(&format!("ThreadLocalAllocBuffer::{name}"))?)
+        };
         let locks = |name: &str| Some(member("_lock_stack").ok()? + tables.offset(name).ok()?);
         // A profiler of allocations lowers `_end`. The true end is then in the one word between these two members.
         let end = buffer("_end")?;
-        let end = if buffer("_desired_size") == Ok(end + 16) { end + 8 } else { end };
+        let end = if buffer("_desired_size") == Ok(end + 16) {
+            end + 8
+        } else {
+            end
+        };
         Ok(Threads {
             tables,
             bytes: tables.size_of("JavaThread")?,
@@ -116,12 +132,23 @@ impl<'m> Threads<'m> {
             in_vm: tables.constant("_thread_in_vm")? as u32,
             blocked: tables.constant("_thread_blocked")? as u32,
             os_thread: member("_osthread").ok(),
-            object: (member("_threadObj")?, tables.is_oop("JavaThread::_threadObj")),
+            object: (
+                member("_threadObj")?,
+                tables.is_oop("JavaThread::_threadObj"),
+            ),
             mounted: member("_vthread").ok(),
-            in_transit: IN_TRANSIT.into_iter().filter_map(|member| tables.offset(member).ok()).collect(),
+            in_transit: IN_TRANSIT
+                .into_iter()
+                .filter_map(|member| tables.offset(member).ok())
+                .collect(),
             owner_id: member("_monitor_owner_id").ok(),
-            lock_stack: locks("LockStack::_top").zip(locks("LockStack::_base[0]")).map(Into::into),
-            monitors: [member("_current_pending_monitor")?, member("_current_waiting_monitor")?],
+            lock_stack: locks("LockStack::_top")
+                .zip(locks("LockStack::_base[0]"))
+                .map(Into::into),
+            monitors: [
+                member("_current_pending_monitor")?,
+                member("_current_waiting_monitor")?,
+            ],
             tlab: [buffer("_start")?, buffer("_top")?, end],
             local_handles: member("_active_handles").ok(),
         })
@@ -133,23 +160,36 @@ impl<'m> Threads<'m> {
         let tables = self.tables;
         if !tables.has(LIST) {
             let (next, mut seen) = (tables.offset("JavaThread::_next")?, HashSet::new());
-            let all = successors(Some(tables.pointer("Threads::_thread_list")?), |it| tables.memory.pointer(it + next));
-            return Ok(all.take_while(|&thread| seen.insert(thread)).take(MAX_THREADS as usize).collect());
+            let all = successors(Some(tables.pointer("Threads::_thread_list")?), |it| {
+                tables.memory.pointer(it + next)
+            });
+            return Ok(all
+                .take_while(|&thread| seen.insert(thread))
+                .take(MAX_THREADS as usize)
+                .collect());
         }
         // A thread that starts or ends replaces the list, and frees the old one.
         let copy = || {
             let list = tables.pointer(LIST).ok()?;
-            let length =
-                Some(tables.get::<u32>(list, "ThreadsList::_length").ok()?.into()).filter(|&it| it < MAX_THREADS);
-            let threads = tables.memory.array(tables.follow(list, "ThreadsList::_threads").ok()?, length?)?;
+            let length = Some(tables.get::<u32>(list, "ThreadsList::_length").ok()?.into())
+                .filter(|&it| it < MAX_THREADS);
+            let threads = tables
+                .memory
+                .array(tables.follow(list, "ThreadsList::_threads").ok()?, length?)?;
             (tables.pointer(LIST) == Ok(list)).then_some(threads)
         };
-        (0..LIST_TRIES).find_map(|_| copy()).ok_or_else(|| Error::Unreadable("list of threads".to_owned()))
+        (0..LIST_TRIES)
+            .find_map(|_| copy())
+            .ok_or_else(|| Error::Unreadable("list of threads".to_owned()))
     }
 
     /// Those that can be read. One that has just ended cannot.
     pub fn all(&self) -> Result<Vec<JavaThread>> {
-        Ok(self.list()?.into_iter().filter_map(|address| self.at(address)).collect())
+        Ok(self
+            .list()?
+            .into_iter()
+            .filter_map(|address| self.at(address))
+            .collect())
     }
 
     pub fn at(&self, address: u64) -> Option<JavaThread> {
@@ -166,8 +206,14 @@ impl<'m> Threads<'m> {
             is_in_vm: state == self.in_vm,
             is_blocked: state == self.blocked,
             os_thread: self.os_thread.map_or(0, |offset| record.pointer(offset)),
-            object: if self.object.1 { Held::Directly(object) } else { Held::InHandle(object) },
-            mounted: self.mounted.map(|offset| Held::InHandle(record.pointer(offset))),
+            object: if self.object.1 {
+                Held::Directly(object)
+            } else {
+                Held::InHandle(object)
+            },
+            mounted: self
+                .mounted
+                .map(|offset| Held::InHandle(record.pointer(offset))),
             objects_in_transit: self
                 .in_transit
                 .iter()
@@ -179,13 +225,18 @@ impl<'m> Threads<'m> {
             pending_monitor,
             waiting_monitor,
             tlab: (0 < start && start <= top && top <= end).then_some(Tlab { start, top, end }),
-            local_handles: self.local_handles.map_or(0, |offset| record.pointer(offset)),
+            local_handles: self
+                .local_handles
+                .map_or(0, |offset| record.pointer(offset)),
         })
     }
 
     /// Its id in Linux, as the JVM's own pid namespace has it.
     pub fn tid(&self, thread: &JavaThread) -> Option<u32> {
-        self.tables.get(thread.os_thread, "OSThread::_thread_id").ok().filter(|&tid| tid != 0)
+        self.tables
+            .get(thread.os_thread, "OSThread::_thread_id")
+            .ok()
+            .filter(|&tid| tid != 0)
     }
 
     pub(super) fn anchor_in(&self, record: &Record, offset: u64) -> Anchor {
@@ -194,9 +245,13 @@ impl<'m> Threads<'m> {
     }
 
     fn lock_stack_in(&self, record: &Record) -> Vec<u64> {
-        let Some([top, first]) = self.lock_stack else { return Vec::new() };
+        let Some([top, first]) = self.lock_stack else {
+            return Vec::new();
+        };
         // The top is an offset from the thread.
         let entries = u64::from(record.get::<u32>(top)).saturating_sub(first) / 8;
-        (0..entries.min(MAX_LOCK_STACK)).map(|index| record.get(first + 8 * index)).collect()
+        (0..entries.min(MAX_LOCK_STACK))
+            .map(|index| record.get(first + 8 * index))
+            .collect()
     }
 }

@@ -18,8 +18,19 @@ pub struct Rules {
 
 /// Tells whether the record has all of the fields.
 #[inline(always)]
-pub fn of_instance(layout: &Layout, fields: &[u8], rules: Rules, visit: &mut impl FnMut(Edge, Id, Strength)) -> bool {
-    let at = |offset: u32| Cursor { rest: fields.get(offset as usize..)?, id_bytes: rules.id_bytes }.id();
+pub fn of_instance(
+    layout: &Layout,
+    fields: &[u8],
+    rules: Rules,
+    visit: &mut impl FnMut(Edge, Id, Strength),
+) -> bool {
+    let at = |offset: u32| {
+        Cursor {
+            rest: fields.get(offset as usize..)?,
+            id_bytes: rules.id_bytes,
+        }
+        .id()
+    };
     for &offset in &layout.references {
         match at(offset) {
             None => return false,
@@ -28,14 +39,24 @@ pub fn of_instance(layout: &Layout, fields: &[u8], rules: Rules, visit: &mut imp
         }
     }
     if let Some(referring) = layout.referring {
-        let (Some(referent), Some(next)) = (at(referring.referent), at(referring.next)) else { return false };
-        let is_kept =
-            rules.keeps_phantoms && referring.kind == ReferenceKind::Phantom && !layout.class.is_a("sun.misc.Cleaner");
-        if let Some(strength) = referring.kind.strength(next == 0 && !is_kept).filter(|_| referent != 0) {
+        let (Some(referent), Some(next)) = (at(referring.referent), at(referring.next)) else {
+            return false;
+        };
+        let is_kept = rules.keeps_phantoms
+            && referring.kind == ReferenceKind::Phantom
+            && !layout.class.is_a("sun.misc.Cleaner");
+        if let Some(strength) = referring
+            .kind
+            .strength(next == 0 && !is_kept)
+            .filter(|_| referent != 0)
+        {
             visit(Edge::Field(referring.referent), referent, strength);
         }
         // This links the references that wait for the Reference Handler, and those that a marking has yet to judge.
-        if let Some((offset, target @ 1..)) = referring.discovered.and_then(|offset| Some((offset, at(offset)?))) {
+        if let Some((offset, target @ 1..)) = referring
+            .discovered
+            .and_then(|offset| Some((offset, at(offset)?)))
+        {
             visit(Edge::Field(offset), target, Strength::Unsure);
         }
     }
@@ -58,11 +79,19 @@ pub fn of_elements(mut elements: Cursor, first: u32, visit: &mut impl FnMut(Edge
 pub fn of_class(classes: &Classes, class: &ClassDump) -> Vec<(Edge, Id)> {
     let mut edges = Vec::new();
     for (position, &(name, _, object)) in (0..).zip(&class.statics) {
-        let edge = if classes.is_of_the_vm(name) { Edge::Constants(position) } else { Edge::Field(position) };
+        let edge = if classes.is_of_the_vm(name) {
+            Edge::Constants(position)
+        } else {
+            Edge::Field(position)
+        };
         edges.push((edge, object));
     }
     edges.push((Edge::Field(CLASS_LOADER), class.loader));
     let others = [class.superclass, class.signers, class.protection_domain];
-    edges.extend((class.statics.len() as u32..).map(Edge::Constants).zip(others));
+    edges.extend(
+        (class.statics.len() as u32..)
+            .map(Edge::Constants)
+            .zip(others),
+    );
     edges
 }

@@ -30,7 +30,12 @@ pub struct Heap {
 
 impl Heap {
     pub fn new(index: Index, pages: Pages, id_bytes: usize) -> Heap {
-        Heap { index, pages, id_bytes, last: None }
+        Heap {
+            index,
+            pages,
+            id_bytes,
+            last: None,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -53,7 +58,11 @@ impl Heap {
             return None;
         }
         let body = place + object.shape.head_bytes(self.id_bytes) as u64;
-        let record = Record { shape: object.shape, body, body_bytes };
+        let record = Record {
+            shape: object.shape,
+            body,
+            body_bytes,
+        };
         self.last = Some((id, record));
         Some(record)
     }
@@ -69,24 +78,48 @@ impl Heap {
 
     /// At most `count` elements of an array, from the one at `first` on.
     #[inline(always)]
-    pub fn elements(&mut self, record: Record, first: u32, count: u32) -> Option<(Type, Cursor<'_>)> {
+    pub fn elements(
+        &mut self,
+        record: Record,
+        first: u32,
+        count: u32,
+    ) -> Option<(Type, Cursor<'_>)> {
         let (element, readable) = match record.shape {
             Shape::Instance { .. } => return None,
             Shape::ObjectArray { .. } => (Type::OBJECT, record.body_bytes),
-            Shape::PrimitiveArray { element, .. } => (element, record.body_bytes.min(KEPT_PRIMITIVE_BYTES)),
+            Shape::PrimitiveArray { element, .. } => {
+                (element, record.body_bytes.min(KEPT_PRIMITIVE_BYTES))
+            }
         };
         let width = element.bytes(self.id_bytes) as u64;
         let start = (u64::from(first) * width).min(readable);
         let bytes = (u64::from(count) * width).min(readable - start);
         let rest = self.pages.exactly(record.body + start, bytes as usize)?;
-        Some((element, Cursor { rest, id_bytes: self.id_bytes }))
+        Some((
+            element,
+            Cursor {
+                rest,
+                id_bytes: self.id_bytes,
+            },
+        ))
     }
 
     /// The object in a field that a class of this name declares. `None` for null too.
-    pub fn follow(&mut self, classes: &Classes, id: Id, declared_in: &str, field: &str) -> Option<Id> {
+    pub fn follow(
+        &mut self,
+        classes: &Classes,
+        id: Id,
+        declared_in: &str,
+        field: &str,
+    ) -> Option<Id> {
         let record = self.record(id)?;
-        let Shape::Instance { class } = record.shape else { return None };
-        classes.value(class, self.fields(record)?, declared_in, field)?.id().filter(|&target| target != 0)
+        let Shape::Instance { class } = record.shape else {
+            return None;
+        };
+        classes
+            .value(class, self.fields(record)?, declared_in, field)?
+            .id()
+            .filter(|&target| target != 0)
     }
 
     pub fn class_of(&mut self, id: Id) -> Option<u64> {

@@ -41,8 +41,15 @@ pub struct DumpedField {
 
 impl DumpedField {
     pub fn named(&self, classes: &Classes) -> FieldName {
-        let (class, name) = (classes.name(self.declared_in), classes.text(self.name).into_owned());
-        FieldName { class, name, is_static: false }
+        let (class, name) = (
+            classes.name(self.declared_in),
+            classes.text(self.name).into_owned(),
+        );
+        FieldName {
+            class,
+            name,
+            is_static: false,
+        }
     }
 }
 
@@ -51,7 +58,12 @@ pub fn fields_of(classes: &Classes, class: u64) -> Vec<DumpedField> {
     let (mut fields, mut offset) = (Vec::new(), 0);
     for declarer in classes.ancestry(class).unwrap_or_default() {
         for &(name, kind) in &declarer.fields {
-            fields.push(DumpedField { declared_in: declarer.address, name, kind, offset });
+            fields.push(DumpedField {
+                declared_in: declarer.address,
+                name,
+                kind,
+                offset,
+            });
             offset += kind.bytes(classes.id_bytes) as u32;
         }
     }
@@ -62,11 +74,16 @@ pub fn class_of(classes: &Classes, key: ClassKey) -> Class {
     match key {
         ClassKey::Instances(class) => {
             let ancestry = classes.ancestry(class).unwrap_or_default();
-            let ancestors = ancestry.iter().skip(1).map(|ancestor| classes.name(ancestor.address));
+            let ancestors = ancestry
+                .iter()
+                .skip(1)
+                .map(|ancestor| classes.name(ancestor.address));
             Class::new(classes.name(class), ancestors.collect())
         }
         ClassKey::ObjectArrays(class) => Class::new(classes.name(class), Vec::new()),
-        ClassKey::PrimitiveArrays(element) => Class::new(layout::type_name(element.descriptor()) + "[]", Vec::new()),
+        ClassKey::PrimitiveArrays(element) => {
+            Class::new(layout::type_name(element.descriptor()) + "[]", Vec::new())
+        }
     }
 }
 
@@ -78,7 +95,13 @@ pub struct Layouts {
 
 impl Layouts {
     #[cold]
-    pub fn add(&mut self, classes: &Classes, key: ClassKey, mirror: Option<u64>, instance_bytes: u32) -> ClassIndex {
+    pub fn add(
+        &mut self,
+        classes: &Classes,
+        key: ClassKey,
+        mirror: Option<u64>,
+        instance_bytes: u32,
+    ) -> ClassIndex {
         let class = class_of(classes, key);
         let mut fields = match key {
             ClassKey::Instances(address) => fields_of(classes, address),
@@ -87,7 +110,8 @@ impl Layouts {
         fields.retain(|field| field.kind == Type::OBJECT);
         let offset_of = |name: &str| {
             let is_it = |field: &&DumpedField| {
-                classes.symbol(field.name) == name.as_bytes() && classes.internal_name(field.declared_in) == REFERENCE
+                classes.symbol(field.name) == name.as_bytes()
+                    && classes.internal_name(field.declared_in) == REFERENCE
             };
             Some(fields.iter().find(is_it)?.offset)
         };
@@ -99,12 +123,27 @@ impl Layouts {
                 discovered: offset_of("discovered"),
             })
         });
-        let special = [referring.map(|it| it.referent), referring.and_then(|it| it.discovered)];
-        let references = fields.iter().map(|field| field.offset).filter(|&it| !special.contains(&Some(it))).collect();
+        let special = [
+            referring.map(|it| it.referent),
+            referring.and_then(|it| it.discovered),
+        ];
+        let references = fields
+            .iter()
+            .map(|field| field.offset)
+            .filter(|&it| !special.contains(&Some(it)))
+            .collect();
 
         let index = self.all.len() as ClassIndex;
         let is_loader = class.is_a("java.lang.ClassLoader");
-        self.all.push(Layout { key, class, references, referring, mirror, is_loader, instance_bytes });
+        self.all.push(Layout {
+            key,
+            class,
+            references,
+            referring,
+            mirror,
+            is_loader,
+            instance_bytes,
+        });
         self.indexes.insert(key, index);
         index
     }

@@ -22,7 +22,11 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(file: File) -> Pages {
-        Pages { file, slots: vec![(u64::MAX, Vec::new()); SLOTS], large: Vec::new() }
+        Pages {
+            file,
+            slots: vec![(u64::MAX, Vec::new()); SLOTS],
+            large: Vec::new(),
+        }
     }
 
     /// At least [`OVERLAP`] bytes from this place on, unless the file ends before that.
@@ -31,10 +35,17 @@ impl Pages {
         let number = place / PAGE_BYTES;
         let (held, bytes) = &mut self.slots[number as usize % SLOTS];
         if *held != number {
-            read(&self.file, number * PAGE_BYTES, PAGE_BYTES as usize + OVERLAP, bytes);
+            read(
+                &self.file,
+                number * PAGE_BYTES,
+                PAGE_BYTES as usize + OVERLAP,
+                bytes,
+            );
             *held = number;
         }
-        bytes.get((place % PAGE_BYTES) as usize..).unwrap_or_default()
+        bytes
+            .get((place % PAGE_BYTES) as usize..)
+            .unwrap_or_default()
     }
 
     /// `None` if the file ends before them.

@@ -18,10 +18,15 @@ impl DumpGraph {
         mut visit: impl FnMut(Edge, Id, Strength),
     ) -> bool {
         let mut values = Vec::new();
-        let has_more = self.slots(object, slice, &mut |edge, target, strength| match is_inside_another(target) {
-            true => values.push((edge, target, strength)),
-            false => visit(edge, target, strength),
-        });
+        let has_more =
+            self.slots(
+                object,
+                slice,
+                &mut |edge, target, strength| match is_inside_another(target) {
+                    true => values.push((edge, target, strength)),
+                    false => visit(edge, target, strength),
+                },
+            );
         for (edge, value, strength) in values {
             self.references_inside(edge, value, strength, &mut visit);
         }
@@ -40,17 +45,26 @@ impl DumpGraph {
         }
         if layout.class.role == Role::Frames {
             let held = self.roots.in_chunks.get(&object.id).into_iter().flatten();
-            (0..).zip(held).for_each(|(slot, &target)| hold(Edge::Frame(slot), target));
+            (0..)
+                .zip(held)
+                .for_each(|(slot, &target)| hold(Edge::Frame(slot), target));
         } else if layout.is_loader {
             let held = self.roots.loaded.get(&object.id).into_iter().flatten();
-            (0..).zip(held).for_each(|(slot, &target)| hold(Edge::Loaded(slot), target));
+            (0..)
+                .zip(held)
+                .for_each(|(slot, &target)| hold(Edge::Loaded(slot), target));
         }
         has_more
     }
 
     /// Those in its own record. Tells whether another slice follows.
     #[inline(always)]
-    fn slots(&mut self, object: Object, slice: u32, visit: &mut impl FnMut(Edge, Id, Strength)) -> bool {
+    fn slots(
+        &mut self,
+        object: Object,
+        slice: u32,
+        visit: &mut impl FnMut(Edge, Id, Strength),
+    ) -> bool {
         let Some(record) = self.heap.record(object.id) else {
             self.class_references(object.id, visit);
             return false;
@@ -60,7 +74,8 @@ impl DumpGraph {
             Shape::Instance { .. } => {
                 let (layout, rules) = (&self.layouts.all[object.class as usize], self.rules);
                 let fields = self.heap.fields(record);
-                self.has_unreadable |= !fields.is_some_and(|fields| edges::of_instance(layout, fields, rules, visit));
+                self.has_unreadable |=
+                    !fields.is_some_and(|fields| edges::of_instance(layout, fields, rules, visit));
                 false
             }
             Shape::ObjectArray { length, .. } => {
@@ -68,7 +83,9 @@ impl DumpGraph {
                 match self.heap.elements(record, first, SLICE_ELEMENTS) {
                     Some((_, elements)) if self.roots.global.contains(&object.id) => {
                         let mut held = Vec::new();
-                        edges::of_elements(elements, first, &mut |edge, target, _| held.push((edge, target)));
+                        edges::of_elements(elements, first, &mut |edge, target, _| {
+                            held.push((edge, target))
+                        });
                         self.visit_those_dumped(held, visit);
                     }
                     Some((_, elements)) => edges::of_elements(elements, first, visit),
@@ -90,7 +107,11 @@ impl DumpGraph {
 
     /// For the holders of archived objects, which a dump leaves out while their class is not in use.
     #[cold]
-    fn visit_those_dumped(&mut self, held: Vec<(Edge, Id)>, visit: &mut dyn FnMut(Edge, Id, Strength)) {
+    fn visit_those_dumped(
+        &mut self,
+        held: Vec<(Edge, Id)>,
+        visit: &mut dyn FnMut(Edge, Id, Strength),
+    ) {
         for (edge, target) in held {
             if self.contents.scan.classes.dumped.contains_key(&target) || self.heap.has(target) {
                 visit(edge, target, Strength::Strong);
@@ -111,10 +132,14 @@ impl DumpGraph {
         for _ in 0..MOST_NESTED_VALUES {
             let Some(id) = values.pop() else { return };
             let Some(value) = self.object(id) else { break };
-            self.slots(value, 0, &mut |_, target, _| match is_inside_another(target) {
-                true => values.push(target),
-                false => visit(edge, target, strength),
-            });
+            self.slots(
+                value,
+                0,
+                &mut |_, target, _| match is_inside_another(target) {
+                    true => values.push(target),
+                    false => visit(edge, target, strength),
+                },
+            );
         }
         self.has_unreadable = true;
     }

@@ -56,13 +56,21 @@ impl Roots {
         for class in &lasting {
             for (position, &(name, _, object)) in (0..).zip(&class.statics) {
                 if object != 0 && !classes.is_of_the_vm(name) {
-                    roots.all.push((object, Strength::Strong, Kind::Static(class.address, position)));
+                    roots.all.push((
+                        object,
+                        Strength::Strong,
+                        Kind::Static(class.address, position),
+                    ));
                 }
             }
         }
 
         let chunks = roots.add_threads(classes, &scan.stacks, &dumped, heap);
-        roots.all.extend(lasting.iter().map(|class| (class.address, Strength::Strong, Kind::Class)));
+        roots.all.extend(
+            lasting
+                .iter()
+                .map(|class| (class.address, Strength::Strong, Kind::Class)),
+        );
         for Root { object, site } in dumped {
             let kind = match site {
                 RootSite::Frame { thread, depth } => match chunks.get(&thread) {
@@ -82,33 +90,55 @@ impl Roots {
             };
             roots.all.push((object, Strength::Passing, kind));
         }
-        roots.all.extend(scan.tally.held_by_classes.iter().map(|&object| (object, Strength::Unsure, Kind::Vm)));
+        roots.all.extend(
+            scan.tally
+                .held_by_classes
+                .iter()
+                .map(|&object| (object, Strength::Unsure, Kind::Vm)),
+        );
 
         // A dump leaves out some archived objects that it lists as roots.
-        roots.all.retain(|(object, ..)| classes.dumped.contains_key(object) || heap.has(*object));
-        roots.lacks_frames =
-            chunks.is_empty() && scan.tally.stack_words.sum > 0 && !roots.has_virtual_thread(classes, heap);
+        roots
+            .all
+            .retain(|(object, ..)| classes.dumped.contains_key(object) || heap.has(*object));
+        roots.lacks_frames = chunks.is_empty()
+            && scan.tally.stack_words.sum > 0
+            && !roots.has_virtual_thread(classes, heap);
         roots
     }
 
     /// Gives the classes that are never unloaded. Of two equally short paths the first is shown, so the application's
     /// come first.
     fn sort_classes<'c>(&mut self, classes: &'c Classes, heap: &mut Heap) -> Vec<&'c ClassDump> {
-        let mut all: Vec<(String, &ClassDump)> =
-            classes.dumped.values().map(|it| (classes.name(it.address), it)).collect();
-        all.sort_by_cached_key(|(name, class)| (class_name::is_of_jdk(name), name.clone(), class.address));
+        let mut all: Vec<(String, &ClassDump)> = classes
+            .dumped
+            .values()
+            .map(|it| (classes.name(it.address), it))
+            .collect();
+        all.sort_by_cached_key(|(name, class)| {
+            (class_name::is_of_jdk(name), name.clone(), class.address)
+        });
         let mut lasting = Vec::new();
         for (name, class) in all {
-            let loader = heap.class_of(class.loader).map(|loader| classes.name(loader));
-            let is_built_in = class.loader == 0 || loader.is_some_and(|name| class_name::is_built_in_loader(&name));
+            let loader = heap
+                .class_of(class.loader)
+                .map(|loader| classes.name(loader));
+            let is_built_in = class.loader == 0
+                || loader.is_some_and(|name| class_name::is_built_in_loader(&name));
             // A hidden class lives by its own `Class` object, unless it was tied to its loader, as a lambda's is.
             let may_stand_alone = name.contains("/0x") && !name.contains("$$Lambda");
             self.may_lack_class_data |= may_stand_alone && !class_name::is_of_jdk(&name);
             match (may_stand_alone, is_built_in) {
-                (true, true) => self.all.push((class.address, Strength::Unsure, Kind::Class)),
+                (true, true) => self
+                    .all
+                    .push((class.address, Strength::Unsure, Kind::Class)),
                 (true, false) => {}
                 (false, true) => lasting.push(class),
-                (false, false) => self.loaded.entry(class.loader).or_default().push(class.address),
+                (false, false) => self
+                    .loaded
+                    .entry(class.loader)
+                    .or_default()
+                    .push(class.address),
             }
         }
         self.lasting = lasting.iter().map(|class| class.address).collect();
@@ -125,7 +155,9 @@ impl Roots {
     ) -> HashMap<u32, Id> {
         let mut chunks = HashMap::default();
         for &Root { object, site } in dumped {
-            let RootSite::Thread { serial } = site else { continue };
+            let RootSite::Thread { serial } = site else {
+                continue;
+            };
             if self.threads.insert(serial, object).is_some() {
                 continue;
             }
@@ -133,40 +165,69 @@ impl Roots {
             let running = running.filter(|(_, class)| *class != 0 && !self.lasting.contains(class));
             if let Some(chunk) = chunk_if_parked(classes, object, heap) {
                 chunks.insert(serial, chunk);
-                self.in_chunks.entry(chunk).or_default().extend(running.map(|(_, class)| class));
+                self.in_chunks
+                    .entry(chunk)
+                    .or_default()
+                    .extend(running.map(|(_, class)| class));
                 // It is no root, unless the JVM keeps it for a monitor that it waits for.
-                self.all.push((object, Strength::Unsure, Kind::Thread(serial)));
+                self.all
+                    .push((object, Strength::Unsure, Kind::Thread(serial)));
             } else {
-                let in_frame = |depth| Kind::Stack { thread: serial, depth: Some(depth) };
-                self.all.extend(running.map(|(depth, class)| (class, Strength::Passing, in_frame(depth))));
-                self.all.push((object, Strength::Strong, Kind::Thread(serial)));
+                let in_frame = |depth| Kind::Stack {
+                    thread: serial,
+                    depth: Some(depth),
+                };
+                self.all.extend(
+                    running.map(|(depth, class)| (class, Strength::Passing, in_frame(depth))),
+                );
+                self.all
+                    .push((object, Strength::Strong, Kind::Thread(serial)));
             }
         }
         chunks
     }
 
     fn has_virtual_thread(&self, classes: &Classes, heap: &mut Heap) -> bool {
-        let mut of_threads = self.threads.values().filter_map(|&thread| heap.class_of(thread));
+        let mut of_threads = self
+            .threads
+            .values()
+            .filter_map(|&thread| heap.class_of(thread));
         of_threads.any(|class| classes.internal_name(class) == VIRTUAL_THREAD.as_bytes())
     }
 
     /// Those that are not parked virtual threads.
     pub fn running_threads(&self) -> u64 {
-        self.all.iter().filter(|root| matches!(root, (_, Strength::Strong, Kind::Thread(_)))).count() as u64
+        self.all
+            .iter()
+            .filter(|root| matches!(root, (_, Strength::Strong, Kind::Thread(_))))
+            .count() as u64
     }
 
     pub fn bytes(&self) -> u64 {
-        let held = |held: &Held| held.values().map(|objects| 64 + 8 * objects.capacity()).sum::<usize>();
+        let held = |held: &Held| {
+            held.values()
+                .map(|objects| 64 + 8 * objects.capacity())
+                .sum::<usize>()
+        };
         let all = self.all.capacity() * size_of::<(Id, Strength, Kind)>();
-        (all + 20 * (self.threads.capacity() + self.global.capacity()) + held(&self.loaded) + held(&self.in_chunks))
-            as u64
+        (all + 20 * (self.threads.capacity() + self.global.capacity())
+            + held(&self.loaded)
+            + held(&self.in_chunks)) as u64
     }
 }
 
 fn chunk_if_parked(classes: &Classes, thread: Id, heap: &mut Heap) -> Option<Id> {
-    if heap.follow(classes, thread, VIRTUAL_THREAD, "carrierThread").is_some() {
+    if heap
+        .follow(classes, thread, VIRTUAL_THREAD, "carrierThread")
+        .is_some()
+    {
         return None;
     }
     let continuation = heap.follow(classes, thread, VIRTUAL_THREAD, "cont")?;
-    heap.follow(classes, continuation, "jdk/internal/vm/Continuation", "tail")
+    heap.follow(
+        classes,
+        continuation,
+        "jdk/internal/vm/Continuation",
+        "tail",
+    )
 }

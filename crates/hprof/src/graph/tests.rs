@@ -18,7 +18,8 @@ fn graph(bytes: &[u8], budget: u64) -> Result<DumpGraph, String> {
 
 /// Each holder's count, its strength, and the fields and frames on its path.
 fn holders_of_items(graph: &mut DumpGraph) -> (Vec<String>, Vec<Gap>) {
-    let found = idhash_graph::holders::search(graph, &|class| class.name == "Item", 20, PLENTY).unwrap();
+    let found =
+        idhash_graph::holders::search(graph, &|class| class.name == "Item", 20, PLENTY).unwrap();
     let word = |step: &Step| match step {
         Step::Root(RootKind::Static(field)) | Step::Field(field) => Some(field.name.clone()),
         Step::Root(RootKind::Stack { frame, .. }) => frame.clone(),
@@ -27,9 +28,18 @@ fn holders_of_items(graph: &mut DumpGraph) -> (Vec<String>, Vec<Gap>) {
     };
     let mut lines = Vec::new();
     for holder in found.listed {
-        let words: Vec<String> = holder.thread_names.into_iter().chain(holder.steps.iter().filter_map(word)).collect();
+        let words: Vec<String> = holder
+            .thread_names
+            .into_iter()
+            .chain(holder.steps.iter().filter_map(word))
+            .collect();
         let is_weak = holder.strength == Strength::Weak;
-        lines.push(format!("{}{} {}", holder.amount.count, if is_weak { " weak" } else { "" }, words.join(" ")));
+        lines.push(format!(
+            "{}{} {}",
+            holder.amount.count,
+            if is_weak { " weak" } else { "" },
+            words.join(" ")
+        ));
     }
     lines.sort();
     (lines, found.gaps)
@@ -57,8 +67,12 @@ fn each_kind_of_holder_is_found_in_a_plain_dump_and_a_gzipped_one() {
 #[test]
 fn a_dump_that_is_cut_anywhere_proves_nothing() {
     let whole = holders(3);
-    let graphs = (0..whole.len()).step_by(11).filter_map(|length| graph(&whole[..length], PLENTY).ok());
-    let gaps: Vec<Vec<Gap>> = graphs.map(|mut graph| holders_of_items(&mut graph).1).collect();
+    let graphs = (0..whole.len())
+        .step_by(11)
+        .filter_map(|length| graph(&whole[..length], PLENTY).ok());
+    let gaps: Vec<Vec<Gap>> = graphs
+        .map(|mut graph| holders_of_items(&mut graph).1)
+        .collect();
     assert!(gaps.len() > 50 && gaps.iter().all(|gaps| gaps.contains(&Gap::Truncated)));
 }
 
@@ -66,8 +80,19 @@ fn a_dump_that_is_cut_anywhere_proves_nothing() {
 fn an_index_or_a_search_that_outgrows_its_memory_is_refused() {
     let bytes = holders(100_000);
     let refusal = graph(&bytes, 500_000).err().unwrap();
-    assert!(refusal.contains("needs more than") && refusal.contains("memory"), "{refusal}");
+    assert!(
+        refusal.contains("needs more than") && refusal.contains("memory"),
+        "{refusal}"
+    );
     let mut indexed = graph(&bytes, 1_500_000).unwrap();
-    assert!(answers::find_instances(&mut indexed, "Item", Some(1)).unwrap_err().contains("to follow its references"));
-    assert!(answers::reachable_census(&mut indexed).unwrap_err().contains("to follow its references"));
+    assert!(
+        answers::find_instances(&mut indexed, "Item", Some(1))
+            .unwrap_err()
+            .contains("to follow its references")
+    );
+    assert!(
+        answers::reachable_census(&mut indexed)
+            .unwrap_err()
+            .contains("to follow its references")
+    );
 }

@@ -13,7 +13,9 @@ use super::{Deadline, Refusal, listener};
 use crate::os::poll;
 use crate::os::process::Process;
 use crate::os::socket::{self, Receiver};
-use idhash_protocol::wire::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Reply, Request, SOCKET_PREFIX, VERSION};
+use idhash_protocol::wire::{
+    self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Reply, Request, SOCKET_PREFIX, VERSION,
+};
 
 /// How often a caller gets to look at its clock and for Ctrl-C.
 const TICK: Duration = Duration::from_millis(50);
@@ -26,14 +28,17 @@ pub struct Connection {
 }
 
 pub fn has_agent(process: Process) -> bool {
-    process.abstract_sockets(SOCKET_PREFIX).is_ok_and(|sockets| !sockets.is_empty())
+    process
+        .abstract_sockets(SOCKET_PREFIX)
+        .is_ok_and(|sockets| !sockets.is_empty())
 }
 
 impl Connection {
     /// Asks the JVM's agent, which is loaded first if there is none. No wait, now or later, passes `timeout`.
     pub fn ask(pid: u32, request: Request, timeout: Duration) -> Result<Connection, Refusal> {
         let connection = Connection::reach(Process { pid }, Deadline::after(timeout))?;
-        wire::send(&connection.replies.get_ref().stream, &request).map_err(|error| connection.lost(&error))?;
+        wire::send(&connection.replies.get_ref().stream, &request)
+            .map_err(|error| connection.lost(&error))?;
         Ok(connection)
     }
 
@@ -46,10 +51,17 @@ impl Connection {
         if let Some(connection) = Connection::open(&jvm, deadline)? {
             return Ok(connection);
         } else if deadline.has_passed() {
-            return Err(format!("JVM {pid} was not reached in {}; --timeout allows more time", deadline.spent()));
+            return Err(format!(
+                "JVM {pid} was not reached in {}; --timeout allows more time",
+                deadline.spent()
+            ));
         }
         listener::load_agent(&jvm, deadline)?;
-        let open = || Sighting::of_target(process).and_then(|jvm| Connection::open(&jvm, deadline)).transpose();
+        let open = || {
+            Sighting::of_target(process)
+                .and_then(|jvm| Connection::open(&jvm, deadline))
+                .transpose()
+        };
         poll(deadline.for_a_quick_step(), open).unwrap_or_else(|| {
             Err(format!("JVM {pid} loaded the agent, which opened no socket; the JVM's standard error says why"))
         })
@@ -58,14 +70,40 @@ impl Connection {
     fn open(jvm: &Sighting, deadline: Deadline) -> Result<Option<Connection>, Refusal> {
         let pid = jvm.process.pid;
         let failed = |error| format!("cannot connect to the agent in JVM {pid}: {error}");
-        let Some(name) = jvm.process.abstract_sockets(SOCKET_PREFIX).map_err(failed)?.pop() else { return Ok(None) };
-        let address = SocketAddrUnix::new_abstract_name(name.as_bytes()).map_err(|error| failed(error.into()))?;
-        let stream = socket::connect(jvm.process, jvm.status.credentials, &address, deadline.left()).map_err(failed)?;
-        let replies = BufReader::new(Receiver { stream, descriptor: None });
-        let mut connection = Connection { pid, replies, timeout: deadline.timeout };
+        let Some(name) = jvm
+            .process
+            .abstract_sockets(SOCKET_PREFIX)
+            .map_err(failed)?
+            .pop()
+        else {
+            return Ok(None);
+        };
+        let address = SocketAddrUnix::new_abstract_name(name.as_bytes())
+            .map_err(|error| failed(error.into()))?;
+        let stream = socket::connect(
+            jvm.process,
+            jvm.status.credentials,
+            &address,
+            deadline.left(),
+        )
+        .map_err(failed)?;
+        let replies = BufReader::new(Receiver {
+            stream,
+            descriptor: None,
+        });
+        let mut connection = Connection {
+            pid,
+            replies,
+            timeout: deadline.timeout,
+        };
         match connection.receive(MAX_REQUEST_BYTES)? {
             Reply::Hello { version } if version == VERSION => {
-                connection.replies.get_ref().stream.set_read_timeout(Some(deadline.timeout)).map_err(failed)?;
+                connection
+                    .replies
+                    .get_ref()
+                    .stream
+                    .set_read_timeout(Some(deadline.timeout))
+                    .map_err(failed)?;
                 Ok(Some(connection))
             }
             Reply::Hello { version } => Err(format!(
@@ -84,7 +122,9 @@ impl Connection {
 
     /// The next reply, or `None` after a moment of silence.
     pub fn listen(&mut self) -> Result<Option<Reply>, Refusal> {
-        if self.replies.buffer().is_empty() && !socket::readable(&self.replies.get_ref().stream, TICK) {
+        if self.replies.buffer().is_empty()
+            && !socket::readable(&self.replies.get_ref().stream, TICK)
+        {
             return Ok(None);
         }
         self.receive(MAX_REPLY_BYTES).map(Some)
@@ -109,7 +149,10 @@ impl Connection {
 
     /// Waits for the memory that was asked for, and gives it with the pause that it took.
     pub fn borrow(&mut self) -> Result<(File, Duration), Refusal> {
-        match (self.hear(|| false)?, self.replies.get_mut().descriptor.take()) {
+        match (
+            self.hear(|| false)?,
+            self.replies.get_mut().descriptor.take(),
+        ) {
             (Reply::Lent { pause }, Some(memory)) => Ok((memory.into(), pause)),
             _ => Err(self.unexpected()),
         }
@@ -134,17 +177,26 @@ impl Connection {
                 format!("the agent in JVM {pid} did not answer in time; --timeout allows more")
             }
             ErrorKind::InvalidData => {
-                format!("the reply of the agent in JVM {pid} cannot be read: {error}; use the idhash that it came with")
+                format!(
+                    "the reply of the agent in JVM {pid} cannot be read: {error}; use the idhash that it came with"
+                )
             }
-            _ if poll(Duration::from_secs(1), ended).is_some() => format!("JVM {pid} ended before it answered"),
-            _ => format!("the agent in JVM {pid} hung up before it answered ({error}); the JVM may be exiting"),
+            _ if poll(Duration::from_secs(1), ended).is_some() => {
+                format!("JVM {pid} ended before it answered")
+            }
+            _ => format!(
+                "the agent in JVM {pid} hung up before it answered ({error}); the JVM may be exiting"
+            ),
         }
     }
 }
 
 fn await_start(process: Process, deadline: Deadline) -> Result<Sighting, Refusal> {
-    let ready =
-        || Sighting::of_target(process).map(|jvm| (jvm.has_started() || has_agent(process)).then_some(jvm)).transpose();
+    let ready = || {
+        Sighting::of_target(process)
+            .map(|jvm| (jvm.has_started() || has_agent(process)).then_some(jvm))
+            .transpose()
+    };
     poll(deadline.for_a_quick_step(), ready).unwrap_or_else(|| {
         Err(format!(
             "process {} shows no sign of a JVM that has finished starting, after {}, so it was not signalled; \
@@ -159,6 +211,8 @@ fn await_start(process: Process, deadline: Deadline) -> Result<Sighting, Refusal
 /// lock, which is why the wait ends whether or not we get it.
 fn take_turn(process: Process, deadline: Deadline) -> Option<File> {
     let folder = File::open(process.path("")).ok()?;
-    poll(deadline.for_a_quick_step(), || rustix::fs::flock(&folder, FlockOperation::NonBlockingLockExclusive).ok())?;
+    poll(deadline.for_a_quick_step(), || {
+        rustix::fs::flock(&folder, FlockOperation::NonBlockingLockExclusive).ok()
+    })?;
     Some(folder)
 }

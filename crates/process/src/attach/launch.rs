@@ -37,13 +37,21 @@ impl Launcher {
         let agent = unpack()?;
         // Beside the agent, unless that was unpacked earlier and its folder has become read-only or full since.
         let private = |base: &Path| {
-            tempfile::Builder::new().prefix("run-").permissions(Permissions::from_mode(0o700)).tempdir_in(base)
+            tempfile::Builder::new()
+                .prefix("run-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(base)
         };
         let folder = private(agent.parent().unwrap_or(&agent))
             .or_else(|error| {
-                ["/var/tmp", "/dev/shm"].iter().find_map(|base| private(Path::new(base)).ok()).ok_or(error)
+                ["/var/tmp", "/dev/shm"]
+                    .iter()
+                    .find_map(|base| private(Path::new(base)).ok())
+                    .ok_or(error)
             })
-            .map_err(|error| format!("there is no folder for the reports: {error}; set TMPDIR to one"))?;
+            .map_err(|error| {
+                format!("there is no folder for the reports: {error}; set TMPDIR to one")
+            })?;
         Ok(Launcher { agent, folder })
     }
 
@@ -68,7 +76,11 @@ impl Launcher {
 
     /// Ends those of these JVMs that it has started, and waits until they have written their reports.
     pub fn stop(&self, jvms: &[Process]) {
-        end(jvms.iter().copied().filter(|&jvm| was_started_in(self.folder(), jvm)).collect());
+        end(jvms
+            .iter()
+            .copied()
+            .filter(|&jvm| was_started_in(self.folder(), jvm))
+            .collect());
     }
 
     /// Ends the JVMs of a launcher whose own process was killed. Without its folder, no more of them can start.
@@ -87,7 +99,15 @@ impl Launcher {
             _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
             _ => format!("%{byte:02X}"),
         };
-        format!("{name}={}", value.into().as_bytes().iter().map(escape).collect::<String>())
+        format!(
+            "{name}={}",
+            value
+                .into()
+                .as_bytes()
+                .iter()
+                .map(escape)
+                .collect::<String>()
+        )
     }
 
     /// `words` is the program and its arguments, `options` are the agent's, and `flags` the JVM's. Where
@@ -97,10 +117,16 @@ impl Launcher {
         command.args(&words[1..]);
         let undoing = match Archiving::of(words) {
             Some(Archiving::Only(_)) => return command,
-            found => found.map(|archiving| archiving.undoing_flags()).unwrap_or_default(),
+            found => found
+                .map(|archiving| archiving.undoing_flags())
+                .unwrap_or_default(),
         };
         let file = Launcher::option("file", self.folder()) + "/%p.json";
-        let mut agent = format!("-agentpath:{}={}", self.agent.display(), [&[file], options].concat().join(","));
+        let mut agent = format!(
+            "-agentpath:{}={}",
+            self.agent.display(),
+            [&[file], options].concat().join(",")
+        );
         if agent.contains(|character: char| character.is_whitespace() || character == '\'') {
             agent = format!("\"{agent}\"");
         }
@@ -110,12 +136,21 @@ impl Launcher {
         early.extend((!undoing.is_empty()).then_some("-XX:+IgnoreUnrecognizedVMOptions"));
         let with_agent = around_users("JAVA_TOOL_OPTIONS", &[&early[..], &[&agent]].concat(), &[]);
         let fits = with_agent.len() <= JDK_8_VARIABLE_BYTES;
-        command
-            .env("JAVA_TOOL_OPTIONS", if fits { with_agent } else { around_users("JAVA_TOOL_OPTIONS", &early, &[]) });
+        command.env(
+            "JAVA_TOOL_OPTIONS",
+            if fits {
+                with_agent
+            } else {
+                around_users("JAVA_TOOL_OPTIONS", &early, &[])
+            },
+        );
         // A JVM reads this variable after its command line.
         let late = Vec::from_iter((!fits).then_some(agent.as_str()));
         if !late.is_empty() || !undoing.is_empty() {
-            command.env("_JAVA_OPTIONS", around_users("_JAVA_OPTIONS", &late, &undoing));
+            command.env(
+                "_JAVA_OPTIONS",
+                around_users("_JAVA_OPTIONS", &late, &undoing),
+            );
         }
         command
     }
@@ -125,8 +160,13 @@ impl Launcher {
         let in_home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java"));
         let named = [&words[0].to_string_lossy(), "java"].map(find_program);
         let is_musl = |program: &PathBuf| {
-            let start = start_of(program).filter(|bytes| bytes.starts_with(b"\x7fELF")).unwrap_or_default();
-            start.windows(9).take(4096).any(|bytes| bytes == b"/ld-musl-")
+            let start = start_of(program)
+                .filter(|bytes| bytes.starts_with(b"\x7fELF"))
+                .unwrap_or_default();
+            start
+                .windows(9)
+                .take(4096)
+                .any(|bytes| bytes == b"/ld-musl-")
         };
         match named.into_iter().chain([in_home]).flatten().find(is_musl) {
             Some(java) => format!("{} {MUSL}; use a JDK and an image with glibc, such as Debian's", java.display()),
@@ -157,12 +197,20 @@ impl Launcher {
 fn was_started_in(folder: &Path, process: Process) -> bool {
     let ours = Launcher::option("file", folder);
     let options = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| process.variable(name));
-    process.is_alive() && options.iter().flatten().any(|options| options.contains(&ours))
+    process.is_alive()
+        && options
+            .iter()
+            .flatten()
+            .any(|options| options.contains(&ours))
 }
 
 fn running_in(folder: &Path) -> Vec<Process> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let jvms = files.filter_map(|file| Some(Process { pid: pid_of(&file.path())? }));
+    let jvms = files.filter_map(|file| {
+        Some(Process {
+            pid: pid_of(&file.path())?,
+        })
+    });
     jvms.filter(|&jvm| was_started_in(folder, jvm)).collect()
 }
 
@@ -177,11 +225,22 @@ fn end(mut jvms: Vec<Process>) {
 }
 
 fn pid_of(report: &Path) -> Option<u32> {
-    report.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()
+    report
+        .file_name()?
+        .to_str()?
+        .strip_suffix(".json")?
+        .parse()
+        .ok()
 }
 
 /// A variable of options, with ours before and after the user's own.
 fn around_users(variable: &str, before: &[&str], after: &[&str]) -> OsString {
     let ours = |options: &[&str]| Vec::from_iter(options.iter().map(OsString::from));
-    [ours(before), Vec::from_iter(env::var_os(variable)), ours(after)].concat().join(" ".as_ref())
+    [
+        ours(before),
+        Vec::from_iter(env::var_os(variable)),
+        ours(after),
+    ]
+    .concat()
+    .join(" ".as_ref())
 }

@@ -24,7 +24,8 @@ pub type Refusal = String;
 /// The longest wait for a step that a healthy JVM takes at once.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-const LOAD_AT_START: &str = "restart it with the agent loaded: java -agentpath:libidhash.so=quiet ...";
+const LOAD_AT_START: &str =
+    "restart it with the agent loaded: java -agentpath:libidhash.so=quiet ...";
 
 const MUSL: &str = "runs on the musl C library, as on Alpine Linux, and the agent needs glibc";
 
@@ -37,12 +38,17 @@ struct Deadline {
 
 impl Deadline {
     fn after(timeout: Duration) -> Deadline {
-        Deadline { start: Instant::now(), timeout }
+        Deadline {
+            start: Instant::now(),
+            timeout,
+        }
     }
 
     /// Never zero, which a socket would take for no limit.
     fn left(self) -> Duration {
-        self.timeout.saturating_sub(self.start.elapsed()).max(Duration::from_millis(1))
+        self.timeout
+            .saturating_sub(self.start.elapsed())
+            .max(Duration::from_millis(1))
     }
 
     fn for_a_quick_step(self) -> Duration {

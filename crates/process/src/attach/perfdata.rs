@@ -14,16 +14,22 @@ pub struct PerfData(Vec<u8>);
 impl PerfData {
     pub fn of(process: Process, inner_pid: u32, mapped: &[PathBuf]) -> Option<PerfData> {
         // A monitoring tool maps the files of other JVMs too.
-        let own =
-            |path: &&PathBuf| path.ends_with(inner_pid.to_string()) && path.to_string_lossy().contains("/hsperfdata_");
+        let own = |path: &&PathBuf| {
+            path.ends_with(inner_pid.to_string()) && path.to_string_lossy().contains("/hsperfdata_")
+        };
         let bytes = process.read(mapped.iter().find(own)?, MAX_BYTES).ok()?;
         bytes.starts_with(&MAGIC).then_some(PerfData(bytes))
     }
 
     /// From the JVM's own memory, where they are even if the file is turned off.
     pub fn in_memory(tables: &Tables) -> Option<PerfData> {
-        let (start, top) = (tables.pointer("PerfMemory::_start").ok()?, tables.pointer("PerfMemory::_top").ok()?);
-        let bytes = tables.memory.bytes(start, top.checked_sub(start)?.min(MAX_BYTES))?;
+        let (start, top) = (
+            tables.pointer("PerfMemory::_start").ok()?,
+            tables.pointer("PerfMemory::_top").ok()?,
+        );
+        let bytes = tables
+            .memory
+            .bytes(start, top.checked_sub(start)?.min(MAX_BYTES))?;
         bytes.starts_with(&MAGIC).then_some(PerfData(bytes))
     }
 
@@ -37,7 +43,9 @@ impl PerfData {
     }
 
     pub fn long(&self, name: &str) -> Option<u64> {
-        Some(u64::from_ne_bytes(*self.0.get(self.place_of(name)?..)?.first_chunk()?))
+        Some(u64::from_ne_bytes(
+            *self.0.get(self.place_of(name)?..)?.first_chunk()?,
+        ))
     }
 
     /// Where the value of a counter lies.

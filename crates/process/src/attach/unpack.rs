@@ -31,14 +31,23 @@ fn agent() -> &'static [u8] {
 
 /// The agent's path, for JVMs that this user starts.
 pub fn unpack() -> Result<PathBuf, Refusal> {
-    unpack_for(Process { pid: std::process::id() }, Credentials::own())
+    unpack_for(
+        Process {
+            pid: std::process::id(),
+        },
+        Credentials::own(),
+    )
 }
 
 /// The agent's path as `process` sees it, owned by its user.
 pub(super) fn unpack_for(process: Process, user: Credentials) -> Result<PathBuf, Refusal> {
     let mut hasher = DefaultHasher::new();
     hasher.write(agent());
-    let file = PathBuf::from(format!("idhash-{}/libidhash-{:016x}.so", user.uid, hasher.finish()));
+    let file = PathBuf::from(format!(
+        "idhash-{}/libidhash-{:016x}.so",
+        user.uid,
+        hasher.finish()
+    ));
     let mut obstacles = String::new();
     for base in bases(process) {
         let placed = process.folder(&base).and_then(|folder| {
@@ -72,7 +81,9 @@ fn bases(process: Process) -> Vec<PathBuf> {
     let mut bases = Vec::new();
     for base in candidates.into_iter().flatten() {
         // `-agentpath` ends the path at an equals sign, and JAVA_TOOL_OPTIONS cannot escape a quote.
-        if base.is_absolute() && base.to_str().is_some_and(|text| !text.contains(['=', '"'])) && !bases.contains(&base)
+        if base.is_absolute()
+            && base.to_str().is_some_and(|text| !text.contains(['=', '"']))
+            && !bases.contains(&base)
         {
             bases.push(base);
         }
@@ -87,14 +98,20 @@ fn check_ancestors(process: Process, base: &Path, user: Credentials) -> io::Resu
         let found = fs::metadata(process.folder(ancestor)?.path())?;
         let open_to_all = found.mode() & WRITABLE_BY_OTHERS != 0 && found.mode() & STICKY == 0;
         if open_to_all || ![0, root_owner, user.uid].contains(&found.uid()) {
-            return Err(io::Error::other(format!("other users can replace what is in {}", ancestor.display())));
+            return Err(io::Error::other(format!(
+                "other users can replace what is in {}",
+                ancestor.display()
+            )));
         }
     }
     Ok(())
 }
 
 fn place(base: &Path, file: &Path, user: Credentials) -> io::Result<()> {
-    if rustix::fs::statvfs(base)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+    if rustix::fs::statvfs(base)?
+        .f_flag
+        .contains(StatVfsMountFlags::NOEXEC)
+    {
         return Err(io::Error::other("it is mounted noexec"));
     }
     let path = base.join(file);
@@ -103,17 +120,24 @@ fn place(base: &Path, file: &Path, user: Credentials) -> io::Result<()> {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
         _ => {}
     }
-    let is_own = |found: &fs::Metadata| found.uid() == user.uid && found.mode() & WRITABLE_BY_OTHERS == 0;
+    let is_own =
+        |found: &fs::Metadata| found.uid() == user.uid && found.mode() & WRITABLE_BY_OTHERS == 0;
     if !is_own(&fs::symlink_metadata(folder)?) {
-        return Err(io::Error::other(format!("its idhash-{} is not this user's alone", user.uid)));
+        return Err(io::Error::other(format!(
+            "its idhash-{} is not this user's alone",
+            user.uid
+        )));
     }
-    if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file() && is_own(&found)) && fs::read(&path)? == agent() {
+    if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file() && is_own(&found))
+        && fs::read(&path)? == agent()
+    {
         return Ok(());
     }
     // A rename, since a running JVM may have the old file mapped.
     let mut copy = tempfile::NamedTempFile::new_in(folder)?;
     copy.as_file_mut().write_all(agent())?;
-    copy.as_file().set_permissions(Permissions::from_mode(0o555))?;
+    copy.as_file()
+        .set_permissions(Permissions::from_mode(0o555))?;
     copy.persist(&path)?;
     Ok(())
 }

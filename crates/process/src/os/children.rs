@@ -36,7 +36,9 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
 
 pub fn why_not_started(program: &OsStr, error: &io::Error) -> String {
     let remedy = match error.kind() {
-        io::ErrorKind::NotFound => "; give a program on the PATH, with each argument as a word of its own",
+        io::ErrorKind::NotFound => {
+            "; give a program on the PATH, with each argument as a word of its own"
+        }
         _ => "",
     };
     format!("cannot run {}: {error}{remedy}", program.display())
@@ -50,13 +52,21 @@ pub enum End {
 }
 
 /// Runs a command in a process group of its own, and leaves nothing of that group behind.
-pub fn run_contained(command: &mut Command, limit: Duration, interrupt: &Interrupt) -> io::Result<End> {
+pub fn run_contained(
+    command: &mut Command,
+    limit: Duration,
+    interrupt: &Interrupt,
+) -> io::Result<End> {
     // Orphans become our children, so that we can wait for them.
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let mut group = Group(command.process_group(0).spawn()?);
     let end = poll(limit, || match interrupt.take() {
         Some(signal) => Some(Ok(End::Interrupted(signal))),
-        None => group.0.try_wait().transpose().map(|status| status.map(End::Exited)),
+        None => group
+            .0
+            .try_wait()
+            .transpose()
+            .map(|status| status.map(End::Exited)),
     });
     end.unwrap_or(Ok(End::TimedOut))
 }

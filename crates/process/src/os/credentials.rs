@@ -16,7 +16,10 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn own() -> Credentials {
-        Credentials { uid: geteuid().as_raw(), gid: getegid().as_raw() }
+        Credentials {
+            uid: geteuid().as_raw(),
+            gid: getegid().as_raw(),
+        }
     }
 
     pub fn is_root(self) -> bool {
@@ -31,8 +34,16 @@ impl Credentials {
         // SAFETY: every buffer is valid for the length given. `found` is set only once `entry` is filled in, and its
         // name then lies in `strings`, which outlives the copy.
         unsafe {
-            libc::getpwuid_r(self.uid, entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
-            found.as_ref().map(|entry| CStr::from_ptr(entry.pw_name).to_string_lossy().into_owned())
+            libc::getpwuid_r(
+                self.uid,
+                entry.as_mut_ptr(),
+                strings.as_mut_ptr(),
+                strings.len(),
+                &mut found,
+            );
+            found
+                .as_ref()
+                .map(|entry| CStr::from_ptr(entry.pw_name).to_string_lossy().into_owned())
         }
     }
 
@@ -56,7 +67,12 @@ impl Credentials {
             }
             work()
         };
-        thread::scope(|scope| scope.spawn(act).join().unwrap_or_else(|panicked| panic::resume_unwind(panicked)))
+        thread::scope(|scope| {
+            scope
+                .spawn(act)
+                .join()
+                .unwrap_or_else(|panicked| panic::resume_unwind(panicked))
+        })
     }
 }
 
@@ -64,6 +80,7 @@ impl Credentials {
 impl fmt::Display for Credentials {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "uid {}", self.uid)?;
-        self.user_name().map_or(Ok(()), |name| write!(out, " ({name})"))
+        self.user_name()
+            .map_or(Ok(()), |name| write!(out, " ({name})"))
     }
 }

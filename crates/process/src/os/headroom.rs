@@ -9,7 +9,10 @@ use super::process::Process;
 
 /// The number after `name` in a cgroup's file of named numbers.
 fn entry(file: &Path, name: &str) -> Option<u64> {
-    fs::read_to_string(file).ok()?.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+    fs::read_to_string(file)
+        .ok()?
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
 }
 
 /// The memory that is free for idhash itself, or a cautious guess at it.
@@ -20,25 +23,53 @@ pub fn spare_bytes() -> u64 {
 /// Its cgroup may be mounted where we see it, or only where it does.
 pub fn free_bytes(process: Process) -> Option<u64> {
     let pid = process.pid.to_string();
-    let in_its_root = free_under(&process.path("root"), &process.status()?.inner_pid.to_string());
-    free_under(Path::new("/"), &pid).into_iter().chain(in_its_root).min()
+    let in_its_root = free_under(
+        &process.path("root"),
+        &process.status()?.inner_pid.to_string(),
+    );
+    free_under(Path::new("/"), &pid)
+        .into_iter()
+        .chain(in_its_root)
+        .min()
 }
 
 fn free_under(root: &Path, process: &str) -> Option<u64> {
-    let mut free = Meminfo::from_file(root.join("proc/meminfo")).ok()?.mem_available?;
-    for group in ProcessCGroups::from_file(root.join(format!("proc/{process}/cgroup"))).into_iter().flatten() {
+    let mut free = Meminfo::from_file(root.join("proc/meminfo"))
+        .ok()?
+        .mem_available?;
+    for group in ProcessCGroups::from_file(root.join(format!("proc/{process}/cgroup")))
+        .into_iter()
+        .flatten()
+    {
         let (mount, [limit, usage, reclaimable]) = if group.hierarchy == 0 {
-            ("sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"])
+            (
+                "sys/fs/cgroup",
+                ["memory.max", "memory.current", "inactive_file"],
+            )
         } else if group.controllers.iter().any(|name| name == "memory") {
-            ("sys/fs/cgroup/memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"])
+            (
+                "sys/fs/cgroup/memory",
+                [
+                    "memory.limit_in_bytes",
+                    "memory.usage_in_bytes",
+                    "total_inactive_file",
+                ],
+            )
         } else {
             continue;
         };
         // Any ancestor can have the limit. In a container, the mount is itself the group.
-        for folder in
-            Path::new(group.pathname.trim_start_matches('/')).ancestors().map(|group| root.join(mount).join(group))
+        for folder in Path::new(group.pathname.trim_start_matches('/'))
+            .ancestors()
+            .map(|group| root.join(mount).join(group))
         {
-            let number = |file| fs::read_to_string(folder.join(file)).ok()?.trim().parse::<u64>().ok();
+            let number = |file| {
+                fs::read_to_string(folder.join(file))
+                    .ok()?
+                    .trim()
+                    .parse::<u64>()
+                    .ok()
+            };
             if let Some((limit, usage)) = number(limit).zip(number(usage)) {
                 let reclaimable = entry(&folder.join("memory.stat"), reclaimable).unwrap_or(0);
                 free = free.min(limit.saturating_sub(usage.saturating_sub(reclaimable)));
@@ -58,7 +89,9 @@ mod tests {
         let host = real.replace("MemAvailable:", "MemAvailable: 4000 kB\nWasAvailable:");
         for (name, text) in [("proc/meminfo", host.as_str())].iter().chain(files) {
             let path = root.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+            fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| fs::write(path, text))
+                .unwrap();
         }
         free_under(root.path(), "self")
     }
@@ -71,7 +104,10 @@ mod tests {
             ("sys/fs/cgroup/a/b/memory.max", "max\n"),
             ("sys/fs/cgroup/a/memory.max", "1000\n"),
             ("sys/fs/cgroup/a/memory.current", "900\n"),
-            ("sys/fs/cgroup/a/memory.stat", "active_file 7\ninactive_file 50\n"),
+            (
+                "sys/fs/cgroup/a/memory.stat",
+                "active_file 7\ninactive_file 50\n",
+            ),
         ];
         assert_eq!(free_with(&unified), Some(150));
         let in_a_container = [

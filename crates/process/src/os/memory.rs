@@ -20,8 +20,14 @@ pub struct ProcessMemory {
 
 impl ProcessMemory {
     pub fn open(process: Process) -> io::Result<ProcessMemory> {
-        let pid = process.pid.try_into().map_err(|_| io::ErrorKind::NotFound)?;
-        Ok(ProcessMemory { pid: Some(pid), file: File::open(process.path("mem"))? })
+        let pid = process
+            .pid
+            .try_into()
+            .map_err(|_| io::ErrorKind::NotFound)?;
+        Ok(ProcessMemory {
+            pid: Some(pid),
+            file: File::open(process.path("mem"))?,
+        })
     }
 
     pub fn lent(file: File) -> ProcessMemory {
@@ -32,19 +38,40 @@ impl ProcessMemory {
     pub fn read(&self, addresses: &[u64], into: &mut [u8]) -> bool {
         let part = (into.len() / addresses.len().max(1)).max(1);
         let from_file = |addresses: &[u64], into: &mut [u8]| {
-            addresses.iter().zip(into.chunks_mut(part)).all(|(&at, part)| self.file.read_exact_at(part, at).is_ok())
+            addresses
+                .iter()
+                .zip(into.chunks_mut(part))
+                .all(|(&at, part)| self.file.read_exact_at(part, at).is_ok())
         };
-        let Some(pid) = self.pid else { return from_file(addresses, into) };
-        addresses.chunks(MAX_PLACES).zip(into.chunks_mut(part * MAX_PLACES)).all(|(addresses, into)| {
-            let place = |&address: &u64| libc::iovec { iov_base: address as *mut _, iov_len: part };
-            let remote: Vec<libc::iovec> = addresses.iter().map(place).collect();
-            let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-            // SAFETY: the kernel writes only to `into`, and checks the other process's addresses itself.
-            let copied = unsafe { libc::process_vm_readv(pid, &local, 1, remote.as_ptr(), remote.len() as _, 0) };
-            if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
-                return from_file(addresses, into);
-            }
-            copied == into.len() as isize
-        })
+        let Some(pid) = self.pid else {
+            return from_file(addresses, into);
+        };
+        addresses
+            .chunks(MAX_PLACES)
+            .zip(into.chunks_mut(part * MAX_PLACES))
+            .all(|(addresses, into)| {
+                let place = |&address: &u64| libc::iovec {
+                    iov_base: address as *mut _,
+                    iov_len: part,
+                };
+                let remote: Vec<libc::iovec> = addresses.iter().map(place).collect();
+                let local = libc::iovec {
+                    iov_base: into.as_mut_ptr().cast(),
+                    iov_len: into.len(),
+                };
+                // SAFETY: the kernel writes only to `into`, and checks the other process's addresses itself.
+                let copied = unsafe {
+                    libc::process_vm_readv(pid, &local, 1, remote.as_ptr(), remote.len() as _, 0)
+                };
+                if copied < 0
+                    && matches!(
+                        io::Error::last_os_error().raw_os_error(),
+                        Some(libc::EPERM | libc::ENOSYS)
+                    )
+                {
+                    return from_file(addresses, into);
+                }
+                copied == into.len() as isize
+            })
     }
 }

@@ -26,6 +26,8 @@ pub fn poll<T>(patience: Duration, mut ask: impl FnMut() -> Option<T>) -> Option
         if answer.is_some() || start.elapsed() >= patience {
             return answer;
         }
-        thread::sleep((start.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(50)));
+        thread::sleep(
+            (start.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(50)),
+        );
     }
 }

@@ -25,7 +25,10 @@ pub struct Pace {
 }
 
 fn time_of(clock: libc::clockid_t) -> Option<Duration> {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the kernel writes only to `time`.
     let is_read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
     is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
@@ -42,14 +45,21 @@ impl Pace {
             began: Instant::now(),
             processors: thread::available_parallelism().map_or(1, usize::from) as f64,
             theirs: (clock, time_of(clock)?),
-            ours: (libc::CLOCK_PROCESS_CPUTIME_ID, time_of(libc::CLOCK_PROCESS_CPUTIME_ID)?),
+            ours: (
+                libc::CLOCK_PROCESS_CPUTIME_ID,
+                time_of(libc::CLOCK_PROCESS_CPUTIME_ID)?,
+            ),
         })
     }
 
     /// Sleeps if idhash has taken more than the process leaves over.
     pub fn rest(&self) {
-        let since = |(clock, start): (_, Duration)| time_of(clock).unwrap_or(start).saturating_sub(start);
-        let (elapsed, taken) = (self.began.elapsed(), since(self.ours).saturating_sub(ALLOWANCE));
+        let since =
+            |(clock, start): (_, Duration)| time_of(clock).unwrap_or(start).saturating_sub(start);
+        let (elapsed, taken) = (
+            self.began.elapsed(),
+            since(self.ours).saturating_sub(ALLOWANCE),
+        );
         if taken.is_zero() {
             return;
         }
@@ -59,6 +69,11 @@ impl Pace {
         }
         // Two processors are often one core, and the collector needs all that it can get.
         let our_load = (self.processors / 2.0 - their_load).max(self.processors * LEAST_SHARE);
-        thread::sleep(taken.div_f64(our_load).saturating_sub(elapsed).min(LONGEST_REST));
+        thread::sleep(
+            taken
+                .div_f64(our_load)
+                .saturating_sub(elapsed)
+                .min(LONGEST_REST),
+        );
     }
 }

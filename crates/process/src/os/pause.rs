@@ -43,8 +43,15 @@ pub fn while_paused<T>(
     let hold = move || -> io::Result<(bool, Duration)> {
         let _wake_up = WakeUp::every(WAKE_UP)?;
         let began = Instant::now();
-        let until = began.checked_add(plan.limit).ok_or(ErrorKind::InvalidInput)?;
-        let mut threads = Stopped { process: plan.process, until, seen: HashSet::new(), all: Vec::new() };
+        let until = began
+            .checked_add(plan.limit)
+            .ok_or(ErrorKind::InvalidInput)?;
+        let mut threads = Stopped {
+            process: plan.process,
+            until,
+            seen: HashSet::new(),
+            all: Vec::new(),
+        };
         threads.add(plan.first)?;
         while !(plan.is_ready)() && began.elapsed() < plan.limit / 2 {
             thread::sleep(POLL);
@@ -53,18 +60,28 @@ pub fn while_paused<T>(
         while threads.add(&plan.process.threads())? > 0 {}
         let mut is_in_time = false;
         if (plan.is_ready)() {
-            let registers = threads.all.iter().filter_map(|(tid, thread)| Some((*tid, thread.registers().ok()?)));
+            let registers = threads
+                .all
+                .iter()
+                .filter_map(|(tid, thread)| Some((*tid, thread.registers().ok()?)));
             let _ = stopped.send((registers.collect(), until));
-            is_in_time = on_done.recv_timeout(until.saturating_duration_since(Instant::now())).is_ok();
+            is_in_time = on_done
+                .recv_timeout(until.saturating_duration_since(Instant::now()))
+                .is_ok();
         }
         drop(threads);
         Ok((is_in_time, began.elapsed()))
     };
     thread::scope(|scope| {
         let holder = thread::Builder::new().spawn_scoped(scope, hold)?;
-        let result = on_stopped.recv().ok().map(|(registers, until)| work(registers, until));
+        let result = on_stopped
+            .recv()
+            .ok()
+            .map(|(registers, until)| work(registers, until));
         let _ = done.send(());
-        let (is_in_time, pause) = holder.join().map_err(|_| io::Error::other("the pause failed"))??;
+        let (is_in_time, pause) = holder
+            .join()
+            .map_err(|_| io::Error::other("the pause failed"))??;
         let paused = match result {
             Some(result) if is_in_time => Paused::Done(result),
             Some(_) => Paused::TooShort,
@@ -87,8 +104,10 @@ impl Stopped {
         let (seen, first) = (self.seen.len(), self.all.len());
         for &tid in tids.iter().filter(|&&tid| self.seen.insert(tid)) {
             // An id that is not among its threads may be another process's by now.
-            let is_its_thread =
-                || self.process.path(&format!("task/{tid}")).exists() && Process { pid: tid }.is_alive();
+            let is_its_thread = || {
+                self.process.path(&format!("task/{tid}")).exists()
+                    && Process { pid: tid }.is_alive()
+            };
             if Instant::now() > self.until {
                 return Err(ErrorKind::TimedOut.into());
             } else if !self.process.path(&format!("task/{tid}")).exists() {

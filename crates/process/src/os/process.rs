@@ -57,15 +57,24 @@ impl Status {
 
     fn parse(text: &str) -> Option<Status> {
         let status = procfs_core::process::Status::from_buf_read(text.as_bytes()).ok()?;
-        let inner_pid = status.nstgid.and_then(|mut pids| pids.pop()).unwrap_or(status.tgid);
+        let inner_pid = status
+            .nstgid
+            .and_then(|mut pids| pids.pop())
+            .unwrap_or(status.tgid);
         Some(Status {
             ended: status.state.starts_with(['Z', 'X']),
             stopped: status.state.starts_with(['T', 't']),
             process_id: status.tgid.try_into().ok()?,
             inner_pid: inner_pid.try_into().ok()?,
-            credentials: Credentials { uid: status.euid, gid: status.egid },
+            credentials: Credentials {
+                uid: status.euid,
+                gid: status.egid,
+            },
             threads: status.threads.try_into().ok()?,
-            private_bytes: status.rssanon.or(status.vmrss).map(|kilobytes| kilobytes << 10),
+            private_bytes: status
+                .rssanon
+                .or(status.vmrss)
+                .map(|kilobytes| kilobytes << 10),
             caught: status.sigcgt,
             ignored: status.sigign,
             name: status.name,
@@ -76,7 +85,13 @@ impl Status {
 impl Process {
     pub fn all() -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Some(Process { pid: entry.file_name().to_str()?.parse().ok()? })).collect()
+        entries
+            .filter_map(|entry| {
+                Some(Process {
+                    pid: entry.file_name().to_str()?.parse().ok()?,
+                })
+            })
+            .collect()
     }
 
     pub fn path(self, entry: &str) -> PathBuf {
@@ -98,32 +113,50 @@ impl Process {
     }
 
     pub fn age(self) -> Option<Duration> {
-        let ticks = Stat::from_read(self.text("stat").ok()?.as_bytes()).ok()?.starttime;
+        let ticks = Stat::from_read(self.text("stat").ok()?.as_bytes())
+            .ok()?
+            .starttime;
         let started = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
         let now = Duration::try_from(rustix::time::clock_gettime(ClockId::Boottime)).ok()?;
         Some(now.saturating_sub(started))
     }
 
     pub fn arguments(self) -> Vec<String> {
-        self.text("cmdline").unwrap_or_default().split_terminator('\0').map(str::to_owned).collect()
+        self.text("cmdline")
+            .unwrap_or_default()
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
     }
 
     /// A variable of the environment that it started with.
     pub fn variable(self, name: &str) -> Option<String> {
         let environment = self.text("environ").ok()?;
-        environment.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+        environment
+            .split('\0')
+            .find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+            .map(str::to_owned)
     }
 
     /// Our ids for its threads.
     pub fn threads(self) -> Vec<u32> {
-        let threads = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
-        threads.filter_map(|thread| thread.file_name().to_str()?.parse().ok()).collect()
+        let threads = fs::read_dir(self.path("task"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        threads
+            .filter_map(|thread| thread.file_name().to_str()?.parse().ok())
+            .collect()
     }
 
     /// Linux cuts each name to 15 bytes.
     pub fn thread_names(self) -> HashSet<String> {
-        let threads = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
-        let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+        let threads = fs::read_dir(self.path("task"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let names =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
         names.map(|name| name.trim_end().to_owned()).collect()
     }
 
@@ -132,23 +165,35 @@ impl Process {
         let of_file = |map: MemoryMap| match map.pathname {
             MMapPath::Path(path) if path.is_absolute() => {
                 let path = path.to_string_lossy().trim_end_matches(" (deleted)").into();
-                Some(Mapping { path, start: map.address.0, offset: map.offset })
+                Some(Mapping {
+                    path,
+                    start: map.address.0,
+                    offset: map.offset,
+                })
             }
             _ => None,
         };
-        let maps = MemoryMaps::from_buf_read(self.text("maps")?.as_bytes()).map_err(io::Error::other)?;
+        let maps =
+            MemoryMaps::from_buf_read(self.text("maps")?.as_bytes()).map_err(io::Error::other)?;
         Ok(maps.into_iter().filter_map(of_file).collect())
     }
 
     pub fn mapped_files(self) -> io::Result<Vec<PathBuf>> {
-        let mut paths: Vec<PathBuf> = self.mappings()?.into_iter().map(|mapping| mapping.path).collect();
+        let mut paths: Vec<PathBuf> = self
+            .mappings()?
+            .into_iter()
+            .map(|mapping| mapping.path)
+            .collect();
         paths.dedup();
         Ok(paths)
     }
 
     /// The abstract Unix sockets with this prefix that it holds open itself, as opposed to any that a neighbour made.
     pub fn abstract_sockets(self, prefix: &str) -> io::Result<Vec<String>> {
-        let names = self.sockets(|name| name.strip_prefix('@').is_some_and(|name| name.starts_with(prefix)))?;
+        let names = self.sockets(|name| {
+            name.strip_prefix('@')
+                .is_some_and(|name| name.starts_with(prefix))
+        })?;
         Ok(names.iter().map(|name| name[1..].to_owned()).collect())
     }
 
@@ -159,7 +204,9 @@ impl Process {
             let mut columns = row.split_whitespace().skip(6);
             Some((columns.next()?, columns.next().filter(|name| wanted(name))?))
         });
-        let links = fs::read_dir(self.path("fd"))?.flatten().filter_map(|entry| fs::read_link(entry.path()).ok());
+        let links = fs::read_dir(self.path("fd"))?
+            .flatten()
+            .filter_map(|entry| fs::read_link(entry.path()).ok());
         let held: HashSet<PathBuf> = links.collect();
         let own = rows.filter(|(inode, _)| held.contains(Path::new(&format!("socket:[{inode}]"))));
         let mut names: Vec<String> = own.map(|(_, name)| name.to_owned()).collect();
@@ -170,19 +217,25 @@ impl Process {
 
     /// Linux gives the file to root once a process has changed its user or gained a capability.
     pub fn may_open_own_memory(self) -> bool {
-        let owner = fs::metadata(self.path("mem")).map(|memory| memory.uid()).ok();
+        let owner = fs::metadata(self.path("mem"))
+            .map(|memory| memory.uid())
+            .ok();
         owner == self.status().map(|status| status.credentials.uid)
     }
 
     /// Its network namespace, if that is not ours.
     pub fn foreign_network(self) -> io::Result<Option<File>> {
         let theirs = File::open(self.path("ns/net"))?;
-        Ok((theirs.metadata()?.ino() != fs::metadata("/proc/self/ns/net")?.ino()).then_some(theirs))
+        Ok(
+            (theirs.metadata()?.ino() != fs::metadata("/proc/self/ns/net")?.ino())
+                .then_some(theirs),
+        )
     }
 
     /// A folder by the path that the process itself would use, whatever its mounts and root.
     pub fn folder(self, path: &Path) -> io::Result<Folder> {
-        self.open(path, OFlags::PATH | OFlags::DIRECTORY).map(Folder)
+        self.open(path, OFlags::PATH | OFlags::DIRECTORY)
+            .map(Folder)
     }
 
     /// The start of a regular file, by the path that the process itself would use.
@@ -193,28 +246,47 @@ impl Process {
             return Err(ErrorKind::InvalidInput.into());
         }
         let mut bytes = Vec::new();
-        File::open(descriptor_path(&found))?.take(limit).read_to_end(&mut bytes)?;
+        File::open(descriptor_path(&found))?
+            .take(limit)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
     fn open(self, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
         let flags = flags | OFlags::CLOEXEC;
         let Ok(from_root) = path.strip_prefix("/") else {
-            return Ok(rustix::fs::open(self.path("cwd").join(path), flags, Mode::empty())?);
+            return Ok(rustix::fs::open(
+                self.path("cwd").join(path),
+                flags,
+                Mode::empty(),
+            )?);
         };
-        let root = rustix::fs::open(self.path("root"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let root = rustix::fs::open(
+            self.path("root"),
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
         match rustix::fs::openat2(&root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT) {
             // Linux before 5.6, or a system call filter.
-            Err(Errno::NOSYS | Errno::PERM | Errno::AGAIN) => {
-                Ok(rustix::fs::openat(&root, Path::new(".").join(from_root), flags, Mode::empty())?)
-            }
+            Err(Errno::NOSYS | Errno::PERM | Errno::AGAIN) => Ok(rustix::fs::openat(
+                &root,
+                Path::new(".").join(from_root),
+                flags,
+                Mode::empty(),
+            )?),
             opened => Ok(opened?),
         }
     }
 
     pub fn signal(self, signal: i32) -> io::Result<()> {
-        let pid = i32::try_from(self.pid).ok().and_then(Pid::from_raw).ok_or(ErrorKind::InvalidInput)?;
-        Ok(rustix::process::kill_process(pid, Signal::from_named_raw(signal).ok_or(ErrorKind::InvalidInput)?)?)
+        let pid = i32::try_from(self.pid)
+            .ok()
+            .and_then(Pid::from_raw)
+            .ok_or(ErrorKind::InvalidInput)?;
+        Ok(rustix::process::kill_process(
+            pid,
+            Signal::from_named_raw(signal).ok_or(ErrorKind::InvalidInput)?,
+        )?)
     }
 }
 

@@ -26,7 +26,9 @@ impl Scratch {
 
     fn at(folder: PathBuf) -> io::Result<Scratch> {
         let problem = match tempfile::tempfile_in(&folder).and_then(|file| Ok(fstatfs(file)?)) {
-            Ok(system) if IN_MEMORY.contains(&(system.f_type as u32)) => "is itself memory".to_owned(),
+            Ok(system) if IN_MEMORY.contains(&(system.f_type as u32)) => {
+                "is itself memory".to_owned()
+            }
             Ok(_) => return Ok(Scratch(folder)),
             Err(error) => format!("cannot be written: {}", error.kind()),
         };

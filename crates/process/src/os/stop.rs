@@ -38,11 +38,13 @@ impl Seized {
     pub fn await_stop(&self, until: Instant) -> io::Result<bool> {
         loop {
             // The event is only looked at. Taking it would lose a signal if idhash were killed before it passed that on.
-            let flags = libc::WSTOPPED | libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
+            let flags =
+                libc::WSTOPPED | libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
             // SAFETY: the kernel fills in `event`, for which zeros are valid, and these members are those of its kind.
             let (failed, pid, code, status) = unsafe {
                 let mut event: libc::siginfo_t = std::mem::zeroed();
-                let failed = libc::waitid(libc::P_PID, self.tid as libc::id_t, &mut event, flags) != 0;
+                let failed =
+                    libc::waitid(libc::P_PID, self.tid as libc::id_t, &mut event, flags) != 0;
                 (failed, event.si_pid(), event.si_code, event.si_status())
             };
             if failed || pid != 0 && code != libc::CLD_TRAPPED {
@@ -66,8 +68,16 @@ impl Seized {
         let mut all = Vec::new();
         for set in REGISTER_SETS {
             let mut bytes = [0_u8; MAX_SET_BYTES];
-            let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-            ptrace(libc::PTRACE_GETREGSET.into(), self.tid, set as usize, (&raw mut buffer) as usize)?;
+            let mut buffer = libc::iovec {
+                iov_base: bytes.as_mut_ptr().cast(),
+                iov_len: bytes.len(),
+            };
+            ptrace(
+                libc::PTRACE_GETREGSET.into(),
+                self.tid,
+                set as usize,
+                (&raw mut buffer) as usize,
+            )?;
             all.extend_from_slice(&bytes[..buffer.iov_len]);
         }
         Ok(all)
@@ -77,7 +87,10 @@ impl Seized {
 impl Drop for Seized {
     fn drop(&mut self) {
         // One that has not stopped yet cannot be let go now, and is when our thread ends.
-        if self.await_stop(Instant::now()).is_ok_and(|is_stopped| is_stopped) {
+        if self
+            .await_stop(Instant::now())
+            .is_ok_and(|is_stopped| is_stopped)
+        {
             let _ = ptrace(libc::PTRACE_DETACH.into(), self.tid, 0, 0);
         }
     }
@@ -88,8 +101,10 @@ pub struct WakeUp(libc::timer_t);
 
 impl WakeUp {
     pub fn every(time: Duration) -> io::Result<WakeUp> {
-        let time =
-            libc::timespec { tv_sec: time.as_secs().min(1 << 30) as _, tv_nsec: time.subsec_nanos().max(1) as _ };
+        let time = libc::timespec {
+            tv_sec: time.as_secs().min(1 << 30) as _,
+            tv_nsec: time.subsec_nanos().max(1) as _,
+        };
         // SAFETY: the arguments are initialised, and the timer is used only if it was made.
         unsafe {
             let (mut event, mut timer): (libc::sigevent, libc::timer_t) = std::mem::zeroed();
@@ -100,7 +115,10 @@ impl WakeUp {
             libc::timer_settime(
                 timer,
                 0,
-                &libc::itimerspec { it_value: time, it_interval: time },
+                &libc::itimerspec {
+                    it_value: time,
+                    it_interval: time,
+                },
                 std::ptr::null_mut(),
             );
             Ok(WakeUp(timer))

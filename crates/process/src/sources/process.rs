@@ -51,7 +51,11 @@ impl RunningJvm {
 
     /// With the memory of its forked copy.
     pub fn snapshot(process: Process, memory: File) -> Result<RunningJvm, Refusal> {
-        RunningJvm::with(process, || Ok(ProcessMemory::lent(memory)), Some(Frozen::default()))
+        RunningJvm::with(
+            process,
+            || Ok(ProcessMemory::lent(memory)),
+            Some(Frozen::default()),
+        )
     }
 
     fn with(
@@ -59,26 +63,48 @@ impl RunningJvm {
         memory: impl FnOnce() -> io::Result<ProcessMemory>,
         frozen: Option<Frozen>,
     ) -> Result<RunningJvm, Refusal> {
-        let status = process.status().filter(|it| !it.ended && it.process_id == process.pid).ok_or(Refusal::NoJvm)?;
+        let status = process
+            .status()
+            .filter(|it| !it.ended && it.process_id == process.pid)
+            .ok_or(Refusal::NoJvm)?;
         let refusal = |error: io::Error| match error.kind() {
             ErrorKind::PermissionDenied => denial(process, status.credentials),
             _ => Refusal::NoJvm,
         };
         let mappings = process.mappings().map_err(refusal)?;
         let is_named = |path: &std::path::Path, name: &str| {
-            path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name))
+            path.file_name()
+                .is_some_and(|it| it.to_string_lossy().starts_with(name))
         };
-        let library = mappings.iter().find(|it| it.offset == 0 && is_named(&it.path, "libjvm.so"));
-        let library =
-            library.filter(|_| !mappings.iter().any(|it| is_named(&it.path, "libj9"))).ok_or(Refusal::NoJvm)?.start;
+        let library = mappings
+            .iter()
+            .find(|it| it.offset == 0 && is_named(&it.path, "libjvm.so"));
+        let library = library
+            .filter(|_| !mappings.iter().any(|it| is_named(&it.path, "libj9")))
+            .ok_or(Refusal::NoJvm)?
+            .start;
         let (memory, threads) = (memory().map_err(refusal)?, ProcessThreads::of(process));
-        Ok(RunningJvm { process, memory, threads, library, frozen: RwLock::new(frozen) })
+        Ok(RunningJvm {
+            process,
+            memory,
+            threads,
+            library,
+            frozen: RwLock::new(frozen),
+        })
     }
 
     /// Runs `work` while the caller keeps the JVM paused.
-    pub fn while_frozen<T>(&self, registers: AllRegisters, until: Instant, work: impl FnOnce() -> T) -> T {
+    pub fn while_frozen<T>(
+        &self,
+        registers: AllRegisters,
+        until: Instant,
+        work: impl FnOnce() -> T,
+    ) -> T {
         let set = |frozen| *self.frozen.write().unwrap_or_else(PoisonError::into_inner) = frozen;
-        set(Some(Frozen { registers, until: Some(until) }));
+        set(Some(Frozen {
+            registers,
+            until: Some(until),
+        }));
         let result = work();
         set(None);
         result
@@ -94,7 +120,11 @@ impl RunningJvm {
     }
 
     fn stopped_registers(&self, tid: u32) -> Option<Vec<u8>> {
-        self.frozen().as_ref()?.registers.get(&self.threads.our_id(tid)?).cloned()
+        self.frozen()
+            .as_ref()?
+            .registers
+            .get(&self.threads.our_id(tid)?)
+            .cloned()
     }
 }
 
@@ -103,9 +133,14 @@ fn denial(process: Process, owner: Credentials) -> Refusal {
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let cause = match scope.trim() {
         "3" => "Yama's ptrace_scope is 3, which lets nobody do that until a reboot".to_owned(),
-        _ if own.is_root() => "root lacks the capability SYS_PTRACE here, which a container has to be given".to_owned(),
+        _ if own.is_root() => {
+            "root lacks the capability SYS_PTRACE here, which a container has to be given"
+                .to_owned()
+        }
         _ if own.uid != owner.uid => format!("it belongs to {owner}, and you are {own}"),
-        scope @ ("1" | "2") => format!("Yama's ptrace_scope is {scope} (sysctl kernel.yama.ptrace_scope=0 allows it)"),
+        scope @ ("1" | "2") => {
+            format!("Yama's ptrace_scope is {scope} (sysctl kernel.yama.ptrace_scope=0 allows it)")
+        }
         _ => "it has other groups or capabilities than you".to_owned(),
     };
     Refusal::Denied {
@@ -128,14 +163,24 @@ impl NativeThreads for RunningJvm {
     }
 
     fn while_stopped(&self, tid: u32, look: &mut dyn FnMut(Registers)) {
-        if let Some(registers) = self.stopped_registers(tid).and_then(|set| registers_in(&set)) {
+        if let Some(registers) = self
+            .stopped_registers(tid)
+            .and_then(|set| registers_in(&set))
+        {
             look(registers);
         }
     }
 
     fn all_registers(&self, tid: u32) -> Option<(u64, Vec<u64>)> {
         let sets = self.stopped_registers(tid)?;
-        Some((registers_in(&sets)?.sp, sets.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()))
+        Some((
+            registers_in(&sets)?.sp,
+            sets.as_chunks()
+                .0
+                .iter()
+                .map(|&word| u64::from_le_bytes(word))
+                .collect(),
+        ))
     }
 }
 

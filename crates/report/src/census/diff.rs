@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::{Census, CensusClass, CensusReport, Change, ClassChange, Diff, DiffSide, Filler, Loader, Via, Vm};
+use crate::{
+    Census, CensusClass, CensusReport, Change, ClassChange, Diff, DiffSide, Filler, Loader, Via, Vm,
+};
 use idhash_header::vm::class_name;
 use idhash_header::vm::release::Release;
 
@@ -18,11 +20,19 @@ struct Figures {
 
 impl Figures {
     fn of_class(class: &CensusClass) -> Figures {
-        Figures { instances: class.instances, bytes: class.bytes, hashed: class.hashed.unwrap_or(0) }
+        Figures {
+            instances: class.instances,
+            bytes: class.bytes,
+            hashed: class.hashed.unwrap_or(0),
+        }
     }
 
     fn of_heap(Census { totals, .. }: &Census) -> Figures {
-        Figures { instances: totals.instances, bytes: totals.bytes, hashed: totals.hashed.unwrap_or(0) }
+        Figures {
+            instances: totals.instances,
+            bytes: totals.bytes,
+            hashed: totals.hashed.unwrap_or(0),
+        }
     }
 
     fn plus(self, more: Figures) -> Figures {
@@ -34,7 +44,9 @@ impl Figures {
     }
 
     fn since(self, old: Figures, has_hashes: bool) -> Change {
-        let minus = |new: u64, old: u64| (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into());
+        let minus = |new: u64, old: u64| {
+            (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into())
+        };
         Change {
             instances: minus(self.instances, old.instances) as i64,
             bytes: minus(self.bytes, old.bytes) as i64,
@@ -59,28 +71,49 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
     let mut alike: BTreeMap<Identity, BTreeMap<Identity, [Option<Figures>; 2]>> = BTreeMap::new();
     for (side, census) in censuses.into_iter().enumerate() {
         for class in &census.classes {
-            let identity = (class.name.clone(), class.loader.clone().filter(|_| has_loaders));
-            let figures = &mut alike.entry(lasting(&identity)).or_default().entry(identity).or_default()[side];
+            let identity = (
+                class.name.clone(),
+                class.loader.clone().filter(|_| has_loaders),
+            );
+            let figures = &mut alike
+                .entry(lasting(&identity))
+                .or_default()
+                .entry(identity)
+                .or_default()[side];
             *figures = Some(figures.unwrap_or_default().plus(Figures::of_class(class)));
         }
     }
-    let rows = alike.into_iter().flat_map(|(lasting, rows)| paired(lasting, rows.into_iter().collect()));
+    let rows = alike
+        .into_iter()
+        .flat_map(|(lasting, rows)| paired(lasting, rows.into_iter().collect()));
     // A class that a cut report lacks may well be in its heap.
-    let (known, unknown): (Vec<Row>, Vec<Row>) =
-        rows.partition(|(_, sides)| sides.iter().zip(is_cut).all(|(figures, is_cut)| figures.is_some() || !is_cut));
+    let (known, unknown): (Vec<Row>, Vec<Row>) = rows.partition(|(_, sides)| {
+        sides
+            .iter()
+            .zip(is_cut)
+            .all(|(figures, is_cut)| figures.is_some() || !is_cut)
+    });
 
     let change = |((name, loader), sides): Row| {
         let [before, now] = sides.map(Option::unwrap_or_default);
         let change = now.since(before, has_hashes);
         let has_changed = [change.instances, change.bytes, change.hashed.unwrap_or(0)] != [0; 3];
-        has_changed.then_some(ClassChange { name, loader, change, instances_now: now.instances, bytes_now: now.bytes })
+        has_changed.then_some(ClassChange {
+            name,
+            loader,
+            change,
+            instances_now: now.instances,
+            bytes_now: now.bytes,
+        })
     };
     let mut classes: Vec<ClassChange> = known.into_iter().filter_map(change).collect();
     classes.sort_by_key(|class| Reverse((class.change.bytes, class.change.instances)));
 
     let seconds = new.origin.seconds_since(&old.origin);
     let mut notes = notes(old, new, seconds);
-    if classes.first().is_some_and(|class| class.name == INTS && class.change.bytes > 0)
+    if classes
+        .first()
+        .is_some_and(|class| class.name == INTS && class.change.bytes > 0)
         && [old, new].into_iter().any(may_hide_filler)
     {
         notes.push(
@@ -109,15 +142,25 @@ pub fn between(old: &CensusReport, new: &CensusReport) -> Diff {
 /// The collector plugs unused heap with objects, which come and go whatever the application does.
 fn without_filler(report: &CensusReport) -> CensusReport {
     let mut report = report.clone();
-    let Census { totals, classes, filler_ints, .. } = &mut report.census;
+    let Census {
+        totals,
+        classes,
+        filler_ints,
+        ..
+    } = &mut report.census;
     for class in classes.iter_mut() {
         let filler = match class.name.as_str() {
             INTS => *filler_ints,
-            name if class_name::is_filler(name) => Filler { instances: class.instances, bytes: class.bytes },
+            name if class_name::is_filler(name) => Filler {
+                instances: class.instances,
+                bytes: class.bytes,
+            },
             _ => continue,
         };
-        for (instances, bytes) in [(&mut class.instances, &mut class.bytes), (&mut totals.instances, &mut totals.bytes)]
-        {
+        for (instances, bytes) in [
+            (&mut class.instances, &mut class.bytes),
+            (&mut totals.instances, &mut totals.bytes),
+        ] {
             *instances = instances.saturating_sub(filler.instances);
             *bytes = bytes.saturating_sub(filler.bytes);
         }
@@ -126,28 +169,56 @@ fn without_filler(report: &CensusReport) -> CensusReport {
 }
 
 fn may_hide_filler(report: &CensusReport) -> bool {
-    let names_filler = report.vm.version.parse().is_ok_and(|Release(release)| release >= 19);
+    let names_filler = report
+        .vm
+        .version
+        .parse()
+        .is_ok_and(|Release(release)| release >= 19);
     !names_filler || report.origin.via == Some(Via::Hprof)
 }
 
 /// Without what a restart or a collection can change: a lambda's number and address, and a loader's id.
 fn lasting((name, loader): &Identity) -> Identity {
-    (class_name::stable(name), loader.clone().map(|loader| Loader { id: Loader::SEVERAL.to_owned(), ..loader }))
+    (
+        class_name::stable(name),
+        loader.clone().map(|loader| Loader {
+            id: Loader::SEVERAL.to_owned(),
+            ..loader
+        }),
+    )
 }
 
 /// Of rows that differ only in what does not last, those that each census has alone are taken for the same classes.
 fn paired(lasting: Identity, rows: Vec<Row>) -> Vec<Row> {
-    let (mut paired, single): (Vec<Row>, Vec<Row>) =
-        rows.into_iter().partition(|(_, it)| it.iter().all(Option::is_some));
-    let sums = [0, 1].map(|side| single.iter().filter_map(|(_, sides)| sides[side]).reduce(Figures::plus));
+    let (mut paired, single): (Vec<Row>, Vec<Row>) = rows
+        .into_iter()
+        .partition(|(_, it)| it.iter().all(Option::is_some));
+    let sums = [0, 1].map(|side| {
+        single
+            .iter()
+            .filter_map(|(_, sides)| sides[side])
+            .reduce(Figures::plus)
+    });
     if sums.iter().any(Option::is_none) {
         paired.extend(single);
         return paired;
     }
-    let new: Vec<&Identity> = single.iter().filter(|(_, sides)| sides[1].is_some()).map(|row| &row.0).collect();
+    let new: Vec<&Identity> = single
+        .iter()
+        .filter(|(_, sides)| sides[1].is_some())
+        .map(|row| &row.0)
+        .collect();
     let (name, loader) = new[0];
-    let name = if new.iter().all(|other| other.0 == *name) { name.clone() } else { lasting.0 };
-    let loader = if new.iter().all(|other| other.1 == *loader) { loader.clone() } else { lasting.1 };
+    let name = if new.iter().all(|other| other.0 == *name) {
+        name.clone()
+    } else {
+        lasting.0
+    };
+    let loader = if new.iter().all(|other| other.1 == *loader) {
+        loader.clone()
+    } else {
+        lasting.1
+    };
     paired.push(((name, loader), sums));
     paired
 }
@@ -166,9 +237,15 @@ fn notes(old: &CensusReport, new: &CensusReport, seconds: Option<f64>) -> Vec<St
     let either = |holds: &dyn Fn(&CensusReport) -> bool| holds(old) || holds(new);
     let sizes = |vm: &Vm| (vm.header_bytes, vm.compressed_oops, vm.alignment);
     let notes = [
-        (seconds.is_some_and(|it| it < 0.0), "The first census is the later one, so what grew shows as shrinking."),
         (
-            old.vm.reachable_pid().zip(new.vm.reachable_pid()).is_some_and(|(old, new)| old != new),
+            seconds.is_some_and(|it| it < 0.0),
+            "The first census is the later one, so what grew shows as shrinking.",
+        ),
+        (
+            old.vm
+                .reachable_pid()
+                .zip(new.vm.reachable_pid())
+                .is_some_and(|(old, new)| old != new),
             "The censuses are of different processes.",
         ),
         (
@@ -188,7 +265,11 @@ fn notes(old: &CensusReport, new: &CensusReport, seconds: Option<f64>) -> Vec<St
             "A census left out part of its heap, as its own notes say, so some changes may not be real.",
         ),
     ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
+    notes
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, note)| note.to_owned())
+        .collect()
 }
 
 #[cfg(test)]
@@ -214,20 +295,39 @@ mod tests {
     }
 
     fn changes(old: &CensusReport, new: &CensusReport) -> Vec<String> {
-        let describe = |it: ClassChange| format!("{} {} {:+}", it.name, it.loader.unwrap().id, it.change.instances);
-        between(old, new).classes.into_iter().map(describe).collect()
+        let describe = |it: ClassChange| {
+            format!(
+                "{} {} {:+}",
+                it.name,
+                it.loader.unwrap().id,
+                it.change.instances
+            )
+        };
+        between(old, new)
+            .classes
+            .into_iter()
+            .map(describe)
+            .collect()
     }
 
     #[test]
     fn a_loader_that_leaks_beside_its_successor_is_a_row_of_its_own() {
-        let (old, new) = (census(&[("A", "1", 5), ("B", "1", 2)]), census(&[("A", "1", 5), ("A", "2", 7)]));
+        let (old, new) = (
+            census(&[("A", "1", 5), ("B", "1", 2)]),
+            census(&[("A", "1", 5), ("A", "2", 7)]),
+        );
         assert_eq!(changes(&old, &new), ["A 2 +7", "B 1 -2"]);
     }
 
     #[test]
     fn loaders_and_lambdas_are_paired_when_their_ids_change() {
         let old = census(&[("A", "1", 5), ("B", "1", 2), ("A$$Lambda$3/0x01", "1", 9)]);
-        let new = census(&[("A", "2", 6), ("B", "2", 2), ("B", "3", 2), ("A$$Lambda$4/0x02", "2", 9)]);
+        let new = census(&[
+            ("A", "2", 6),
+            ("B", "2", 2),
+            ("B", "3", 2),
+            ("A$$Lambda$4/0x02", "2", 9),
+        ]);
         assert_eq!(changes(&old, &new), ["B several +2", "A 2 +1"]);
     }
 
@@ -235,8 +335,12 @@ mod tests {
     fn filler_is_left_out_of_the_classes_and_the_totals() {
         let with_filler = |own: u64, named: u64, ints: u64| {
             let filler = "jdk.internal.vm.FillerElement[]";
-            let mut report = census(&[("A", "1", own), (filler, "1", named), (INTS, "1", 3 + ints)]);
-            report.census.filler_ints = Filler { instances: ints, bytes: 16 * ints };
+            let mut report =
+                census(&[("A", "1", own), (filler, "1", named), (INTS, "1", 3 + ints)]);
+            report.census.filler_ints = Filler {
+                instances: ints,
+                bytes: 16 * ints,
+            };
             report.census.totals.bytes = 16 * (own + named + 3 + ints);
             report
         };
@@ -247,7 +351,10 @@ mod tests {
 
     #[test]
     fn a_class_that_a_cut_report_lacks_is_not_called_new() {
-        let (mut old, new) = (census(&[("A", "1", 5), ("Gone", "1", 1)]), census(&[("A", "1", 6), ("B", "1", 9)]));
+        let (mut old, new) = (
+            census(&[("A", "1", 5), ("Gone", "1", 1)]),
+            census(&[("A", "1", 6), ("B", "1", 9)]),
+        );
         old.census.totals.classes = 3;
         assert_eq!(changes(&old, &new), ["A 1 +1", "Gone 1 -1"]);
     }

@@ -13,16 +13,48 @@ pub const ALIGNMENT: u32 = 16;
 pub fn rows(own: &ObjectFormat) -> Vec<(HeapEstimate, ObjectFormat)> {
     let row = |name: &str, flags: &str, jdk: u32, format: ObjectFormat| {
         let (name, flags) = (name.to_owned(), flags.to_owned());
-        (HeapEstimate { name, flags, jdk, current: format == *own, bytes: 0 }, format)
+        (
+            HeapEstimate {
+                name,
+                flags,
+                jdk,
+                current: format == *own,
+                bytes: 0,
+            },
+            format,
+        )
     };
     let compact = own.with_compact_headers();
     let mut rows = vec![
-        row("compact headers", &own.compact_header_flags(), compact.release.min(25), compact),
-        row("wide references", "-XX:-UseCompressedOops", 8, own.with_compressed_oops(false)),
-        row("16-byte alignment", "-XX:ObjectAlignmentInBytes=16", 8, ObjectFormat { alignment: ALIGNMENT, ..*own }),
+        row(
+            "compact headers",
+            &own.compact_header_flags(),
+            compact.release.min(25),
+            compact,
+        ),
+        row(
+            "wide references",
+            "-XX:-UseCompressedOops",
+            8,
+            own.with_compressed_oops(false),
+        ),
+        row(
+            "16-byte alignment",
+            "-XX:ObjectAlignmentInBytes=16",
+            8,
+            ObjectFormat {
+                alignment: ALIGNMENT,
+                ..*own
+            },
+        ),
     ];
     if own.is_compact() {
-        rows.push(row("ordinary headers", "-XX:-UseCompactObjectHeaders", 24, own.with_class_pointer(true)));
+        rows.push(row(
+            "ordinary headers",
+            "-XX:-UseCompactObjectHeaders",
+            24,
+            own.with_class_pointer(true),
+        ));
     }
     rows
 }
@@ -36,12 +68,14 @@ pub enum Model {
 impl Model {
     pub fn prove(count: &Count, content: &Content, own: &ObjectFormat) -> Option<Model> {
         match content {
-            Content::Elements(element) => {
-                Some(Model::Array(*element)).filter(|it| it.bytes(count, own).is_some_and(|it| it.0 == count.bytes))
-            }
+            Content::Elements(element) => Some(Model::Array(*element))
+                .filter(|it| it.bytes(count, own).is_some_and(|it| it.0 == count.bytes)),
             Content::Fields(hierarchy) => {
                 let shape = Shape::prove(hierarchy, own).ok()?;
-                Some(Model::Instance { shape, tail_bytes: tail_bytes(count, hierarchy) })
+                Some(Model::Instance {
+                    shape,
+                    tail_bytes: tail_bytes(count, hierarchy),
+                })
             }
             Content::Unknown => None,
         }
@@ -59,11 +93,17 @@ impl Model {
                     hash_bytes += hashed * growth(size);
                     elements -= all * u64::from(length);
                 }
-                Some((bytes + elements * u64::from(element.bytes(format)), hash_bytes))
+                Some((
+                    bytes + elements * u64::from(element.bytes(format)),
+                    hash_bytes,
+                ))
             }
             Model::Instance { shape, tail_bytes } => {
                 let size = shape.size(format).ok()?;
-                Some((count.instances() * size.bytes + tail_bytes, count.hashed * growth(size)))
+                Some((
+                    count.instances() * size.bytes + tail_bytes,
+                    count.hashed * growth(size),
+                ))
             }
         }
     }
@@ -71,5 +111,10 @@ impl Model {
 
 /// What follows the fields: static fields in a `Class` object, frames in a stack chunk.
 pub fn tail_bytes(count: &Count, hierarchy: &[layout::Class]) -> u64 {
-    count.bytes.saturating_sub(count.instances() * hierarchy.last().map_or(0, |class| class.instance_size.into()))
+    count.bytes.saturating_sub(
+        count.instances()
+            * hierarchy
+                .last()
+                .map_or(0, |class| class.instance_size.into()),
+    )
 }

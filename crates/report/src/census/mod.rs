@@ -30,12 +30,17 @@ pub struct Count {
 
 impl Count {
     pub fn of_arrays(alignment: u32) -> Count {
-        Count { remainders: vec![[0; 2]; alignment.max(estimates::ALIGNMENT) as usize], ..Count::default() }
+        Count {
+            remainders: vec![[0; 2]; alignment.max(estimates::ALIGNMENT) as usize],
+            ..Count::default()
+        }
     }
 
     #[inline(always)]
     pub fn add(&mut self, size: u64, length: u32, age: Option<u8>, hash: Hash) {
-        *age.map_or(&mut self.ageless, |age| &mut self.ages[usize::from(age) % AGES]) += 1;
+        *age.map_or(&mut self.ageless, |age| {
+            &mut self.ages[usize::from(age) % AGES]
+        }) += 1;
         self.bytes += size;
         let hashed = u64::from(hash.value().is_some());
         if hashed != 0 {
@@ -68,10 +73,18 @@ impl Count {
     }
 
     pub fn merge(&mut self, other: &Count) {
-        let add = |sums: &mut [u64], more: &[u64]| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        let add = |sums: &mut [u64], more: &[u64]| {
+            sums.iter_mut()
+                .zip(more)
+                .for_each(|(sum, more)| *sum += more)
+        };
         add(&mut self.ages, &other.ages);
-        self.remainders.resize(other.remainders.len().max(self.remainders.len()), [0; 2]);
-        add(self.remainders.as_flattened_mut(), other.remainders.as_flattened());
+        self.remainders
+            .resize(other.remainders.len().max(self.remainders.len()), [0; 2]);
+        add(
+            self.remainders.as_flattened_mut(),
+            other.remainders.as_flattened(),
+        );
         self.ageless += other.ageless;
         self.bytes += other.bytes;
         self.hashed += other.hashed;
@@ -116,7 +129,10 @@ fn used_bytes(count: &Count, content: &Content, format: &ObjectFormat) -> (u64, 
         ),
         Content::Fields(hierarchy) => {
             let fields = u64::from(layout::field_bytes(hierarchy, format));
-            (headers, count.instances() * fields + tail_bytes(count, hierarchy))
+            (
+                headers,
+                count.instances() * fields + tail_bytes(count, hierarchy),
+            )
         }
         Content::Unknown => (headers, count.bytes - headers),
     }
@@ -124,13 +140,28 @@ fn used_bytes(count: &Count, content: &Content, format: &ObjectFormat) -> (u64, 
 
 impl Counted {
     /// `content` is asked about each index of `classes`. The caller fills in how the heap was walked.
-    pub fn report(mut self, content: impl Fn(usize) -> Content, format: &ObjectFormat, hash_values: u32) -> Census {
+    pub fn report(
+        mut self,
+        content: impl Fn(usize) -> Content,
+        format: &ObjectFormat,
+        hash_values: u32,
+    ) -> Census {
         let mut totals = CensusTotals::default();
-        let (mut all, mut rows, mut classes) = (Count::default(), estimates::rows(format), Vec::new());
+        let (mut all, mut rows, mut classes) =
+            (Count::default(), estimates::rows(format), Vec::new());
         let (mut projected_bytes, mut projected_hash_bytes, mut unestimated) = (0, 0, 0);
-        for (index, (name, loader, count)) in self.classes.iter().enumerate().filter(|(_, it)| it.2.instances() > 0) {
+        for (index, (name, loader, count)) in self
+            .classes
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.2.instances() > 0)
+        {
             let is_filler = class_name::is_filler_array(name);
-            let content = if is_filler { Content::Elements(Kind::Primitive(4)) } else { content(index) };
+            let content = if is_filler {
+                Content::Elements(Kind::Primitive(4))
+            } else {
+                content(index)
+            };
             let (header_bytes, body_bytes) = used_bytes(count, &content, format);
             totals.header_bytes += header_bytes;
             totals.padding_bytes += count.bytes.saturating_sub(header_bytes + body_bytes);
@@ -141,10 +172,16 @@ impl Counted {
                 true => Some((count.bytes, 0)),
                 false => model.as_ref()?.bytes(count, other),
             };
-            let sizes: Vec<Option<u64>> = rows.iter().map(|(_, other)| Some(under(other)?.0)).collect();
-            rows.iter_mut().zip(&sizes).for_each(|((row, _), bytes)| row.bytes += bytes.unwrap_or(count.bytes));
+            let sizes: Vec<Option<u64>> = rows
+                .iter()
+                .map(|(_, other)| Some(under(other)?.0))
+                .collect();
+            rows.iter_mut()
+                .zip(&sizes)
+                .for_each(|((row, _), bytes)| row.bytes += bytes.unwrap_or(count.bytes));
             unestimated += u64::from(sizes.contains(&None));
-            let (bytes, hash_bytes) = under(&format.with_projected_header()).unwrap_or((count.bytes, 0));
+            let (bytes, hash_bytes) =
+                under(&format.with_projected_header()).unwrap_or((count.bytes, 0));
             projected_bytes += bytes + hash_bytes;
             projected_hash_bytes += hash_bytes;
             classes.push(CensusClass {
@@ -184,7 +221,9 @@ impl Counted {
             filler_ints: self.filler_ints,
             truncated: false,
             approximate: Vec::new(),
-            duplicates: Some(duplicates::find(&mut self.hashes, hash_values, |class| &self.classes[class as usize].0)),
+            duplicates: Some(duplicates::find(&mut self.hashes, hash_values, |class| {
+                &self.classes[class as usize].0
+            })),
             estimates: rows.into_iter().map(|(row, _)| row).collect(),
             notes: self.notes(&all, unestimated),
             totals,
@@ -198,13 +237,23 @@ impl Counted {
                 all.hashed.saturating_sub(self.hashes.len() as u64),
                 "Hashes that were left out of the search for shared ones, for lack of memory",
             ),
-            (self.skipped_bytes, "Bytes that could not be parsed, most likely dead objects whose class was unloaded"),
-            (all.ageless, "Locked objects whose hash and age could not be read from their lock"),
+            (
+                self.skipped_bytes,
+                "Bytes that could not be parsed, most likely dead objects whose class was unloaded",
+            ),
+            (
+                all.ageless,
+                "Locked objects whose hash and age could not be read from their lock",
+            ),
             (
                 unestimated,
                 "Classes that count at their present size in the estimates, since their layout is not modelled",
             ),
         ];
-        notes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}.")).collect()
+        notes
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{what}: {count}."))
+            .collect()
     }
 }

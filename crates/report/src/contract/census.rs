@@ -140,12 +140,28 @@ impl Census {
     /// With null for all that only headers, or a running JVM, can tell.
     pub fn without_headers(self) -> Census {
         let (hashed, locked, inflated) = (None, None, None);
-        let class = |class| CensusClass { hashed, locked, inflated, ages: Vec::new(), ..class };
-        let totals = CensusTotals { projected_bytes: None, projected_hash_bytes: None, ..self.totals };
+        let class = |class| CensusClass {
+            hashed,
+            locked,
+            inflated,
+            ages: Vec::new(),
+            ..class
+        };
+        let totals = CensusTotals {
+            projected_bytes: None,
+            projected_hash_bytes: None,
+            ..self.totals
+        };
         Census {
             live: None,
             reachable_only: None,
-            totals: CensusTotals { hashed, locked, inflated, ages: Vec::new(), ..totals },
+            totals: CensusTotals {
+                hashed,
+                locked,
+                inflated,
+                ages: Vec::new(),
+                ..totals
+            },
             classes: self.classes.into_iter().map(class).collect(),
             duplicates: None,
             ..self
@@ -156,7 +172,8 @@ impl Census {
     pub fn is_reachable_only(&self, vm: &Vm) -> Option<bool> {
         // Release 0.1.0 did not record it.
         let walks_from_roots = matches!(vm.collector.as_deref(), Some("ZGC" | "Shenandoah"));
-        self.reachable_only.or(self.live.map(|live| live || walks_from_roots))
+        self.reachable_only
+            .or(self.live.map(|live| live || walks_from_roots))
     }
 
     /// Release 0.1.0 recorded neither loaders nor estimates.
@@ -172,7 +189,12 @@ impl Census {
 impl CensusClass {
     pub fn mean_age(&self) -> Option<f64> {
         let objects: f64 = self.ages.iter().map(|&objects| objects as f64).sum();
-        let years: f64 = self.ages.iter().enumerate().map(|(age, &objects)| age as f64 * objects as f64).sum();
+        let years: f64 = self
+            .ages
+            .iter()
+            .enumerate()
+            .map(|(age, &objects)| age as f64 * objects as f64)
+            .sum();
         (objects > 0.0).then(|| years / objects)
     }
 }

@@ -31,8 +31,12 @@ impl TryFrom<String> for Word {
     type Error = String;
 
     fn try_from(text: String) -> Result<Word, String> {
-        let value = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        value.map(Word).ok_or_else(|| format!("{text:?} is not a word such as \"0x1f\""))
+        let value = text
+            .strip_prefix("0x")
+            .and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        value
+            .map(Word)
+            .ok_or_else(|| format!("{text:?} is not a word such as \"0x1f\""))
     }
 }
 
@@ -112,7 +116,10 @@ pub struct BitField {
 
 impl BitField {
     pub fn of_format(format: &MarkFormat) -> Vec<BitField> {
-        mark::fields(format).into_iter().map(|(name, bits)| BitField::new(name, bits)).collect()
+        mark::fields(format)
+            .into_iter()
+            .map(|(name, bits)| BitField::new(name, bits))
+            .collect()
     }
 }
 

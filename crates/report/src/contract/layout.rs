@@ -94,7 +94,10 @@ impl RegionKind {
     }
 
     pub fn is_header(self) -> bool {
-        matches!(self, Self::Mark | Self::ClassPointer | Self::CompactHeader | Self::ArrayLength)
+        matches!(
+            self,
+            Self::Mark | Self::ClassPointer | Self::CompactHeader | Self::ArrayLength
+        )
     }
 }
 

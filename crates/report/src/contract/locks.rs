@@ -211,14 +211,20 @@ pub struct Synchronizer {
 impl Locks {
     /// How many threads pass the test, inside deadlocks or not.
     pub fn count(&self, test: impl Fn(&ThreadActivity) -> bool) -> u64 {
-        self.activities().filter(|(_, activity)| test(activity)).fold(0, |sum, (count, _)| sum.saturating_add(count))
+        self.activities()
+            .filter(|(_, activity)| test(activity))
+            .fold(0, |sum, (count, _)| sum.saturating_add(count))
     }
 
     /// Each with the number of threads that share it.
     pub fn activities(&self) -> impl Iterator<Item = (u64, &ThreadActivity)> {
         let deadlocks = || self.deadlocks.iter().flatten();
-        let members = deadlocks().flat_map(|deadlock| &deadlock.threads).map(|member| (1, &member.activity));
-        let groups = deadlocks().flat_map(|deadlock| &deadlock.queued).chain(&self.threads);
+        let members = deadlocks()
+            .flat_map(|deadlock| &deadlock.threads)
+            .map(|member| (1, &member.activity));
+        let groups = deadlocks()
+            .flat_map(|deadlock| &deadlock.queued)
+            .chain(&self.threads);
         members.chain(groups.map(|group| (group.count, &group.activity)))
     }
 }
@@ -254,14 +260,23 @@ impl ThreadActivity {
 
     /// It cannot go on until another thread does something with a lock.
     pub fn is_held_up(&self) -> bool {
-        let wants_lock = matches!(self.doing, Some(Doing::Lock | Doing::Turn | Doing::ClassInit | Doing::Carrier));
-        self.state == ThreadState::Blocked || self.held_by.is_some() || self.pins_carrier || wants_lock
+        let wants_lock = matches!(
+            self.doing,
+            Some(Doing::Lock | Doing::Turn | Doing::ClassInit | Doing::Carrier)
+        );
+        self.state == ThreadState::Blocked
+            || self.held_by.is_some()
+            || self.pins_carrier
+            || wants_lock
     }
 
     /// It has work to do, and waits.
     pub fn is_waiting(&self) -> bool {
         match self.doing {
-            Some(doing) => !matches!(doing, Doing::Sleep | Doing::Running | Doing::Idle | Doing::Jvm),
+            Some(doing) => !matches!(
+                doing,
+                Doing::Sleep | Doing::Running | Doing::Idle | Doing::Jvm
+            ),
             None => self.state != ThreadState::Runnable,
         }
     }
@@ -284,7 +299,8 @@ impl ThreadActivity {
 impl LockedObject {
     /// Anything but a monitor that no thread holds, wants or waits on.
     pub fn is_busy(&self) -> bool {
-        let has_threads = self.header.owner.is_some() || !self.blocked.is_empty() || !self.waiting.is_empty();
+        let has_threads =
+            self.header.owner.is_some() || !self.blocked.is_empty() || !self.waiting.is_empty();
         has_threads || self.header.state != State::Inflated || self.header.unknown.is_some()
     }
 }

@@ -70,7 +70,10 @@ pub enum Body {
 
 impl Report {
     pub fn new(body: Body) -> Report {
-        Report { schema: SCHEMA, body }
+        Report {
+            schema: SCHEMA,
+            body,
+        }
     }
 
     /// The stacks that it recorded, if any.

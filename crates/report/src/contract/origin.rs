@@ -37,7 +37,10 @@ impl Origin {
 
     pub fn at(via: Via, time: Option<SystemTime>) -> Origin {
         let time = time.filter(|time| (UNIX_EPOCH..UNIX_EPOCH + END_OF_TIME).contains(time));
-        Origin { via: Some(via), taken_at: time.map(|time| humantime::format_rfc3339_millis(time).to_string()) }
+        Origin {
+            via: Some(via),
+            taken_at: time.map(|time| humantime::format_rfc3339_millis(time).to_string()),
+        }
     }
 
     /// Negative if `earlier` is in fact the later one.

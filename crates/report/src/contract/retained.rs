@@ -145,7 +145,17 @@ pub struct LoaderUse {
 impl Retained {
     pub fn empty(vm: Vm, origin: Origin) -> Retained {
         let (totals, accuracy, suspects, holders, outside_heap, notes) = Default::default();
-        Retained { vm, origin, pause_ms: 0.0, totals, accuracy, suspects, holders, outside_heap, notes }
+        Retained {
+            vm,
+            origin,
+            pause_ms: 0.0,
+            totals,
+            accuracy,
+            suspects,
+            holders,
+            outside_heap,
+            notes,
+        }
     }
 
     /// Keeps the `top` largest holders at each place in the tree.

@@ -56,8 +56,12 @@ impl Display for Unknown {
         out.write_str(match self {
             Unknown::OlderFrames => "its older frames could not be read",
             Unknown::RunningFrames => "it was running; --pause shows where",
-            Unknown::InlinedFrames => "it was running, so methods inlined into its newest frame may be missing",
-            Unknown::UndecodableFrames => "it was running, at a place where its stack cannot be decoded",
+            Unknown::InlinedFrames => {
+                "it was running, so methods inlined into its newest frame may be missing"
+            }
+            Unknown::UndecodableFrames => {
+                "it was running, at a place where its stack cannot be decoded"
+            }
             Unknown::UndescribedCode => "this JVM does not describe its compiled code well enough",
             Unknown::ChangedHands => "the lock changed hands while it was read",
             Unknown::OwnerNotRead => "its owner is not among the threads that were read",
@@ -72,10 +76,18 @@ impl Display for Unsearched {
         match self {
             Unsearched::Failed(reason) => out.write_str(reason),
             Unsearched::SkippedBytes(skipped) => {
-                write!(out, "{} of the heap could not be read or parsed", bytes(*skipped))
+                write!(
+                    out,
+                    "{} of the heap could not be read or parsed",
+                    bytes(*skipped)
+                )
             }
-            Unsearched::KeptMoving => out.write_str("some threads kept moving, or could not be read"),
-            Unsearched::Thrashing => out.write_str("the collector runs back to back, so the heap was not searched"),
+            Unsearched::KeptMoving => {
+                out.write_str("some threads kept moving, or could not be read")
+            }
+            Unsearched::Thrashing => {
+                out.write_str("the collector runs back to back, so the heap was not searched")
+            }
             Unsearched::NotAsked => out.write_str("sampling does not search the heap"),
         }
     }
@@ -86,11 +98,21 @@ impl Display for Doubt {
         match self {
             Doubt::MidCollection => out.write_str("the JVM was in the middle of a collection"),
             Doubt::Unsearched(reason) => reason.fmt(out),
-            Doubt::MissingVirtualThreads(reason) => write!(out, "virtual threads may be missing, since {reason}"),
-            Doubt::UnreadPools => out.write_str("the collector left no time to read the queues of the thread pools"),
-            Doubt::UnconfirmedCycle => out.write_str("threads seemed to wait in a cycle, and could not be read again"),
+            Doubt::MissingVirtualThreads(reason) => {
+                write!(out, "virtual threads may be missing, since {reason}")
+            }
+            Doubt::UnreadPools => {
+                out.write_str("the collector left no time to read the queues of the thread pools")
+            }
+            Doubt::UnconfirmedCycle => {
+                out.write_str("threads seemed to wait in a cycle, and could not be read again")
+            }
             Doubt::UnknownOwners(threads) => {
-                write!(out, "for {}, the lock or its owner could not be read", counted(*threads, "blocked thread"))
+                write!(
+                    out,
+                    "for {}, the lock or its owner could not be read",
+                    counted(*threads, "blocked thread")
+                )
             }
         }
     }

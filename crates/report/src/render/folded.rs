@@ -33,9 +33,15 @@ pub fn render(stacks: &[Stack]) -> String {
 pub fn lines(paths: impl Iterator<Item = (Vec<String>, u64)>) -> String {
     let mut counts = BTreeMap::<String, u64>::new();
     for (path, weight) in paths {
-        let names: Vec<String> = path.iter().map(|name| safe(name).replace(';', ":")).collect();
+        let names: Vec<String> = path
+            .iter()
+            .map(|name| safe(name).replace(';', ":"))
+            .collect();
         let count = counts.entry(names.join(";")).or_default();
         *count = count.saturating_add(weight);
     }
-    counts.iter().map(|(line, count)| format!("{line} {count}\n")).collect()
+    counts
+        .iter()
+        .map(|(line, count)| format!("{line} {count}\n"))
+        .collect()
 }

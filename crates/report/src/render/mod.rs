@@ -58,8 +58,16 @@ pub fn render_run(run: Run, format: AgentFormat) -> String {
         AgentFormat::Collapsed => folded::render(&run.stacks),
         AgentFormat::Json => {
             // The socket needs the code that writes each type on one line, and this spares a second copy that indents.
-            let line = serde_json::to_vec(&RunReport { schema: SCHEMA, kind: "run", run });
-            indented(&line.and_then(|line| serde_json::from_slice::<serde_json::Value>(&line)).expect(ONLY_STRING_KEYS))
+            let line = serde_json::to_vec(&RunReport {
+                schema: SCHEMA,
+                kind: "run",
+                run,
+            });
+            indented(
+                &line
+                    .and_then(|line| serde_json::from_slice::<serde_json::Value>(&line))
+                    .expect(ONLY_STRING_KEYS),
+            )
         }
     }
 }

@@ -104,15 +104,29 @@ struct Weighted<'w> {
 
 pub fn render(report: &Report) -> Vec<u8> {
     match &report.body {
-        Body::Contention(body) => encode(&[("holding", "nanoseconds"), ("waiting", "nanoseconds")], time_waited(body)),
+        Body::Contention(body) => encode(
+            &[("holding", "nanoseconds"), ("waiting", "nanoseconds")],
+            time_waited(body),
+        ),
         Body::Retained(body) => encode(&[("objects", "count"), ("space", "bytes")], holders(body)),
-        _ => encode(&[("hashes", "count")], report.stacks().iter().map(hashes).collect()),
+        _ => encode(
+            &[("hashes", "count")],
+            report.stacks().iter().map(hashes).collect(),
+        ),
     }
 }
 
 fn hashes(stack: &Stack) -> Weighted<'_> {
-    let labels = vec![("class", stack.class.as_str()), ("event", phrases::event(stack.event))];
-    Weighted { leaves: vec![folded::leaf(stack)], frames: &stack.frames, values: vec![stack.count], labels }
+    let labels = vec![
+        ("class", stack.class.as_str()),
+        ("event", phrases::event(stack.event)),
+    ];
+    Weighted {
+        leaves: vec![folded::leaf(stack)],
+        frames: &stack.frames,
+        values: vec![stack.count],
+        labels,
+    }
 }
 
 fn holders(report: &Retained) -> Vec<Weighted<'_>> {
@@ -130,9 +144,19 @@ fn time_waited(contention: &Contention) -> Vec<Weighted<'_>> {
     let mut stacks = Vec::new();
     for lock in &contention.locks {
         let holders = lock.holders.iter().map(|it| (it, vec![nanoseconds(it), 0]));
-        for (it, values) in holders.chain(lock.waiters.iter().map(|it| (it, vec![0, nanoseconds(it)]))) {
-            let leaves = [lock.class.clone()].into_iter().chain(contention::unknown(it)).collect();
-            stacks.push(Weighted { leaves, frames: &it.frames, values, labels: vec![("class", &lock.class)] });
+        for (it, values) in
+            holders.chain(lock.waiters.iter().map(|it| (it, vec![0, nanoseconds(it)])))
+        {
+            let leaves = [lock.class.clone()]
+                .into_iter()
+                .chain(contention::unknown(it))
+                .collect();
+            stacks.push(Weighted {
+                leaves,
+                frames: &it.frames,
+                values,
+                labels: vec![("class", &lock.class)],
+            });
         }
     }
     stacks
@@ -145,7 +169,13 @@ fn encode(types: &[(&str, &str)], stacks: Vec<Weighted>) -> Vec<u8> {
     let mut string = |text: &str| strings.number(safe(text));
     // The format demands that the first string is empty, and that no id is 0.
     string("");
-    let sample_types = types.iter().map(|(name, unit)| ValueType { name: string(name), unit: string(unit) }).collect();
+    let sample_types = types
+        .iter()
+        .map(|(name, unit)| ValueType {
+            name: string(name),
+            unit: string(unit),
+        })
+        .collect();
 
     let mut samples = Vec::new();
     for stack in stacks {
@@ -156,20 +186,43 @@ fn encode(types: &[(&str, &str)], stacks: Vec<Weighted>) -> Vec<u8> {
         let mut path = Vec::from_iter(stack.leaves.iter().map(|leaf| locate(leaf, "", 0)));
         for frame in stack.frames {
             let name = format!("{}.{}", frame.class, frame.method);
-            path.push(locate(&name, frame.file.as_deref().unwrap_or(""), frame.line.unwrap_or(0)));
+            path.push(locate(
+                &name,
+                frame.file.as_deref().unwrap_or(""),
+                frame.line.unwrap_or(0),
+            ));
         }
-        let labels = stack.labels.iter().map(|(key, text)| Label { key: string(key), text: string(text) }).collect();
-        samples.push(Sample { locations: path, values: stack.values, labels });
+        let labels = stack
+            .labels
+            .iter()
+            .map(|(key, text)| Label {
+                key: string(key),
+                text: string(text),
+            })
+            .collect();
+        samples.push(Sample {
+            locations: path,
+            values: stack.values,
+            labels,
+        });
     }
 
-    let location = |(id, (function, line))| Location { id, lines: vec![Line { function, line }] };
+    let location = |(id, (function, line))| Location {
+        id,
+        lines: vec![Line { function, line }],
+    };
     let profile = Profile {
         sample_types,
         samples,
         locations: (1..).zip(locations.values).map(location).collect(),
-        functions: (1..).zip(functions.values).map(|(id, (name, file))| Function { id, name, file }).collect(),
+        functions: (1..)
+            .zip(functions.values)
+            .map(|(id, (name, file))| Function { id, name, file })
+            .collect(),
         strings: strings.values,
     };
     let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    gzip.write_all(&profile.encode_to_vec()).and_then(|()| gzip.finish()).expect("writing to memory cannot fail")
+    gzip.write_all(&profile.encode_to_vec())
+        .and_then(|()| gzip.finish())
+        .expect("writing to memory cannot fail")
 }

@@ -24,10 +24,14 @@ impl Circumstances {
                 collections => format!(" and ran {}", counted(collections.into(), "collection")),
             };
             let seen = match self.gaps_of_trace {
-                Some(_) => "No object was seen twice, but one that the application moved between holders may be missed",
+                Some(_) => {
+                    "No object was seen twice, but one that the application moved between holders may be missed"
+                }
                 None => "Each object that lived through the whole read was seen exactly once",
             };
-            notes.push(format!("This is no atomic snapshot: the JVM was not paused{meanwhile}. {seen}."));
+            notes.push(format!(
+                "This is no atomic snapshot: the JVM was not paused{meanwhile}. {seen}."
+            ));
         }
         if self.is_collecting {
             notes.push(
@@ -36,10 +40,17 @@ impl Circumstances {
                     .to_owned(),
             );
         }
-        let is_untold =
-            |gap: &&Gap| !matches!(gap, Gap::Collecting | Gap::Ran | Gap::RunningThreads | Gap::UnexportedVmRoots);
+        let is_untold = |gap: &&Gap| {
+            !matches!(
+                gap,
+                Gap::Collecting | Gap::Ran | Gap::RunningThreads | Gap::UnexportedVmRoots
+            )
+        };
         for &gap in self.gaps_of_trace.iter().flatten().filter(is_untold) {
-            notes.push(format!("Reachable objects may be missing, since {}.", steps::gap(gap)));
+            notes.push(format!(
+                "Reachable objects may be missing, since {}.",
+                steps::gap(gap)
+            ));
         }
         notes
     }
@@ -48,11 +59,16 @@ impl Circumstances {
     pub fn notes_of_search(&self) -> Vec<String> {
         let mut notes = self.notes();
         if self.gaps_of_trace.is_some() {
-            notes.push("With this collector only reachable objects can be found, and no garbage.".to_owned());
+            notes.push(
+                "With this collector only reachable objects can be found, and no garbage."
+                    .to_owned(),
+            );
         }
         if self.skipped_bytes > 0 {
             let skipped = bytes(self.skipped_bytes);
-            notes.push(format!("{skipped} of the heap could not be read or parsed, and an object there is missed."));
+            notes.push(format!(
+                "{skipped} of the heap could not be read or parsed, and an object there is missed."
+            ));
         }
         notes
     }

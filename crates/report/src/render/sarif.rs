@@ -14,13 +14,21 @@ enum Rule {
 
 /// The id, the level and the description of each, in the order of [`Rule`].
 const RULES: [[&str; 3]; 3] = [
-    ["order-dependent", "error", "The result depends on a hash or an order that the JVM chooses"],
+    [
+        "order-dependent",
+        "error",
+        "The result depends on a hash or an order that the JVM chooses",
+    ],
     [
         "latent-order-dependent",
         "warning",
         "The result depends on an order that today's JVMs keep, and nothing promises",
     ],
-    ["unstable", "note", "The result varies, and was not shown to follow the seed"],
+    [
+        "unstable",
+        "note",
+        "The result varies, and was not shown to follow the seed",
+    ],
 ];
 
 pub fn render(bisect: &Bisect) -> String {
@@ -29,8 +37,13 @@ pub fn render(bisect: &Bisect) -> String {
         results.extend(of_command(bisect));
     }
     let rules = RULES.map(|[id, level, text]| json!({"id": id, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}));
-    let remarks =
-        Vec::from_iter(bisect.reason.iter().chain(&bisect.notes).map(|text| json!({"message": {"text": text}})));
+    let remarks = Vec::from_iter(
+        bisect
+            .reason
+            .iter()
+            .chain(&bisect.notes)
+            .map(|text| json!({"message": {"text": text}})),
+    );
     let is_complete = !bisect.incomplete && bisect.outcome != BisectOutcome::Undecided;
     let run = json!({
         "tool": {"driver": {"name": "idhash", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
@@ -47,12 +60,23 @@ fn of_test(test: &TestVerdict) -> Option<Value> {
             (Rule::Dependent, format!("{title} depends on the seed."))
         }
         TestOutcome::Dependent => {
-            let rule = if test.latent { Rule::Latent } else { Rule::Dependent };
-            (rule, format!("{title} depends on {}.", phrases::causes(&test.culprits)))
+            let rule = if test.latent {
+                Rule::Latent
+            } else {
+                Rule::Dependent
+            };
+            (
+                rule,
+                format!("{title} depends on {}.", phrases::causes(&test.culprits)),
+            )
         }
-        TestOutcome::Unstable => {
-            (Rule::Unstable, format!("{title} is unstable: {}.", test.note.as_deref().unwrap_or("its result varies")))
-        }
+        TestOutcome::Unstable => (
+            Rule::Unstable,
+            format!(
+                "{title} is unstable: {}.",
+                test.note.as_deref().unwrap_or("its result varies")
+            ),
+        ),
         _ => return None,
     };
     let mut result = result(rule, &title, text, &test.culprits, &test.replay, test.known);
@@ -72,7 +96,14 @@ fn of_command(bisect: &Bisect) -> Option<Value> {
         _ => return None,
     };
     let text = format!("{}.", phrases::verdict(bisect));
-    Some(result(rule, &bisect.compare, text, &bisect.culprits, &bisect.replay, bisect.known))
+    Some(result(
+        rule,
+        &bisect.compare,
+        text,
+        &bisect.culprits,
+        &bisect.replay,
+        bisect.known,
+    ))
 }
 
 fn result(
@@ -95,7 +126,10 @@ fn result(
     }
     let place = reader.and_then(|reader| {
         let frame = reader.own_site.as_ref().unwrap_or(&reader.site);
-        Some(location(&reader.own_path.clone().or_else(|| path_in_package(frame))?, frame.line))
+        Some(location(
+            &reader.own_path.clone().or_else(|| path_in_package(frame))?,
+            frame.line,
+        ))
     });
     let [id, level, _] = RULES[rule as usize];
     json!({
@@ -110,13 +144,18 @@ fn result(
 }
 
 fn path_in_package(frame: &Frame) -> Option<String> {
-    let folder = frame.class.rsplit_once('.').map(|(package, _)| package.replace('.', "/") + "/");
+    let folder = frame
+        .class
+        .rsplit_once('.')
+        .map(|(package, _)| package.replace('.', "/") + "/");
     Some(folder.unwrap_or_default() + frame.file.as_deref()?)
 }
 
 fn location(path: &str, line: Option<u32>) -> Value {
     let escape = |byte: u8| match byte {
-        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
+            char::from(byte).to_string()
+        }
         _ => format!("%{byte:02X}"),
     };
     let uri = String::from_iter(path.bytes().map(escape));

@@ -55,7 +55,8 @@ impl Site {
     pub fn of(frames: &[Frame]) -> Option<Site> {
         let is_written = |frame: &Frame| !frame.is_of_jdk() && !frame.class.contains("$$");
         let Some(mut head) = frames.iter().position(is_written) else {
-            let says_more = |frame: &Frame| frame.line.is_some() && !frame.class.contains(".locks.");
+            let says_more =
+                |frame: &Frame| frame.line.is_some() && !frame.class.contains(".locks.");
             return frames
                 .iter()
                 .position(says_more)
@@ -64,20 +65,26 @@ impl Site {
         };
         // A library's collections say less than the class that uses them.
         while frames[head].class.contains(".util.")
-            && frames
-                .get(head + 1)
-                .is_some_and(|next| library(next).is_some() && library(next) == library(&frames[head]))
+            && frames.get(head + 1).is_some_and(|next| {
+                library(next).is_some() && library(next) == library(&frames[head])
+            })
         {
             head += 1;
         }
-        let is_caller =
-            |frame: &Frame| is_written(frame) && library(frame).is_none() && method(frame) != method(&frames[head]);
-        Some(Site { head, caller: (head + 1..frames.len()).find(|&index| is_caller(&frames[index])) })
+        let is_caller = |frame: &Frame| {
+            is_written(frame) && library(frame).is_none() && method(frame) != method(&frames[head])
+        };
+        Some(Site {
+            head,
+            caller: (head + 1..frames.len()).find(|&index| is_caller(&frames[index])),
+        })
     }
 }
 
 fn library(frame: &Frame) -> Option<&'static str> {
-    LIBRARIES.into_iter().find(|prefix| frame.class.starts_with(prefix))
+    LIBRARIES
+        .into_iter()
+        .find(|prefix| frame.class.starts_with(prefix))
 }
 
 /// `HikariPool.getConnection`
@@ -93,15 +100,22 @@ pub fn simple_name(class: &str) -> String {
 /// `HikariPool.getConnection, called from OrderService.place`
 pub fn place(frames: &[Frame]) -> Option<String> {
     let site = Site::of(frames)?;
-    let caller = site.caller.map(|caller| format!(", called from {}", method(&frames[caller])));
+    let caller = site
+        .caller
+        .map(|caller| format!(", called from {}", method(&frames[caller])));
     Some(method(&frames[site.head]) + &caller.unwrap_or_default())
 }
 
 /// The first `shown` frames from its head on and all above them, and then the application's own if that lies deeper.
 pub fn lines(frames: &[Frame], shown: usize) -> Vec<String> {
-    let Some(site) = Site::of(frames) else { return Vec::new() };
+    let Some(site) = Site::of(frames) else {
+        return Vec::new();
+    };
     let end = site.head.saturating_add(shown).min(frames.len());
-    let mut lines: Vec<String> = frames[..end].iter().map(|frame| format!("at {frame}")).collect();
+    let mut lines: Vec<String> = frames[..end]
+        .iter()
+        .map(|frame| format!("at {frame}"))
+        .collect();
     let mut next = end;
     let skipped = |frames: usize| format!("({})", super::counted(frames as u64, "more frame"));
     if let Some(caller) = site.caller.filter(|&caller| caller >= end) {

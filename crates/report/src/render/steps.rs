@@ -17,8 +17,17 @@ const NAMED_THREADS: usize = 3;
 /// The path to one object.
 pub fn exact(path: &[PathStep]) -> Vec<String> {
     let mut texts = Vec::new();
-    for PathStep { step: its, times, key } in path {
-        texts.push(if *times == 1 { step(its) } else { format!("{} ({times} times)", step(its)) });
+    for PathStep {
+        step: its,
+        times,
+        key,
+    } in path
+    {
+        texts.push(if *times == 1 {
+            step(its)
+        } else {
+            format!("{} ({times} times)", step(its))
+        });
         texts.extend(key.iter().map(|(key, hash)| of_key(key, *hash)));
     }
     texts
@@ -30,19 +39,29 @@ pub fn folded(path: &[Step], thread_names: &BTreeSet<String>) -> Vec<String> {
         Some(name) if thread_names.len() == 1 => thread(name),
         _ => {
             let patterns = patterns_of(thread_names.iter().map(String::as_str));
-            let names = few(patterns.iter().map(|pattern| format!("\"{pattern}\"")), NAMED_THREADS);
+            let names = few(
+                patterns.iter().map(|pattern| format!("\"{pattern}\"")),
+                NAMED_THREADS,
+            );
             format!("{} {names}", counted(thread_names.len() as u64, "thread"))
         }
     };
-    let text = |its: &Step| if let Step::Root(kind) = its { root(kind, &threads) } else { step(its) };
+    let text = |its: &Step| {
+        if let Step::Root(kind) = its {
+            root(kind, &threads)
+        } else {
+            step(its)
+        }
+    };
     path.iter().map(text).collect()
 }
 
 pub fn step(step: &Step) -> String {
     match step {
         Step::Root(
-            kind
-            @ (RootKind::Thread(name) | RootKind::Stack { thread: name, .. } | RootKind::JniLocal { thread: name }),
+            kind @ (RootKind::Thread(name)
+            | RootKind::Stack { thread: name, .. }
+            | RootKind::JniLocal { thread: name }),
         ) => root(kind, &thread(name)),
         Step::Root(kind) => root(kind, ""),
         Step::Field(name) => field(name),
@@ -58,7 +77,9 @@ pub fn step(step: &Step) -> String {
         Step::Loaded(None) => "what its classes have resolved".to_owned(),
         Step::Frames(Some(name)) => format!("a slot in the stack of virtual {}", thread(name)),
         Step::Frames(None) => "a slot in the stack of a virtual thread".to_owned(),
-        Step::ThreadLocal(Some(FieldName { class, name, .. })) => format!("the ThreadLocal in {class}.{name}"),
+        Step::ThreadLocal(Some(FieldName { class, name, .. })) => {
+            format!("the ThreadLocal in {class}.{name}")
+        }
         Step::ThreadLocal(None) => "a ThreadLocal that no field was found to hold".to_owned(),
         Step::More(Some(steps)) => format!("({steps} more steps)"),
         Step::More(None) => "(more steps)".to_owned(),
@@ -69,7 +90,13 @@ fn thread(name: &str) -> String {
     format!("thread \"{name}\"")
 }
 
-fn field(FieldName { class, name, is_static }: &FieldName) -> String {
+fn field(
+    FieldName {
+        class,
+        name,
+        is_static,
+    }: &FieldName,
+) -> String {
     format!("{}{class}.{name}", if *is_static { "static " } else { "" })
 }
 
@@ -79,7 +106,9 @@ fn root(kind: &RootKind, threads: &str) -> String {
         RootKind::Class(name) => format!("loaded class {name}"),
         RootKind::Thread(_) => threads.to_owned(),
         RootKind::Stack { frame: None, .. } => format!("a slot in the stack of {threads}"),
-        RootKind::Stack { frame: Some(frame), .. } => format!("a slot in the stack of {threads}, in {frame}"),
+        RootKind::Stack {
+            frame: Some(frame), ..
+        } => format!("a slot in the stack of {threads}, in {frame}"),
         RootKind::JniLocal { .. } => format!("a JNI local reference of {threads}"),
         RootKind::JniGlobal => "a JNI global reference".to_owned(),
         RootKind::Vm => "the JVM itself".to_owned(),
@@ -89,20 +118,34 @@ fn root(kind: &RootKind, threads: &str) -> String {
 fn of_key(key: &Shown, hash: Option<u32>) -> String {
     let class = &key.type_name;
     let text = match (&key.content, key.length, hash) {
-        (Content::Opaque, Some(length), _) => return format!("(the value for a {class} of length {length})"),
+        (Content::Opaque, Some(length), _) => {
+            return format!("(the value for a {class} of length {length})");
+        }
         (Content::Opaque, None, None) => return format!("(the value for a {class})"),
         (Content::Opaque, None, Some(hash)) => format!("{class}@{hash:x}"),
         (Content::Name(name), ..) => name.clone(),
         _ => content(key).to_string(),
     };
-    let end = if text.chars().count() > MAX_KEY_CHARS { "..." } else { "" };
-    format!("(the value for the key {}{end})", text.chars().take(MAX_KEY_CHARS).collect::<String>())
+    let end = if text.chars().count() > MAX_KEY_CHARS {
+        "..."
+    } else {
+        ""
+    };
+    format!(
+        "(the value for the key {}{end})",
+        text.chars().take(MAX_KEY_CHARS).collect::<String>()
+    )
 }
 
 /// As JSON. An object of which only the class is shown is `{}`.
 pub fn content(shown: &Shown) -> serde_json::Value {
     // JSON has no infinity and no NaN.
-    let real = |text: String| text.parse::<f64>().ok().filter(|real| real.is_finite()).map_or(json!(text), Into::into);
+    let real = |text: String| {
+        text.parse::<f64>()
+            .ok()
+            .filter(|real| real.is_finite())
+            .map_or(json!(text), Into::into)
+    };
     match (&shown.content, shown.length) {
         (Content::Text(text), Some(length)) if text.encode_utf16().count() < length as usize => {
             json!(format!("{text}... ({} chars)", count(length.into())))
@@ -136,16 +179,26 @@ pub fn gap(gap: Gap) -> &'static str {
         Gap::Collecting => "the JVM was in the middle of a collection",
         Gap::Collected => "collections left no time to finish the search",
         Gap::Ran => "the application ran during the search, so a stronger holder may exist",
-        Gap::RunningThreads => "a thread was running, so its registers and newest frames could not be read",
-        Gap::UnreadableHandles => "the JNI references, or those of the JVM itself, could not all be read",
+        Gap::RunningThreads => {
+            "a thread was running, so its registers and newest frames could not be read"
+        }
+        Gap::UnreadableHandles => {
+            "the JNI references, or those of the JVM itself, could not all be read"
+        }
         Gap::UnreadableObjects => "some objects on the way could not be read",
         Gap::LostStack => {
             "the stack of a thread could not be read, or is blank, as gcore leaves one that it could not read"
         }
         Gap::Truncated => "the heap dump is cut short or damaged",
-        Gap::NoVirtualFrames => "this JDK leaves the frames of parked virtual threads out of a heap dump",
-        Gap::LeftOutOfDump => "a heap dump leaves out some references, such as those from a class to its ClassValues",
+        Gap::NoVirtualFrames => {
+            "this JDK leaves the frames of parked virtual threads out of a heap dump"
+        }
+        Gap::LeftOutOfDump => {
+            "a heap dump leaves out some references, such as those from a class to its ClassValues"
+        }
         Gap::UnexportedVmRoots => "this JDK does not tell which of its own objects the JVM holds",
-        Gap::UnsureWord => "the only path found leads through a word that may be a reference or a leftover",
+        Gap::UnsureWord => {
+            "the only path found leads through a word that may be a reference or a leftover"
+        }
     }
 }

@@ -10,7 +10,11 @@ use super::safe;
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(presets::NOTHING);
-    table.set_header(headings.iter().map(|heading| safe(heading.trim_start_matches('>'))));
+    table.set_header(
+        headings
+            .iter()
+            .map(|heading| safe(heading.trim_start_matches('>'))),
+    );
     for row in rows {
         table.add_row(row.iter().map(|cell| safe(cell)));
     }
@@ -20,7 +24,10 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+    table
+        .lines()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -30,6 +37,9 @@ mod tests {
     #[test]
     fn columns_line_up_whatever_the_cells_hold() {
         let rows = [["名前", "7"], ["a\nb", "1,000"]].map(|row| row.map(str::to_owned).to_vec());
-        assert_eq!(table(&["name", ">n"], rows), "  name      n\n  名前      7\n  a\\nb  1,000\n");
+        assert_eq!(
+            table(&["name", ">n"], rows),
+            "  name      n\n  名前      7\n  a\\nb  1,000\n"
+        );
     }
 }

@@ -43,7 +43,10 @@ pub fn bytes(number: u64) -> String {
         0 => format!("{number} B"),
         power => {
             let unit = ["KiB", "MiB", "GiB", "TiB"][power as usize - 1];
-            format!("{:.1} {unit}", number as f64 / (1u64 << (10 * power)) as f64)
+            format!(
+                "{:.1} {unit}",
+                number as f64 / (1u64 << (10 * power)) as f64
+            )
         }
     }
 }
@@ -67,20 +70,35 @@ mod tests {
 
     #[test]
     fn escapes_and_line_breaks_stay_text() {
-        assert_eq!(safe("a\x1b[2J\r\n\u{9b}\u{202e}é😀\\"), "a\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}é😀\\");
+        assert_eq!(
+            safe("a\x1b[2J\r\n\u{9b}\u{202e}é😀\\"),
+            "a\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}é😀\\"
+        );
     }
 
     #[test]
     fn numbers_are_easy_to_read() {
-        assert_eq!([count(0), count(999), count(1000), count(1_234_567)], ["0", "999", "1,000", "1,234,567"]);
-        assert_eq!([counted(1, "hash"), counted(2, "hash"), counted(0, "pair")], ["1 hash", "2 hashes", "0 pairs"]);
-        assert_eq!([bytes(0), bytes(1023), bytes(1536), bytes(3 << 30)], ["0 B", "1023 B", "1.5 KiB", "3.0 GiB"]);
+        assert_eq!(
+            [count(0), count(999), count(1000), count(1_234_567)],
+            ["0", "999", "1,000", "1,234,567"]
+        );
+        assert_eq!(
+            [counted(1, "hash"), counted(2, "hash"), counted(0, "pair")],
+            ["1 hash", "2 hashes", "0 pairs"]
+        );
+        assert_eq!(
+            [bytes(0), bytes(1023), bytes(1536), bytes(3 << 30)],
+            ["0 B", "1023 B", "1.5 KiB", "3.0 GiB"]
+        );
     }
 
     #[test]
     fn rounding_never_hides_a_single_miss() {
         assert_eq!(percent(999_999, 1_000_000), ">99.9%");
         assert_eq!(percent(1, 1_000_000), "<0.1%");
-        assert_eq!([percent(0, 0), percent(7, 7), percent(1, 8)], ["0%", "100%", "12.5%"]);
+        assert_eq!(
+            [percent(0, 0), percent(7, 7), percent(1, 8)],
+            ["0%", "100%", "12.5%"]
+        );
     }
 }

@@ -18,19 +18,34 @@ pub fn between(old: &Retained, new: &Retained) -> Diff {
         let tree = gains(&old_holders, &new_holders, sign, &mut figures);
         for pile in piles(&tree, Retainer::memory, least) {
             let change = &figures[pile.objects as usize];
-            changes.entry(key(pile)).and_modify(|known| add(known, change)).or_insert_with(|| change.clone());
+            changes
+                .entry(key(pile))
+                .and_modify(|known| add(known, change))
+                .or_insert_with(|| change.clone());
         }
     }
     let growth = |change: &HolderChange| change.bytes.saturating_add(change.direct_bytes);
-    let mut holders: Vec<HolderChange> = changes.into_values().filter(|it| growth(it).unsigned_abs() > least).collect();
+    let mut holders: Vec<HolderChange> = changes
+        .into_values()
+        .filter(|it| growth(it).unsigned_abs() > least)
+        .collect();
     holders.sort_by_key(|change| Reverse(growth(change)));
 
     let seconds = new.origin.seconds_since(&old.origin);
     let pids = old.vm.reachable_pid().zip(new.vm.reachable_pid());
     let notes = [
-        (seconds.is_some_and(|it| it < 0.0), "The first report is the later one, so what grew shows as shrinking."),
-        (pids.is_some_and(|(old, new)| old != new), "The reports are of different processes."),
-        (is_cut(old) || is_cut(new), "A report was saved with --top, so a holder that it leaves out counts as empty."),
+        (
+            seconds.is_some_and(|it| it < 0.0),
+            "The first report is the later one, so what grew shows as shrinking.",
+        ),
+        (
+            pids.is_some_and(|(old, new)| old != new),
+            "The reports are of different processes.",
+        ),
+        (
+            is_cut(old) || is_cut(new),
+            "A report was saved with --top, so a holder that it leaves out counts as empty.",
+        ),
     ];
     Diff {
         old: side(old),
@@ -44,7 +59,11 @@ pub fn between(old: &Retained, new: &Retained) -> Diff {
         changed: holders.len() as u64,
         classes: Vec::new(),
         holders: Some(holders),
-        notes: notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect(),
+        notes: notes
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, note)| note.to_owned())
+            .collect(),
     }
 }
 
@@ -57,7 +76,13 @@ fn is_cut(report: &Retained) -> bool {
 
 fn side(report: &Retained) -> DiffSide {
     let (vm, origin) = (report.vm.clone(), report.origin.clone());
-    DiffSide { vm, origin, reachable_only: Some(true), instances: report.totals.objects, bytes: report.totals.bytes }
+    DiffSide {
+        vm,
+        origin,
+        reachable_only: Some(true),
+        instances: report.totals.objects,
+        bytes: report.totals.bytes,
+    }
 }
 
 fn minus(new: u64, old: u64) -> i64 {
@@ -75,7 +100,9 @@ fn add(sum: &mut HolderChange, other: &HolderChange) {
 fn key(holder: &Retainer) -> String {
     let name = holder.shared_by.first().unwrap_or(&holder.name);
     match name.split_once('"') {
-        Some((before, thread)) => before.to_owned() + &thread.replace(|c: char| c.is_ascii_digit() || c == '*', ""),
+        Some((before, thread)) => {
+            before.to_owned() + &thread.replace(|c: char| c.is_ascii_digit() || c == '*', "")
+        }
         None => name.clone(),
     }
 }
@@ -86,12 +113,19 @@ fn children<'h>(holders: &[&'h Retainer]) -> Vec<&'h Retainer> {
 
 /// The tree of what has grown, or with a `sign` of -1 of what has shrunk. In place of its objects, each holder there has
 /// the position of its change in `figures`.
-fn gains(old: &[&Retainer], new: &[&Retainer], sign: i64, figures: &mut Vec<HolderChange>) -> Vec<Retainer> {
+fn gains(
+    old: &[&Retainer],
+    new: &[&Retainer],
+    sign: i64,
+    figures: &mut Vec<HolderChange>,
+) -> Vec<Retainer> {
     let mut positions = HashMap::new();
     let mut pairs: Vec<[Vec<&Retainer>; 2]> = Vec::new();
     for (side, holders) in [old, new].into_iter().enumerate() {
         for &holder in holders {
-            let position = *positions.entry((key(holder), &holder.class)).or_insert(pairs.len());
+            let position = *positions
+                .entry((key(holder), &holder.class))
+                .or_insert(pairs.len());
             pairs.resize_with(pairs.len().max(position + 1), Default::default);
             pairs[position][side].push(holder);
         }
@@ -99,11 +133,20 @@ fn gains(old: &[&Retainer], new: &[&Retainer], sign: i64, figures: &mut Vec<Hold
     let mut tree = Vec::new();
     for [old, new] in pairs {
         let sum = |holders: &[&Retainer], figure: fn(&Retainer) -> u64| {
-            holders.iter().map(|holder| figure(holder)).fold(0, u64::saturating_add)
+            holders
+                .iter()
+                .map(|holder| figure(holder))
+                .fold(0, u64::saturating_add)
         };
         let change = |figure: fn(&Retainer) -> u64| minus(sum(&new, figure), sum(&old, figure));
         let gain = |figure: fn(&Retainer) -> u64| change(figure).saturating_mul(sign).max(0) as u64;
-        let Some(&holder) = new.first().or(old.first()).filter(|_| gain(Retainer::memory) > 0) else { continue };
+        let Some(&holder) = new
+            .first()
+            .or(old.first())
+            .filter(|_| gain(Retainer::memory) > 0)
+        else {
+            continue;
+        };
         let children = gains(&children(&old), &children(&new), sign, figures);
         tree.push(Retainer {
             name: holder.name.clone(),

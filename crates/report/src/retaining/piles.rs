@@ -19,20 +19,36 @@ const MAX_BUFFER_HOLDERS: usize = 10;
 pub type Weight = fn(&Retainer) -> u64;
 
 pub fn suspects(holders: &[Retainer], reachable_bytes: u64) -> Vec<Retainer> {
-    let least = (reachable_bytes + holders.iter().map(|it| it.direct_bytes).sum::<u64>()) / SUSPECT_PARTS;
+    let least =
+        (reachable_bytes + holders.iter().map(|it| it.direct_bytes).sum::<u64>()) / SUSPECT_PARTS;
     let piles = merged(&piles(holders, Retainer::memory, least), Retainer::memory);
-    piles.into_iter().filter(|pile| pile.memory() >= least).take(MAX_SUSPECTS).collect()
+    piles
+        .into_iter()
+        .filter(|pile| pile.memory() >= least)
+        .take(MAX_SUSPECTS)
+        .collect()
 }
 
 pub fn of_buffers(holders: &[Retainer]) -> Vec<Retainer> {
     let weight: Weight = |holder| holder.direct_bytes + holder.mapped_bytes;
-    let piles = merged(&piles(holders, weight, 1), weight).into_iter().take(MAX_BUFFER_HOLDERS);
-    piles.map(|pile| Retainer { children: Vec::new(), ..pile }).collect()
+    let piles = merged(&piles(holders, weight, 1), weight)
+        .into_iter()
+        .take(MAX_BUFFER_HOLDERS);
+    piles
+        .map(|pile| Retainer {
+            children: Vec::new(),
+            ..pile
+        })
+        .collect()
 }
 
 /// No pile lies inside another. A holder is split only into parts that weigh at least `least`.
 pub fn piles(holders: &[Retainer], weight: Weight, least: u64) -> Vec<&Retainer> {
-    let mut finder = Finder { weight, least: least.max(1), found: Vec::new() };
+    let mut finder = Finder {
+        weight,
+        least: least.max(1),
+        found: Vec::new(),
+    };
     for holder in holders.iter().filter(|holder| weight(holder) > 0) {
         finder.search(holder, None);
     }
@@ -52,29 +68,50 @@ impl<'h> Finder<'h> {
         let pile = self.widest_fan_out(&way, parent);
         let parts = self.heavy_children(end);
         // The fields of one object are separate matters, and so are a few unlike elements.
-        let splits = pile.is_none() && !is_leaked_loader(end, way.len() > 1 || parent.is_some()) && {
-            let has_own_name = |part: &&Retainer| has_field_below(part, end.owner.max(Some(CodeOwner::Library)));
-            parts.iter().any(has_own_name)
+        let splits =
+            pile.is_none() && !is_leaked_loader(end, way.len() > 1 || parent.is_some()) && {
+                let has_own_name = |part: &&Retainer| {
+                    has_field_below(part, end.owner.max(Some(CodeOwner::Library)))
+                };
+                parts.iter().any(has_own_name)
+            };
+        let named = if splits {
+            way.len() - 1
+        } else {
+            self.best_name(&way[..=pile.unwrap_or(way.len() - 1)])
         };
-        let named = if splits { way.len() - 1 } else { self.best_name(&way[..=pile.unwrap_or(way.len() - 1)]) };
         for pair in way[..=named].windows(2) {
-            for beside in self.heavy_children(pair[0]).into_iter().filter(|&child| !std::ptr::eq(child, pair[1])) {
+            for beside in self
+                .heavy_children(pair[0])
+                .into_iter()
+                .filter(|&child| !std::ptr::eq(child, pair[1]))
+            {
                 self.search(beside, Some(pair[0]));
             }
         }
         if splits {
-            parts.into_iter().for_each(|part| self.search(part, Some(end)));
+            parts
+                .into_iter()
+                .for_each(|part| self.search(part, Some(end)));
         } else {
             self.found.push(way[named]);
         }
     }
 
     fn heavy_children(&self, holder: &'h Retainer) -> Vec<&'h Retainer> {
-        holder.children.iter().filter(|child| (self.weight)(child) >= self.least).collect()
+        holder
+            .children
+            .iter()
+            .filter(|child| (self.weight)(child) >= self.least)
+            .collect()
     }
 
     fn heaviest_child(&self, holder: &'h Retainer) -> Option<&'h Retainer> {
-        holder.children.iter().rev().max_by_key(|child| (self.weight)(child))
+        holder
+            .children
+            .iter()
+            .rev()
+            .max_by_key(|child| (self.weight)(child))
     }
 
     fn has_most_of(&self, part: &Retainer, whole: &Retainer) -> bool {
@@ -84,7 +121,9 @@ impl<'h> Finder<'h> {
     fn way_down(&self, start: &'h Retainer, parent: Option<&'h Retainer>) -> Vec<&'h Retainer> {
         let (mut way, mut last) = (vec![start], start);
         while !is_leaked_loader(last, way.len() > 1 || parent.is_some())
-            && let Some(child) = self.heaviest_child(last).filter(|child| self.has_most_of(child, last))
+            && let Some(child) = self
+                .heaviest_child(last)
+                .filter(|child| self.has_most_of(child, last))
         {
             way.push(child);
             last = child;
@@ -100,7 +139,9 @@ impl<'h> Finder<'h> {
         let can_be_pile = !start.shared_by.is_empty() || start.is_elements();
         let at_start = fan_out(parent.map_or(1, |parent| parent.count), start);
         let mut widest = (can_be_pile && at_start >= FAN_OUT).then_some((at_start, 0));
-        let elements = self.heaviest_child(end).filter(|child| child.is_elements() && !end.class_loader);
+        let elements = self
+            .heaviest_child(end)
+            .filter(|child| child.is_elements() && !end.class_loader);
         for (position, child) in way[1..].iter().copied().chain(elements).enumerate() {
             let fan_out = fan_out(way[position].count, child);
             if fan_out <= 1.0 / FAN_OUT && position + 1 < way.len() {
@@ -117,12 +158,24 @@ impl<'h> Finder<'h> {
     /// The position of the best field that keeps little but the pile at the end of the way.
     fn best_name(&self, way: &[&Retainer]) -> usize {
         let pile = way[way.len() - 1];
-        let close = way.iter().enumerate().filter(|(_, holder)| self.has_most_of(pile, holder));
+        let close = way
+            .iter()
+            .enumerate()
+            .filter(|(_, holder)| self.has_most_of(pile, holder));
         // Without a field that can be mended, the root says more than the JDK's insides do.
         let rank = |&(position, holder): &(usize, &&Retainer)| {
-            (holder.owner, if holder.owner.is_some() { position } else { way.len() - position })
+            (
+                holder.owner,
+                if holder.owner.is_some() {
+                    position
+                } else {
+                    way.len() - position
+                },
+            )
         };
-        close.max_by_key(rank).map_or(way.len() - 1, |(position, _)| position)
+        close
+            .max_by_key(rank)
+            .map_or(way.len() - 1, |(position, _)| position)
     }
 }
 
@@ -133,11 +186,19 @@ fn is_leaked_loader(holder: &Retainer, has_parent: bool) -> bool {
 
 /// Whether its objects are held by each other, as the nodes of a list are.
 fn is_linked(holder: &Retainer) -> bool {
-    holder.shared_by.iter().any(|field| field.strip_prefix(&holder.class).is_some_and(|rest| rest.starts_with('.')))
+    holder.shared_by.iter().any(|field| {
+        field
+            .strip_prefix(&holder.class)
+            .is_some_and(|rest| rest.starts_with('.'))
+    })
 }
 
 fn has_field_below(holder: &Retainer, owner: Option<CodeOwner>) -> bool {
-    holder.owner >= owner || holder.children.iter().any(|child| has_field_below(child, owner))
+    holder.owner >= owner
+        || holder
+            .children
+            .iter()
+            .any(|child| has_field_below(child, owner))
 }
 
 /// One field can hold its objects by several ways, such as the threads of two pools.
@@ -164,7 +225,11 @@ fn add(sum: &mut Retainer, other: &Retainer) {
         sum.count += other.count;
     }
     for class in &other.classes {
-        if let Some(known) = sum.classes.iter_mut().find(|known| known.name == class.name) {
+        if let Some(known) = sum
+            .classes
+            .iter_mut()
+            .find(|known| known.name == class.name)
+        {
             known.instances += class.instances;
             known.bytes += class.bytes;
         }

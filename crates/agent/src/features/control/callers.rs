@@ -35,29 +35,46 @@ impl Caller {
             return known.clone();
         }
         let frame = agent.stacks.name_method(jni, method);
-        let asker = frame.as_ref().map_or(Asker::Jdk, |frame| Asker::of(&frame.class, &frame.method));
-        let (class, name) = frame.map(|frame| (frame.class, frame.method)).unwrap_or_default();
+        let asker = frame
+            .as_ref()
+            .map_or(Asker::Jdk, |frame| Asker::of(&frame.class, &frame.method));
+        let (class, name) = frame
+            .map(|frame| (frame.class, frame.method))
+            .unwrap_or_default();
         let caller = Caller {
             key: Key::of(&class_name::stable(&class)).text(&name),
             is_runner: roles::is_test_runner(&class),
             is_application: asker == Asker::Application && !roles::is_tooling(&class),
             asker,
-            walker: if class.is_empty() { Asker::Jdk } else { group::walker(&class, &name) },
+            walker: if class.is_empty() {
+                Asker::Jdk
+            } else {
+                group::walker(&class, &name)
+            },
             class,
             method: name,
         };
-        lock(&KNOWN).entry(method).or_insert(Arc::new(caller)).clone()
+        lock(&KNOWN)
+            .entry(method)
+            .or_insert(Arc::new(caller))
+            .clone()
     }
 }
 
 /// The innermost frames of the current thread.
 pub fn frames(agent: &Agent, depth: usize) -> Vec<RawFrame> {
-    agent.jvmti.frames(&mut vec![MaybeUninit::uninit(); depth]).to_vec()
+    agent
+        .jvmti
+        .frames(&mut vec![MaybeUninit::uninit(); depth])
+        .to_vec()
 }
 
 /// The innermost of these frames that does more than pass a value on.
 pub fn asker(agent: &Agent, jni: Jni, frames: &[RawFrame]) -> Option<Arc<Caller>> {
-    frames.iter().map(|frame| Caller::of(agent, jni, frame.method)).find(|caller| caller.asker != Asker::Caller)
+    frames
+        .iter()
+        .map(|frame| Caller::of(agent, jni, frame.method))
+        .find(|caller| caller.asker != Asker::Caller)
 }
 
 /// The place among these frames of the table that is asking for a hash, and whether it only looks the key up.
@@ -66,10 +83,19 @@ pub fn table(agent: &Agent, jni: Jni, frames: &[RawFrame]) -> Option<(usize, boo
         let is_helper = caller.method == "hashCode" || caller.class.contains("$$Lambda");
         caller.asker == Asker::Caller || is_helper || roles::is_table(&caller.class)
     };
-    let callers = frames.iter().map(|frame| Caller::of(agent, jni, frame.method)).take_while(passes_on);
+    let callers = frames
+        .iter()
+        .map(|frame| Caller::of(agent, jni, frame.method))
+        .take_while(passes_on);
     // A table's hash() can be static, and its hashCode() places nothing.
-    let is_at_work = |it: &Caller| roles::is_table(&it.class) && !["hash", "hashCode"].contains(&it.method.as_str());
+    let is_at_work = |it: &Caller| {
+        roles::is_table(&it.class) && !["hash", "hashCode"].contains(&it.method.as_str())
+    };
     let mut inside = callers.enumerate().filter(|(_, caller)| is_at_work(caller));
     let (depth, first) = inside.next()?;
-    Some((depth, roles::is_lookup(&first.method) || inside.any(|(_, caller)| roles::is_lookup(&caller.method))))
+    Some((
+        depth,
+        roles::is_lookup(&first.method)
+            || inside.any(|(_, caller)| roles::is_lookup(&caller.method)),
+    ))
 }

@@ -41,16 +41,36 @@ impl Subject {
                 let signature = agent.jvmti.class_signature(object)?;
                 Some(class_name::from_internal(&format!("[{signature}")).replace("[]", ""))
             };
-            let name = agent.objects.name_of_mirror(jni, object).or_else(primitive)?;
+            let name = agent
+                .objects
+                .name_of_mirror(jni, object)
+                .or_else(primitive)?;
             let stable = class_name::stable(&name);
             // Generated classes have no name of their own, and are counted like other objects.
             let key = (stable == name && !name.contains("$$Lambda")).then(|| class.key.text(&name));
-            return Some(Subject { class, own_group: Some(format!("java.lang.Class:{stable}")), name: key });
+            return Some(Subject {
+                class,
+                own_group: Some(format!("java.lang.Class:{stable}")),
+                name: key,
+            });
         }
         static NAME: OnceCell<Field> = OnceCell::new();
-        let constant = || jni.text_field(object, known_field(jni, &NAME, c"java/lang/Enum", c"name", STRING)?);
-        let name = class.is_enum.then(constant).flatten().map(|constant| class.key.text(&constant));
-        Some(Subject { class, own_group: None, name })
+        let constant = || {
+            jni.text_field(
+                object,
+                known_field(jni, &NAME, c"java/lang/Enum", c"name", STRING)?,
+            )
+        };
+        let name = class
+            .is_enum
+            .then(constant)
+            .flatten()
+            .map(|constant| class.key.text(&constant));
+        Some(Subject {
+            class,
+            own_group: None,
+            name,
+        })
     }
 
     pub fn group(&self) -> &str {
@@ -70,7 +90,10 @@ impl Subject {
     pub fn key(&self, agent: &Agent, jni: Jni) -> Result<Key, Key> {
         self.name.ok_or_else(|| match &self.own_group {
             Some(group) => Key::of(group),
-            None => self.class.key.number((self.class.is_of_jdk && asker(agent, jni) != Asker::Application).into()),
+            None => self
+                .class
+                .key
+                .number((self.class.is_of_jdk && asker(agent, jni) != Asker::Application).into()),
         })
     }
 }
@@ -89,7 +112,10 @@ fn class_of(agent: &Agent, header: &Header) -> Option<Arc<Class>> {
     let classes = &agent.jvm.classes;
     let lineage = std::iter::successors(Some(header.klass), |&klass| classes.parent(klass)).take(3);
     let names: Vec<String> = lineage.map_while(|klass| classes.name(klass)).collect();
-    let enum_at = names.iter().skip(1).position(|name| name == "java.lang.Enum");
+    let enum_at = names
+        .iter()
+        .skip(1)
+        .position(|name| name == "java.lang.Enum");
     let name = names.get(enum_at.unwrap_or(0))?.clone();
     let group = class_name::stable(&name);
     let class = Class {
@@ -99,11 +125,18 @@ fn class_of(agent: &Agent, header: &Header) -> Option<Arc<Class>> {
         name,
         group,
     };
-    Some(known.1.entry(header.class_word).or_insert(Arc::new(class)).clone())
+    Some(
+        known
+            .1
+            .entry(header.class_word)
+            .or_insert(Arc::new(class))
+            .clone(),
+    )
 }
 
 fn asker(agent: &Agent, jni: Jni) -> Asker {
-    callers::asker(agent, jni, &callers::frames(agent, ASKER_DEPTH)).map_or(Asker::Jdk, |caller| caller.asker)
+    callers::asker(agent, jni, &callers::frames(agent, ASKER_DEPTH))
+        .map_or(Asker::Jdk, |caller| caller.asker)
 }
 
 /// How many objects of each series have been counted.
@@ -137,8 +170,10 @@ impl ThreadCounts {
     /// The next key of a series, for an object that the VM hashes by itself. This is not the thread's first hash, which
     /// settles its name and its place among namesakes.
     pub fn key_in_passing(&self, agent: &Agent, jni: Jni, series: Key) -> Key {
-        let known = current_thread(agent, jni).and_then(|(_, id)| lock(&self.threads).get(&id).copied());
-        let thread = known.or_else(|| Some(Key::of("thread").text(&thread_name(agent, jni)?).number(1)));
+        let known =
+            current_thread(agent, jni).and_then(|(_, id)| lock(&self.threads).get(&id).copied());
+        let thread =
+            known.or_else(|| Some(Key::of("thread").text(&thread_name(agent, jni)?).number(1)));
         lock(&self.counts).next(thread.unwrap_or_default().key(series))
     }
 
@@ -158,24 +193,44 @@ impl ThreadCounts {
 /// The current Java thread, virtual or not, and its id.
 pub fn current_thread<'a>(agent: &Agent, jni: Jni<'a>) -> Option<(Object<'a>, i64)> {
     static ID: OnceCell<Field> = OnceCell::new();
-    let thread = agent.jvmti.is_live().then(|| agent.jvmti.current_thread(jni))??;
-    Some((thread, jni.long_field(thread, known_field(jni, &ID, c"java/lang/Thread", c"tid", c"J")?)?))
+    let thread = agent
+        .jvmti
+        .is_live()
+        .then(|| agent.jvmti.current_thread(jni))??;
+    Some((
+        thread,
+        jni.long_field(
+            thread,
+            known_field(jni, &ID, c"java/lang/Thread", c"tid", c"J")?,
+        )?,
+    ))
 }
 
 pub fn thread_name(agent: &Agent, jni: Jni) -> Option<String> {
     static NAME: OnceCell<Field> = OnceCell::new();
-    jni.text_field(current_thread(agent, jni)?.0, known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?)
+    jni.text_field(
+        current_thread(agent, jni)?.0,
+        known_field(jni, &NAME, c"java/lang/Thread", c"name", STRING)?,
+    )
 }
 
 /// The name of a class without the parts that differ between runs.
 pub fn stable_name(agent: &Agent, jni: Jni, class: Object) -> Option<String> {
-    Some(class_name::stable(&agent.objects.name_of_mirror(jni, class)?))
+    Some(class_name::stable(
+        &agent.objects.name_of_mirror(jni, class)?,
+    ))
 }
 
 pub const STRING: &CStr = c"Ljava/lang/String;";
 
 /// Looks the field up outside the cell's lock, since that is a call into the JVM.
-pub fn known_field(jni: Jni, cell: &OnceCell<Field>, class: &CStr, name: &CStr, descriptor: &CStr) -> Option<Field> {
+pub fn known_field(
+    jni: Jni,
+    cell: &OnceCell<Field>,
+    class: &CStr,
+    name: &CStr,
+    descriptor: &CStr,
+) -> Option<Field> {
     if cell.get().is_none() {
         let _ = cell.set(jni.field(class, name, descriptor).ok()?);
     }

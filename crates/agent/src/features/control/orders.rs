@@ -26,7 +26,12 @@ const LARGE_TABLE: usize = 256;
 static VARIES_LATENT: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn on_started(agent: &Agent, rules: &Rules) {
-    let is_build_tool = || agent.describe().main.is_some_and(|main| roles::is_build_tool(&main));
+    let is_build_tool = || {
+        agent
+            .describe()
+            .main
+            .is_some_and(|main| roles::is_build_tool(&main))
+    };
     if rules.shuffle.has_latent() && (rules.per_test.is_none() || !is_build_tool()) {
         VARIES_LATENT.store(true, Ordering::Relaxed);
     }
@@ -44,7 +49,8 @@ pub(super) fn on_class_load(name: &str) {
 pub fn salt() -> Option<i64> {
     static GIVEN: AtomicBool = AtomicBool::new(false);
     let rules = RULES.get().filter(|_| !GIVEN.load(Ordering::Relaxed))?;
-    let is_loaded = lock(&rules.seeded_groups).contains(&Group::ClassObject(Group::Salt.class()).to_string());
+    let is_loaded =
+        lock(&rules.seeded_groups).contains(&Group::ClassObject(Group::Salt.class()).to_string());
     if !is_loaded || GIVEN.swap(true, Ordering::Relaxed) {
         return None;
     }
@@ -61,7 +67,13 @@ pub enum Members {
     Classes,
 }
 
-pub fn shuffle_members(agent: &Agent, jni: Jni, class: Object, kind: Members, members: Object) -> Option<()> {
+pub fn shuffle_members(
+    agent: &Agent,
+    jni: Jni,
+    class: Object,
+    kind: Members,
+    members: Object,
+) -> Option<()> {
     let name = stable_name(agent, jni, class)?;
     let group = match kind {
         Members::Methods | Members::Constructors => Group::Methods(&name),
@@ -77,8 +89,12 @@ pub fn shuffle_members(agent: &Agent, jni: Jni, class: Object, kind: Members, me
         Some(match kind {
             // HotSpot orders methods by the addresses of their names. So here too overloads stay together, and two
             // names come in the same order in every class.
-            Members::Methods | Members::Constructors => (draw.rank(by_name), draw.rank(by_signature)),
-            Members::Fields | Members::Classes => (draw.latent_rank(by_name.text(&name), position), 0),
+            Members::Methods | Members::Constructors => {
+                (draw.rank(by_name), draw.rank(by_signature))
+            }
+            Members::Fields | Members::Classes => {
+                (draw.latent_rank(by_name.text(&name), position), 0)
+            }
         })
     })?;
     trace::note_order(agent, jni, &group);
@@ -88,9 +104,14 @@ pub fn shuffle_members(agent: &Agent, jni: Jni, class: Object, kind: Members, me
 /// A member's name, and that with its signature. It reads the fields, since JNI's own way would initialize the class.
 fn keys_of(agent: &Agent, jni: Jni, kind: Members, member: Object) -> Option<(Key, Key)> {
     static FIELDS: [OnceCell<Field>; 5] = [const { OnceCell::new() }; 5];
-    let field = |index: usize, class, name, descriptor| known_field(jni, &FIELDS[index], class, name, descriptor);
+    let field = |index: usize, class, name, descriptor| {
+        known_field(jni, &FIELDS[index], class, name, descriptor)
+    };
     let with_parameters = |mut key: Key, index, class| {
-        let parameters = jni.array_field(member, field(index, class, c"parameterTypes", c"[Ljava/lang/Class;")?)?;
+        let parameters = jni.array_field(
+            member,
+            field(index, class, c"parameterTypes", c"[Ljava/lang/Class;")?,
+        )?;
         jni.find_in(parameters.object(), |_, parameter| {
             key = key.text(&agent.jvmti.class_signature(parameter).unwrap_or_default());
             false
@@ -100,15 +121,28 @@ fn keys_of(agent: &Agent, jni: Jni, kind: Members, member: Object) -> Option<(Ke
     let name = match kind {
         Members::Methods => {
             let class = c"java/lang/reflect/Method";
-            let name = Key::of("method").text(&jni.text_field(member, field(0, class, c"name", STRING)?)?);
-            let result = jni.object_field(member, field(1, class, c"returnType", c"Ljava/lang/Class;")?)?;
-            return Some((name, with_parameters(name.text(&agent.jvmti.class_signature(result)?), 2, class)?));
+            let name =
+                Key::of("method").text(&jni.text_field(member, field(0, class, c"name", STRING)?)?);
+            let result = jni.object_field(
+                member,
+                field(1, class, c"returnType", c"Ljava/lang/Class;")?,
+            )?;
+            return Some((
+                name,
+                with_parameters(name.text(&agent.jvmti.class_signature(result)?), 2, class)?,
+            ));
         }
         Members::Constructors => {
             let name = Key::of("constructor");
-            return Some((name, with_parameters(name, 3, c"java/lang/reflect/Constructor")?));
+            return Some((
+                name,
+                with_parameters(name, 3, c"java/lang/reflect/Constructor")?,
+            ));
         }
-        Members::Fields => jni.text_field(member, field(4, c"java/lang/reflect/Field", c"name", STRING)?)?,
+        Members::Fields => jni.text_field(
+            member,
+            field(4, c"java/lang/reflect/Field", c"name", STRING)?,
+        )?,
         Members::Classes => agent.jvmti.class_signature(member)?,
     };
     Some((Key::of(&name), Key::default()))
@@ -123,7 +157,10 @@ pub struct MapOrder {
 impl MapOrder {
     pub fn arrange<T>(&self, entries: Vec<T>) -> Vec<T> {
         let mut numbered = Vec::from_iter(entries.into_iter().enumerate());
-        numbered.sort_by_key(|(position, _)| self.draw.latent_rank(self.table.number(*position as u64), *position));
+        numbered.sort_by_key(|(position, _)| {
+            self.draw
+                .latent_rank(self.table.number(*position as u64), *position)
+        });
         numbered.into_iter().map(|(_, entry)| entry).collect()
     }
 }
@@ -138,28 +175,42 @@ struct Line {
 /// The order of the walk that the current thread is starting over these buckets; `None` for the table's own.
 pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<MapOrder> {
     static LINES: Lazy<Mutex<HashMap<RawFrame, Line>>> = Lazy::new(Mutex::default);
-    let rules = RULES.get().filter(|_| VARIES_LATENT.load(Ordering::Relaxed))?;
+    let rules = RULES
+        .get()
+        .filter(|_| VARIES_LATENT.load(Ordering::Relaxed))?;
     let frames = callers::frames(agent, ASKER_DEPTH);
-    let mut callers = frames.iter().map(|&frame| (frame, Caller::of(agent, jni, frame.method)));
+    let mut callers = frames
+        .iter()
+        .map(|&frame| (frame, Caller::of(agent, jni, frame.method)));
     let (frame, caller) = callers.find(|(_, caller)| caller.walker != Asker::Caller)?;
     if caller.walker != Asker::Application {
         return None;
     }
     if !lock(&LINES).contains_key(&frame) {
-        let [group, method] =
-            [agent.jvmti.line(frame), None].map(|line| group::of_walks(&caller.class, &caller.method, line));
+        let [group, method] = [agent.jvmti.line(frame), None]
+            .map(|line| group::of_walks(&caller.class, &caller.method, line));
         let draw = rules.draw_within(&group, &[&method, OTHER_WALKS])?;
         // Another thread can have come first, since the lock is not held across calls into the JVM.
-        lock(&LINES).entry(frame).or_insert(Line { group, draw, shuffled: 0 });
+        lock(&LINES).entry(frame).or_insert(Line {
+            group,
+            draw,
+            shuffled: 0,
+        });
     }
     let mut lines = lock(&LINES);
     let line = lines.get_mut(&frame)?;
     line.shuffled += size;
-    let (group, draw, has_had_enough) = (line.group.clone(), line.draw, line.shuffled > MAX_SHUFFLED_BY_A_LINE);
+    let (group, draw, has_had_enough) = (
+        line.group.clone(),
+        line.draw,
+        line.shuffled > MAX_SHUFFLED_BY_A_LINE,
+    );
     drop(lines);
     trace::note_order(agent, jni, &group);
     // Under every seed, so that one line's seed does not change what another line's tables are counted as.
-    let table = jni.frame(8, |jni| key_of_table(agent, jni, rules, buckets)).ok()??;
+    let table = jni
+        .frame(8, |jni| key_of_table(agent, jni, rules, buckets))
+        .ok()??;
     if draw.keeps_latent_order() || has_had_enough && size > LARGE_TABLE {
         return None;
     }
@@ -169,9 +220,21 @@ pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<
 /// A table keeps its order until it changes, and two equal tables have two orders. So its array of buckets, which no
 /// program sees, gets an identity hash that is the same in every run.
 fn key_of_table(agent: &Agent, jni: Jni, rules: &Rules, buckets: Object) -> Option<Key> {
-    let hash = agent.objects.read_header(jni, buckets).ok()?.mark.hash.value().unwrap_or_else(|| {
-        let chosen = rules.key_in_passing(agent, jni, Key::of("table"), false).hash(0, agent.jvm.settings.hash_mask);
-        agent.generators.steered(jni, chosen, || (agent.generators.hash)(jni, Some(buckets))).0
-    });
+    let hash = agent
+        .objects
+        .read_header(jni, buckets)
+        .ok()?
+        .mark
+        .hash
+        .value()
+        .unwrap_or_else(|| {
+            let chosen = rules
+                .key_in_passing(agent, jni, Key::of("table"), false)
+                .hash(0, agent.jvm.settings.hash_mask);
+            agent
+                .generators
+                .steered(jni, chosen, || (agent.generators.hash)(jni, Some(buckets)))
+                .0
+        });
     Some(Key::default().number(hash.into()))
 }

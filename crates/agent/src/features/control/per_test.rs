@@ -34,7 +34,11 @@ impl PerTest {
         let series = series.key(asker.as_ref().map_or(Key::default(), |asker| asker.key));
         let owner = match is_foreign && !asker.is_some_and(|asker| asker.is_application) {
             true => Key::default(),
-            false => owner(agent, jni, &Vec::from_iter(frames.iter().map(|it| Caller::of(agent, jni, it.method)))),
+            false => owner(
+                agent,
+                jni,
+                &Vec::from_iter(frames.iter().map(|it| Caller::of(agent, jni, it.method))),
+            ),
         };
         lock(&self.0).next(owner.key(series))
     }
@@ -42,26 +46,58 @@ impl PerTest {
 
 /// What the current thread is doing: initializing a class, running a test, or else some task.
 fn owner(agent: &Agent, jni: Jni, stack: &[Arc<Caller>]) -> Key {
-    let runner = stack.iter().position(|caller| caller.is_runner).unwrap_or(stack.len());
+    let runner = stack
+        .iter()
+        .position(|caller| caller.is_runner)
+        .unwrap_or(stack.len());
     // Whichever test comes first initializes a class.
-    if let Some(initializer) = stack[..runner].iter().find(|caller| caller.method == "<clinit>") {
+    if let Some(initializer) = stack[..runner]
+        .iter()
+        .find(|caller| caller.method == "<clinit>")
+    {
         return initializer.key;
     }
-    let is_written = |caller: &&Arc<Caller>| caller.asker == Asker::Application && !caller.class.contains("$$Lambda");
-    let entry = stack[..runner].iter().rfind(is_written).map_or(Key::default(), |caller| caller.key);
+    let is_written = |caller: &&Arc<Caller>| {
+        caller.asker == Asker::Application && !caller.class.contains("$$Lambda")
+    };
+    let entry = stack[..runner]
+        .iter()
+        .rfind(is_written)
+        .map_or(Key::default(), |caller| caller.key);
     if runner == stack.len() {
         // In `pool-7-thread-2` the 7 tells how many tests came before.
         let name = thread_name(agent, jni).unwrap_or_default();
-        let (kind, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-        return entry.text(kind).text(rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+        let (kind, rest) = name.split_at(
+            name.find(|c: char| c.is_ascii_digit())
+                .unwrap_or(name.len()),
+        );
+        return entry
+            .text(kind)
+            .text(rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     }
     let (last_entry, last_test, repeats) = LAST.get();
     if last_entry == entry && repeats >= MAX_REPEATS {
         return entry.key(last_test);
     }
-    let ask = |(depth, caller): (usize, &Arc<Caller>)| jni.frame(64, |jni| test_of(agent, jni, caller, depth)).ok()?;
-    let test = stack.iter().enumerate().skip(runner).find_map(ask).unwrap_or_default();
-    LAST.set((entry, test, if (last_entry, last_test) == (entry, test) { repeats + 1 } else { 0 }));
+    let ask = |(depth, caller): (usize, &Arc<Caller>)| {
+        jni.frame(64, |jni| test_of(agent, jni, caller, depth))
+            .ok()?
+    };
+    let test = stack
+        .iter()
+        .enumerate()
+        .skip(runner)
+        .find_map(ask)
+        .unwrap_or_default();
+    LAST.set((
+        entry,
+        test,
+        if (last_entry, last_test) == (entry, test) {
+            repeats + 1
+        } else {
+            0
+        },
+    ));
     entry.key(test)
 }
 
@@ -75,18 +111,30 @@ fn test_of(agent: &Agent, jni: Jni, caller: &Caller, depth: usize) -> Option<Key
         // This method makes the test's instance too.
         ("NodeTestTask", "execute") => {
             let test = field(jvmti.receiver_at(jni, depth)?, "testDescriptor");
-            let lineage = std::iter::successors(test, |&descriptor| field(descriptor, "parent")).take(3);
-            Some(lineage.filter_map(|it| text(it, "displayName")).fold(Key::default(), |key, name| key.text(&name)))
+            let lineage =
+                std::iter::successors(test, |&descriptor| field(descriptor, "parent")).take(3);
+            Some(
+                lineage
+                    .filter_map(|it| text(it, "displayName"))
+                    .fold(Key::default(), |key, name| key.text(&name)),
+            )
         }
         // JUnit 4's description of the test is the first variable after the two parameters.
-        (_, "runChild") => Some(Key::of(&text(jvmti.local_at(jni, depth, 3)?, "fDisplayName")?)),
+        (_, "runChild") => Some(Key::of(&text(
+            jvmti.local_at(jni, depth, 3)?,
+            "fDisplayName",
+        )?)),
         ("TestCase", "runBare") => {
             let test = jvmti.receiver_at(jni, depth)?;
-            Some(Key::of(&agent.objects.name_of_mirror(jni, jni.class_of(test))?).text(&text(test, "fName")?))
+            Some(
+                Key::of(&agent.objects.name_of_mirror(jni, jni.class_of(test))?)
+                    .text(&text(test, "fName")?),
+            )
         }
-        ("TestInvoker", "invokeMethod") => {
-            Some(Key::of(&text(field(jvmti.local_at(jni, depth, 1)?, "tm")?, "m_methodName")?))
-        }
+        ("TestInvoker", "invokeMethod") => Some(Key::of(&text(
+            field(jvmti.local_at(jni, depth, 1)?, "tm")?,
+            "m_methodName",
+        )?)),
         _ => None,
     }
 }

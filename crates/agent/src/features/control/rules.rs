@@ -47,13 +47,16 @@ impl Rules {
     pub fn read(options: &Options) -> Result<Rules> {
         let mut group_seeds = HashMap::new();
         group_seeds.extend(
-            read_groups(options.other_groups.as_deref())?.into_iter().zip(options.other_seed.iter().copied().cycle()),
+            read_groups(options.other_groups.as_deref())?
+                .into_iter()
+                .zip(options.other_seed.iter().copied().cycle()),
         );
         for line in read_groups(options.group_seeds.as_deref())? {
-            let parsed =
-                line.split_once(char::is_whitespace).and_then(|(seed, group)| Some((group, seed.parse().ok()?)));
-            let (group, seed) =
-                parsed.ok_or_else(|| format!("group-seeds has {line:?}; write a seed, then a group"))?;
+            let parsed = line
+                .split_once(char::is_whitespace)
+                .and_then(|(seed, group)| Some((group, seed.parse().ok()?)));
+            let (group, seed) = parsed
+                .ok_or_else(|| format!("group-seeds has {line:?}; write a seed, then a group"))?;
             group_seeds.insert(group.trim().to_owned(), seed);
         }
         Ok(Rules {
@@ -64,7 +67,11 @@ impl Rules {
             is_paired: options.paired,
             per_test: options.key_by_test.then(PerTest::default),
             reads: read_groups(options.reads.as_deref())?,
-            collide: options.collide.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect(),
+            collide: options
+                .collide
+                .iter()
+                .map(|pattern| (pattern.clone(), AtomicBool::new(false)))
+                .collect(),
             thread_counts: ThreadCounts::default(),
             seeded_groups: Mutex::default(),
             uncontrolled: Mutex::default(),
@@ -88,8 +95,14 @@ impl Rules {
     }
 
     fn collides(&self, subject: &Subject) -> bool {
-        let fitting = self.collide.iter().filter(|(pattern, _)| class_name::fits(&subject.class.name, pattern));
-        fitting.map(|(_, used)| used.store(true, Ordering::Relaxed)).count() > 0
+        let fitting = self
+            .collide
+            .iter()
+            .filter(|(pattern, _)| class_name::fits(&subject.class.name, pattern));
+        fitting
+            .map(|(_, used)| used.store(true, Ordering::Relaxed))
+            .count()
+            > 0
     }
 
     pub(super) fn draw(&self, group: &str) -> Option<Draw> {
@@ -98,7 +111,11 @@ impl Rules {
 
     /// For a group that takes the seed of the first of these `wider` ones that has any, unless it has its own.
     pub(super) fn draw_within(&self, group: &str, wider: &[&str]) -> Option<Draw> {
-        let own = [group].iter().chain(wider).find_map(|group| self.group_seeds.get(*group)).copied();
+        let own = [group]
+            .iter()
+            .chain(wider)
+            .find_map(|group| self.group_seeds.get(*group))
+            .copied();
         let seed = own.or(self.seed)?;
         let mut groups = lock(&self.seeded_groups);
         if !groups.contains(group) {
@@ -112,7 +129,13 @@ impl Rules {
     }
 
     /// The next key of a series whose objects the program does not hash itself.
-    pub(super) fn key_in_passing(&self, agent: &Agent, jni: Jni, series: Key, is_foreign: bool) -> Key {
+    pub(super) fn key_in_passing(
+        &self,
+        agent: &Agent,
+        jni: Jni,
+        series: Key,
+        is_foreign: bool,
+    ) -> Key {
         match &self.per_test {
             Some(tests) => tests.key(agent, jni, series, is_foreign),
             None => self.thread_counts.key_in_passing(agent, jni, series),
@@ -133,11 +156,22 @@ impl Rules {
 }
 
 fn read_groups(path: Option<&Path>) -> Result<HashSet<String>> {
-    let Some(path) = path else { return Ok(HashSet::new()) };
+    let Some(path) = path else {
+        return Ok(HashSet::new());
+    };
     let mut text = String::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_GROUPS_BYTES + 1).read_to_string(&mut text)) {
+    match std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_GROUPS_BYTES + 1).read_to_string(&mut text))
+    {
         Err(error) => Err(format!("cannot read {path:?}: {error}")),
-        Ok(length) if length as u64 > MAX_GROUPS_BYTES => Err(format!("{path:?} is over {MAX_GROUPS_BYTES} bytes")),
-        Ok(_) => Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()),
+        Ok(length) if length as u64 > MAX_GROUPS_BYTES => {
+            Err(format!("{path:?} is over {MAX_GROUPS_BYTES} bytes"))
+        }
+        Ok(_) => Ok(text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned)
+            .collect()),
     }
 }

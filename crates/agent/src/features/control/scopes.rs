@@ -42,7 +42,10 @@ pub fn open_seed_scope(agent: &Agent, jni: Jni, seed: i64) -> Result<i64> {
 
 /// Covers the instances of exactly this class, and for an enum all its constants.
 pub fn open_collide_scope(agent: &Agent, jni: Jni, class: Class) -> Result<i64> {
-    let name = agent.objects.name_of_mirror(jni, class).ok_or("a primitive type has no instances")?;
+    let name = agent
+        .objects
+        .name_of_mirror(jni, class)
+        .ok_or("a primitive type has no instances")?;
     open(agent, jni, Rule::Collide(name))
 }
 
@@ -51,7 +54,14 @@ fn open(agent: &Agent, jni: Jni, rule: Rule) -> Result<i64> {
     agent.generators.check_steerable()?;
     let (_, thread) = current_thread(agent, jni).ok_or("the current thread has no id")?;
     let id = IDS.fetch_add(1, Ordering::Relaxed);
-    lock(&OPEN).push(Scope { id, thread, rule, chosen: 0, missed: 0, lasting: BTreeSet::new() });
+    lock(&OPEN).push(Scope {
+        id,
+        thread,
+        rule,
+        chosen: 0,
+        missed: 0,
+        lasting: BTreeSet::new(),
+    });
     update_mode(agent);
     Ok(id)
 }
@@ -65,8 +75,15 @@ pub fn close_scope(agent: &Agent, id: i64) {
 /// The counts of objects that an open scope has covered and missed, and then the names of its lasting hashes.
 pub fn seen_in_scope(id: i64) -> Vec<String> {
     let open = lock(&OPEN);
-    let seen = |it: &Scope| [it.chosen.to_string(), it.missed.to_string()].into_iter().chain(it.lasting.clone());
-    open.iter().filter(|scope| scope.id == id).flat_map(seen).collect()
+    let seen = |it: &Scope| {
+        [it.chosen.to_string(), it.missed.to_string()]
+            .into_iter()
+            .chain(it.lasting.clone())
+    };
+    open.iter()
+        .filter(|scope| scope.id == id)
+        .flat_map(seen)
+        .collect()
 }
 
 fn update_mode(agent: &Agent) {
@@ -80,7 +97,10 @@ fn scoped_thread(agent: &Agent, jni: Jni) -> Option<i64> {
         return None;
     }
     let (_, thread) = current_thread(agent, jni)?;
-    lock(&OPEN).iter().any(|scope| scope.thread == thread).then_some(thread)
+    lock(&OPEN)
+        .iter()
+        .any(|scope| scope.thread == thread)
+        .then_some(thread)
 }
 
 pub(super) fn cover_this_thread(agent: &Agent, jni: Jni) -> bool {
@@ -94,7 +114,10 @@ pub(super) fn choose(agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> 
             Rule::Collide(class) => *class == subject.class.name,
             Rule::Seed(..) => !subject.is_foreign(),
         };
-        lock(&OPEN).iter_mut().filter(would_cover).for_each(|scope| scope.missed += 1);
+        lock(&OPEN)
+            .iter_mut()
+            .filter(would_cover)
+            .for_each(|scope| scope.missed += 1);
         return None;
     };
     note_lasting(agent, jni, thread, subject);
@@ -116,7 +139,10 @@ pub(super) fn choose(agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> 
     }
     // Otherwise a test's first seed would fix an enum's hashes alike in every run of `bisect`.
     let (seed, counts) = seeded.filter(|_| !(subject.is_named() && run_has_key_by_test()))?;
-    Some(key.unwrap_or_else(|series| counts.next(series)).hash(seed, agent.jvm.settings.hash_mask))
+    Some(
+        key.unwrap_or_else(|series| counts.next(series))
+            .hash(seed, agent.jvm.settings.hash_mask),
+    )
 }
 
 fn run_has_key_by_test() -> bool {
@@ -127,7 +153,12 @@ fn run_has_key_by_test() -> bool {
 pub(super) fn note_reread(agent: &Agent, jni: Jni, object: Object, header: &Header) {
     if !lock(&OPEN).is_empty() {
         let _ = jni.frame(8, |jni| {
-            note_lasting(agent, jni, scoped_thread(agent, jni)?, &Subject::of(agent, jni, object, header)?);
+            note_lasting(
+                agent,
+                jni,
+                scoped_thread(agent, jni)?,
+                &Subject::of(agent, jni, object, header)?,
+            );
             Some(())
         });
     }
@@ -142,7 +173,10 @@ fn note_lasting(agent: &Agent, jni: Jni, thread: i64, subject: &Subject) {
     let frames = callers::frames(agent, ASKER_DEPTH);
     let is_lookup = callers::table(agent, jni, &frames).is_some_and(|(_, is_lookup)| is_lookup);
     if !is_lookup && callers::asker(agent, jni, &frames).is_some_and(|asker| asker.is_application) {
-        for scope in lock(&OPEN).iter_mut().filter(|scope| scope.thread == thread) {
+        for scope in lock(&OPEN)
+            .iter_mut()
+            .filter(|scope| scope.thread == thread)
+        {
             scope.lasting.insert(name.clone());
         }
     }

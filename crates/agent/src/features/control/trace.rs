@@ -26,8 +26,14 @@ const MAX_ITERATIONS: usize = 5_000;
 const WALK_DEPTH: usize = 6;
 
 /// The methods of `Class` whose result does not depend on the order of its members, and how far out they are called.
-const SEARCHES: [&str; 6] =
-    ["getField", "getDeclaredField", "getConstructor", "getDeclaredConstructor", "getConstructor0", "newInstance"];
+const SEARCHES: [&str; 6] = [
+    "getField",
+    "getDeclaredField",
+    "getConstructor",
+    "getDeclaredConstructor",
+    "getConstructor0",
+    "newInstance",
+];
 const SEARCH_DEPTH: usize = 5;
 
 /// The methods that start a walk over a table.
@@ -48,10 +54,26 @@ const WALKS: [&str; 12] = [
 
 /// Each kind of table, its views, and the field that leads from a view to the table. A linked table has its own.
 const TABLES: [(&str, &[&str], &CStr); 5] = [
-    ("java/util/HashMap", &["KeySet", "Values", "EntrySet"], c"this$0"),
-    ("java/util/IdentityHashMap", &["KeySet", "Values", "EntrySet"], c"this$0"),
-    ("java/util/WeakHashMap", &["KeySet", "Values", "EntrySet"], c"this$0"),
-    ("java/util/concurrent/ConcurrentHashMap", &["KeySetView", "ValuesView", "EntrySetView"], c"map"),
+    (
+        "java/util/HashMap",
+        &["KeySet", "Values", "EntrySet"],
+        c"this$0",
+    ),
+    (
+        "java/util/IdentityHashMap",
+        &["KeySet", "Values", "EntrySet"],
+        c"this$0",
+    ),
+    (
+        "java/util/WeakHashMap",
+        &["KeySet", "Values", "EntrySet"],
+        c"this$0",
+    ),
+    (
+        "java/util/concurrent/ConcurrentHashMap",
+        &["KeySetView", "ValuesView", "EntrySetView"],
+        c"map",
+    ),
     ("java/util/Hashtable", &[], c""),
 ];
 
@@ -91,45 +113,99 @@ static TRACER: OnceCell<Tracer> = OnceCell::new();
 pub fn begin(agent: &Agent, jni: Jni) -> Result<()> {
     let mut breakpoints = HashMap::new();
     // A JDK has only some of these classes.
-    let mut break_in = |class: &str, names: &[&str], view: Option<(&CStr, &str)>, kind: Breakpoint| {
-        let text = |text: &str| std::ffi::CString::new(text).unwrap_or_default();
-        let _ = jni.frame(8, |jni| {
-            let field = view.map(|(name, table)| jni.field(&text(class), name, &text(&format!("L{table};"))));
-            let kind = field.transpose().ok()?.map_or(kind, |field| Breakpoint::Walks(Some(field)));
-            let methods = agent.jvmti.break_on_methods(jni, &text(class), names).ok()?;
-            breakpoints.extend(methods.into_iter().map(|method| (method, kind)));
-            Some(())
-        });
-    };
+    let mut break_in =
+        |class: &str, names: &[&str], view: Option<(&CStr, &str)>, kind: Breakpoint| {
+            let text = |text: &str| std::ffi::CString::new(text).unwrap_or_default();
+            let _ = jni.frame(8, |jni| {
+                let field = view.map(|(name, table)| {
+                    jni.field(&text(class), name, &text(&format!("L{table};")))
+                });
+                let kind = field
+                    .transpose()
+                    .ok()?
+                    .map_or(kind, |field| Breakpoint::Walks(Some(field)));
+                let methods = agent
+                    .jvmti
+                    .break_on_methods(jni, &text(class), names)
+                    .ok()?;
+                breakpoints.extend(methods.into_iter().map(|method| (method, kind)));
+                Some(())
+            });
+        };
     let walks = Breakpoint::Walks(None);
     for (table, views, field) in TABLES {
         break_in(table, &WALKS, None, walks);
-        views.iter().for_each(|view| break_in(&format!("{table}${view}"), &WALKS, Some((field, table)), walks));
+        views.iter().for_each(|view| {
+            break_in(
+                &format!("{table}${view}"),
+                &WALKS,
+                Some((field, table)),
+                walks,
+            )
+        });
     }
-    break_in("java/util/HashSet", &["spliterator"], Some((c"map", "java/util/HashMap")), walks);
+    break_in(
+        "java/util/HashSet",
+        &["spliterator"],
+        Some((c"map", "java/util/HashMap")),
+        walks,
+    );
     let immutable = |name| format!("java/util/ImmutableCollections${name}");
     for table in ["Set12", "SetN", "MapN"].map(immutable) {
         break_in(&table, &WALKS, None, walks);
         break_in(&table, &["<init>"], None, Breakpoint::MakesImmutable);
     }
-    break_in(&immutable("MapN$1"), &WALKS, Some((c"this$0", &immutable("MapN"))), walks);
+    break_in(
+        &immutable("MapN$1"),
+        &WALKS,
+        Some((c"this$0", &immutable("MapN"))),
+        walks,
+    );
     let shuffle = RULES.get().map(|rules| rules.shuffle).unwrap_or_default();
     if shuffle.methods {
-        let names = ["getMethods", "getDeclaredMethods", "getConstructors", "getDeclaredConstructors"];
-        break_in("java/lang/Class", &names, None, Breakpoint::Lists(|class| Group::Methods(class)));
+        let names = [
+            "getMethods",
+            "getDeclaredMethods",
+            "getConstructors",
+            "getDeclaredConstructors",
+        ];
+        break_in(
+            "java/lang/Class",
+            &names,
+            None,
+            Breakpoint::Lists(|class| Group::Methods(class)),
+        );
     }
     if shuffle.fields {
         let names = ["getFields", "getDeclaredFields"];
-        break_in("java/lang/Class", &names, None, Breakpoint::Lists(|class| Group::Fields(class)));
+        break_in(
+            "java/lang/Class",
+            &names,
+            None,
+            Breakpoint::Lists(|class| Group::Fields(class)),
+        );
     }
     // Where `Enum.hashCode()` keeps its result in a field, later reads never reach the native.
     if jni.field(c"java/lang/Enum", c"hash", c"I").is_ok() {
-        break_in("java/lang/Enum", &["hashCode"], None, Breakpoint::HashesEnum);
+        break_in(
+            "java/lang/Enum",
+            &["hashCode"],
+            None,
+            Breakpoint::HashesEnum,
+        );
     }
     let tags = Jvmti::new(agent.vm)?;
     tags.add(&[Capability::TagObjects])?;
-    let is_build_tool = agent.describe().main.is_some_and(|main| roles::is_build_tool(&main));
-    let _ = TRACER.set(Tracer { tags, breakpoints, is_build_tool, found: Mutex::default() });
+    let is_build_tool = agent
+        .describe()
+        .main
+        .is_some_and(|main| roles::is_build_tool(&main));
+    let _ = TRACER.set(Tracer {
+        tags,
+        breakpoints,
+        is_build_tool,
+        found: Mutex::default(),
+    });
     // Under a debugger there are none.
     let _ = agent.jvmti.set_enabled(jvmti::Event::Breakpoint, true);
     Ok(())
@@ -145,9 +221,15 @@ fn wanted_stack(agent: &Agent, jni: Jni, group: &str) -> Option<Vec<RawFrame>> {
     let is_for_application = || match Group::parse(group) {
         // The JDK lists methods on behalf of its caller, as java.beans does.
         Group::Methods(class) | Group::Fields(class) => {
-            let mut callers = frames.iter().map(|frame| Caller::of(agent, jni, frame.method));
-            let is_foreign = idhash_header::vm::class_name::is_of_jdk(class) || roles::is_tooling(class);
-            !is_foreign && callers.find(|it| it.is_application || it.is_runner).is_some_and(|it| it.is_application)
+            let mut callers = frames
+                .iter()
+                .map(|frame| Caller::of(agent, jni, frame.method));
+            let is_foreign =
+                idhash_header::vm::class_name::is_of_jdk(class) || roles::is_tooling(class);
+            !is_foreign
+                && callers
+                    .find(|it| it.is_application || it.is_runner)
+                    .is_some_and(|it| it.is_application)
         }
         Group::Walks(_) => true,
         _ => {
@@ -159,7 +241,9 @@ fn wanted_stack(agent: &Agent, jni: Jni, group: &str) -> Option<Vec<RawFrame>> {
 }
 
 fn wants_every_group() -> bool {
-    RULES.get().is_some_and(|rules| rules.reads.contains(EVERY_GROUP))
+    RULES
+        .get()
+        .is_some_and(|rules| rules.reads.contains(EVERY_GROUP))
         && TRACER.get().is_some_and(|it| !it.is_build_tool)
 }
 
@@ -170,7 +254,11 @@ fn wants(group: &str) -> bool {
 /// After the object's hash has been read.
 pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
     let _ = jni.frame(8, |jni| {
-        let header = agent.objects.read_header(jni, object).ok().filter(|header| header.mark.hash != Hash::Absent)?;
+        let header = agent
+            .objects
+            .read_header(jni, object)
+            .ok()
+            .filter(|header| header.mark.hash != Hash::Absent)?;
         let subject = Subject::of(agent, jni, object, &header)?;
         let frames = wanted_stack(agent, jni, subject.group())?;
         let group = agent.class_names.id_of_name(subject.group());
@@ -187,22 +275,37 @@ pub(super) fn note_order(agent: &Agent, jni: Jni, group: &str) {
         let caller = Caller::of(agent, jni, frame.method);
         caller.class == "java.lang.Class" && SEARCHES.contains(&caller.method.as_str())
     };
-    if wanted_stack(agent, jni, group).is_some_and(|frames| !frames.iter().take(SEARCH_DEPTH).any(is_search)) {
-        agent.stacks.record(jni, agent.class_names.id_of_name(group), Event::Reread, 1);
+    if wanted_stack(agent, jni, group)
+        .is_some_and(|frames| !frames.iter().take(SEARCH_DEPTH).any(is_search))
+    {
+        agent
+            .stacks
+            .record(jni, agent.class_names.id_of_name(group), Event::Reread, 1);
     }
 }
 
 pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
     let tracer = TRACER.get()?;
     match *tracer.breakpoints.get(&method)? {
-        Breakpoint::HashesEnum if !tracer.is_build_tool || !RULES.get()?.reads.contains(EVERY_GROUP) => {
+        Breakpoint::HashesEnum
+            if !tracer.is_build_tool || !RULES.get()?.reads.contains(EVERY_GROUP) =>
+        {
             note_read(agent, jni, agent.jvmti.receiver_at(jni, 0)?, Event::Reread);
         }
         Breakpoint::Lists(group_of) => {
-            let has_inherited = ["getMethods", "getFields"].contains(&Caller::of(agent, jni, method).method.as_str());
+            let has_inherited = ["getMethods", "getFields"]
+                .contains(&Caller::of(agent, jni, method).method.as_str());
             let class = jni.cast(agent.jvmti.receiver_at(jni, 0)?)?;
-            for class in if has_inherited { with_supertypes(jni, class) } else { vec![class] } {
-                note_order(agent, jni, &group_of(&stable_name(agent, jni, class.object())?).to_string());
+            for class in if has_inherited {
+                with_supertypes(jni, class)
+            } else {
+                vec![class]
+            } {
+                note_order(
+                    agent,
+                    jni,
+                    &group_of(&stable_name(agent, jni, class.object())?).to_string(),
+                );
             }
         }
         Breakpoint::MakesImmutable if wants(&Group::Salt.to_string()) => {
@@ -224,11 +327,18 @@ fn with_supertypes<'a>(jni: Jni<'a>, class: Class<'a>) -> Vec<Class<'a>> {
     let (mut all, mut next) = (vec![class], 0);
     while let Some(&class) = all.get(next) {
         // JVMTI tells no interfaces of a class that is yet to be linked.
-        let interfaces =
-            jni.call(class.object(), c"getInterfaces", c"()[Ljava/lang/Class;").and_then(|it| jni.elements(it));
-        let interfaces = interfaces.into_iter().flatten().filter_map(|it| jni.cast(it));
+        let interfaces = jni
+            .call(class.object(), c"getInterfaces", c"()[Ljava/lang/Class;")
+            .and_then(|it| jni.elements(it));
+        let interfaces = interfaces
+            .into_iter()
+            .flatten()
+            .filter_map(|it| jni.cast(it));
         for parent in jni.superclass(class).into_iter().chain(interfaces) {
-            if !all.iter().any(|known| jni.same(Some(known.object()), Some(parent.object()))) {
+            if !all
+                .iter()
+                .any(|known| jni.same(Some(known.object()), Some(parent.object())))
+            {
                 all.push(parent);
             }
         }
@@ -243,8 +353,12 @@ impl Tracer {
             return id;
         }
         // What called the test is the same for all tests.
-        let own = frames.iter().take_while(|frame| !Caller::of(agent, jni, frame.method).is_runner);
-        let named = own.map_while(|&frame| agent.stacks.name(jni, frame)).collect();
+        let own = frames
+            .iter()
+            .take_while(|frame| !Caller::of(agent, jni, frame.method).is_runner);
+        let named = own
+            .map_while(|&frame| agent.stacks.name(jni, frame))
+            .collect();
         let mut found = lock(&self.found);
         let id = found.stacks.len();
         found.stacks.push(named);
@@ -252,9 +366,19 @@ impl Tracer {
     }
 
     /// Marks the table that is the receiver at this depth.
-    fn note_fill(&self, agent: &Agent, jni: Jni, group: ClassId, frames: &[RawFrame], depth: usize) -> Option<()> {
+    fn note_fill(
+        &self,
+        agent: &Agent,
+        jni: Jni,
+        group: ClassId,
+        frames: &[RawFrame],
+        depth: usize,
+    ) -> Option<()> {
         let fill = (group, self.stack_id(agent, jni, frames));
-        take_turn(lock(&self.found).fills.entry(fill).or_default(), MAX_FILLS_PER_STACK)?;
+        take_turn(
+            lock(&self.found).fills.entry(fill).or_default(),
+            MAX_FILLS_PER_STACK,
+        )?;
         let table = agent.jvmti.receiver_at(jni, depth)?;
         let mut tag = self.tags.tag_of(table) as usize;
         if tag == 0 {
@@ -272,9 +396,19 @@ impl Tracer {
         lock(&self.found).tables.first()?;
         let frames = callers::frames(agent, MAX_DEPTH);
         // The place is the application's innermost frames, however many of the JDK's lie inside them.
-        let inside = frames.iter().position(|frame| Caller::of(agent, jni, frame.method).is_application);
-        let place = frames.iter().skip(inside.unwrap_or(0)).take(WALK_DEPTH).copied().collect();
-        take_turn(lock(&self.found).walks.entry(place).or_default(), MAX_WALKS_PER_STACK)?;
+        let inside = frames
+            .iter()
+            .position(|frame| Caller::of(agent, jni, frame.method).is_application);
+        let place = frames
+            .iter()
+            .skip(inside.unwrap_or(0))
+            .take(WALK_DEPTH)
+            .copied()
+            .collect();
+        take_turn(
+            lock(&self.found).walks.entry(place).or_default(),
+            MAX_WALKS_PER_STACK,
+        )?;
         let receiver = agent.jvmti.receiver_at(jni, 0)?;
         let table = field.map_or(Some(receiver), |field| jni.object_field(receiver, field))?;
         let index = (self.tags.tag_of(table) as usize).checked_sub(1)?;
@@ -282,9 +416,16 @@ impl Tracer {
             return None;
         }
         let walk = self.stack_id(agent, jni, &frames);
-        let Found { tables, iterations, .. } = &mut *lock(&self.found);
+        let Found {
+            tables, iterations, ..
+        } = &mut *lock(&self.found);
         let room = MAX_ITERATIONS.saturating_sub(iterations.len());
-        iterations.extend(tables[index].iter().take(room).map(|&(group, fill)| (group, fill, walk)));
+        iterations.extend(
+            tables[index]
+                .iter()
+                .take(room)
+                .map(|&(group, fill)| (group, fill, walk)),
+        );
         Some(())
     }
 }
@@ -296,17 +437,24 @@ fn take_turn(taken: &mut u32, most: u32) -> Option<()> {
 /// Whether the table has two keys or more.
 fn has_an_order(agent: &Agent, jni: Jni, table: Object) -> bool {
     let names = ["size", "count", "baseCount", "e1"];
-    let ask = |jni: Jni| match names.into_iter().find_map(|name| agent.jvmti.field_named(jni, table, name)) {
+    let ask = |jni: Jni| match names
+        .into_iter()
+        .find_map(|name| agent.jvmti.field_named(jni, table, name))
+    {
         Some(Value::Integer(size)) => size > 1,
         // A set of one or two has null or a plain Object in the second place.
-        Some(Value::Reference(second)) => second.is_some_and(|it| jni.superclass(jni.class_of(it)).is_some()),
+        Some(Value::Reference(second)) => {
+            second.is_some_and(|it| jni.superclass(jni.class_of(it)).is_some())
+        }
         _ => true,
     };
     jni.frame(64, ask).unwrap_or(true)
 }
 
 pub(super) fn iterations(agent: &Agent) -> Vec<Iteration> {
-    let Some(tracer) = TRACER.get() else { return Vec::new() };
+    let Some(tracer) = TRACER.get() else {
+        return Vec::new();
+    };
     let found = lock(&tracer.found);
     let iteration = |&(group, fill, walk): &(ClassId, usize, usize)| Iteration {
         group: agent.class_names.name(group),

@@ -26,12 +26,17 @@ pub fn describe(agent: &Agent, jni: Jni, subject: Subject, estimates: bool) -> R
     // A flat array has a class of its own in the VM, which its `Class` object does not tell.
     let klass = match instance {
         Some(object) => agent.objects.read_header(jni, object)?.klass,
-        None => agent.objects.klass_of_mirror(jni, class)?.ok_or("a primitive type has no instances")?,
+        None => agent
+            .objects
+            .klass_of_mirror(jni, class)?
+            .ok_or("a primitive type has no instances")?,
     };
     let name = agent.jvm.classes.internal_name(klass).ok_or(UNKNOWN_FORM)?;
     let length = match subject {
         Subject::Class(_, length) => length,
-        Subject::Instance(array) if name.starts_with('[') => agent.objects.array_length(jni, array)?,
+        Subject::Instance(array) if name.starts_with('[') => {
+            agent.objects.array_length(jni, array)?
+        }
         Subject::Instance(_) => 0,
     };
     let mut layout = of_klass(agent.jvm, klass, &name, length, estimates)?;
@@ -40,7 +45,9 @@ pub fn describe(agent: &Agent, jni: Jni, subject: Subject, estimates: bool) -> R
     }
     if layout.length.is_none() {
         let references = agent.jvm.classes.ancestry(klass).count() as i32 + 16;
-        jni.frame(references, |jni| complete_fields(agent, jni, class, instance, &mut layout))??;
+        jni.frame(references, |jni| {
+            complete_fields(agent, jni, class, instance, &mut layout)
+        })??;
     }
     if let Some(object) = instance {
         values::add_header(agent, jni, object, &mut layout)?;
@@ -58,19 +65,41 @@ fn complete_fields(
 ) -> Result<()> {
     let format = agent.jvm.object_format()?;
     for class in std::iter::successors(jni.copy(class), |&class| jni.superclass(class)) {
-        let declared_in = agent.objects.name_of_mirror(jni, class).ok_or(UNKNOWN_FORM)?;
-        for ReadableField { field, member, is_unlisted } in readable_fields(agent.objects, jni, agent.jvmti, class)? {
-            let row = layout.fields.binary_search_by_key(&field.offset.into(), |row| row.offset);
+        let declared_in = agent
+            .objects
+            .name_of_mirror(jni, class)
+            .ok_or(UNKNOWN_FORM)?;
+        for ReadableField {
+            field,
+            member,
+            is_unlisted,
+        } in readable_fields(agent.objects, jni, agent.jvmti, class)?
+        {
+            let row = layout
+                .fields
+                .binary_search_by_key(&field.offset.into(), |row| row.offset);
             let row = &mut layout.fields[row.map_err(|_| UNKNOWN_FORM)?];
             row.hidden = !field.injected && is_unlisted;
-            row.value =
-                instance.and_then(|object| values::of_field(agent, jni, object, &declared_in, &field, member, &format));
+            row.value = instance.and_then(|object| {
+                values::of_field(agent, jni, object, &declared_in, &field, member, &format)
+            });
         }
     }
     // Asking reflection itself would link the class, and hash its `Class` object.
     let reflection = || {
-        let holders = [c"jdk/internal/reflect/Reflection", c"sun/reflect/Reflection"];
-        agent.objects.klass_of_mirror(jni, holders.into_iter().find_map(|name| jni.find_class(name).ok())?).ok()?
+        let holders = [
+            c"jdk/internal/reflect/Reflection",
+            c"sun/reflect/Reflection",
+        ];
+        agent
+            .objects
+            .klass_of_mirror(
+                jni,
+                holders
+                    .into_iter()
+                    .find_map(|name| jni.find_class(name).ok())?,
+            )
+            .ok()?
     };
     mark_hidden_fields(agent.jvm, reflection, layout);
     Ok(())

@@ -16,10 +16,20 @@ pub fn answer(agent: &Agent, jni: Jni, file: &Path) -> Result<()> {
     let unusable = |error: &dyn std::error::Error| format!("layout={}: {error}", file.display());
     let question = fs::read(file).map_err(|error| unusable(&error))?;
     let question: Question = serde_json::from_slice(&question).map_err(|error| unusable(&error))?;
-    let classes = question.classes.iter().map(|text| jni.frame(64, |jni| one(agent, jni, text, question.estimates))?);
-    let layout = |classes| Layout { vm: agent.describe(), origin: Default::default(), classes, notes: Vec::new() };
+    let classes = question
+        .classes
+        .iter()
+        .map(|text| jni.frame(64, |jni| one(agent, jni, text, question.estimates))?);
+    let layout = |classes| Layout {
+        vm: agent.describe(),
+        origin: Default::default(),
+        classes,
+        notes: Vec::new(),
+    };
     let reply: Answer = classes.collect::<Result<_>>().map(layout).map(Box::new);
-    File::create(file).and_then(|out| wire::send(out, &reply)).map_err(|error| unusable(&error))
+    File::create(file)
+        .and_then(|out| wire::send(out, &reply))
+        .map_err(|error| unusable(&error))
 }
 
 fn one(agent: &Agent, jni: Jni, text: &str, estimates: bool) -> Result<ClassLayout> {
@@ -31,15 +41,25 @@ fn one(agent: &Agent, jni: Jni, text: &str, estimates: bool) -> Result<ClassLayo
 fn load<'a>(jni: Jni<'a>, text: &str, names: &[String]) -> Result<Class<'a>> {
     for name in names {
         let mut problem = String::new();
-        let loaded =
-            jni.frame_keeping(16, |jni| jni.load_class(name).map_err(|thrown| problem = thrown.to_string()).ok())?;
+        let loaded = jni.frame_keeping(16, |jni| {
+            jni.load_class(name)
+                .map_err(|thrown| problem = thrown.to_string())
+                .ok()
+        })?;
         match loaded {
             Some(class) => return Ok(class),
             None if problem.starts_with("java.lang.ClassNotFoundException") => {}
             None if problem.starts_with("java.lang.UnsupportedClassVersionError") => {
-                return Err(format!("{text} needs a newer JVM; name one with --java\n  {problem}"));
+                return Err(format!(
+                    "{text} needs a newer JVM; name one with --java\n  {problem}"
+                ));
             }
-            None => return Err(format!("{text} was found, but could not be loaded\n  {problem}\n{}", places(jni))),
+            None => {
+                return Err(format!(
+                    "{text} was found, but could not be loaded\n  {problem}\n{}",
+                    places(jni)
+                ));
+            }
         }
     }
     Err(format!("there is no class {text}\n{}", places(jni)))
@@ -47,7 +67,8 @@ fn load<'a>(jni: Jni<'a>, text: &str, names: &[String]) -> Result<Class<'a>> {
 
 fn places(jni: Jni) -> String {
     let property = |name| jni.system_property(name).filter(|value| !value.is_empty());
-    let modules = property("jdk.module.path").map(|path| format!("\n  and on the module path {path}"));
+    let modules =
+        property("jdk.module.path").map(|path| format!("\n  and on the module path {path}"));
     format!(
         "  looked in the JDK at {}\n  and on the class path {}, from {}{}\n\
          Name the class in full, and give --cp every jar or folder that it and its supertypes are in.",

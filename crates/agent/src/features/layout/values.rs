@@ -17,11 +17,19 @@ pub fn add_header(agent: &Agent, jni: Jni, object: Object, layout: &mut ClassLay
         mark.hash.value().map(|hash| format!("hash {hash:#x}")),
         mark.age.map(|age| format!("age {age}")),
     ];
-    let decoded = format!("{} ({})", Word(mark.word), facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    let decoded = format!(
+        "{} ({})",
+        Word(mark.word),
+        facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    );
     for region in &mut layout.regions {
         region.value = match region.kind {
             RegionKind::Mark | RegionKind::CompactHeader => Some(decoded.clone()),
-            RegionKind::ClassPointer => Some(format!("{:#01$x}", header.class_word, 2 + 2 * region.size as usize)),
+            RegionKind::ClassPointer => Some(format!(
+                "{:#01$x}",
+                header.class_word,
+                2 + 2 * region.size as usize
+            )),
             RegionKind::ArrayLength => layout.length.map(|length| length.to_string()),
             _ => None,
         };
@@ -41,12 +49,17 @@ pub fn of_field(
     // JNI cannot reach an injected field, and reading a referent through it would keep that alive.
     let is_referent = holder == "java.lang.ref.Reference" && field.name == "referent";
     if let Some(member) = member.filter(|_| !is_referent) {
-        return jni.frame(8, |jni| text(agent, jni, jni.value(object, member)?)).ok()?;
+        return jni
+            .frame(8, |jni| text(agent, jni, jni.value(object, member)?))
+            .ok()?;
     }
     if field.is_flat {
         return Some("(a flattened value object)".to_owned());
     }
-    let bits = agent.objects.bits_at(jni, object, field.offset, field.kind().bytes(format)).ok()?;
+    let bits = agent
+        .objects
+        .bits_at(jni, object, field.offset, field.kind().bytes(format))
+        .ok()?;
     Some(match field.kind() {
         Kind::Reference if bits == 0 => "null".to_owned(),
         Kind::Reference => "(not followed)".to_owned(),
@@ -61,14 +74,21 @@ fn text(agent: &Agent, jni: Jni, value: Value) -> Option<String> {
         Value::Integer(value) => value.to_string(),
         Value::Float(value) => format!("{value:?}"),
         Value::Double(value) => format!("{value:?}"),
-        Value::Char(unit) => match char::from_u32(unit.into()).filter(|character| !character.is_control()) {
-            Some(character) => format!("'{}'", safe(&character.to_string())),
-            None => format!("'\\u{unit:04x}'"),
-        },
+        Value::Char(unit) => {
+            match char::from_u32(unit.into()).filter(|character| !character.is_control()) {
+                Some(character) => format!("'{}'", safe(&character.to_string())),
+                None => format!("'\\u{unit:04x}'"),
+            }
+        }
         Value::Reference(None) => "null".to_owned(),
         Value::Reference(Some(object)) => match jni.text_start(object, LONGEST_STRING) {
-            Some((start, is_whole)) => format!("\"{}\"{}", safe(&start), if is_whole { "" } else { "..." }),
-            None => format!("<{}>", agent.objects.name_of_mirror(jni, jni.class_of(object))?),
+            Some((start, is_whole)) => {
+                format!("\"{}\"{}", safe(&start), if is_whole { "" } else { "..." })
+            }
+            None => format!(
+                "<{}>",
+                agent.objects.name_of_mirror(jni, jni.class_of(object))?
+            ),
         },
     })
 }

@@ -46,8 +46,13 @@ struct Numbers {
 
 impl Numbers {
     fn new() -> Numbers {
-        let cache = vec![(u64::MAX, 0); 1 << CACHE_BITS].try_into().expect("the lengths are equal");
-        Numbers { all: WordMap::default(), cache }
+        let cache = vec![(u64::MAX, 0); 1 << CACHE_BITS]
+            .try_into()
+            .expect("the lengths are equal");
+        Numbers {
+            all: WordMap::default(),
+            cache,
+        }
     }
 
     /// `add` is called for a new key.
@@ -91,7 +96,10 @@ struct Moves<'m> {
 impl Moves<'_> {
     /// It changes before any object moves.
     fn count(self) -> Result<u32> {
-        match self.concurrent.map(|collector| collector.epoch(&self.fetch)) {
+        match self
+            .concurrent
+            .map(|collector| collector.epoch(&self.fetch))
+        {
             None => Ok(pauses()),
             Some(Ok(epoch)) if epoch.is_collecting => Err(Failure::Collected),
             Some(Ok(epoch)) => Ok(epoch.collections),
@@ -104,7 +112,11 @@ impl Moves<'_> {
         fence(Ordering::Acquire);
         let now = self.count()?;
         fence(Ordering::Acquire);
-        if now == count { Ok(()) } else { Err(Failure::Collected) }
+        if now == count {
+            Ok(())
+        } else {
+            Err(Failure::Collected)
+        }
     }
 }
 
@@ -124,17 +136,38 @@ struct Walk<'w> {
     pending: Vec<Pending>,
 }
 
-pub fn measure(objects: &ObjectReader, jni: Jni, roots: ObjectArray, weakest: Reachability) -> Result<Footprint> {
+pub fn measure(
+    objects: &ObjectReader,
+    jni: Jni,
+    roots: ObjectArray,
+    weakest: Reachability,
+) -> Result<Footprint> {
     let jvm = objects.jvm;
-    let is_known = jvm.settings.collector.is_some_and(|collector| collector != Collector::Cms);
-    let fetch = objects.safe_fetch.as_ref().filter(|_| is_known).ok_or(Failure::NeedsHandles)?;
-    let concurrent = objects.concurrent.get_or_init(|| Concurrent::of(jvm, false));
-    let moves = Moves { concurrent: concurrent.as_ref().map_err(|_| Failure::NeedsHandles)?.as_ref(), fetch: *fetch };
+    let is_known = jvm
+        .settings
+        .collector
+        .is_some_and(|collector| collector != Collector::Cms);
+    let fetch = objects
+        .safe_fetch
+        .as_ref()
+        .filter(|_| is_known)
+        .ok_or(Failure::NeedsHandles)?;
+    let concurrent = objects
+        .concurrent
+        .get_or_init(|| Concurrent::of(jvm, false));
+    let moves = Moves {
+        concurrent: concurrent
+            .as_ref()
+            .map_err(|_| Failure::NeedsHandles)?
+            .as_ref(),
+        fetch: *fetch,
+    };
     let mut walk = Walk {
         fetch: *fetch,
         classes: jvm.classes.through(fetch),
         settings: jvm.settings,
-        references: References::read(jvm, moves.concurrent, false).map_err(|_| Failure::NeedsHandles)?,
+        references: References::read(jvm, moves.concurrent, false)
+            .map_err(|_| Failure::NeedsHandles)?,
         weakest,
         moves,
         began_at: moves.count()?,
@@ -147,8 +180,13 @@ pub fn measure(objects: &ObjectReader, jni: Jni, roots: ObjectArray, weakest: Re
     };
     // This call waits for the end of a pause, and brings the thread's handles up to date.
     let length = jni.length(roots);
-    let walked = walk.from(walk.references.canonical(address_of(roots.object())), length);
-    walk.check_still().and(walked).map(|()| walk.plans.into_iter().collect())
+    let walked = walk.from(
+        walk.references.canonical(address_of(roots.object())),
+        length,
+    );
+    walk.check_still()
+        .and(walked)
+        .map(|()| walk.plans.into_iter().collect())
 }
 
 impl Walk<'_> {
@@ -158,7 +196,12 @@ impl Walk<'_> {
 
     fn from(&mut self, roots: u64, length: u32) -> Result<()> {
         let plan = self.plan_of(self.class_word(roots))? as u32;
-        self.pending.push(Pending { address: roots, plan, next: 0, end: length });
+        self.pending.push(Pending {
+            address: roots,
+            plan,
+            next: 0,
+            end: length,
+        });
         let mut batch = [(0, 0); BATCH];
         // The roots come first, since each is counted whatever its class.
         let mut below = Vec::new();
@@ -193,8 +236,14 @@ impl Walk<'_> {
                     Shape::Instance { .. } => plan.fields[object.next as usize].1.offset.into(),
                 };
                 let place = object.address.wrapping_add(offset);
-                let bits = if width == 4 { fetch.int(place).into() } else { fetch.word(place) };
-                let address = references.in_field(bits, |place| Some(fetch.word(place))).unwrap_or(0);
+                let bits = if width == 4 {
+                    fetch.int(place).into()
+                } else {
+                    fetch.word(place)
+                };
+                let address = references
+                    .in_field(bits, |place| Some(fetch.word(place)))
+                    .unwrap_or(0);
                 batch[count % BATCH].0 = address;
                 count += usize::from(address != 0);
                 object.next += 1;
@@ -212,7 +261,9 @@ impl Walk<'_> {
         if self.batches.is_multiple_of(BATCHES_PER_CHECK) {
             self.check_still()?;
         }
-        self.pending.try_reserve(batch.len()).map_err(|_| Failure::NeedsHandles)?;
+        self.pending
+            .try_reserve(batch.len())
+            .map_err(|_| Failure::NeedsHandles)?;
         for (address, class_word) in batch.iter_mut() {
             *class_word = self.class_word(*address);
         }
@@ -226,7 +277,11 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn class_word(&self, address: u64) -> u64 {
-        let word = self.fetch.word(if self.settings.mark.class.is_some() { address } else { address.wrapping_add(8) });
+        let word = self.fetch.word(if self.settings.mark.class.is_some() {
+            address
+        } else {
+            address.wrapping_add(8)
+        });
         self.settings.class_word(word, || word)
     }
 
@@ -234,10 +289,17 @@ impl Walk<'_> {
     #[inline(always)]
     fn mark_as_seen(&mut self, address: u64) -> Result<bool> {
         let bitmaps = &mut self.bitmaps;
-        let add =
-            || bitmaps.try_reserve(1).map(|()| bitmaps.push([0; BITMAP_WORDS])).map_err(|_| Failure::NeedsHandles);
+        let add = || {
+            bitmaps
+                .try_reserve(1)
+                .map(|()| bitmaps.push([0; BITMAP_WORDS]))
+                .map_err(|_| Failure::NeedsHandles)
+        };
         let number = self.bitmap_numbers.of(address >> BITMAP_SPAN_BITS, add)?;
-        let (word, bit) = (&mut self.bitmaps[number][(address >> 9) as usize % BITMAP_WORDS], 1 << (address >> 3 & 63));
+        let (word, bit) = (
+            &mut self.bitmaps[number][(address >> 9) as usize % BITMAP_WORDS],
+            1 << (address >> 3 & 63),
+        );
         let is_new = *word & bit == 0;
         *word |= bit;
         Ok(is_new)
@@ -252,29 +314,49 @@ impl Walk<'_> {
             return Ok(());
         }
         let (bytes, end) = match plan.shape {
-            Shape::Instance { .. } if is_root && has_own_size(&plan.name) => return Err(Failure::NeedsHandles),
+            Shape::Instance { .. } if is_root && has_own_size(&plan.name) => {
+                return Err(Failure::NeedsHandles);
+            }
             Shape::Instance { bytes } => (bytes.into(), plan.fields.len() as u32),
             Shape::Array { base, log2_element } => {
-                let length = self.fetch.int(address.wrapping_add(self.settings.header_bytes.into()));
-                (self.settings.array_bytes(base, log2_element, length), if plan.has_elements { length } else { 0 })
+                let length = self
+                    .fetch
+                    .int(address.wrapping_add(self.settings.header_bytes.into()));
+                (
+                    self.settings.array_bytes(base, log2_element, length),
+                    if plan.has_elements { length } else { 0 },
+                )
             }
         };
         plan.objects += 1;
         plan.bytes = plan.bytes.wrapping_add(bytes);
         if end > 0 {
-            self.pending.push(Pending { address, plan: number as u32, next: 0, end });
+            self.pending.push(Pending {
+                address,
+                plan: number as u32,
+                next: 0,
+                end,
+            });
         }
         Ok(())
     }
 
     #[inline(always)]
     fn plan_of(&mut self, class_word: u64) -> Result<usize> {
-        let Walk { plans, classes, weakest, moves, began_at, .. } = self;
+        let Walk {
+            plans,
+            classes,
+            weakest,
+            moves,
+            began_at,
+            ..
+        } = self;
         self.plan_numbers.of(class_word, || {
             moves.check_none_since(*began_at)?;
             let klass = classes.decode(class_word);
             let plan = Plan::of(classes, klass, *weakest).ok_or(Failure::NeedsHandles)?;
-            let is_flat = plan.fields.iter().any(|(_, field)| field.is_flat) || classes.is_flat_array(klass);
+            let is_flat =
+                plan.fields.iter().any(|(_, field)| field.is_flat) || classes.is_flat_array(klass);
             if is_flat || has_own_size(&plan.name) && plan.is_counted(false) {
                 return Err(Failure::NeedsHandles);
             }

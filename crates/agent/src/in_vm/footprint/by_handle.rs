@@ -47,7 +47,16 @@ pub fn measure(
     // SAFETY: the result holds no references.
     let visited = unsafe { Visited::new(jni) }?;
     let (classes, numbers, pending) = Default::default();
-    let mut walk = Walk { objects, jni, jvmti, weakest, classes, numbers, visited, pending };
+    let mut walk = Walk {
+        objects,
+        jni,
+        jvmti,
+        weakest,
+        classes,
+        numbers,
+        visited,
+        pending,
+    };
     (0..jni.length(roots)).try_for_each(|index| walk.reach(jni.element(roots, index), true))?;
     while let Some(position) = walk.pending.pop() {
         if let Some((object, found)) = walk.visited.get(position) {
@@ -116,19 +125,36 @@ impl<'a> Walk<'a, '_> {
 
     fn add(&mut self, object: Object<'a>, is_root: bool) -> Result<()> {
         let class = self.class_of(object)?;
-        let Known { plan, has_own_size, .. } = &self.classes[class];
+        let Known {
+            plan, has_own_size, ..
+        } = &self.classes[class];
         let bytes = match plan.shape {
             _ if !plan.is_counted(is_root) => None,
             Shape::Instance { bytes } if !has_own_size => Some(bytes.into()),
-            Shape::Instance { .. } => {
-                Some(shallow_size(self.objects, self.jni, self.jvmti, object, plan.stop == Some(Stop::Class))?)
-            }
+            Shape::Instance { .. } => Some(shallow_size(
+                self.objects,
+                self.jni,
+                self.jvmti,
+                object,
+                plan.stop == Some(Stop::Class),
+            )?),
             Shape::Array { base, log2_element } => {
                 // SAFETY: its class is an array's.
-                Some(self.objects.jvm.settings.array_bytes(base, log2_element, unsafe { self.jni.any_length(object) }))
+                Some(
+                    self.objects
+                        .jvm
+                        .settings
+                        .array_bytes(base, log2_element, unsafe { self.jni.any_length(object) }),
+                )
             }
         };
-        let position = self.visited.insert(object, Found { class: class as u32, bytes })?;
+        let position = self.visited.insert(
+            object,
+            Found {
+                class: class as u32,
+                bytes,
+            },
+        )?;
         if bytes.is_some() && plan.leads_on() {
             self.pending.push(position);
         }
@@ -142,7 +168,9 @@ impl<'a> Walk<'a, '_> {
         }
         // A graph has few classes, and neighbours mostly share one.
         let mut recent = self.classes.iter().enumerate().rev().take(8);
-        let known = recent.find(|(_, known)| known.klass == header.klass).map(|(number, _)| number);
+        let known = recent
+            .find(|(_, known)| known.klass == header.klass)
+            .map(|(number, _)| number);
         if let Some(number) = known.or_else(|| self.numbers.get(&header.klass).copied()) {
             return Ok(number);
         }
@@ -162,15 +190,30 @@ impl<'a> Walk<'a, '_> {
             .ok_or(Error::WrongClass)?;
         let plan = Plan::of(classes, klass, self.weakest).ok_or(Error::UnknownFields)?;
         let mut members = Vec::new();
-        for (depth, class) in std::iter::successors(Some(class), |&class| jni.superclass(class)).enumerate() {
-            let mut wanted = plan.fields.iter().filter(|(at, _)| *at == depth).map(|(_, field)| field).peekable();
-            let declared =
-                if wanted.peek().is_some() { readable_fields(objects, jni, self.jvmti, class)? } else { continue };
-            let by_offset: HashMap<_, _> =
-                declared.iter().filter_map(|it| Some((it.field.offset, it.member?))).collect();
+        for (depth, class) in
+            std::iter::successors(Some(class), |&class| jni.superclass(class)).enumerate()
+        {
+            let mut wanted = plan
+                .fields
+                .iter()
+                .filter(|(at, _)| *at == depth)
+                .map(|(_, field)| field)
+                .peekable();
+            let declared = if wanted.peek().is_some() {
+                readable_fields(objects, jni, self.jvmti, class)?
+            } else {
+                continue;
+            };
+            let by_offset: HashMap<_, _> = declared
+                .iter()
+                .filter_map(|it| Some((it.field.offset, it.member?)))
+                .collect();
             for field in wanted {
                 let unreadable = || Error::UnreadableField(format!("{}.{}", plan.name, field.name));
-                members.push((*by_offset.get(&field.offset).ok_or_else(unreadable)?, field.is_flat));
+                members.push((
+                    *by_offset.get(&field.offset).ok_or_else(unreadable)?,
+                    field.is_flat,
+                ));
             }
         }
         Ok(Known {

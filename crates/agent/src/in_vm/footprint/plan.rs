@@ -40,14 +40,21 @@ pub struct Plan {
 impl Plan {
     pub fn of(classes: &Classes, klass: Klass, weakest: Reachability) -> Option<Plan> {
         let shape = classes.shape(klass)?;
-        let hierarchy = if matches!(shape, Shape::Array { .. }) { Vec::new() } else { classes.hierarchy(klass)? };
+        let hierarchy = if matches!(shape, Shape::Array { .. }) {
+            Vec::new()
+        } else {
+            classes.hierarchy(klass)?
+        };
         let is_a = |name: &str| hierarchy.iter().any(|class| class.name == name);
         let follows_referent = weakest >= Reachability::Soft && is_a("java.lang.ref.SoftReference")
             || weakest >= Reachability::Weak && is_a("java.lang.ref.WeakReference");
         let stops = [
             (Stop::Class, is_a("java.lang.Class")),
             (Stop::Loader, is_a("java.lang.ClassLoader")),
-            (Stop::Referent, is_a("java.lang.ref.Reference") && !follows_referent),
+            (
+                Stop::Referent,
+                is_a("java.lang.ref.Reference") && !follows_referent,
+            ),
         ];
         let mut fields = Vec::new();
         for (depth, class) in hierarchy.iter().rev().enumerate() {
@@ -57,13 +64,23 @@ impl Plan {
                 ("java.lang.ref.Reference", "discovered") => false,
                 _ => !field.injected && field.kind() == Kind::Reference,
             };
-            fields.extend(class.instance_fields().filter(is_followed).map(|field| (depth, field.clone())));
+            fields.extend(
+                class
+                    .instance_fields()
+                    .filter(is_followed)
+                    .map(|field| (depth, field.clone())),
+            );
         }
         Some(Plan {
             name: classes.name(klass)?,
             shape,
-            stop: stops.into_iter().find_map(|(stop, applies)| applies.then_some(stop)),
-            has_elements: matches!(classes.internal_name(klass)?.as_bytes(), [b'[', b'L' | b'[', ..]),
+            stop: stops
+                .into_iter()
+                .find_map(|(stop, applies)| applies.then_some(stop)),
+            has_elements: matches!(
+                classes.internal_name(klass)?.as_bytes(),
+                [b'[', b'L' | b'[', ..]
+            ),
             fields,
             objects: 0,
             bytes: 0,
@@ -99,13 +116,36 @@ pub struct Footprint {
 impl FromIterator<Plan> for Footprint {
     fn from_iter<T: IntoIterator<Item = Plan>>(plans: T) -> Footprint {
         let mut footprint = Footprint::default();
-        for Plan { name, stop, objects, bytes, skipped, .. } in plans {
+        for Plan {
+            name,
+            stop,
+            objects,
+            bytes,
+            skipped,
+            ..
+        } in plans
+        {
             if let Some(stop) = stop {
-                footprint.stops[stop as usize] += if stop == Stop::Referent { objects } else { skipped };
+                footprint.stops[stop as usize] += if stop == Stop::Referent {
+                    objects
+                } else {
+                    skipped
+                };
             }
-            footprint.classes.extend((objects > 0).then_some(ClassTotal { name, objects, bytes }));
+            footprint
+                .classes
+                .extend((objects > 0).then_some(ClassTotal {
+                    name,
+                    objects,
+                    bytes,
+                }));
         }
-        footprint.classes.sort_by(|one, other| other.bytes.cmp(&one.bytes).then_with(|| one.name.cmp(&other.name)));
+        footprint.classes.sort_by(|one, other| {
+            other
+                .bytes
+                .cmp(&one.bytes)
+                .then_with(|| one.name.cmp(&other.name))
+        });
         footprint
     }
 }

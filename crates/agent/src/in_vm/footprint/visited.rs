@@ -43,7 +43,14 @@ impl<'a, T> Visited<'a, T> {
     /// The set opens frames, so no reference made while it lives is used after it is dropped.
     pub unsafe fn new(jni: Jni<'a>) -> Result<Self> {
         let (entries, index) = (Vec::new(), HashMap::default());
-        let mut visited = Visited { jni, entries, index, exact_at: pauses(), steps_since_recheck: 0, frames: 0 };
+        let mut visited = Visited {
+            jni,
+            entries,
+            index,
+            exact_at: pauses(),
+            steps_since_recheck: 0,
+            frames: 0,
+        };
         visited.make_room(0).map(|()| visited)
     }
 
@@ -57,20 +64,35 @@ impl<'a, T> Visited<'a, T> {
     /// `object` is a reference that the JVM has just given.
     pub fn contains(&mut self, object: Object) -> bool {
         self.steps_since_recheck += 1;
-        if pauses() != self.exact_at && self.steps_since_recheck * RECHECKS_PER_STEP > self.entries.len() {
+        if pauses() != self.exact_at
+            && self.steps_since_recheck * RECHECKS_PER_STEP > self.entries.len()
+        {
             self.recheck();
         }
-        self.index.get(&address_of(object)).is_some_and(|&position| {
-            pauses() == self.exact_at || self.jni.same(self.entries[position as usize].object, Some(object))
-        })
+        self.index
+            .get(&address_of(object))
+            .is_some_and(|&position| {
+                pauses() == self.exact_at
+                    || self
+                        .jni
+                        .same(self.entries[position as usize].object, Some(object))
+            })
     }
 
     /// Gives the position of the new entry.
     pub fn insert(&mut self, object: Object<'a>, value: T) -> Result<u32> {
-        let position = u32::try_from(self.entries.len()).map_err(|_| Error::OutOfMemory(u32::MAX.into()))?;
+        let position =
+            u32::try_from(self.entries.len()).map_err(|_| Error::OutOfMemory(u32::MAX.into()))?;
         let no_memory = |_| Error::OutOfMemory(position.into());
-        self.entries.try_reserve(1).and_then(|()| self.index.try_reserve(1)).map_err(no_memory)?;
-        self.entries.push(Entry { object: Some(object), address: address_of(object), value });
+        self.entries
+            .try_reserve(1)
+            .and_then(|()| self.index.try_reserve(1))
+            .map_err(no_memory)?;
+        self.entries.push(Entry {
+            object: Some(object),
+            address: address_of(object),
+            value,
+        });
         self.index_entry(position);
         if self.entries.len().is_multiple_of(FRAME) {
             self.make_room(0)?;
@@ -89,7 +111,11 @@ impl<'a, T> Visited<'a, T> {
         if !(0..MAX_FINAL_RECHECKS).any(|_| pauses() == self.exact_at || !self.recheck()) {
             return Err(Error::KeptMoving);
         }
-        Ok(self.entries.iter().filter(|entry| entry.object.is_some()).map(|entry| &entry.value))
+        Ok(self
+            .entries
+            .iter()
+            .filter(|entry| entry.object.is_some())
+            .map(|entry| &entry.value))
     }
 
     /// Tells whether anything had moved.
@@ -98,22 +124,36 @@ impl<'a, T> Visited<'a, T> {
         self.jni.visit_vm();
         let mut moved = Vec::new();
         for (position, entry) in self.entries.iter_mut().enumerate() {
-            if let Some(address) = entry.object.map(address_of).filter(|&address| address != entry.address) {
-                moved.push((position as u32, std::mem::replace(&mut entry.address, address)));
+            if let Some(address) = entry
+                .object
+                .map(address_of)
+                .filter(|&address| address != entry.address)
+            {
+                moved.push((
+                    position as u32,
+                    std::mem::replace(&mut entry.address, address),
+                ));
             }
         }
         for (_, before) in &moved {
             self.index.remove(before);
         }
-        moved.iter().for_each(|&(position, _)| self.index_entry(position));
+        moved
+            .iter()
+            .for_each(|&(position, _)| self.index_entry(position));
         !moved.is_empty()
     }
 
     /// Another entry under the same address is either a double, of which the later one goes, or out of date.
     fn index_entry(&mut self, position: u32) {
         let address = self.entries[position as usize].address;
-        let Some(other) = self.index.insert(address, position) else { return };
-        if self.jni.same(self.entries[other as usize].object, self.entries[position as usize].object) {
+        let Some(other) = self.index.insert(address, position) else {
+            return;
+        };
+        if self.jni.same(
+            self.entries[other as usize].object,
+            self.entries[position as usize].object,
+        ) {
             self.index.insert(address, other.min(position));
             self.entries[other.max(position) as usize].object = None;
         } else {

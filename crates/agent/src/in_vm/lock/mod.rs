@@ -48,7 +48,12 @@ pub struct LockReader {
 
 impl LockReader {
     pub fn new(objects: &'static ObjectReader, jvmti: Jvmti) -> LockReader {
-        LockReader { objects, jvm: objects.jvm, jvmti, threads: OnceCell::new() }
+        LockReader {
+            objects,
+            jvm: objects.jvm,
+            jvmti,
+            threads: OnceCell::new(),
+        }
     }
 
     fn threads(&self, jni: Jni) -> Result<&ThreadFields> {
@@ -78,14 +83,24 @@ impl LockReader {
     }
 
     /// `None` if the lock has changed meanwhile.
-    fn describe_lock<'a>(&self, jni: Jni<'a>, object: Object, header: Header) -> Result<Option<Lock<'a>>> {
+    fn describe_lock<'a>(
+        &self,
+        jni: Jni<'a>,
+        object: Object,
+        header: Header,
+    ) -> Result<Option<Lock<'a>>> {
         let (mark, began_at) = (header.mark, pauses());
         let monitor = match (mark.state, mark.pointer) {
             (State::Inflated, Some(address)) => self.jvm.monitors.at(address),
             (State::Inflated, None) => self.monitor_in_table(jni, object, &header),
             _ => None,
         };
-        let claim = match (monitor.map(|monitor| monitor.claim).or_else(|| Claim::in_header(&mark)), mark.state) {
+        let claim = match (
+            monitor
+                .map(|monitor| monitor.claim)
+                .or_else(|| Claim::in_header(&mark)),
+            mark.state,
+        ) {
             (Some(claim), _) => claim,
             _ if pauses() != began_at => return Ok(None),
             (_, State::Inflated) => return Ok(Some(Lock::unknown(header, NoOwner::NoMonitor))),
@@ -93,10 +108,17 @@ impl LockReader {
         };
         let mut lock = Lock::free(header);
         lock.queued = match &monitor {
-            Some(monitor @ Monitor { waiters: 1.., .. }) => {
-                queued::count(self.threads(jni)?, &self.jvm.monitors, jni, self.jvmti, monitor)
-            }
-            monitor => Some(Queued { blocked: monitor.map_or(0, |monitor| monitor.contentions), waiting: 0 }),
+            Some(monitor @ Monitor { waiters: 1.., .. }) => queued::count(
+                self.threads(jni)?,
+                &self.jvm.monitors,
+                jni,
+                self.jvmti,
+                monitor,
+            ),
+            monitor => Some(Queued {
+                blocked: monitor.map_or(0, |monitor| monitor.contentions),
+                waiting: 0,
+            }),
         };
         if claim == Claim::Nobody {
             return Ok(Some(lock));
@@ -104,18 +126,27 @@ impl LockReader {
 
         let threads = self.threads(jni)?;
         let mut listed = 0;
-        lock.owner = jni.frame_keeping(32, |jni| self.find_owner(jni, threads, object, claim, &mut listed))?;
+        lock.owner = jni.frame_keeping(32, |jni| {
+            self.find_owner(jni, threads, object, claim, &mut listed)
+        })?;
         lock.recursions = lock.owner.and_then(|owner| match (claim, &monitor) {
             _ if mark.state == State::Biased => None,
             (Claim::Listed, _) => Some(listed - 1),
-            (_, Some(monitor)) if self.jvm.settings.mark.locking != Locking::Stack => Some(monitor.recursions),
+            (_, Some(monitor)) if self.jvm.settings.mark.locking != Locking::Stack => {
+                Some(monitor.recursions)
+            }
             _ => self.recursions_on_stack(jni, object, owner, monitor.as_ref()),
         });
         lock.unknown = lock.owner.is_none().then_some(match mark.state {
             State::Biased => NoOwner::BiasOfEndedThread,
             _ => NoOwner::NotFound,
         });
-        let is_same = |before: Monitor| self.jvm.monitors.at(before.address).is_some_and(|now| now.claim == claim);
+        let is_same = |before: Monitor| {
+            self.jvm
+                .monitors
+                .at(before.address)
+                .is_some_and(|now| now.claim == claim)
+        };
         let is_settled = lock.owner.is_some() || pauses() == began_at;
         Ok((is_settled && monitor.is_none_or(is_same)).then_some(lock))
     }
@@ -126,7 +157,8 @@ impl LockReader {
         jni.visit_vm();
         let address = address_of(object);
         let keeps_hash = self.jvm.tables.has("ObjectMonitor::_metadata");
-        let has_hash = |monitor: &Monitor| Some(monitor.header) == header.mark.hash.value().map(u64::from);
+        let has_hash =
+            |monitor: &Monitor| Some(monitor.header) == header.mark.hash.value().map(u64::from);
         let monitors = self.jvm.monitors.in_use().ok()?;
         let mut with_hash = Vec::new();
         for monitor in monitors.filter(|monitor| !keeps_hash || has_hash(monitor)) {
@@ -151,14 +183,15 @@ impl LockReader {
         let current = self.jvmti.current_thread(jni)?;
         if let Claim::Id(id) = claim {
             let has_id = |jni: Jni, thread: Object| threads.id(jni, thread) == Some(id);
-            let platform =
-                Some(current).filter(|&thread| has_id(jni, thread)).or_else(|| self.jvmti.find_thread(jni, has_id));
+            let platform = Some(current)
+                .filter(|&thread| has_id(jni, thread))
+                .or_else(|| self.jvmti.find_thread(jni, has_id));
             return platform.or_else(|| jni.find_contained_thread(has_id));
         }
         let mut holds = |jni: Jni, thread: Object| match claim {
-            Claim::Address(address) => {
-                threads.record(jni, thread).is_some_and(|it| it.address == address || it.stack.contains(&address))
-            }
+            Claim::Address(address) => threads
+                .record(jni, thread)
+                .is_some_and(|it| it.address == address || it.stack.contains(&address)),
             _ => {
                 *listed = threads.times_in_lock_stack(jni, thread, object);
                 *listed > 0
@@ -169,40 +202,64 @@ impl LockReader {
         }
         match self.jvmti.find_thread(jni, &mut holds) {
             Some(carrier) if threads.is_carrying(jni, carrier) => {
-                let rides = |jni: Jni, thread: Object| jni.same(threads.carrier(jni, thread), Some(carrier));
+                let rides = |jni: Jni, thread: Object| {
+                    jni.same(threads.carrier(jni, thread), Some(carrier))
+                };
                 let rider = jni.find_contained_thread(rides)?;
                 (holds(jni, carrier) && rides(jni, rider)).then_some(rider)
             }
             // Until JDK 24 a virtual thread that holds a lock stays on its carrier.
-            None if claim == Claim::Listed && self.jvm.monitors.owner_is_thread_id => {
-                jni.find_contained_thread(|jni, thread| {
+            None if claim == Claim::Listed && self.jvm.monitors.owner_is_thread_id => jni
+                .find_contained_thread(|jni, thread| {
                     *listed = threads.times_in_frozen_lock_stack(jni, thread, object);
                     *listed > 0
-                })
-            }
+                }),
             platform => platform,
         }
     }
 
     /// A stack lock that is entered again leaves a mark only in the owner's frames, even if it is inflated later.
-    fn recursions_on_stack(&self, jni: Jni, object: Object, owner: Object, monitor: Option<&Monitor>) -> Option<u64> {
+    fn recursions_on_stack(
+        &self,
+        jni: Jni,
+        object: Object,
+        owner: Object,
+        monitor: Option<&Monitor>,
+    ) -> Option<u64> {
         // If the owner lets a monitor go at this moment, older JVMs walk its waiters while those come and go.
-        if monitor.is_some() && self.jvmti.is_running(owner) && !jni.same(self.jvmti.current_thread(jni), Some(owner)) {
+        if monitor.is_some()
+            && self.jvmti.is_running(owner)
+            && !jni.same(self.jvmti.current_thread(jni), Some(owner))
+        {
             return None;
         }
         // Some releases name the carrier of a virtual thread as the owner.
         let carrier = self.threads(jni).ok()?.carrier(jni, owner);
-        let entries = self.jvmti.lock_entries(jni, object, carrier.unwrap_or(owner))?;
+        let entries = self
+            .jvmti
+            .lock_entries(jni, object, carrier.unwrap_or(owner))?;
         Some(u64::from(entries - 1).max(monitor.map_or(0, |monitor| monitor.recursions)))
     }
 }
 
 impl Lock<'_> {
     fn free(header: Header) -> Self {
-        Lock { header, owner: None, recursions: Some(0), queued: Some(Queued::default()), unknown: None }
+        Lock {
+            header,
+            owner: None,
+            recursions: Some(0),
+            queued: Some(Queued::default()),
+            unknown: None,
+        }
     }
 
     fn unknown(header: Header, reason: NoOwner) -> Self {
-        Lock { header, owner: None, recursions: None, queued: None, unknown: Some(reason) }
+        Lock {
+            header,
+            owner: None,
+            recursions: None,
+            queued: None,
+            unknown: Some(reason),
+        }
     }
 }

@@ -18,16 +18,29 @@ pub struct Queued {
 
 impl Queued {
     fn add(&mut self, state: Option<u32>) {
-        *if state.is_some_and(|state| state & WAITING != 0) { &mut self.waiting } else { &mut self.blocked } += 1;
+        *if state.is_some_and(|state| state & WAITING != 0) {
+            &mut self.waiting
+        } else {
+            &mut self.blocked
+        } += 1;
     }
 }
 
 /// `None` if some of the threads were not found.
-pub fn count(threads: &ThreadFields, monitors: &Monitors, jni: Jni, jvmti: Jvmti, monitor: &Monitor) -> Option<Queued> {
+pub fn count(
+    threads: &ThreadFields,
+    monitors: &Monitors,
+    jni: Jni,
+    jvmti: Jvmti,
+    monitor: &Monitor,
+) -> Option<Queued> {
     let (mut queued, mut waiters, mut contenders) = (Queued::default(), 0, 0);
     jvmti.find_thread(jni, |jni, thread| {
-        let Some(record) = threads.record(jni, thread) else { return false };
-        let [waits, contends] = [record.waiting_monitor, record.pending_monitor].map(|it| it == monitor.address);
+        let Some(record) = threads.record(jni, thread) else {
+            return false;
+        };
+        let [waits, contends] =
+            [record.waiting_monitor, record.pending_monitor].map(|it| it == monitor.address);
         if waits || contends {
             queued.add(threads.status(jni, thread).filter(|_| !contends));
         }
@@ -35,7 +48,9 @@ pub fn count(threads: &ThreadFields, monitors: &Monitors, jni: Jni, jvmti: Jvmti
         false
     });
     // Until JDK 24 a virtual thread stays on its carrier for either.
-    if !monitors.owner_is_thread_id || waiters >= monitor.waiters && contenders >= monitor.contentions {
+    if !monitors.owner_is_thread_id
+        || waiters >= monitor.waiters && contenders >= monitor.contentions
+    {
         return Some(queued);
     }
     jni.find_contained_thread(|jni, thread| {
@@ -45,5 +60,6 @@ pub fn count(threads: &ThreadFields, monitors: &Monitors, jni: Jni, jvmti: Jvmti
         false
     });
     let least = |monitor: &Monitor| monitor.waiters.max(monitor.contentions);
-    (queued.blocked + queued.waiting >= least(monitor).min(least(&monitors.at(monitor.address)?))).then_some(queued)
+    (queued.blocked + queued.waiting >= least(monitor).min(least(&monitors.at(monitor.address)?)))
+        .then_some(queued)
 }

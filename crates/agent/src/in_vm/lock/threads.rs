@@ -39,15 +39,31 @@ struct VirtualFields {
 
 impl VirtualFields {
     fn find(objects: &ObjectReader, jni: Jni) -> jvmti::Result<VirtualFields> {
-        let (virtual_thread, continuation) = (c"java/lang/VirtualThread", c"Ljdk/internal/vm/Continuation;");
-        let klass = objects.klass_of_mirror(jni, jni.find_class(virtual_thread)?).ok().flatten();
-        let declared = klass.and_then(|klass| objects.jvm.classes.declared(klass)).map(|class| class.fields);
+        let (virtual_thread, continuation) = (
+            c"java/lang/VirtualThread",
+            c"Ljdk/internal/vm/Continuation;",
+        );
+        let klass = objects
+            .klass_of_mirror(jni, jni.find_class(virtual_thread)?)
+            .ok()
+            .flatten();
+        let declared = klass
+            .and_then(|klass| objects.jvm.classes.declared(klass))
+            .map(|class| class.fields);
         Ok(VirtualFields {
             running: jni.field(c"java/lang/Thread", c"cont", continuation)?,
             carrier: jni.field(virtual_thread, c"carrierThread", c"Ljava/lang/Thread;")?,
             continuation: jni.field(virtual_thread, c"cont", continuation)?,
-            newest_chunk: jni.field(c"jdk/internal/vm/Continuation", c"tail", c"Ljdk/internal/vm/StackChunk;")?,
-            waiter: declared.into_iter().flatten().find(|field| field.name == "objectWaiter").map(|field| field.offset),
+            newest_chunk: jni.field(
+                c"jdk/internal/vm/Continuation",
+                c"tail",
+                c"Ljdk/internal/vm/StackChunk;",
+            )?,
+            waiter: declared
+                .into_iter()
+                .flatten()
+                .find(|field| field.name == "objectWaiter")
+                .map(|field| field.offset),
         })
     }
 }
@@ -55,13 +71,19 @@ impl VirtualFields {
 impl ThreadFields {
     pub fn new(objects: &'static ObjectReader, jni: Jni) -> Result<ThreadFields> {
         let thread = c"java/lang/Thread";
-        let holder = jni.field(thread, c"holder", c"Ljava/lang/Thread$FieldHolder;").ok();
+        let holder = jni
+            .field(thread, c"holder", c"Ljava/lang/Thread$FieldHolder;")
+            .ok();
         Ok(ThreadFields {
             objects,
             records: Threads::read(objects.jvm.tables)?,
             id: jni.field(thread, c"tid", c"J")?,
             java_thread: jni.field(thread, c"eetop", c"J")?,
-            status: jni.field(holder.map_or(thread, |_| c"java/lang/Thread$FieldHolder"), c"threadStatus", c"I")?,
+            status: jni.field(
+                holder.map_or(thread, |_| c"java/lang/Thread$FieldHolder"),
+                c"threadStatus",
+                c"I",
+            )?,
             holder,
             virtual_threads: VirtualFields::find(objects, jni).ok(),
             chunk_places: OnceCell::new(),
@@ -74,13 +96,20 @@ impl ThreadFields {
 
     /// Of a platform thread that is alive.
     pub fn record(&self, jni: Jni, thread: Object) -> Option<JavaThread> {
-        self.records.at(jni.long_field(thread, self.java_thread).filter(|&address| address != 0)? as u64)
+        self.records.at(jni
+            .long_field(thread, self.java_thread)
+            .filter(|&address| address != 0)? as u64)
     }
 
     /// What `Thread.getState()` is made from, for a platform thread or for the virtual thread that it carries.
     pub fn status(&self, jni: Jni, thread: Object) -> Option<u32> {
-        let read =
-            |jni: Jni| jni.int_field(self.holder.map_or(Some(thread), |it| jni.object_field(thread, it))?, self.status);
+        let read = |jni: Jni| {
+            jni.int_field(
+                self.holder
+                    .map_or(Some(thread), |it| jni.object_field(thread, it))?,
+                self.status,
+            )
+        };
         Some(jni.frame(1, read).ok()?? as u32)
     }
 
@@ -90,7 +119,9 @@ impl ThreadFields {
     }
 
     pub fn is_carrying(&self, jni: Jni, thread: Object) -> bool {
-        self.virtual_threads.as_ref().is_some_and(|fields| jni.object_field(thread, fields.running).is_some())
+        self.virtual_threads
+            .as_ref()
+            .is_some_and(|fields| jni.object_field(thread, fields.running).is_some())
     }
 
     /// Whether this is a virtual thread that has left its carrier to wait in the monitor, or to enter it.
@@ -98,7 +129,11 @@ impl ThreadFields {
         let words = || {
             let fields = self.virtual_threads.as_ref()?;
             jni.object_field(thread, fields.continuation)?;
-            let waiter = self.objects.bits_at(jni, thread, fields.waiter?, 8).ok().filter(|&waiter| waiter != 0)?;
+            let waiter = self
+                .objects
+                .bits_at(jni, thread, fields.waiter?, 8)
+                .ok()
+                .filter(|&waiter| waiter != 0)?;
             self.objects.jvm.memory.array::<u64>(waiter, WAITER_WORDS)
         };
         words().is_some_and(|words| words.contains(&monitor))
@@ -106,7 +141,9 @@ impl ThreadFields {
 
     pub fn times_in_lock_stack(&self, jni: Jni, thread: Object, object: Object) -> u64 {
         let times = |address| {
-            self.record(jni, thread).map_or(0, |it| it.lock_stack.iter().filter(|&&it| it == address).count())
+            self.record(jni, thread).map_or(0, |it| {
+                it.lock_stack.iter().filter(|&&it| it == address).count()
+            })
         };
         while_still(jni, object, |address| Some(times(address) as u64)).unwrap_or(0)
     }
@@ -115,18 +152,36 @@ impl ThreadFields {
     pub fn times_in_frozen_lock_stack(&self, jni: Jni, thread: Object, object: Object) -> u64 {
         let jvm = self.objects.jvm;
         let times = || {
-            let fields = self.virtual_threads.as_ref().filter(|_| self.carrier(jni, thread).is_none())?;
-            let chunk = jni.object_field(jni.object_field(thread, fields.continuation)?, fields.newest_chunk)?;
+            let fields = self
+                .virtual_threads
+                .as_ref()
+                .filter(|_| self.carrier(jni, thread).is_none())?;
+            let chunk = jni.object_field(
+                jni.object_field(thread, fields.continuation)?,
+                fields.newest_chunk,
+            )?;
             let klass = self.objects.read_header(jni, chunk).ok()?.klass;
             let (count_at, slots_at) = (*self.chunk_places.get_or_init(|| {
-                let count = jvm.classes.declared(klass)?.fields.into_iter().find(|it| it.name == "lockStackSize")?;
-                let Shape::Instance { bytes } = jvm.classes.shape(klass)? else { return None };
+                let count = jvm
+                    .classes
+                    .declared(klass)?
+                    .fields
+                    .into_iter()
+                    .find(|it| it.name == "lockStackSize")?;
+                let Shape::Instance { bytes } = jvm.classes.shape(klass)? else {
+                    return None;
+                };
                 Some((count.offset, bytes.into()))
             }))?;
             let times = while_still(jni, chunk, |chunk| {
                 let count = jvm.memory.get::<u8>(chunk + u64::from(count_at))?;
                 let slots = jvm.memory.array::<u64>(chunk + slots_at, count.into())?;
-                Some(slots.into_iter().filter(|&slot| is_reference_to(self.objects, slot, address_of(object))).count())
+                Some(
+                    slots
+                        .into_iter()
+                        .filter(|&slot| is_reference_to(self.objects, slot, address_of(object)))
+                        .count(),
+                )
             });
             times.ok()
         };
@@ -142,5 +197,6 @@ pub fn is_reference_to(objects: &ObjectReader, word: u64, address: u64) -> bool 
         || jvm.settings.compressed_oops
             && References::read(jvm, None, false)
                 .is_ok_and(|it| it.in_field(word & 0xffff_ffff, |_| None) == Some(address))
-        || jvm.settings.collector == Some(Collector::Z) && (13..=16).any(|shift| word >> shift == address)
+        || jvm.settings.collector == Some(Collector::Z)
+            && (13..=16).any(|shift| word >> shift == address)
 }

@@ -29,11 +29,16 @@ pub fn spawn() -> Result<Child> {
     // Not `fork`, which would run the application's `pthread_atfork` handlers here, in the pause. With no flags, the
     // child's end sends the application no signal either.
     // SAFETY: the child makes only system calls. It takes no lock of the JVM's or the C library's, and never returns.
-    match unsafe { libc::syscall(libc::SYS_clone, 0_u64, 0_u64, 0_u64, 0_u64, 0_u64) } as libc::pid_t {
+    match unsafe { libc::syscall(libc::SYS_clone, 0_u64, 0_u64, 0_u64, 0_u64, 0_u64) }
+        as libc::pid_t
+    {
         -1 => Err(refused(io::Error::last_os_error())),
         0 => {
             isolate(childs_socket.as_raw_fd(), slots);
-            if descriptors::own_memory().and_then(|it| descriptors::send(&childs_socket, b"m", it.as_fd())).is_ok() {
+            if descriptors::own_memory()
+                .and_then(|it| descriptors::send(&childs_socket, b"m", it.as_fd()))
+                .is_ok()
+            {
                 // It returns when the parent is gone.
                 let _ = rustix::io::retry_on_intr(|| rustix::io::read(&childs_socket, &mut [0]));
             }
@@ -47,15 +52,19 @@ pub fn spawn() -> Result<Child> {
 /// Every open descriptor is below this.
 fn descriptor_slots() -> RawFd {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok()).unwrap_or(1 << 20)
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok())
+        .unwrap_or(1 << 20)
 }
 
 /// Gives up the application's descriptors and the JVM's signal handlers, and volunteers to be killed first.
 fn isolate(kept: RawFd, slots: RawFd) {
     // SAFETY: plain system calls, in a process whose only thread is this one and which uses no other descriptor.
     unsafe {
-        let close =
-            |first: RawFd, last: RawFd| first > last || libc::syscall(libc::SYS_close_range, first, last, 0) == 0;
+        let close = |first: RawFd, last: RawFd| {
+            first > last || libc::syscall(libc::SYS_close_range, first, last, 0) == 0
+        };
         if !(close(0, kept - 1) && close(kept + 1, RawFd::MAX)) {
             for slot in (0..slots).filter(|&slot| slot != kept) {
                 libc::syscall(libc::SYS_close, slot);
@@ -66,12 +75,19 @@ fn isolate(kept: RawFd, slots: RawFd) {
         }
         let none = std::mem::zeroed();
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::setrlimit(
+            libc::RLIMIT_CORE,
+            &libc::rlimit {
+                rlim_cur: 0,
+                rlim_max: 0,
+            },
+        );
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
         libc::prctl(libc::PR_SET_NAME, c"idhash-snapshot".as_ptr());
         libc::alarm(LIFETIME_SECONDS);
     }
-    if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty()) {
+    if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty())
+    {
         let _ = rustix::io::write(score, b"1000");
     }
 }
@@ -90,7 +106,8 @@ impl Drop for Child {
                 libc::kill(self.pid, libc::SIGKILL);
                 while libc::waitpid(self.pid, std::ptr::null_mut(), libc::__WALL) < 0
                     && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-                {}
+                {
+                }
             }
         }
     }

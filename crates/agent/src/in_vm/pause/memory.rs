@@ -18,10 +18,13 @@ impl PausedMemory {
     /// `jvm` is this process's own, and stays at a safepoint for as long as the result lives.
     pub unsafe fn new(jvm: &Jvm) -> PausedMemory {
         // ZGC and Shenandoah can free pages at a safepoint, so none of theirs is listed.
-        let areas = Areas::of(jvm, None).and_then(|areas| areas.list(Epoch::default())).unwrap_or_default();
+        let areas = Areas::of(jvm, None)
+            .and_then(|areas| areas.list(Epoch::default()))
+            .unwrap_or_default();
         let mut used: Vec<Range<u64>> = Vec::new();
         for area in areas {
-            let pages = area.used.start & !(PAGE_BYTES - 1)..area.used.end.next_multiple_of(PAGE_BYTES);
+            let pages =
+                area.used.start & !(PAGE_BYTES - 1)..area.used.end.next_multiple_of(PAGE_BYTES);
             match used.last_mut().filter(|last| last.end >= pages.start) {
                 Some(last) => last.end = pages.end,
                 None => used.push(pages),
@@ -32,9 +35,13 @@ impl PausedMemory {
 
     fn in_heap(&self, range: &Range<u64>) -> Option<&[u8]> {
         let before = &self.used[..self.used.partition_point(|used| used.start <= range.start)];
-        before.last().filter(|used| range.start <= range.end && range.end <= used.end)?;
+        before
+            .last()
+            .filter(|used| range.start <= range.end && range.end <= used.end)?;
         // SAFETY: the collector has these pages in use, and at a safepoint it neither frees them nor moves what is in them.
-        Some(unsafe { std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize) })
+        Some(unsafe {
+            std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
+        })
     }
 }
 
@@ -49,6 +56,7 @@ impl Memory for PausedMemory {
     }
 
     fn lend<'a>(&'a self, range: Range<u64>, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-        self.in_heap(&range).or_else(|| OwnMemory.lend(range, buffer))
+        self.in_heap(&range)
+            .or_else(|| OwnMemory.lend(range, buffer))
     }
 }

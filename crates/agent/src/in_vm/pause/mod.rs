@@ -40,7 +40,9 @@ impl Pauser {
         let anchor = jni.allocate(class)?;
         let holder = jni.new_array_of(anchor)?.object();
         // Whatever the first pause would hash is hashed now, so that every census sees the same.
-        jvmti.set_tag(anchor, 0).and_then(|()| jvmti.set_tag(holder, 0))?;
+        jvmti
+            .set_tag(anchor, 0)
+            .and_then(|()| jvmti.set_tag(holder, 0))?;
         Ok(Pauser {
             jvm: objects.jvm,
             jvmti,
@@ -52,7 +54,11 @@ impl Pauser {
     }
 
     /// Runs `work` on the heap while every Java thread is stopped, and tells for how long they were.
-    pub fn read<T: Send>(&self, jni: Jni, work: impl FnOnce(&Heap) -> heap::Result<T> + Send) -> Result<(T, Duration)> {
+    pub fn read<T: Send>(
+        &self,
+        jni: Jni,
+        work: impl FnOnce(&Heap) -> heap::Result<T> + Send,
+    ) -> Result<(T, Duration)> {
         self.await_end_of_relocation();
         self.pause(jni, || {
             // SAFETY: this is a safepoint, until `work` has returned and this is dropped.
@@ -63,9 +69,13 @@ impl Pauser {
 
     /// ZGC and Shenandoah go on moving objects at a safepoint. One that the VM has stopped halfway never ends.
     fn await_end_of_relocation(&self) {
-        if let Ok(heap) =
-            Heap::open(self.jvm, HeapAccess { patience: Some(RELOCATION_PATIENCE), ..HeapAccess::of(&OwnMemory) })
-        {
+        if let Ok(heap) = Heap::open(
+            self.jvm,
+            HeapAccess {
+                patience: Some(RELOCATION_PATIENCE),
+                ..HeapAccess::of(&OwnMemory)
+            },
+        ) {
             let _ = heap.collections.await_end_of_one();
         }
     }
@@ -77,7 +87,11 @@ impl Pauser {
             "the heap of ZGC is shared with a forked child, not copied"
         } else if tables.bool_flag("UseLargePages") == Some(true) {
             "copying a reserved large page can fail in a forked JVM"
-        } else if tables.flag_address("AllocateHeapAt").and_then(|flag| tables.memory.pointer(flag)).is_some() {
+        } else if tables
+            .flag_address("AllocateHeapAt")
+            .and_then(|flag| tables.memory.pointer(flag))
+            .is_some()
+        {
             "a heap in a file is shared with a forked child, not copied"
         } else {
             return self.pause(jni, fork::spawn);
@@ -86,14 +100,24 @@ impl Pauser {
     }
 
     /// Runs `work` in the VM's own thread while every Java thread is stopped, and tells for how long they were.
-    pub fn pause<T: Send>(&self, jni: Jni, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, Duration)> {
+    pub fn pause<T: Send>(
+        &self,
+        jni: Jni,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<(T, Duration)> {
         let (mut work, mut result) = (Some(work), None);
         let mut once = || result = work.take().map(|work| work());
         // The threads are the first roots, so a tag on one of them ends the walk before any stack is looked at.
-        let first_thread = (!self.reports_hash).then(|| self.jvmti.find_thread(jni, |_, _| true)).flatten();
+        let first_thread = (!self.reports_hash)
+            .then(|| self.jvmti.find_thread(jni, |_, _| true))
+            .flatten();
         let began = Instant::now();
         if self.reports_hash {
-            self.jvmti.pause_from(jni.local(self.holder), jni.local(self.anchor_class), &mut once)?;
+            self.jvmti.pause_from(
+                jni.local(self.holder),
+                jni.local(self.anchor_class),
+                &mut once,
+            )?;
         } else {
             self.jvmti.pause_at_first_of(
                 &Vec::from_iter(first_thread.into_iter().chain([jni.local(self.anchor)])),

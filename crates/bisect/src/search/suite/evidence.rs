@@ -40,8 +40,14 @@ pub fn reaches<E>(wanted: f64, mut trial: impl FnMut() -> Result<Trial, E>) -> R
 /// Each pair is a prediction, if there is one, and a result.
 pub fn fit(pairs: impl Iterator<Item = (Option<bool>, bool)>, rate: f64) -> f64 {
     let gain = |(predicted, failed): (Option<bool>, bool)| {
-        let expected = predicted.map_or(rate, |fails| if fails { 1.0 - NOISE / 2.0 } else { NOISE });
-        if failed { expected / rate } else { (1.0 - expected) / (1.0 - rate) }.ln()
+        let expected =
+            predicted.map_or(rate, |fails| if fails { 1.0 - NOISE / 2.0 } else { NOISE });
+        if failed {
+            expected / rate
+        } else {
+            (1.0 - expected) / (1.0 - rate)
+        }
+        .ln()
     };
     pairs.map(gain).sum()
 }

@@ -39,15 +39,36 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
-    pub fn new(test: Test, failures: Vec<Option<bool>>, suspects: &[String], board: &Board) -> Inquiry {
-        let seeds =
-            |failed| (0..failures.len() as i64).filter(|&seed| failures[seed as usize] == Some(failed)).collect();
+    pub fn new(
+        test: Test,
+        failures: Vec<Option<bool>>,
+        suspects: &[String],
+        board: &Board,
+    ) -> Inquiry {
+        let seeds = |failed| {
+            (0..failures.len() as i64)
+                .filter(|&seed| failures[seed as usize] == Some(failed))
+                .collect()
+        };
         let (mut bad_seeds, mut good_seeds): (Vec<i64>, Vec<i64>) = (seeds(true), seeds(false));
         bad_seeds.sort_by_key(|&seed| Reverse(board.failures_by_seed[seed as usize]));
         good_seeds.sort_by_key(|&seed| board.failures_by_seed[seed as usize]);
-        let suspects = suspects.iter().filter_map(|name| board.groups.iter().position(|group| group == name)).collect();
+        let suspects = suspects
+            .iter()
+            .filter_map(|name| board.groups.iter().position(|group| group == name))
+            .collect();
         let (answers, observed, best_fits) = Default::default();
-        Inquiry { test, failures, bad_seeds, good_seeds, suspects, answers, observed, missing: 0, best_fits }
+        Inquiry {
+            test,
+            failures,
+            bad_seeds,
+            good_seeds,
+            suspects,
+            answers,
+            observed,
+            missing: 0,
+            best_fits,
+        }
     }
 
     pub fn answers(&self) -> usize {
@@ -70,7 +91,15 @@ impl Inquiry {
             return Ok(Finding::Missing);
         }
         let (good, bad_seeds) = (self.good_seeds[0], self.bad_seeds.clone());
-        Steps { good, bad_seeds, inquiry: self, board, answered: 0, odds: evidence::FIRST_ODDS }.decide()
+        Steps {
+            good,
+            bad_seeds,
+            inquiry: self,
+            board,
+            answered: 0,
+            odds: evidence::FIRST_ODDS,
+        }
+        .decide()
     }
 }
 
@@ -96,7 +125,9 @@ enum Scope<'a> {
     },
 }
 
-const AS_GIVEN: Scope = Scope::All { needs_whole_suite: true };
+const AS_GIVEN: Scope = Scope::All {
+    needs_whole_suite: true,
+};
 
 impl Steps<'_> {
     fn decide(&mut self) -> Result<Finding, Question> {
@@ -127,11 +158,16 @@ impl Steps<'_> {
             }
         }
         let is_dependent = self.follows_whole_seeds(self.odds)?;
-        Ok(if is_dependent { self.dependent(self.bad_seeds[0], &[], false) } else { Finding::Random })
+        Ok(if is_dependent {
+            self.dependent(self.bad_seeds[0], &[], false)
+        } else {
+            Finding::Random
+        })
     }
 
     fn follows_whole_seeds(&mut self, odds: f64) -> Result<bool, Question> {
-        let mut sides = [&self.bad_seeds, &self.inquiry.good_seeds].map(|seeds| with_one_seed(seeds, true));
+        let mut sides =
+            [&self.bad_seeds, &self.inquiry.good_seeds].map(|seeds| with_one_seed(seeds, true));
         let follows = self.follows(odds, &[], &mut sides)?;
         self.bad_seeds.clone_from(&sides[0].rest);
         Ok(follows)
@@ -142,10 +178,15 @@ impl Steps<'_> {
         let mut tried = None;
         for count in CHECKPOINTS {
             while self.random_runs().len() < count {
-                self.ask(|| Question { choices: vec![Pins::new()], ..Question::default() })?;
+                self.ask(|| Question {
+                    choices: vec![Pins::new()],
+                    ..Question::default()
+                })?;
             }
             let Some(group) = self.lead() else { continue };
-            if tried != Some(group) && self.confirm(Scope::Only(&[group]), &[group], self.bad_seeds[0])? {
+            if tried != Some(group)
+                && self.confirm(Scope::Only(&[group]), &[group], self.bad_seeds[0])?
+            {
                 return Ok(Some(group));
             }
             tried = Some(group);
@@ -166,27 +207,54 @@ impl Steps<'_> {
     /// Up to the last answer, so that every pass sees the same.
     fn random_runs(&self) -> Vec<(usize, bool)> {
         let now = self.inquiry.answers[self.answered - 1].0;
-        self.inquiry.observed.iter().copied().filter(|&(run, _)| run <= now && self.board.runs[run].is_random).collect()
+        self.inquiry
+            .observed
+            .iter()
+            .copied()
+            .filter(|&(run, _)| run <= now && self.board.runs[run].is_random)
+            .collect()
     }
 
     fn best_fit(&self, runs: &[(usize, bool)]) -> Option<usize> {
-        let Board { groups, own_groups, .. } = self.board;
-        let rate = (runs.iter().filter(|(_, failed)| *failed).count() + 1) as f64 / (runs.len() + 2) as f64;
+        let Board {
+            groups, own_groups, ..
+        } = self.board;
+        let rate = (runs.iter().filter(|(_, failed)| *failed).count() + 1) as f64
+            / (runs.len() + 2) as f64;
         let score = |group: usize| {
-            let predicted = |run: usize| self.inquiry.failures[self.board.runs[run].seeds[group] as usize];
-            let rivals = if group < *own_groups { *own_groups } else { 10 * groups.len() };
-            evidence::fit(runs.iter().map(|&(run, failed)| (predicted(run), failed)), rate) - (rivals as f64).ln()
+            let predicted =
+                |run: usize| self.inquiry.failures[self.board.runs[run].seeds[group] as usize];
+            let rivals = if group < *own_groups {
+                *own_groups
+            } else {
+                10 * groups.len()
+            };
+            evidence::fit(
+                runs.iter().map(|&(run, failed)| (predicted(run), failed)),
+                rate,
+            ) - (rivals as f64).ln()
         };
-        let scored = (0..groups.len()).map(|group| (score(group), group)).filter(|(score, _)| *score > 0.0);
-        scored.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, group)| group)
+        let scored = (0..groups.len())
+            .map(|group| (score(group), group))
+            .filter(|(score, _)| *score > 0.0);
+        scored
+            .max_by(|left, right| left.0.total_cmp(&right.0))
+            .map(|(_, group)| group)
     }
 
     /// The search of last resort, for groups that matter together.
     fn halve(&mut self, bad: i64) -> Result<Option<Vec<usize>>, Question> {
         let all = Vec::from_iter(0..self.board.groups.len());
         // A test can need what the tests before it leave behind.
-        let is_alike_alone = self.ask_with_one_seed(bad, false)? && !self.ask_with_one_seed(self.good, false)?;
-        let scope = if is_alike_alone { Scope::All { needs_whole_suite: false } } else { AS_GIVEN };
+        let is_alike_alone =
+            self.ask_with_one_seed(bad, false)? && !self.ask_with_one_seed(self.good, false)?;
+        let scope = if is_alike_alone {
+            Scope::All {
+                needs_whole_suite: false,
+            }
+        } else {
+            AS_GIVEN
+        };
         for candidates in [&all[..self.board.own_groups], &all] {
             if let Some(culprits) = self.narrow(scope, candidates, bad)? {
                 return Ok(Some(culprits));
@@ -196,20 +264,38 @@ impl Steps<'_> {
     }
 
     /// A minimal and confirmed set of these candidates that makes the test fail when it has the bad seed.
-    fn narrow(&mut self, scope: Scope, candidates: &[usize], bad: i64) -> Result<Option<Vec<usize>>, Question> {
+    fn narrow(
+        &mut self,
+        scope: Scope,
+        candidates: &[usize],
+        bad: i64,
+    ) -> Result<Option<Vec<usize>>, Question> {
         // After a wrong turn, a failure is believed only when it is repeated.
-        let repeats = if self.odds > evidence::FIRST_ODDS { 2 } else { 1 };
+        let repeats = if self.odds > evidence::FIRST_ODDS {
+            2
+        } else {
+            1
+        };
         let mut fails = |groups: &[usize]| {
             let question = self.question(scope, groups, bad);
-            (0..repeats).try_fold(true, |failed, _| Ok(failed && self.ask(|| question.clone())?))
+            (0..repeats).try_fold(true, |failed, _| {
+                Ok(failed && self.ask(|| question.clone())?)
+            })
         };
         if candidates.is_empty() || candidates.len() > 1 && !fails(candidates)? {
             return Ok(None);
         }
-        let Some(culprits) = minimal(candidates, fails)? else { return Ok(None) };
+        let Some(culprits) = minimal(candidates, fails)? else {
+            return Ok(None);
+        };
         // The fewer groups a question holds that other tests ask about, the more of them can share its run. But the
         // `Class` objects in one table decide its order together.
-        let is_class_object = |group: usize| matches!(Group::parse(&self.board.groups[group]), Group::ClassObject(_));
+        let is_class_object = |group: usize| {
+            matches!(
+                Group::parse(&self.board.groups[group]),
+                Group::ClassObject(_)
+            )
+        };
         let is_held = |group: &usize| match scope {
             _ if culprits.contains(group) => true,
             Scope::Only(_) => is_class_object(*group) || !self.board.contested.contains(group),
@@ -217,17 +303,24 @@ impl Steps<'_> {
         };
         let held = Vec::from_iter(candidates.iter().copied().filter(is_held));
         let is_worth_loosening = culprits.len() == 1 && held.len() < candidates.len();
-        let is_confirmed = is_worth_loosening && self.confirm(Scope::Only(&held), &culprits, bad)?
+        let is_confirmed = is_worth_loosening
+            && self.confirm(Scope::Only(&held), &culprits, bad)?
             || self.confirm(scope, &culprits, bad)?;
         Ok(is_confirmed.then_some(culprits))
     }
 
     fn confirm(&mut self, scope: Scope, culprits: &[usize], bad: i64) -> Result<bool, Question> {
-        let mut sides = [self.question(scope, culprits, bad), self.question(scope, &[], bad)];
+        let mut sides = [
+            self.question(scope, culprits, bad),
+            self.question(scope, &[], bad),
+        ];
         // If no other group matters, any seed of the sweep will do, and so more tests can share the run.
         if matches!(scope, Scope::Only(groups) if groups.len() == culprits.len()) {
             let all_at = |&seed: &i64| culprits.iter().map(|&group| (group, seed)).collect();
-            for (side, seeds) in sides.iter_mut().zip([&self.bad_seeds, &self.inquiry.good_seeds]) {
+            for (side, seeds) in sides
+                .iter_mut()
+                .zip([&self.bad_seeds, &self.inquiry.good_seeds])
+            {
                 side.choices = seeds.iter().map(all_at).collect();
             }
         }
@@ -244,18 +337,36 @@ impl Steps<'_> {
         [failing, passing]: &mut [Question; 2],
     ) -> Result<bool, Question> {
         // Tests that ask about the same groups toss the same coin, so they can go on sharing runs.
-        let coin = culprits.iter().fold(Key::of("coin"), |coin, &group| coin.text(&self.board.groups[group]));
+        let coin = culprits.iter().fold(Key::of("coin"), |coin, &group| {
+            coin.text(&self.board.groups[group])
+        });
         evidence::reaches(odds, || {
-            let last_run = self.inquiry.answers[..self.answered].last().map_or(-1, |&(run, _)| run as i64);
+            let last_run = self.inquiry.answers[..self.answered]
+                .last()
+                .map_or(-1, |&(run, _)| run as i64);
             let should_fail = coin.hash(last_run, 2) == 1;
-            let failed = self.ask(|| if should_fail { failing.clone() } else { passing.clone() })?;
+            let failed = self.ask(|| {
+                if should_fail {
+                    failing.clone()
+                } else {
+                    passing.clone()
+                }
+            })?;
             if should_fail && !failed {
                 failing.rule_out(&self.board.runs[self.inquiry.answers[self.answered - 1].0]);
             }
-            let is_unpromising =
-                culprits.is_empty() && self.random_runs().len() >= CHECKPOINTS[0] && self.lead().is_none();
-            let give_up_at = if is_unpromising { evidence::UNPROMISING } else { evidence::HOPELESS };
-            Ok(Trial { agrees: should_fail == failed, give_up_at })
+            let is_unpromising = culprits.is_empty()
+                && self.random_runs().len() >= CHECKPOINTS[0]
+                && self.lead().is_none();
+            let give_up_at = if is_unpromising {
+                evidence::UNPROMISING
+            } else {
+                evidence::HOPELESS
+            };
+            Ok(Trial {
+                agrees: should_fail == failed,
+                give_up_at,
+            })
         })
     }
 
@@ -263,12 +374,21 @@ impl Steps<'_> {
         let changed = changed.iter().map(|&group| (group, bad));
         match scope {
             Scope::Only(groups) => {
-                let pins = groups.iter().map(|&group| (group, self.good)).chain(changed).collect();
-                Question { choices: vec![pins], ..Question::default() }
+                let pins = groups
+                    .iter()
+                    .map(|&group| (group, self.good))
+                    .chain(changed)
+                    .collect();
+                Question {
+                    choices: vec![pins],
+                    ..Question::default()
+                }
             }
-            Scope::All { needs_whole_suite } => {
-                Question { choices: vec![changed.collect()], rest: vec![self.good], needs_whole_suite }
-            }
+            Scope::All { needs_whole_suite } => Question {
+                choices: vec![changed.collect()],
+                rest: vec![self.good],
+                needs_whole_suite,
+            },
         }
     }
 
@@ -278,7 +398,11 @@ impl Steps<'_> {
 
     /// Whether the test failed.
     fn ask(&mut self, question: impl FnOnce() -> Question) -> Result<bool, Question> {
-        let &(_, failed) = self.inquiry.answers.get(self.answered).ok_or_else(question)?;
+        let &(_, failed) = self
+            .inquiry
+            .answers
+            .get(self.answered)
+            .ok_or_else(question)?;
         self.answered += 1;
         Ok(failed)
     }
@@ -286,12 +410,24 @@ impl Steps<'_> {
     fn dependent(&self, bad: i64, culprits: &[usize], ignores_the_rest: bool) -> Finding {
         let mut bad_seeds = self.bad_seeds.clone();
         bad_seeds.sort_by_key(|&seed| seed != bad);
-        let culprits = culprits.iter().map(|&it| self.board.groups[it].clone()).collect();
-        Finding::Dependent(Cause { bad_seeds, good_seed: self.good, culprits, ignores_the_rest })
+        let culprits = culprits
+            .iter()
+            .map(|&it| self.board.groups[it].clone())
+            .collect();
+        Finding::Dependent(Cause {
+            bad_seeds,
+            good_seed: self.good,
+            culprits,
+            ignores_the_rest,
+        })
     }
 }
 
 /// Any one of these seeds, for every group.
 fn with_one_seed(seeds: &[i64], needs_whole_suite: bool) -> Question {
-    Question { choices: vec![Pins::new()], rest: seeds.to_vec(), needs_whole_suite }
+    Question {
+        choices: vec![Pins::new()],
+        rest: seeds.to_vec(),
+        needs_whole_suite,
+    }
 }

@@ -29,7 +29,12 @@ pub trait Suite {
     type Error;
 
     /// Runs the suite, or at least the tests in `only`.
-    fn run(&mut self, seeding: &Seeding, only: Option<&[Test]>, stage: Stage) -> Result<Ran, Self::Error>;
+    fn run(
+        &mut self,
+        seeding: &Seeding,
+        only: Option<&[Test]>,
+        stage: Stage,
+    ) -> Result<Ran, Self::Error>;
 
     /// Runs the suite as the user does, without any seed.
     fn run_unseeded(&mut self) -> Result<Endings, Self::Error>;
@@ -56,10 +61,23 @@ pub struct Sweep {
 
 impl Sweep {
     /// Runs the suite under each of these seeds. With `only`, the other tests are left out.
-    pub fn run<S: Suite>(&mut self, suite: &mut S, seeds: &[i64], only: Option<&[Test]>) -> Result<(), S::Error> {
+    pub fn run<S: Suite>(
+        &mut self,
+        suite: &mut S,
+        seeds: &[i64],
+        only: Option<&[Test]>,
+    ) -> Result<(), S::Error> {
         for (index, &seed) in seeds.iter().enumerate() {
-            let mut ran = suite.run(&Seeding::of(seed), only, Stage::Sweep { number: index + 1, of: seeds.len() })?;
-            ran.endings.retain(|test, _| only.is_none_or(|only| only.contains(test)));
+            let mut ran = suite.run(
+                &Seeding::of(seed),
+                only,
+                Stage::Sweep {
+                    number: index + 1,
+                    of: seeds.len(),
+                },
+            )?;
+            ran.endings
+                .retain(|test, _| only.is_none_or(|only| only.contains(test)));
             for (group, is_near_tests) in ran.groups {
                 *self.groups.entry(group).or_default() |= is_near_tests;
             }
@@ -72,15 +90,33 @@ impl Sweep {
 
     /// The part of this sweep that is about these tests, which are known to pass in the JVM's own orders.
     pub fn of_latent(&self, tests: &[Test]) -> Sweep {
-        let mut latent = Sweep { is_complete: true, is_latent: true, ..Sweep::default() };
+        let mut latent = Sweep {
+            is_complete: true,
+            is_latent: true,
+            ..Sweep::default()
+        };
         latent.seeds.push(OWN_ORDER);
-        latent.rows.push(tests.iter().map(|&test| (test, Ending::Passed)).collect());
-        for (&seed, row) in self.seeds.iter().zip(&self.rows).filter(|(seed, _)| **seed != OWN_ORDER) {
+        latent
+            .rows
+            .push(tests.iter().map(|&test| (test, Ending::Passed)).collect());
+        for (&seed, row) in self
+            .seeds
+            .iter()
+            .zip(&self.rows)
+            .filter(|(seed, _)| **seed != OWN_ORDER)
+        {
             latent.seeds.push(seed);
-            latent.rows.push(tests.iter().filter_map(|test| Some((*test, *row.get(test)?))).collect());
+            latent.rows.push(
+                tests
+                    .iter()
+                    .filter_map(|test| Some((*test, *row.get(test)?)))
+                    .collect(),
+            );
         }
         latent.groups = self.groups.clone();
-        latent.groups.retain(|group, _| Group::parse(group).is_latent());
+        latent
+            .groups
+            .retain(|group, _| Group::parse(group).is_latent());
         latent
     }
 
@@ -98,12 +134,18 @@ impl Sweep {
 
     /// Whether the test failed under each seed; `None` where it had no result.
     pub fn failures(&self, test: Test) -> Vec<Option<bool>> {
-        self.rows.iter().map(|row| Some(row.get(&test)?.is_failure())).collect()
+        self.rows
+            .iter()
+            .map(|row| Some(row.get(&test)?.is_failure()))
+            .collect()
     }
 
     /// The tests that failed under some seed.
     pub fn failed(&self) -> Vec<Test> {
-        self.tests().into_iter().filter(|&test| self.failures(test).contains(&Some(true))).collect()
+        self.tests()
+            .into_iter()
+            .filter(|&test| self.failures(test).contains(&Some(true)))
+            .collect()
     }
 
     pub fn passes_only_unseeded(&self, test: Test) -> bool {
@@ -113,15 +155,26 @@ impl Sweep {
     /// What an inquiry takes for a failure. A test that expects one order of many can fail under every seed, and then
     /// only its message follows the seed.
     pub fn is_bad(&self, test: Test, ending: Ending) -> bool {
-        if self.lucky.contains(&test) { Some(&ending) != self.rows[0].get(&test) } else { ending.is_failure() }
+        if self.lucky.contains(&test) {
+            Some(&ending) != self.rows[0].get(&test)
+        } else {
+            ending.is_failure()
+        }
     }
 
     fn bad_seeds(&self, test: Test) -> Vec<Option<bool>> {
-        self.rows.iter().map(|row| Some(self.is_bad(test, *row.get(&test)?))).collect()
+        self.rows
+            .iter()
+            .map(|row| Some(self.is_bad(test, *row.get(&test)?)))
+            .collect()
     }
 
     pub fn varying(&self) -> Vec<Test> {
-        let varies = |&test: &Test| [true, false].iter().all(|&bad| self.bad_seeds(test).contains(&Some(bad)));
+        let varies = |&test: &Test| {
+            [true, false]
+                .iter()
+                .all(|&bad| self.bad_seeds(test).contains(&Some(bad)))
+        };
         self.tests().into_iter().filter(varies).collect()
     }
 
@@ -135,7 +188,9 @@ impl Sweep {
             Some(finding) => finding.clone(),
             None if !self.is_complete || has_failed && has(Ending::Passed) => Finding::Undecided,
             None if has_failed && has(Ending::Skipped) => Finding::Undecided,
-            None if endings.contains(&None) || has(Ending::Passed) && has(Ending::Skipped) => Finding::Missing,
+            None if endings.contains(&None) || has(Ending::Passed) && has(Ending::Skipped) => {
+                Finding::Missing
+            }
             None if has_failed => Finding::Failing,
             None if has(Ending::Passed) => Finding::Independent,
             None => Finding::Skipped,
@@ -148,19 +203,37 @@ impl Sweep {
         if self.is_latent {
             return OWN_ORDER;
         }
-        let merit = |row: &Endings| (tests.iter().all(|test| row.contains_key(test)), failures_in(row, tests));
-        self.seeds.iter().zip(&self.rows).max_by_key(|(_, row)| merit(row)).map_or(0, |(&seed, _)| seed)
+        let merit = |row: &Endings| {
+            (
+                tests.iter().all(|test| row.contains_key(test)),
+                failures_in(row, tests),
+            )
+        };
+        self.seeds
+            .iter()
+            .zip(&self.rows)
+            .max_by_key(|(_, row)| merit(row))
+            .map_or(0, |(&seed, _)| seed)
     }
 
     /// Decides each test that varies.
     pub fn explain<S: Suite>(&mut self, suite: &mut S) -> Result<(), S::Error> {
-        let failing = Vec::from_iter(self.tests().into_iter().filter(|&test| self.finding(test) == Finding::Failing));
+        let failing = Vec::from_iter(
+            self.tests()
+                .into_iter()
+                .filter(|&test| self.finding(test) == Finding::Failing),
+        );
         if !failing.is_empty() {
             // Until that run is over, they may yet prove to depend on an order.
-            self.findings.extend(failing.iter().map(|&test| (test, Finding::Undecided)));
+            self.findings
+                .extend(failing.iter().map(|&test| (test, Finding::Undecided)));
             let endings = suite.run_unseeded()?;
             self.findings.clear();
-            self.lucky.extend(failing.into_iter().filter(|test| endings.get(test) == Some(&Ending::Passed)));
+            self.lucky.extend(
+                failing
+                    .into_iter()
+                    .filter(|test| endings.get(test) == Some(&Ending::Passed)),
+            );
         }
         let varying = self.varying();
         if varying.is_empty() {
@@ -186,13 +259,27 @@ impl Sweep {
             if open.is_empty() {
                 return Ok(());
             }
-            let (run, answered) =
-                schedule::next(&questions, &Vec::from_iter(open.iter().map(Inquiry::answers)), &board);
+            let (run, answered) = schedule::next(
+                &questions,
+                &Vec::from_iter(open.iter().map(Inquiry::answers)),
+                &board,
+            );
             let tests = Vec::from_iter(open.iter().map(|inquiry| inquiry.test));
-            let only = if run.is_whole_suite { None } else { Some(&tests[..]) };
-            let ran = suite.run(&run.seeding(&board.groups, &self.seeds), only, Stage::Search { open: open.len() })?;
+            let only = if run.is_whole_suite {
+                None
+            } else {
+                Some(&tests[..])
+            };
+            let ran = suite.run(
+                &run.seeding(&board.groups, &self.seeds),
+                only,
+                Stage::Search { open: open.len() },
+            )?;
             for (inquiry, is_answer) in open.iter_mut().zip(answered) {
-                let failed = ran.endings.get(&inquiry.test).map(|&ending| self.is_bad(inquiry.test, ending));
+                let failed = ran
+                    .endings
+                    .get(&inquiry.test)
+                    .map(|&ending| self.is_bad(inquiry.test, ending));
                 inquiry.observe(board.runs.len(), failed, is_answer);
             }
             self.note_changes(&ran.endings);
@@ -211,7 +298,10 @@ impl Sweep {
     }
 
     fn note_changes(&mut self, endings: &Endings) {
-        for (&test, ending) in endings.iter().filter(|(test, _)| self.rows[0].contains_key(test)) {
+        for (&test, ending) in endings
+            .iter()
+            .filter(|(test, _)| self.rows[0].contains_key(test))
+        {
             if let (Ending::Failed(_), Finding::Independent) | (Ending::Passed, Finding::Failing) =
                 (ending, self.finding(test))
             {
@@ -231,10 +321,19 @@ impl Sweep {
         let rank = |(group, is_near_tests): &(String, bool)| (!is_near_tests, unlikeliness(group));
         groups.sort_by_cached_key(rank);
         Board {
-            own_groups: groups.iter().take_while(|group| matches!(rank(group), (false, (false, _)))).count(),
-            contested: (0..groups.len()).filter(|&it| askers.get(&groups[it].0) > Some(&1)).collect(),
+            own_groups: groups
+                .iter()
+                .take_while(|group| matches!(rank(group), (false, (false, _))))
+                .count(),
+            contested: (0..groups.len())
+                .filter(|&it| askers.get(&groups[it].0) > Some(&1))
+                .collect(),
             groups: groups.into_iter().map(|(group, _)| group).collect(),
-            failures_by_seed: self.rows.iter().map(|row| failures_in(row, varying)).collect(),
+            failures_by_seed: self
+                .rows
+                .iter()
+                .map(|row| failures_in(row, varying))
+                .collect(),
             has_neutral_seed: self.is_latent,
             runs: Vec::new(),
         }
@@ -242,5 +341,8 @@ impl Sweep {
 }
 
 fn failures_in(row: &Endings, tests: &[Test]) -> usize {
-    tests.iter().filter(|test| row.get(test).is_some_and(|ending| ending.is_failure())).count()
+    tests
+        .iter()
+        .filter(|test| row.get(test).is_some_and(|ending| ending.is_failure()))
+        .count()
 }

@@ -25,9 +25,18 @@ pub fn park_miller(hashes: &[u32], bits: u32) -> Option<Fit> {
     let logarithm = Logarithm::new();
     let places = |&hash: &u32| {
         let states = (hash..PARK_MILLER_MODULUS).step_by(1 << bits);
-        states.map(|state| Place { state, index: logarithm.of(state) }).collect()
+        states
+            .map(|state| Place {
+                state,
+                index: logarithm.of(state),
+            })
+            .collect()
     };
-    let (explained, state) = link(&hashes.iter().map(places).collect::<Vec<_>>(), PARK_MILLER_MODULUS - 1, bits)?;
+    let (explained, state) = link(
+        &hashes.iter().map(places).collect::<Vec<_>>(),
+        PARK_MILLER_MODULUS - 1,
+        bits,
+    )?;
     let states = successors(Some(state), |&state| Some(strategy::park_miller(state))).skip(1);
     Some(Fit {
         bits: Some(bits),
@@ -41,14 +50,24 @@ pub fn park_miller(hashes: &[u32], bits: u32) -> Option<Fit> {
 
 pub fn art(hashes: &[u32]) -> Option<Fit> {
     let fitting = hashes.iter().filter(|&hash| hash >> art::HASH_BITS == 0);
-    let places: Vec<Vec<Place>> = fitting.map(|&state| vec![Place { state, index: art_index(state) }]).collect();
+    let places: Vec<Vec<Place>> = fitting
+        .map(|&state| {
+            vec![Place {
+                state,
+                index: art_index(state),
+            }]
+        })
+        .collect();
     let (explained, state) = link(&places, 1 << art::HASH_BITS, art::HASH_BITS)?;
     Some(Fit {
         generator: Generator::Art,
         bits: Some(art::HASH_BITS),
         explained,
         main_thread: None,
-        next: successors(Some(state), |&hash| Some(art::next(hash))).skip(1).take(PREDICTED).collect(),
+        next: successors(Some(state), |&hash| Some(art::next(hash)))
+            .skip(1)
+            .take(PREDICTED)
+            .collect(),
         notes: vec!["All threads share this generator.".to_owned()],
     })
 }
@@ -57,7 +76,11 @@ pub fn art(hashes: &[u32]) -> Option<Fit> {
 fn link(places: &[Vec<Place>], period: u32, bits: u32) -> Option<(usize, u32)> {
     let ahead = |from: Place, to: Place| {
         let forward = (i64::from(to.index) - i64::from(from.index)).rem_euclid(period.into());
-        if forward > i64::from(period / 2) { forward - i64::from(period) } else { forward }
+        if forward > i64::from(period / 2) {
+            forward - i64::from(period)
+        } else {
+            forward
+        }
     };
     let mut linked = vec![false; places.len()];
     let mut furthest: Option<Place> = None;
@@ -66,25 +89,34 @@ fn link(places: &[Vec<Place>], period: u32, bits: u32) -> Option<(usize, u32)> {
         let neighbours = index.saturating_sub(LOOK_BACK)..index;
         let choices = (neighbours.len() * places[index - 1].len().max(1)) as f64;
         let pairs = neighbours.flat_map(|earlier| {
-            places[earlier].iter().flat_map(move |&from| here.iter().map(move |&to| (earlier, from, to)))
+            places[earlier]
+                .iter()
+                .flat_map(move |&from| here.iter().map(move |&to| (earlier, from, to)))
         });
-        let Some((earlier, from, to)) = pairs.min_by_key(|&(_, from, to)| ahead(from, to).abs()) else { continue };
+        let Some((earlier, from, to)) = pairs.min_by_key(|&(_, from, to)| ahead(from, to).abs())
+        else {
+            continue;
+        };
         let ratio = chance_of_gap(ahead(from, to)) * f64::from(bits).exp2() / choices;
         // Half of the values may be strays.
         evidence += (0.5 + 0.5 * ratio).log2();
         if ratio >= LINKED {
             (linked[earlier], linked[index]) = (true, true);
             // Two strays can lie close by chance, but not this close.
-            if furthest
-                .is_none_or(|furthest| ratio >= LINKED.powi(3) || ahead(furthest, to).abs() <= ahead(from, to).abs())
-            {
+            if furthest.is_none_or(|furthest| {
+                ratio >= LINKED.powi(3) || ahead(furthest, to).abs() <= ahead(from, to).abs()
+            }) {
                 let later = if ahead(from, to) > 0 { to } else { from };
-                let stays = furthest.filter(|&furthest| (0..1 << 20).contains(&ahead(later, furthest)));
+                let stays =
+                    furthest.filter(|&furthest| (0..1 << 20).contains(&ahead(later, furthest)));
                 furthest = stays.or(Some(later));
             }
         }
     }
-    (evidence >= EVIDENCE).then_some((linked.iter().filter(|&&linked| linked).count(), furthest?.state))
+    (evidence >= EVIDENCE).then_some((
+        linked.iter().filter(|&&linked| linked).count(),
+        furthest?.state,
+    ))
 }
 
 /// How likely the next value in a list is to lie so many draws ahead. Over all gaps this sums to less than 1.
@@ -127,16 +159,23 @@ impl Logarithm {
     fn new() -> Logarithm {
         let subgroup = |factor: u64| {
             let root = Self::power(strategy::park_miller(1).into(), Self::PERIOD / factor);
-            successors(Some(1), |element| Some(element * root % Self::MODULUS)).take(factor as usize).collect()
+            successors(Some(1), |element| Some(element * root % Self::MODULUS))
+                .take(factor as usize)
+                .collect()
         };
-        Logarithm { subgroups: Self::FACTORS.map(subgroup).to_vec() }
+        Logarithm {
+            subgroups: Self::FACTORS.map(subgroup).to_vec(),
+        }
     }
 
     fn of(&self, value: u32) -> u32 {
         let (mut answer, mut settled) = (0, 1);
         for (factor, subgroup) in Self::FACTORS.into_iter().zip(&self.subgroups) {
             let projected = Self::power(value.into(), Self::PERIOD / factor);
-            let remainder = subgroup.iter().position(|&element| element == projected).unwrap_or(0) as u64;
+            let remainder = subgroup
+                .iter()
+                .position(|&element| element == projected)
+                .unwrap_or(0) as u64;
             while answer % factor != remainder {
                 answer += settled;
             }

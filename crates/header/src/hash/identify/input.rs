@@ -14,9 +14,17 @@ pub struct Input {
 }
 
 pub fn parse(text: &str) -> Result<Input, String> {
-    let mentioned: Vec<Observed> = mentioned_hashes(text).map(|hash| Observed { hash, address: None }).collect();
+    let mentioned: Vec<Observed> = mentioned_hashes(text)
+        .map(|hash| Observed {
+            hash,
+            address: None,
+        })
+        .collect();
     if !mentioned.is_empty() && mentioned.len() >= rows(text).take(mentioned.len() + 1).count() {
-        return Ok(Input { observed: mentioned, notes: Vec::new() });
+        return Ok(Input {
+            observed: mentioned,
+            notes: Vec::new(),
+        });
     }
     list(named_columns(text).as_deref().unwrap_or(text))
 }
@@ -24,14 +32,20 @@ pub fn parse(text: &str) -> Result<Input, String> {
 /// Cuts a table that has a column headed `hash` down to lines of `HASH [ADDRESS]`.
 fn named_columns(text: &str) -> Option<String> {
     const HEADING_WITHIN: usize = 10;
-    let mut near_the_top = text.lines().zip(text.lines().skip(1)).enumerate().take(HEADING_WITHIN);
+    let mut near_the_top = text
+        .lines()
+        .zip(text.lines().skip(1))
+        .enumerate()
+        .take(HEADING_WITHIN);
     let (heading, separator, hash, address) = near_the_top.find_map(|(index, (line, next))| {
         let separates = |&separator: &char| {
-            line.contains(separator) && line.matches(separator).count() == next.matches(separator).count()
+            line.contains(separator)
+                && line.matches(separator).count() == next.matches(separator).count()
         };
         let separator = SEPARATORS.into_iter().rev().find(separates)?;
         let column = |name: &str| {
-            line.split(separator).position(|cell| cell.trim().trim_matches('"').eq_ignore_ascii_case(name))
+            line.split(separator)
+                .position(|cell| cell.trim().trim_matches('"').eq_ignore_ascii_case(name))
         };
         Some((index, separator, column("hash")?, column("address")))
     })?;
@@ -53,27 +67,42 @@ fn mentions(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices('@').filter_map(move |(at, _)| {
         let name = &text[text[..at].trim_end_matches(in_name).len()..at];
         let after = &text[at + 1..];
-        let (digits, rest) = after.split_at(after.find(|c: char| !c.is_alphanumeric()).unwrap_or(after.len()));
-        let continues = rest.strip_prefix(['.', '-']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-        let is_class = name.contains(char::is_uppercase) || !name.is_empty() && (6..=8).contains(&digits.len());
+        let (digits, rest) = after.split_at(
+            after
+                .find(|c: char| !c.is_alphanumeric())
+                .unwrap_or(after.len()),
+        );
+        let continues = rest
+            .strip_prefix(['.', '-'])
+            .is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+        let is_class = name.contains(char::is_uppercase)
+            || !name.is_empty() && (6..=8).contains(&digits.len());
         (is_class && (!continues || digits.len() >= 7)).then_some((name, digits))
     })
 }
 
 /// Some classes, such as HikariCP's connections, print their hash in decimal. More than eight digits show that.
 fn mentioned_hashes(text: &str) -> impl Iterator<Item = u32> {
-    let valid =
-        |digits, radix| u32::from_str_radix(digits, radix).ok().filter(|&it| (1..=LARGEST_HASH).contains(&it.into()));
+    let valid = |digits, radix| {
+        u32::from_str_radix(digits, radix)
+            .ok()
+            .filter(|&it| (1..=LARGEST_HASH).contains(&it.into()))
+    };
     let long = mentions(text).filter(|(_, digits)| digits.len() > 8 && valid(digits, 10).is_some());
     let in_decimal: HashSet<&str> = long.map(|(class, _)| class).collect();
     mentions(text).filter_map(move |(class, digits)| {
-        let decimal = in_decimal.contains(class).then(|| valid(digits, 10)).flatten();
+        let decimal = in_decimal
+            .contains(class)
+            .then(|| valid(digits, 10))
+            .flatten();
         decimal.or_else(|| valid(digits, 16).filter(|_| digits.len() <= 8))
     })
 }
 
 fn cells(line: &str) -> impl Iterator<Item = &str> {
-    line.split(SEPARATORS).map(|cell| cell.trim().trim_matches(['"', '\'', '[', ']'])).filter(|cell| !cell.is_empty())
+    line.split(SEPARATORS)
+        .map(|cell| cell.trim().trim_matches(['"', '\'', '[', ']']))
+        .filter(|cell| !cell.is_empty())
 }
 
 fn is_number(cell: &str) -> bool {
@@ -84,12 +113,17 @@ fn is_number(cell: &str) -> bool {
 }
 
 fn hexadecimal(cell: &str) -> Option<&str> {
-    ["0x", "0X", "@"].into_iter().find_map(|prefix| cell.strip_prefix(prefix))
+    ["0x", "0X", "@"]
+        .into_iter()
+        .find_map(|prefix| cell.strip_prefix(prefix))
 }
 
 /// The lines that are not empty, with their numbers and without their comments.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().zip(1..).flat_map(|(line, number)| line.split('\r').map(move |line| (number, line)));
+    let lines = text
+        .lines()
+        .zip(1..)
+        .flat_map(|(line, number)| line.split('\r').map(move |line| (number, line)));
     lines
         .map(|(number, line)| (number, line.split('#').next().unwrap_or(line)))
         .filter(|(_, line)| cells(line).next().is_some())
@@ -102,9 +136,14 @@ fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 fn list(text: &str) -> Result<Input, String> {
     // As `Arrays.toString` prints them, all hashes can be on one line.
-    let one_line = rows(text).count() == 1 && rows(text).all(|(_, line)| cells(line).count() > 2 || line.contains('['));
+    let one_line = rows(text).count() == 1
+        && rows(text).all(|(_, line)| cells(line).count() > 2 || line.contains('['));
     let column = |nth| rows(text).filter_map(move |(_, line)| cells(line).nth(nth));
-    let hash_radix = if one_line { radix(rows(text).flat_map(|(_, line)| cells(line))) } else { radix(column(0)) };
+    let hash_radix = if one_line {
+        radix(rows(text).flat_map(|(_, line)| cells(line)))
+    } else {
+        radix(column(0))
+    };
     let address_radix = radix(column(1));
 
     let mut input = Input::default();
@@ -114,18 +153,25 @@ fn list(text: &str) -> Result<Input, String> {
         while let Some(cell) = cells.next() {
             let hash = hash(cell, hash_radix).map_err(at_line)?;
             let address = if one_line { None } else { cells.next() };
-            let address = address.map(|cell| self::address(cell, address_radix)).transpose().map_err(at_line)?;
+            let address = address
+                .map(|cell| self::address(cell, address_radix))
+                .transpose()
+                .map_err(at_line)?;
             input.observed.push(Observed { hash, address });
             if !one_line && cells.next().is_some() {
-                return Err(at_line("more than two numbers; give one HASH [ADDRESS] a line".to_owned()));
+                return Err(at_line(
+                    "more than two numbers; give one HASH [ADDRESS] a line".to_owned(),
+                ));
             }
         }
     }
     let has_digit = |line: &str| line.contains(char::is_numeric);
-    let mut passed_over = lines(text).filter(|&(_, line)| has_digit(line) && !cells(line).all(is_number));
+    let mut passed_over =
+        lines(text).filter(|&(_, line)| has_digit(line) && !cells(line).all(is_number));
     if input.observed.is_empty() {
-        let example =
-            passed_over.last().map_or(String::new(), |(number, line)| format!(" (line {number} is \"{line:.60}\")"));
+        let example = passed_over.last().map_or(String::new(), |(number, line)| {
+            format!(" (line {number} is \"{line:.60}\")")
+        });
         return Err(format!(
             "found no hash{example}; give lines of HASH [ADDRESS] as whole numbers, or a log that holds Class@1b6d3586"
         ));
@@ -133,8 +179,14 @@ fn list(text: &str) -> Result<Input, String> {
     // The first line may be a title.
     if let Some((number, _)) = passed_over.find(|&(number, _)| number > 1) {
         let others = passed_over.count();
-        let more = if others > 0 { format!(", like {others} more") } else { String::new() };
-        input.notes.push(format!("Line {number} is not HASH [ADDRESS] and was passed over{more}."));
+        let more = if others > 0 {
+            format!(", like {others} more")
+        } else {
+            String::new()
+        };
+        input.notes.push(format!(
+            "Line {number} is not HASH [ADDRESS] and was passed over{more}."
+        ));
     }
     Ok(input)
 }
@@ -142,7 +194,11 @@ fn list(text: &str) -> Result<Input, String> {
 /// One letter among a column's bare numbers shows that all of them are hexadecimal.
 fn radix<'a>(column: impl Iterator<Item = &'a str>) -> u32 {
     let mut bare = column.filter(|cell| hexadecimal(cell).is_none());
-    if bare.any(|cell| cell.contains(|c: char| c.is_ascii_alphabetic())) { 16 } else { 10 }
+    if bare.any(|cell| cell.contains(|c: char| c.is_ascii_alphabetic())) {
+        16
+    } else {
+        10
+    }
 }
 
 fn number(cell: &str, radix: u32) -> Option<u64> {
@@ -156,7 +212,9 @@ fn hash(cell: &str, radix: u32) -> Result<u32, String> {
     let hash = number(cell, radix).filter(|hash| (1..=LARGEST_HASH).contains(hash));
     hash.map(|hash| hash as u32).ok_or_else(|| {
         let read_as = match (hexadecimal(cell), radix) {
-            (Some(digits), _) if digits.len() >= 12 => " (it looks like an address, which `idhash find` takes)",
+            (Some(digits), _) if digits.len() >= 12 => {
+                " (it looks like an address, which `idhash find` takes)"
+            }
             (None, 16) => " (another line has a letter, so all are read as hexadecimal)",
             _ => "",
         };
@@ -181,7 +239,12 @@ mod tests {
     use super::*;
 
     fn hashes(text: &str) -> Vec<u32> {
-        parse(text).unwrap().observed.iter().map(|it| it.hash).collect()
+        parse(text)
+            .unwrap()
+            .observed
+            .iter()
+            .map(|it| it.hash)
+            .collect()
     }
 
     #[test]
@@ -196,7 +259,13 @@ mod tests {
         ] {
             assert_eq!(hashes(text), [460_141_958, 16, 255], "{text:?}");
         }
-        assert_eq!(parse("7\t0xf0").unwrap().observed, [Observed { hash: 7, address: Some(0xf0) }]);
+        assert_eq!(
+            parse("7\t0xf0").unwrap().observed,
+            [Observed {
+                hash: 7,
+                address: Some(0xf0)
+            }]
+        );
     }
 
     #[test]
@@ -205,12 +274,22 @@ mod tests {
                    \tat java.base@21.0.1/java.lang.Thread.run(Thread.java:1) java.base@25/x image@sha256:ab\n\
                    42\n\
                    {App$$Lambda/0x00007f01@74A14482=[Ljava.lang.Object;@1540e19d} Key@ffffff85 @Override a.b@677327b6";
-        assert_eq!(hashes(log), [0x1b6d_3586, 0x4554_617c, 0x74a1_4482, 0x1540_e19d, 0x6773_27b6]);
+        assert_eq!(
+            hashes(log),
+            [
+                0x1b6d_3586,
+                0x4554_617c,
+                0x74a1_4482,
+                0x1540_e19d,
+                0x6773_27b6
+            ]
+        );
     }
 
     #[test]
     fn a_class_that_prints_its_hash_in_decimal_is_read_so() {
-        let log = "Conn@21685669 wrapping Foo@12345678, Conn@716789621 wrapping conn2, login@1699999999";
+        let log =
+            "Conn@21685669 wrapping Foo@12345678, Conn@716789621 wrapping conn2, login@1699999999";
         assert_eq!(hashes(log), [21_685_669, 0x1234_5678, 716_789_621]);
     }
 
@@ -219,7 +298,10 @@ mod tests {
         for (text, cause) in [
             ("", "found no hash"),
             ("5\n-17\n", "line 2: -17 is not an identity hash"),
-            ("1 460141958\n2 1163157884\n", "line 1: 460141958 is not an object's address"),
+            (
+                "1 460141958\n2 1163157884\n",
+                "line 1: 460141958 is not an object's address",
+            ),
             (
                 "0x00000000d7df3f20",
                 "line 1: 0x00000000d7df3f20 is not an identity hash, which is from 1 to 2147483647 (it looks",

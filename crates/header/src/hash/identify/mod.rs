@@ -70,11 +70,21 @@ pub struct Identification {
 pub fn identify(observed: &[Observed]) -> Identification {
     let ones = observed.iter().filter(|it| it.hash == CONSTANT).count();
     let mut seen = HashSet::new();
-    let distinct: Vec<Observed> = observed.iter().copied().filter(|it| seen.insert(it.hash)).collect();
+    let distinct: Vec<Observed> = observed
+        .iter()
+        .copied()
+        .filter(|it| seen.insert(it.hash))
+        .collect();
     // The other values may be overridden hash codes, or come from the CDS archive.
     if ones >= 2 && ones >= distinct.len() {
-        let fit = Fit { next: vec![CONSTANT; PREDICTED], ..Fit::new(Strategy::Constant, ones) };
-        return Identification { examined: ones + distinct.len() - 1, fit: Some(fit) };
+        let fit = Fit {
+            next: vec![CONSTANT; PREDICTED],
+            ..Fit::new(Strategy::Constant, ones)
+        };
+        return Identification {
+            examined: ones + distinct.len() - 1,
+            fit: Some(fit),
+        };
     }
     let examined = &distinct[distinct.len().saturating_sub(EXAMINED)..];
     let hashes: Vec<u32> = examined.iter().map(|it| it.hash).collect();
@@ -83,7 +93,9 @@ pub fn identify(observed: &[Observed]) -> Identification {
     let mut consider = |fit: &dyn Fn() -> Option<Fit>| {
         let explained = best.as_ref().map_or(0, |best: &Fit| best.explained);
         if explained < hashes.len() {
-            best = fit().filter(|fit| fit.explained > explained).or(best.take());
+            best = fit()
+                .filter(|fit| fit.explained > explained)
+                .or(best.take());
         }
     };
     // On a tie the earlier model stays, so the surer ones come first.
@@ -93,14 +105,21 @@ pub fn identify(observed: &[Observed]) -> Identification {
     consider(&|| address::aligned(&hashes));
     consider(&|| cycle::art(&hashes));
     for bits in [WIDE, NARROW] {
-        let fitting: Vec<u32> = hashes.iter().copied().filter(|hash| hash >> bits == 0).collect();
+        let fitting: Vec<u32> = hashes
+            .iter()
+            .copied()
+            .filter(|hash| hash >> bits == 0)
+            .collect();
         if 2 * fitting.len() > hashes.len() {
             consider(&|| cycle::park_miller(&fitting, bits));
             consider(&|| xorshift::fit(&fitting, bits));
         }
     }
     consider(&|| address::mixed_without_addresses(&hashes));
-    Identification { examined: hashes.len(), fit: best }
+    Identification {
+        examined: hashes.len(),
+        fit: best,
+    }
 }
 
 fn mask(bits: u32) -> u32 {
@@ -113,19 +132,22 @@ fn sequence(hashes: &[u32]) -> Option<Fit> {
     // The longest rising chain; stray values between its links are passed over.
     let mut chains: Vec<(usize, Option<usize>)> = Vec::new();
     for (index, &hash) in hashes.iter().enumerate() {
-        let below = (0..index).filter(|&earlier| (1..=REACH).contains(&hash.wrapping_sub(hashes[earlier])));
+        let below =
+            (0..index).filter(|&earlier| (1..=REACH).contains(&hash.wrapping_sub(hashes[earlier])));
         let before = below.max_by_key(|&earlier| chains[earlier].0);
         chains.push((before.map_or(1, |before| chains[before].0 + 1), before));
     }
     let end = (0..hashes.len()).max_by_key(|&index| chains[index].0)?;
-    let chain: Vec<u32> =
-        std::iter::successors(Some(end), |&index| chains[index].1).map(|index| hashes[index]).collect();
+    let chain: Vec<u32> = std::iter::successors(Some(end), |&index| chains[index].1)
+        .map(|index| hashes[index])
+        .collect();
     let mut steps: Vec<u32> = chain.windows(2).map(|pair| pair[0] - pair[1]).collect();
     steps.sort_unstable();
     let median = *steps.get(steps.len() / 2)?;
 
     // Values near the chain that are not in it are no strays: the list is then just a cluster in some order.
-    let range = hashes[end].saturating_sub(steps.iter().sum::<u32>() + REACH)..=hashes[end].saturating_add(REACH);
+    let range = hashes[end].saturating_sub(steps.iter().sum::<u32>() + REACH)
+        ..=hashes[end].saturating_add(REACH);
     let near = hashes.iter().filter(|hash| range.contains(hash)).count();
     let in_order = 10 * chain.len() >= 9 * near && 2 * chain.len() > hashes.len();
     let counts = if median == 1 {
@@ -133,6 +155,10 @@ fn sequence(hashes: &[u32]) -> Option<Fit> {
     } else {
         median < 8 && chain.len() >= 6 || steps[0] == 1 && chain.len() >= 12 && median < 100
     };
-    let next = (1..=PREDICTED as u32).map(|step| super::strategy::finish(hashes[end].wrapping_add(step), mask(WIDE)));
-    (in_order && counts).then(|| Fit { next: next.collect(), ..Fit::new(Strategy::Sequence, chain.len()) })
+    let next = (1..=PREDICTED as u32)
+        .map(|step| super::strategy::finish(hashes[end].wrapping_add(step), mask(WIDE)));
+    (in_order && counts).then(|| Fit {
+        next: next.collect(),
+        ..Fit::new(Strategy::Sequence, chain.len())
+    })
 }

@@ -11,7 +11,12 @@ pub const WINDOWS: usize = 128;
 const OPEN_BITS: usize = 4;
 
 fn unpack(bits: u128) -> Xorshift {
-    Xorshift { w: bits as u32, x: (bits >> 32) as u32, y: (bits >> 64) as u32, z: (bits >> 96) as u32 }
+    Xorshift {
+        w: bits as u32,
+        x: (bits >> 32) as u32,
+        y: (bits >> 64) as u32,
+        z: (bits >> 96) as u32,
+    }
 }
 
 pub struct Solver {
@@ -50,10 +55,18 @@ impl Solver {
         let mut contradicted = 0u128;
         for (nth, &offset) in offsets.iter().enumerate() {
             for bit in 0..self.hash_bits {
-                let values =
-                    (0..windows).fold(0, |all, window| all | u128::from(hashes[window + nth] >> bit & 1) << window);
-                let mut equation = Equation { unknowns: self.draws[offset][bit as usize], values };
-                while let Some(pivot) = equation.unknowns.checked_ilog2().and_then(|top| pivots[top as usize]) {
+                let values = (0..windows).fold(0, |all, window| {
+                    all | u128::from(hashes[window + nth] >> bit & 1) << window
+                });
+                let mut equation = Equation {
+                    unknowns: self.draws[offset][bit as usize],
+                    values,
+                };
+                while let Some(pivot) = equation
+                    .unknowns
+                    .checked_ilog2()
+                    .and_then(|top| pivots[top as usize])
+                {
                     equation.unknowns ^= pivot.unknowns;
                     equation.values ^= pivot.values;
                 }
@@ -64,8 +77,15 @@ impl Solver {
             }
         }
         let open = pivots.iter().filter(|pivot| pivot.is_none()).count();
-        let fitting = (0..windows).filter(|window| open <= OPEN_BITS && contradicted >> window & 1 == 0);
-        fitting.map(|window| (0..1 << open).map(|choice| substitute(&pivots, window, choice)).collect()).collect()
+        let fitting =
+            (0..windows).filter(|window| open <= OPEN_BITS && contradicted >> window & 1 == 0);
+        fitting
+            .map(|window| {
+                (0..1 << open)
+                    .map(|choice| substitute(&pivots, window, choice))
+                    .collect()
+            })
+            .collect()
     }
 }
 
@@ -74,7 +94,9 @@ fn substitute(pivots: &[Option<Equation>; 128], window: usize, mut choice: u128)
     let mut state = 0u128;
     for (unknown, pivot) in pivots.iter().enumerate() {
         let bit = match pivot {
-            Some(equation) => equation.values >> window ^ u128::from((equation.unknowns & state).count_ones()),
+            Some(equation) => {
+                equation.values >> window ^ u128::from((equation.unknowns & state).count_ones())
+            }
             None => choice,
         };
         choice >>= u32::from(pivot.is_none());

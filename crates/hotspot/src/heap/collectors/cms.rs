@@ -9,5 +9,10 @@ use crate::runtime::tables::Tables;
 pub fn spaces(tables: &Tables, heap: u64, epoch: Epoch) -> Result<Vec<Area>> {
     let [young, old] = serial::generations_of(tables, heap)?;
     let old = tables.follow(old, "ConcurrentMarkSweepGeneration::_cmsSpace")?;
-    generations(tables, (young, "DefNewGeneration", CONTIGUOUS_SPACE), (old, ["Space::_bottom", "Space::_end"]), epoch)
+    generations(
+        tables,
+        (young, "DefNewGeneration", CONTIGUOUS_SPACE),
+        (old, ["Space::_bottom", "Space::_end"]),
+        epoch,
+    )
 }

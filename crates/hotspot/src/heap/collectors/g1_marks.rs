@@ -34,9 +34,10 @@ pub struct MarkCopy {
 impl Marks {
     /// `start` is that of the region. `None` if no bit is set: G1 frees such a region, so this would be the wrong bitmap.
     pub fn copy(&self, memory: &dyn Memory, start: u64) -> Option<MarkCopy> {
-        let [first, last] =
-            [start, self.until].map(|address| address.saturating_sub(self.heap_start) >> self.log2_bytes);
-        let words = memory.array::<u64>(self.bits + first / 8, last.checked_sub(first)?.div_ceil(64))?;
+        let [first, last] = [start, self.until]
+            .map(|address| address.saturating_sub(self.heap_start) >> self.log2_bytes);
+        let words =
+            memory.array::<u64>(self.bits + first / 8, last.checked_sub(first)?.div_ceil(64))?;
         words.iter().any(|&word| word != 0).then_some(MarkCopy {
             range: start..self.until,
             words,
@@ -52,7 +53,8 @@ impl MarkCopy {
         let mut bit = from.saturating_sub(self.range.start) >> self.log2_bytes;
         while let Some(word) = self.words.get(bit as usize / 64) {
             if let rest @ 1.. = word >> (bit % 64) {
-                let live = self.range.start + ((bit + u64::from(rest.trailing_zeros())) << self.log2_bytes);
+                let live = self.range.start
+                    + ((bit + u64::from(rest.trailing_zeros())) << self.log2_bytes);
                 return live.min(self.range.end).max(from);
             }
             bit = (bit + 1).next_multiple_of(64);
@@ -73,7 +75,10 @@ pub struct Bitmap {
 impl Bitmap {
     pub fn of_region(self, region: &Record, used: Range<u64>) -> Option<Marks> {
         let until = region.get::<u64>(self.until_at).min(used.end);
-        (until > used.start).then_some(Marks { until, ..self.marks })
+        (until > used.start).then_some(Marks {
+            until,
+            ..self.marks
+        })
     }
 }
 
@@ -93,31 +98,68 @@ impl Bitmaps {
         tag: u64,
     ) -> Option<Bitmaps> {
         let (memory, reserved) = (tables.memory, reserved(tables).ok()?);
-        let is_in_region = |&offset: &u64| regions.clone().all(|(region, bounds)| bounds.contains(&region.get(offset)));
-        let offsets = (tag.next_multiple_of(8)..regions.clone().next()?.0.0.len() as u64).step_by(8);
+        let is_in_region = |&offset: &u64| {
+            regions
+                .clone()
+                .all(|(region, bounds)| bounds.contains(&region.get(offset)))
+        };
+        let offsets =
+            (tag.next_multiple_of(8)..regions.clone().next()?.0.0.len() as u64).step_by(8);
         let limits: Vec<u64> = offsets.filter(is_in_region).collect();
         let mut neighbours = limits.chunk_by(|one, next| next - one == 8);
         // With two bitmaps there are two limits side by side. A lone address before them is the region's first end.
-        let (of_two, of_one) = (neighbours.clone().find(|run| run.len() > 1), neighbours.next()?);
+        let (of_two, of_one) = (
+            neighbours.clone().find(|run| run.len() > 1),
+            neighbours.next()?,
+        );
 
         let in_marker = |marker: u64| {
-            let words = memory.array::<u64>(marker, MARKER_WORDS).filter(|words| words[..3].contains(&heap))?;
+            let words = memory
+                .array::<u64>(marker, MARKER_WORDS)
+                .filter(|words| words[..3].contains(&heap))?;
             let bitmap = |(place, words): (u64, &[u64])| {
                 let (&[start, heap_words, shift], rest) = words.split_first_chunk()?;
-                let is_of_heap = start == reserved.start && heap_words == (reserved.end - start) / 8;
+                let is_of_heap =
+                    start == reserved.start && heap_words == (reserved.end - start) / 8;
                 let shift = Some(shift as u32).filter(|&shift| is_of_heap && shift < 8)?;
-                let bits = rest.windows(2).find(|it| is_pointer(&it[0]) && it[1] == heap_words >> shift)?[0];
-                Some((place, Marks { until: 0, bits, heap_start: start, log2_bytes: 3 + shift }))
+                let bits = rest
+                    .windows(2)
+                    .find(|it| is_pointer(&it[0]) && it[1] == heap_words >> shift)?[0];
+                Some((
+                    place,
+                    Marks {
+                        until: 0,
+                        bits,
+                        heap_start: start,
+                        log2_bytes: 3 + shift,
+                    },
+                ))
             };
             let places = || (marker..).step_by(8);
-            match places().zip(words.windows(BITMAP_WORDS)).filter_map(bitmap).collect::<Vec<_>>()[..] {
-                [(place, marks)] => Some(Bitmaps::One(Bitmap { place, marks, until_at: *of_one.last()? })),
+            match places()
+                .zip(words.windows(BITMAP_WORDS))
+                .filter_map(bitmap)
+                .collect::<Vec<_>>()[..]
+            {
+                [(place, marks)] => Some(Bitmaps::One(Bitmap {
+                    place,
+                    marks,
+                    until_at: *of_one.last()?,
+                })),
                 [first, second] => {
                     let until_at = of_two?[0];
-                    let both = [first, second].map(|(place, marks)| Bitmap { place, marks, until_at });
+                    let both = [first, second].map(|(place, marks)| Bitmap {
+                        place,
+                        marks,
+                        until_at,
+                    });
                     // Each bitmap ends in a pointer to itself. The two that matter come after those.
-                    let are_pointers = |pair: &[u64]| pair.iter().all(|&word| pointed_at(both, word).is_some());
-                    let (finished, _) = places().zip(words.windows(2)).filter(|(_, pair)| are_pointers(pair)).last()?;
+                    let are_pointers =
+                        |pair: &[u64]| pair.iter().all(|&word| pointed_at(both, word).is_some());
+                    let (finished, _) = places()
+                        .zip(words.windows(2))
+                        .filter(|(_, pair)| are_pointers(pair))
+                        .last()?;
                     Some(Bitmaps::Two(both, finished))
                 }
                 _ => None,
@@ -137,5 +179,7 @@ impl Bitmaps {
 
 /// A bitmap may begin with a pointer to its table of virtual functions.
 fn pointed_at(bitmaps: [Bitmap; 2], pointer: u64) -> Option<Bitmap> {
-    bitmaps.into_iter().find(|bitmap| [bitmap.place, bitmap.place - 8].contains(&pointer))
+    bitmaps
+        .into_iter()
+        .find(|bitmap| [bitmap.place, bitmap.place - 8].contains(&pointer))
 }

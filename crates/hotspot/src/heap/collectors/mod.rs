@@ -57,7 +57,9 @@ impl Concurrent {
     pub fn of(jvm: &Jvm, is_frozen: bool) -> Result<Option<Concurrent>> {
         Ok(match jvm.settings.collector {
             Some(Collector::Z) => Some(Concurrent::Z(Arc::new(Zgc::read(jvm, is_frozen)?))),
-            Some(Collector::Shenandoah) => Some(Concurrent::Shenandoah(Box::new(Shenandoah::read(jvm.tables)?))),
+            Some(Collector::Shenandoah) => Some(Concurrent::Shenandoah(Box::new(
+                Shenandoah::read(jvm.tables)?,
+            ))),
             _ => None,
         })
     }
@@ -71,7 +73,11 @@ impl Concurrent {
 }
 
 pub enum Areas<'m> {
-    Spaces(&'m Tables<'m>, u64, fn(&Tables, u64, Epoch) -> Result<Vec<Area>>),
+    Spaces(
+        &'m Tables<'m>,
+        u64,
+        fn(&Tables, u64, Epoch) -> Result<Vec<Area>>,
+    ),
     Regions(g1::Regions<'m>),
     Pages(zgc::Pages<'m>),
     Shenandoah(&'m Tables<'m>, &'m Shenandoah, Survivors),
@@ -79,7 +85,10 @@ pub enum Areas<'m> {
 
 /// Whether its objects can be visited in address order. Those of the others are traced from the roots.
 pub fn is_walkable(jvm: &Jvm) -> bool {
-    matches!(jvm.settings.collector, Some(Collector::Serial | Collector::Parallel | Collector::G1 | Collector::Epsilon))
+    matches!(
+        jvm.settings.collector,
+        Some(Collector::Serial | Collector::Parallel | Collector::G1 | Collector::Epsilon)
+    )
 }
 
 /// Where objects can be.
@@ -92,10 +101,17 @@ pub fn bounds(tables: &Tables, concurrent: Option<&Concurrent>) -> Result<Range<
 
 /// The addresses that the heap has reserved. ZGC does not tell them.
 pub fn reserved(tables: &Tables) -> Result<Range<u64>> {
-    let region = tables.pointer("Universe::_collectedHeap")? + tables.offset("CollectedHeap::_reserved")?;
-    let (start, words) =
-        (tables.follow(region, "MemRegion::_start")?, tables.get::<u64>(region, "MemRegion::_word_size")?);
-    Ok(start..words.saturating_mul(8).saturating_add(start).min(ADDRESS_LIMIT))
+    let region =
+        tables.pointer("Universe::_collectedHeap")? + tables.offset("CollectedHeap::_reserved")?;
+    let (start, words) = (
+        tables.follow(region, "MemRegion::_start")?,
+        tables.get::<u64>(region, "MemRegion::_word_size")?,
+    );
+    Ok(start
+        ..words
+            .saturating_mul(8)
+            .saturating_add(start)
+            .min(ADDRESS_LIMIT))
 }
 
 impl<'m> Areas<'m> {
@@ -103,7 +119,9 @@ impl<'m> Areas<'m> {
         let (tables, heap) = (jvm.tables, jvm.tables.pointer("Universe::_collectedHeap")?);
         match concurrent {
             Some(Concurrent::Z(zgc)) => return zgc::Pages::read(zgc, tables).map(Areas::Pages),
-            Some(Concurrent::Shenandoah(it)) => return Ok(Areas::Shenandoah(tables, it, Survivors::default())),
+            Some(Concurrent::Shenandoah(it)) => {
+                return Ok(Areas::Shenandoah(tables, it, Survivors::default()));
+            }
             None => {}
         }
         match jvm.settings.collector {
@@ -119,10 +137,14 @@ impl<'m> Areas<'m> {
     /// Those in use now, in address order.
     pub fn list(&self, epoch: Epoch) -> Result<Vec<Area>> {
         let (reserved, mut areas) = match self {
-            Areas::Spaces(tables, heap, spaces) => (reserved(tables)?, spaces(tables, *heap, epoch)?),
+            Areas::Spaces(tables, heap, spaces) => {
+                (reserved(tables)?, spaces(tables, *heap, epoch)?)
+            }
             Areas::Regions(regions) => (reserved(regions.tables)?, regions.list()?),
             Areas::Pages(pages) => (pages.bounds(), pages.list(epoch.collections)?),
-            Areas::Shenandoah(tables, it, survivors) => (reserved(tables)?, it.list(tables.memory, survivors)?),
+            Areas::Shenandoah(tables, it, survivors) => {
+                (reserved(tables)?, it.list(tables.memory, survivors)?)
+            }
         };
         areas.retain(|area| area.used.start != area.used.end);
         areas.sort_by_key(|area| area.used.start);
@@ -131,7 +153,11 @@ impl<'m> Areas<'m> {
                 && limit - used.start < MAX_AREA_BYTES
                 && (used.start | used.end).is_multiple_of(8)
         };
-        match areas.iter().all(is_plausible) && areas.windows(2).all(|pair| pair[0].used.end <= pair[1].used.start) {
+        match areas.iter().all(is_plausible)
+            && areas
+                .windows(2)
+                .all(|pair| pair[0].used.end <= pair[1].used.start)
+        {
             true => Ok(areas),
             false => Err(Error::Implausible("list of heap spaces".to_owned())),
         }
@@ -139,12 +165,29 @@ impl<'m> Areas<'m> {
 }
 
 /// The used part of the space at `space`, whose members have these names.
-fn space(tables: &Tables, space: u64, [bottom, top]: [&str; 2], stability: Stability) -> Result<Area> {
-    let used = tables.get(space, bottom)?..tables.get(space, top).map(|top| if is_pointer(&top) { top } else { 0 })?;
-    Ok(Area { limit: used.end, used, stability, marks: None, is_humongous: false })
+fn space(
+    tables: &Tables,
+    space: u64,
+    [bottom, top]: [&str; 2],
+    stability: Stability,
+) -> Result<Area> {
+    let used = tables.get(space, bottom)?
+        ..tables
+            .get(space, top)
+            .map(|top| if is_pointer(&top) { top } else { 0 })?;
+    Ok(Area {
+        limit: used.end,
+        used,
+        stability,
+        marks: None,
+        is_humongous: false,
+    })
 }
 
-const CONTIGUOUS_SPACE: [&str; 2] = ["ContiguousSpace::_bottom|Space::_bottom", "ContiguousSpace::_top"];
+const CONTIGUOUS_SPACE: [&str; 2] = [
+    "ContiguousSpace::_bottom|Space::_bottom",
+    "ContiguousSpace::_top",
+];
 
 /// The three spaces of a young generation, and the old space, which only a full collection moves.
 fn generations(
@@ -153,9 +196,17 @@ fn generations(
     (old, old_members): (u64, [&str; 2]),
     epoch: Epoch,
 ) -> Result<Vec<Area>> {
-    let young = ["eden", "from", "to"].map(|name| tables.follow(young, &format!("{class}::_{name}_space")));
-    let young = young.into_iter().map(|address| space(tables, address?, members, Stability::UntilNextCollection));
+    let young =
+        ["eden", "from", "to"].map(|name| tables.follow(young, &format!("{class}::_{name}_space")));
+    let young = young
+        .into_iter()
+        .map(|address| space(tables, address?, members, Stability::UntilNextCollection));
     young
-        .chain([space(tables, old, old_members, Stability::WhileStamped(epoch.full_collections.to_le_bytes().into()))])
+        .chain([space(
+            tables,
+            old,
+            old_members,
+            Stability::WhileStamped(epoch.full_collections.to_le_bytes().into()),
+        )])
         .collect()
 }

@@ -67,14 +67,27 @@ impl Shenandoah {
     pub fn read(tables: &Tables) -> Result<Shenandoah> {
         let heap = tables.pointer("Universe::_collectedHeap")?;
         let member = |name: &str| tables.offset(&format!("ShenandoahHeapRegion::{name}"));
-        let state = |name: &str| tables.constant(&format!("ShenandoahHeapRegion::{name}")).map(|it| it as u32);
-        let count = tables.get::<u64>(heap, "ShenandoahHeap::_num_regions")?.min(MAX_REGIONS);
-        let regions = tables.memory.array(tables.follow(heap, "ShenandoahHeap::_regions")?, count);
-        let [bottom, top, end, state_offset] =
-            [member("_bottom")?, member("_top")?, member("_end")?, member("_state")?];
+        let state = |name: &str| {
+            tables
+                .constant(&format!("ShenandoahHeapRegion::{name}"))
+                .map(|it| it as u32)
+        };
+        let count = tables
+            .get::<u64>(heap, "ShenandoahHeap::_num_regions")?
+            .min(MAX_REGIONS);
+        let regions = tables
+            .memory
+            .array(tables.follow(heap, "ShenandoahHeap::_regions")?, count);
+        let [bottom, top, end, state_offset] = [
+            member("_bottom")?,
+            member("_top")?,
+            member("_end")?,
+            member("_state")?,
+        ];
         Ok(Shenandoah {
             regions: regions.ok_or_else(|| Error::Unreadable("table of regions".to_owned()))?,
-            record_bytes: (bottom.max(top).max(end + EMPTY_TIME).max(state_offset) + 8).min(MAX_RECORD_BYTES) as usize,
+            record_bytes: (bottom.max(top).max(end + EMPTY_TIME).max(state_offset) + 8)
+                .min(MAX_RECORD_BYTES) as usize,
             bottom,
             top,
             end,
@@ -82,11 +95,16 @@ impl Shenandoah {
             states: States {
                 chosen: [state("_cset")?, state("_pinned_cset")?],
                 trash: state("_trash")?,
-                humongous: [state("_humongous_start")?, state("_pinned_humongous_start")?],
+                humongous: [
+                    state("_humongous_start")?,
+                    state("_pinned_humongous_start")?,
+                ],
                 continues_humongous: state("_humongous_cont")?,
             },
             counters: Counters {
-                is_paused: heap + tables.offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?,
+                is_paused: heap
+                    + tables
+                        .offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?,
                 pauses: find_count(tables, heap, "Shenandoah Pauses")?,
                 cycles: find_count(tables, heap, "Shenandoah Cycles")?,
             },
@@ -99,38 +117,62 @@ impl Shenandoah {
         if !memory.read_each(&self.regions, &mut bytes) {
             return Err(Error::Unreadable("table of regions".to_owned()));
         }
-        Ok(bytes.chunks(self.record_bytes).map(|bytes| Record(bytes.to_vec())).collect())
+        Ok(bytes
+            .chunks(self.record_bytes)
+            .map(|bytes| Record(bytes.to_vec()))
+            .collect())
     }
 
     pub fn epoch(&self, memory: &dyn Memory) -> Result<Epoch> {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let Counters { is_paused, pauses, cycles } = self.counters;
+        let Counters {
+            is_paused,
+            pauses,
+            cycles,
+        } = self.counters;
         // A pause is counted before it ends.
         let mut words = [[0; 4]; 4];
-        if !memory.read_each(&[is_paused, pauses, cycles, cycles + IS_RUNNING], words.as_flattened_mut()) {
+        if !memory.read_each(
+            &[is_paused, pauses, cycles, cycles + IS_RUNNING],
+            words.as_flattened_mut(),
+        ) {
             return Err(Error::Unreadable("count of collections".to_owned()));
         }
         let [pauses, cycles] = [words[1], words[2]].map(u32::from_le_bytes);
         let (is_paused, is_in_cycle) = (words[0][0] != 0, words[3][0] != 0);
-        let mut epoch = Epoch { collections: pauses, full_collections: 0, is_collecting: true };
+        let mut epoch = Epoch {
+            collections: pauses,
+            full_collections: 0,
+            is_collecting: true,
+        };
         if is_paused {
             return Ok(epoch);
         }
         if cycles != seen.cycles {
-            let was_concurrent = seen.pauses.is_some_and(|last| last.wrapping_sub(seen.pauses_before_cycle) > 1);
-            seen.doubtful_cycles += u32::from(!was_concurrent || cycles != seen.cycles.wrapping_add(1));
+            let was_concurrent = seen
+                .pauses
+                .is_some_and(|last| last.wrapping_sub(seen.pauses_before_cycle) > 1);
+            seen.doubtful_cycles +=
+                u32::from(!was_concurrent || cycles != seen.cycles.wrapping_add(1));
             (seen.cycles, seen.pauses_before_cycle) = (cycles, pauses);
         }
         // Weak references can lead into trash until the cycle has cleared them.
-        let is_pending = |state: u32| self.states.chosen.contains(&state) || state == self.states.trash && is_in_cycle;
+        let is_pending = |state: u32| {
+            self.states.chosen.contains(&state) || state == self.states.trash && is_in_cycle
+        };
         if seen.pauses != Some(pauses) {
             let regions = self.regions.iter().zip(self.records(memory)?);
-            seen.pending =
-                regions.filter(|(_, it)| is_pending(it.get(self.state))).map(|(&region, _)| region).collect();
+            seen.pending = regions
+                .filter(|(_, it)| is_pending(it.get(self.state)))
+                .map(|(&region, _)| region)
+                .collect();
             seen.pauses = Some(pauses);
         }
         while let Some(&region) = seen.pending.last() {
-            if memory.get(region.wrapping_add(self.state)).is_some_and(is_pending) {
+            if memory
+                .get(region.wrapping_add(self.state))
+                .is_some_and(is_pending)
+            {
                 return Ok(epoch);
             }
             seen.pending.pop();
@@ -153,9 +195,15 @@ impl Shenandoah {
             if state == self.states.trash || top <= bottom || end < top {
                 continue;
             }
-            let [compacted_top, empty_time] = [COMPACTED_TOP, EMPTY_TIME].map(|it| record.get::<u64>(self.end + it));
-            let full_collections = if compacted_top == 0 { 0 } else { doubtful_cycles };
-            let is_humongous = self.states.humongous.contains(&state) || state == self.states.continues_humongous;
+            let [compacted_top, empty_time] =
+                [COMPACTED_TOP, EMPTY_TIME].map(|it| record.get::<u64>(self.end + it));
+            let full_collections = if compacted_top == 0 {
+                0
+            } else {
+                doubtful_cycles
+            };
+            let is_humongous =
+                self.states.humongous.contains(&state) || state == self.states.continues_humongous;
             let is_lasting = has_stamps && !self.states.chosen.contains(&state);
             candidates.push(Candidate {
                 extent: bottom..if is_humongous { top } else { end },
@@ -169,8 +217,10 @@ impl Shenandoah {
 
     /// Whether the two members that the JVM does not export look as they should.
     fn has_stamp(&self, record: &Record) -> bool {
-        let (extent, top) =
-            (record.pointer(self.bottom)..=record.pointer(self.end), record.get(self.end + COMPACTED_TOP));
+        let (extent, top) = (
+            record.pointer(self.bottom)..=record.pointer(self.end),
+            record.get(self.end + COMPACTED_TOP),
+        );
         let seconds = f64::from_bits(record.get(self.end + EMPTY_TIME));
         (top == 0 || extent.contains(&top)) && (1e-9..1e10).contains(&seconds)
     }
@@ -180,11 +230,19 @@ impl Shenandoah {
 fn find_count(tables: &Tables, heap: u64, name: &str) -> Result<u64> {
     let memory = tables.memory;
     let places = (heap..heap + tables.size_of("ShenandoahHeap")?).step_by(8);
-    let text_at = |place: u64| memory.c_string(memory.get(place).filter(is_pointer)?, name.len() + 1);
+    let text_at =
+        |place: u64| memory.c_string(memory.get(place).filter(is_pointer)?, name.len() + 1);
     let is_count = |&place: &u64| {
-        let leads_somewhere =
-            |offset: &u64| memory.pointer(place + offset).and_then(|it| memory.get::<u8>(it)).is_some();
-        memory.get::<u8>(place + IS_RUNNING).is_some_and(|it| it <= 1) && POINTERS.iter().all(leads_somewhere)
+        let leads_somewhere = |offset: &u64| {
+            memory
+                .pointer(place + offset)
+                .and_then(|it| memory.get::<u8>(it))
+                .is_some()
+        };
+        memory
+            .get::<u8>(place + IS_RUNNING)
+            .is_some_and(|it| it <= 1)
+            && POINTERS.iter().all(leads_somewhere)
     };
     let mut named = places.filter(|&place| text_at(place).as_deref() == Some(name));
     let count = named.find_map(|place| [place + 16, place + 24].into_iter().find(is_count));

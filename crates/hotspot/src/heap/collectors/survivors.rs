@@ -46,25 +46,50 @@ impl Survivors {
     pub fn sort_out(&self, candidates: Vec<Candidate>, collections: u32) -> Vec<Area> {
         let mut history = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut before = std::mem::take(&mut history.areas);
-        let stamps: HashMap<u64, Option<Stamp>> = candidates.iter().map(|it| (it.extent.start, it.stamp)).collect();
-        let is_lost = |(start, seen): (&u64, &Seen)| seen.is_settled && stamps.get(start) != Some(&Some(seen.stamp));
+        let stamps: HashMap<u64, Option<Stamp>> = candidates
+            .iter()
+            .map(|it| (it.extent.start, it.stamp))
+            .collect();
+        let is_lost = |(start, seen): (&u64, &Seen)| {
+            seen.is_settled && stamps.get(start) != Some(&Some(seen.stamp))
+        };
         history.setbacks += u32::from(before.iter().any(is_lost));
         let probation = (FIRST_PROBATION << history.setbacks.min(16)).min(MAX_PROBATION);
 
         let mut areas = Vec::new();
-        for Candidate { extent, top, stamp, survived } in candidates {
-            let is_full = top - extent.start > (extent.end - extent.start) / 4 * 3 || survived > probation;
+        for Candidate {
+            extent,
+            top,
+            stamp,
+            survived,
+        } in candidates
+        {
+            let is_full =
+                top - extent.start > (extent.end - extent.start) / 4 * 3 || survived > probation;
             let mut stability = Stability::UntilNextCollection;
             if let Some(stamp) = stamp.filter(|_| is_full) {
-                let new = Seen { stamp, since: collections, is_settled: false };
-                let mut seen = before.remove(&extent.start).filter(|seen| seen.stamp == stamp).unwrap_or(new);
+                let new = Seen {
+                    stamp,
+                    since: collections,
+                    is_settled: false,
+                };
+                let mut seen = before
+                    .remove(&extent.start)
+                    .filter(|seen| seen.stamp == stamp)
+                    .unwrap_or(new);
                 seen.is_settled |= survived.max(collections.wrapping_sub(seen.since)) >= probation;
                 if seen.is_settled {
                     stability = Stability::WhileStamped(stamp.map(u64::to_le_bytes).concat());
                 }
                 history.areas.insert(extent.start, seen);
             }
-            areas.push(Area { used: extent.start..top, limit: top, stability, marks: None, is_humongous: false });
+            areas.push(Area {
+                used: extent.start..top,
+                limit: top,
+                stability,
+                marks: None,
+                is_humongous: false,
+            });
         }
         areas
     }
@@ -75,23 +100,42 @@ mod tests {
     use super::*;
 
     /// Which of these areas, each with its share in use and its stamp, are taken for settled.
-    fn settled<const N: usize>(survivors: &Survivors, collections: u32, areas: [(u64, u64); N]) -> Vec<bool> {
+    fn settled<const N: usize>(
+        survivors: &Survivors,
+        collections: u32,
+        areas: [(u64, u64); N],
+    ) -> Vec<bool> {
         let candidate = |(start, (percent, stamp))| Candidate {
             extent: start..start + 100,
             top: start + percent,
             stamp: Some([stamp; 3]),
             survived: 0,
         };
-        let areas = survivors.sort_out((0..).step_by(100).zip(areas).map(candidate).collect(), collections);
-        areas.iter().map(|area| area.stability != Stability::UntilNextCollection).collect()
+        let areas = survivors.sort_out(
+            (0..).step_by(100).zip(areas).map(candidate).collect(),
+            collections,
+        );
+        areas
+            .iter()
+            .map(|area| area.stability != Stability::UntilNextCollection)
+            .collect()
     }
 
     #[test]
     fn a_full_area_settles_once_it_has_survived_a_whole_cycle() {
         let survivors = Survivors::default();
-        assert_eq!(settled(&survivors, 7, [(100, 1), (100, 1), (30, 1)]), [false; 3]);
-        assert_eq!(settled(&survivors, 8, [(100, 1), (100, 2), (30, 1)]), [false; 3]);
-        assert_eq!(settled(&survivors, 9, [(100, 1), (100, 2), (30, 1)]), [true, false, false]);
+        assert_eq!(
+            settled(&survivors, 7, [(100, 1), (100, 1), (30, 1)]),
+            [false; 3]
+        );
+        assert_eq!(
+            settled(&survivors, 8, [(100, 1), (100, 2), (30, 1)]),
+            [false; 3]
+        );
+        assert_eq!(
+            settled(&survivors, 9, [(100, 1), (100, 2), (30, 1)]),
+            [true, false, false]
+        );
     }
 
     #[test]

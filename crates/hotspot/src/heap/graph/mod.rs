@@ -11,8 +11,8 @@ mod stillness;
 use std::sync::Arc;
 
 use idhash_graph::{
-    Class, ClassIndex, Copies, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph, RootKind, Settled,
-    Strength, Value,
+    Class, ClassIndex, Copies, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph,
+    RootKind, Settled, Strength, Value,
 };
 
 pub use self::roots::Root;
@@ -86,7 +86,11 @@ impl ObjectGraph for JvmGraph<'_> {
     fn roots(&mut self, strength: Strength) -> Result<Vec<(Id, Root)>> {
         let roots = self.roots.read(&mut self.reader, self.threads, strength);
         // Whatever failed, or was read without a check, may be the work of a collection.
-        if self.reader.pages.is_of_one_epoch() { roots } else { Ok(Vec::new()) }
+        if self.reader.pages.is_of_one_epoch() {
+            roots
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     fn root_object(&mut self, root: &Root) -> Option<Id> {
@@ -109,7 +113,12 @@ impl ObjectGraph for JvmGraph<'_> {
     }
 
     #[inline(always)]
-    fn references(&mut self, object: Object, slice: u32, visit: impl FnMut(Edge, Id, Strength)) -> bool {
+    fn references(
+        &mut self,
+        object: Object,
+        slice: u32,
+        visit: impl FnMut(Edge, Id, Strength),
+    ) -> bool {
         edges::each(&mut self.reader, object, slice, visit)
     }
 
@@ -133,10 +142,17 @@ impl ObjectGraph for JvmGraph<'_> {
         self.reader.heap.jvm.classes.name(Klass(mirrored.0))
     }
 
-    fn field_name(&mut self, class: ClassIndex, mirrored: Option<Mirrored>, offset: u32) -> Option<FieldName> {
+    fn field_name(
+        &mut self,
+        class: ClassIndex,
+        mirrored: Option<Mirrored>,
+        offset: u32,
+    ) -> Option<FieldName> {
         let jvm = self.reader.heap.jvm;
-        let of_class = mirrored.and_then(|mirrored| self.statics.at(jvm, Klass(mirrored.0), offset));
-        of_class.or_else(|| contents::instance_name(jvm, &self.heap_classes()[class as usize], offset))
+        let of_class =
+            mirrored.and_then(|mirrored| self.statics.at(jvm, Klass(mirrored.0), offset));
+        of_class
+            .or_else(|| contents::instance_name(jvm, &self.heap_classes()[class as usize], offset))
     }
 
     fn gaps(&mut self) -> Vec<Gap> {
@@ -144,7 +160,10 @@ impl ObjectGraph for JvmGraph<'_> {
         if self.epoch().is_collecting {
             gaps.insert(Gap::Collecting);
         }
-        let has_held = self.stillness.as_ref().is_some_and(|it| it.has_held(self.reader.heap, self.threads));
+        let has_held = self
+            .stillness
+            .as_ref()
+            .is_some_and(|it| it.has_held(self.reader.heap, self.threads));
         if self.can_change() && !has_held {
             gaps.insert(Gap::Ran);
         }
@@ -152,7 +171,12 @@ impl ObjectGraph for JvmGraph<'_> {
     }
 
     fn identity_hash(&mut self, object: Object) -> Option<u32> {
-        self.reader.heap.objects().mark(object.id, object.word).hash.value()
+        self.reader
+            .heap
+            .objects()
+            .mark(object.id, object.word)
+            .hash
+            .value()
     }
 
     #[inline(always)]

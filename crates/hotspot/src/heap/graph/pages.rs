@@ -48,7 +48,9 @@ impl<'p> Pages<'p> {
 
     pub fn begin_epoch(&mut self, epoch: Epoch, filled: Vec<Range<u64>>) {
         (self.epoch, self.filled, self.is_interrupted) = (epoch, filled, false);
-        self.forwardings.iter_mut().for_each(|(number, _)| *number = ABSENT);
+        self.forwardings
+            .iter_mut()
+            .for_each(|(number, _)| *number = ABSENT);
         self.forget(Copies::All);
     }
 
@@ -82,7 +84,9 @@ impl<'p> Pages<'p> {
 
     /// The part of the heap around this address that held objects when the epoch was surveyed.
     pub fn filled_around(&self, address: u64) -> Option<&Range<u64>> {
-        let before = &self.filled[..self.filled.partition_point(|filled| filled.start <= address)];
+        let before = &self.filled[..self
+            .filled
+            .partition_point(|filled| filled.start <= address)];
         before.last().filter(|filled| filled.contains(&address))
     }
 
@@ -99,7 +103,8 @@ impl<'p> Pages<'p> {
             self.copy(page)?;
         }
         let start = address as usize % (PAGES * PAGE_BYTES as usize);
-        self.bytes.get(start..(start | (PAGE_BYTES as usize - 1)) + 1)
+        self.bytes
+            .get(start..(start | (PAGE_BYTES as usize - 1)) + 1)
     }
 
     /// A word that tells where an object has moved to.
@@ -122,7 +127,8 @@ impl<'p> Pages<'p> {
         }
         let bytes = bytes?;
         let word = integer_at(&bytes, address % PAGE_BYTES);
-        self.forwardings.resize(FORWARDING_PAGES, (ABSENT, Box::default()));
+        self.forwardings
+            .resize(FORWARDING_PAGES, (ABSENT, Box::default()));
         self.forwardings[page as usize % FORWARDING_PAGES] = (page, bytes.into());
         word
     }
@@ -135,20 +141,29 @@ impl<'p> Pages<'p> {
         }
         // Reading beyond what is filled could make Linux give the JVM pages that it has never touched.
         let filled = self.filled_around(page * PAGE_BYTES);
-        let whole_pages = filled.map_or(0..0, |it| it.start.div_ceil(PAGE_BYTES)..it.end / PAGE_BYTES);
-        let run = (page - page % RUN).max(whole_pages.start)..(page - page % RUN + RUN).min(whole_pages.end);
+        let whole_pages = filled.map_or(0..0, |it| {
+            it.start.div_ceil(PAGE_BYTES)..it.end / PAGE_BYTES
+        });
+        let run = (page - page % RUN).max(whole_pages.start)
+            ..(page - page % RUN + RUN).min(whole_pages.end);
         let is_close = self.newest.iter().any(|end| end.abs_diff(page) <= RUN / 4);
         if !run.contains(&page) && !self.heap.collections.is_frozen() {
             self.unfinished.push(page);
         }
-        let is_read = is_close && run.contains(&page) && self.read(run) || self.read(page..page + 1);
+        let is_read =
+            is_close && run.contains(&page) && self.read(run) || self.read(page..page + 1);
         (self.is_of_one_epoch() && is_read).then_some(())
     }
 
     fn read(&mut self, pages: Range<u64>) -> bool {
         let slots = pages.start as usize % PAGES..(pages.end - 1) as usize % PAGES + 1;
-        let bytes = &mut self.bytes[slots.start * PAGE_BYTES as usize..slots.end * PAGE_BYTES as usize];
-        let is_read = self.heap.access.memory.read(pages.start * PAGE_BYTES, bytes);
+        let bytes =
+            &mut self.bytes[slots.start * PAGE_BYTES as usize..slots.end * PAGE_BYTES as usize];
+        let is_read = self
+            .heap
+            .access
+            .memory
+            .read(pages.start * PAGE_BYTES, bytes);
         self.newest = [pages.start, pages.end - 1];
         for (number, page) in self.numbers[slots].iter_mut().zip(pages) {
             *number = if is_read { page } else { ABSENT };

@@ -88,7 +88,10 @@ impl<'r> HeapReader<'r> {
     }
 
     pub fn classes_and_bytes(&mut self, object: Object) -> (&[Arc<HeapClass>], &[u8]) {
-        (&self.classes.all, self.pages.rest_of_page(object.id).unwrap_or_default())
+        (
+            &self.classes.all,
+            self.pages.rest_of_page(object.id).unwrap_or_default(),
+        )
     }
 
     #[inline(always)]
@@ -97,32 +100,54 @@ impl<'r> HeapReader<'r> {
     }
 
     pub fn instance(&self, object: Object) -> Instance {
-        Instance { address: object.id, word: object.word, class: self.classes.all[object.class as usize].clone() }
+        Instance {
+            address: object.id,
+            word: object.word,
+            class: self.classes.all[object.class as usize].clone(),
+        }
     }
 
     pub fn keeper(&mut self, loader_data: u64) -> Keeper {
         let heap = self.heap;
-        let read = || heap.collections.between(|| loaders::keeper(heap.objects(), loader_data));
-        *self.keepers.entry(loader_data).or_insert_with(|| read().unwrap_or(Keeper::Loader))
+        let read = || {
+            heap.collections
+                .between(|| loaders::keeper(heap.objects(), loader_data))
+        };
+        *self
+            .keepers
+            .entry(loader_data)
+            .or_insert_with(|| read().unwrap_or(Keeper::Loader))
     }
 
     /// Whether the class stays loaded for good.
     pub fn is_lasting(&mut self, klass: Klass) -> bool {
-        self.heap.jvm.classes.loader_data(klass).is_some_and(|data| self.keeper(data) == Keeper::Jvm)
+        self.heap
+            .jvm
+            .classes
+            .loader_data(klass)
+            .is_some_and(|data| self.keeper(data) == Keeper::Jvm)
     }
 
     /// `None` if no object is there, or only the old copy of one.
     #[inline(always)]
     pub fn object(&mut self, id: Id) -> Option<Object> {
         let (settings, pages) = (&self.heap.jvm.settings, &mut self.pages);
-        let word = pages.get::<u64>(id).filter(|word| word & TAG_MASK != TAG_MASK)?;
+        let word = pages
+            .get::<u64>(id)
+            .filter(|word| word & TAG_MASK != TAG_MASK)?;
         let class_word = settings.class_word(word, || pages.get(id + 8).unwrap_or(0));
         let (class, sizing) = self.classes.look_up(&self.heap.classes, class_word)?;
         let (bytes, length) = sizing.measure(settings, |offset| pages.get(id + offset))?;
         if class >= self.layouts.len() {
             self.add_layouts();
         }
-        (bytes != 0).then_some(Object { id, class: class as ClassIndex, length, bytes, word })
+        (bytes != 0).then_some(Object {
+            id,
+            class: class as ClassIndex,
+            length,
+            bytes,
+            word,
+        })
     }
 
     #[inline(always)]
@@ -139,7 +164,11 @@ impl<'r> HeapReader<'r> {
     #[inline(always)]
     pub fn in_slot(&mut self, place: u64) -> Option<Id> {
         let (references, pages) = (&self.heap.references, &mut self.pages);
-        let bits = if references.are_narrow() { pages.get::<u32>(place)?.into() } else { pages.get(place)? };
+        let bits = if references.are_narrow() {
+            pages.get::<u32>(place)?.into()
+        } else {
+            pages.get(place)?
+        };
         references.in_field(bits, |address| pages.forwarding_word(address))
     }
 
@@ -154,9 +183,17 @@ impl<'r> HeapReader<'r> {
     pub fn readings_of(&mut self, word: u64) -> Vec<Id> {
         let (references, pages) = (&self.heap.references, &mut self.pages);
         let mut read = |address| pages.forwarding_word(address);
-        let fields = if references.are_narrow() { [word & 0xffff_ffff, word >> 32] } else { [word, 0] };
+        let fields = if references.are_narrow() {
+            [word & 0xffff_ffff, word >> 32]
+        } else {
+            [word, 0]
+        };
         let mut readings = references.readings(word, &mut read);
-        readings.extend(fields.into_iter().filter_map(|bits| references.in_field(bits, &mut read)));
+        readings.extend(
+            fields
+                .into_iter()
+                .filter_map(|bits| references.in_field(bits, &mut read)),
+        );
         // What is left in an unused part of the heap can still look like an object.
         readings.retain(|&id| self.pages.filled_around(id).is_some() && self.is_object(id));
         readings
@@ -166,14 +203,20 @@ impl<'r> HeapReader<'r> {
         if self.layout(object.class).class.role != Role::Mirror {
             return None;
         }
-        self.pages.get(object.id + self.heap.jvm.classes.mirror_klass).filter(is_pointer).map(Klass)
+        self.pages
+            .get(object.id + self.heap.jvm.classes.mirror_klass)
+            .filter(is_pointer)
+            .map(Klass)
     }
 
     /// Where a `Class` object has the static fields that are references: right behind its own.
     pub fn static_offsets(&mut self, mirror: Object) -> Option<impl Iterator<Item = u32> + use<>> {
         let (classes, width) = (&self.heap.jvm.classes, self.heap.references.width() as u32);
         let first = self.classes.all[mirror.class as usize].fixed_bytes;
-        let count = self.pages.get::<u32>(mirror.id + classes.mirror_statics).filter(|&it| it <= u16::MAX.into())?;
+        let count = self
+            .pages
+            .get::<u32>(mirror.id + classes.mirror_statics)
+            .filter(|&it| it <= u16::MAX.into())?;
         Some((0..count).map(move |index| first + index * width))
     }
 
@@ -194,26 +237,49 @@ impl<'r> HeapReader<'r> {
     }
 
     fn layout_of(&mut self, heap_class: &HeapClass) -> Layout {
-        let (jvm, width, klass) = (self.heap.jvm, self.heap.references.width() as u32, heap_class.klass);
+        let (jvm, width, klass) = (
+            self.heap.jvm,
+            self.heap.references.width() as u32,
+            heap_class.klass,
+        );
         let class = heap_class.described(jvm);
         let runs = match jvm.classes.shape(klass) {
             Some(Shape::Array { .. }) => Some(Vec::new()),
             _ => jvm.classes.reference_runs(klass),
         };
-        let offsets = runs.iter().flatten().flat_map(|&(first, count)| (0..count).map(move |it| first + it * width));
-        let extra = runs.as_ref().and_then(|_| self.extra_of(heap_class, &class)).unwrap_or(Extra::Unreadable);
-        let mirror_slot = if self.is_lasting(klass) { None } else { jvm.classes.mirror_slot(klass) };
-        Layout { class, offsets: offsets.collect(), extra, mirror_slot }
+        let offsets = runs
+            .iter()
+            .flatten()
+            .flat_map(|&(first, count)| (0..count).map(move |it| first + it * width));
+        let extra = runs
+            .as_ref()
+            .and_then(|_| self.extra_of(heap_class, &class))
+            .unwrap_or(Extra::Unreadable);
+        let mirror_slot = if self.is_lasting(klass) {
+            None
+        } else {
+            jvm.classes.mirror_slot(klass)
+        };
+        Layout {
+            class,
+            offsets: offsets.collect(),
+            extra,
+            mirror_slot,
+        }
     }
 
     fn extra_of(&self, heap_class: &HeapClass, class: &Class) -> Option<Extra> {
         let jvm = self.heap.jvm;
         Some(match heap_class.sizing {
-            Sizing::Array { .. } if jvm.classes.is_flat_array(heap_class.klass) => Extra::FlatElements,
-            Sizing::Array { base, .. } => match jvm.classes.internal_name(heap_class.klass)?.as_bytes() {
-                [b'[', b'[' | b'L', ..] => Extra::Elements { base },
-                _ => Extra::Nothing,
-            },
+            Sizing::Array { .. } if jvm.classes.is_flat_array(heap_class.klass) => {
+                Extra::FlatElements
+            }
+            Sizing::Array { base, .. } => {
+                match jvm.classes.internal_name(heap_class.klass)?.as_bytes() {
+                    [b'[', b'[' | b'L', ..] => Extra::Elements { base },
+                    _ => Extra::Nothing,
+                }
+            }
             Sizing::Mirror { .. } => Extra::Mirror,
             Sizing::Chunk { .. } => Extra::Chunk,
             Sizing::Fixed(_) if class.is_a("java.lang.ClassLoader") => Extra::Loader,
@@ -225,12 +291,21 @@ impl<'r> HeapReader<'r> {
     }
 
     /// No table tells how a collector treats references, so these rules go by the release.
-    fn reference_fields(&self, heap_class: &HeapClass, class: &Class, kind: ReferenceKind) -> Option<ReferenceFields> {
+    fn reference_fields(
+        &self,
+        heap_class: &HeapClass,
+        class: &Class,
+        kind: ReferenceKind,
+    ) -> Option<ReferenceFields> {
         let jvm = self.heap.jvm;
         let offset = |name| heap_class.field(jvm, name).map(|field| field.offset);
         let is_jdk_8 = jvm.release().ok()? == 8;
-        let update = jvm.tables.value::<u32>("Abstract_VM_Version::_vm_minor_version").unwrap_or(0);
-        let keeps_phantoms = is_jdk_8 && update < CLEARS_PHANTOMS && !class.is_a("sun.misc.Cleaner");
+        let update = jvm
+            .tables
+            .value::<u32>("Abstract_VM_Version::_vm_minor_version")
+            .unwrap_or(0);
+        let keeps_phantoms =
+            is_jdk_8 && update < CLEARS_PHANTOMS && !class.is_a("sun.misc.Cleaner");
         Some(ReferenceFields {
             kind,
             referent: offset("referent")?,

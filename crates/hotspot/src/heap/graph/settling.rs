@@ -19,35 +19,58 @@ pub struct Settler<'s> {
 
 impl<'s> Settler<'s> {
     pub fn new(heap: &'s Heap<'s>) -> Settler<'s> {
-        Settler { heap, surveyor: None, used_bytes: 0 }
+        Settler {
+            heap,
+            surveyor: None,
+            used_bytes: 0,
+        }
     }
 
     pub fn settle(&mut self, reader: &mut HeapReader) -> Result<Vec<Settled>> {
         let survey = self.survey()?;
         self.used_bytes = survey.used_bytes();
-        reader.pages.begin_epoch(survey.epoch, filled(&survey, &survey::buffers(self.heap.jvm)?));
+        reader.pages.begin_epoch(
+            survey.epoch,
+            filled(&survey, &survey::buffers(self.heap.jvm)?),
+        );
         reader.elements_left = reader.bounds.end - reader.bounds.start;
         if self.heap.collections.is_frozen() {
-            return Ok(vec![Settled { ids: reader.bounds.clone(), version: 0 }]);
+            return Ok(vec![Settled {
+                ids: reader.bounds.clone(),
+                version: 0,
+            }]);
         }
         let mut settled = Vec::new();
         for (area, version) in survey.areas {
             if area.stability != Stability::UntilNextCollection {
-                settled.push(Settled { ids: area.used, version });
+                settled.push(Settled {
+                    ids: area.used,
+                    version,
+                });
             } else if area.is_humongous
                 && let Some(array) = reader.object(area.used.start)
                 && let Extra::Elements { .. } = reader.layout(array.class).extra
             {
                 // It never moves but in a full collection, and is too long to be read anew in each epoch.
-                let version = u64::from(survey.epoch.full_collections) << 32 | u64::from(array.length);
-                settled.push(Settled { ids: area.used, version });
+                let version =
+                    u64::from(survey.epoch.full_collections) << 32 | u64::from(array.length);
+                settled.push(Settled {
+                    ids: area.used,
+                    version,
+                });
             }
         }
-        if reader.pages.is_interrupted() { self.settle(reader) } else { Ok(settled) }
+        if reader.pages.is_interrupted() {
+            self.settle(reader)
+        } else {
+            Ok(settled)
+        }
     }
 
     pub fn has_time_to_spare(&self) -> bool {
-        self.surveyor.as_ref().is_some_and(|(_, deadline)| deadline.is_far())
+        self.surveyor
+            .as_ref()
+            .is_some_and(|(_, deadline)| deadline.is_far())
     }
 
     fn survey(&mut self) -> Result<Survey> {
@@ -73,8 +96,16 @@ fn filled(survey: &Survey, buffers: &[Buffer]) -> Vec<Range<u64>> {
     };
     let mut buffers = buffers.iter().peekable();
     for (area, _) in &survey.areas {
-        let (mut start, end) = (area.used.start, if area.is_humongous { area.limit } else { area.used.end });
-        while let Some(Buffer { unused, .. }) = buffers.next_if(|buffer| buffer.unused.start < end) {
+        let (mut start, end) = (
+            area.used.start,
+            if area.is_humongous {
+                area.limit
+            } else {
+                area.used.end
+            },
+        );
+        while let Some(Buffer { unused, .. }) = buffers.next_if(|buffer| buffer.unused.start < end)
+        {
             add(start..unused.start);
             start = start.max(unused.end);
         }

@@ -25,21 +25,44 @@ struct Loaded<'l> {
 /// If a class cannot be laid out, the report has no classes, and its note says why.
 pub fn of_loaded(jvm: &Jvm, question: &Question, vm: Vm, origin: Origin) -> Layout {
     let heap = Heap::open(jvm, HeapAccess::of(jvm.memory)).ok();
-    let loaded = Loaded { jvm, heap, by_name: by_name(jvm) };
-    let layouts = question.classes.iter().map(|text| loaded.describe(text.trim(), question.estimates));
+    let loaded = Loaded {
+        jvm,
+        heap,
+        by_name: by_name(jvm),
+    };
+    let layouts = question
+        .classes
+        .iter()
+        .map(|text| loaded.describe(text.trim(), question.estimates));
     match layouts.collect::<Result<Vec<_>, _>>() {
-        Ok(layouts) => Layout { vm, origin, classes: layouts.concat(), notes: Vec::new() },
-        Err(problem) => Layout { vm, origin, classes: Vec::new(), notes: vec![problem] },
+        Ok(layouts) => Layout {
+            vm,
+            origin,
+            classes: layouts.concat(),
+            notes: Vec::new(),
+        },
+        Err(problem) => Layout {
+            vm,
+            origin,
+            classes: Vec::new(),
+            notes: vec![problem],
+        },
     }
 }
 
 fn by_name(jvm: &Jvm) -> HashMap<String, Vec<Klass>> {
-    let (mut by_name, cached) = (HashMap::<String, Vec<Klass>>::new(), Cached::new(jvm.memory));
+    let (mut by_name, cached) = (
+        HashMap::<String, Vec<Klass>>::new(),
+        Cached::new(jvm.memory),
+    );
     let classes = jvm.classes.through(&cached);
     for klass in classes.all().unwrap_or_default() {
         if let Some(name) = classes.internal_name(klass) {
             // A hidden class is joined to its address by a plus, and a request has a dot there.
-            by_name.entry(name.replace(['/', '+'], ".")).or_default().push(klass);
+            by_name
+                .entry(name.replace(['/', '+'], "."))
+                .or_default()
+                .push(klass);
         }
     }
     by_name
@@ -52,7 +75,11 @@ impl Loaded<'_> {
             true => element_class(name).is_none_or(|element| self.by_name.contains_key(element)),
             false => self.by_name.contains_key(*name),
         };
-        let name = request.names.iter().find(is_loaded).ok_or_else(|| self.not_loaded(text))?;
+        let name = request
+            .names
+            .iter()
+            .find(is_loaded)
+            .ok_or_else(|| self.not_loaded(text))?;
         if name.starts_with('[') {
             return Ok(vec![self.array(name, request.length, estimates)?]);
         }
@@ -65,27 +92,43 @@ impl Loaded<'_> {
             }
         }
         if self.by_name[name].len() > 1 {
-            alike.iter_mut().for_each(|(layout, klasses)| layout.notes.push(self.loaders_of(klasses)));
+            alike
+                .iter_mut()
+                .for_each(|(layout, klasses)| layout.notes.push(self.loaders_of(klasses)));
         }
         Ok(alike.into_iter().map(|(layout, _)| layout).collect())
     }
 
     /// The JVM may have no class for this array yet, so one whose elements are as wide stands in.
     fn array(&self, name: &str, length: u32, estimates: bool) -> Result<ClassLayout, String> {
-        let of_references = if self.jvm.settings.compressed_oops { "[I" } else { "[J" };
-        let stand_in = self.by_name.get(if name.len() == 2 { name } else { of_references }).ok_or(UNKNOWN_FORM)?;
+        let of_references = if self.jvm.settings.compressed_oops {
+            "[I"
+        } else {
+            "[J"
+        };
+        let stand_in = self
+            .by_name
+            .get(if name.len() == 2 { name } else { of_references })
+            .ok_or(UNKNOWN_FORM)?;
         of_klass(self.jvm, stand_in[0], name, length, estimates)
     }
 
     fn instance(&self, klass: Klass, estimates: bool) -> Result<ClassLayout, String> {
         let name = self.jvm.classes.internal_name(klass).ok_or(UNKNOWN_FORM)?;
-        let flags = self.jvm.tables.get::<u16>(klass.0, "InstanceKlass::_access_flags|Klass::_access_flags");
+        let flags = self
+            .jvm
+            .tables
+            .get::<u16>(klass.0, "InstanceKlass::_access_flags|Klass::_access_flags");
         if flags.map_err(|error| error.to_string())? & ACC_INTERFACE != 0 {
             return Err(super::is_interface(&class_name::from_internal(&name)));
         }
         let mut layout = of_klass(self.jvm, klass, &name, 0, estimates)?;
         let holders = ["jdk.internal.reflect.Reflection", "sun.reflect.Reflection"];
-        let reflection = || holders.into_iter().find_map(|holder| self.by_name.get(holder)?.first().copied());
+        let reflection = || {
+            holders
+                .into_iter()
+                .find_map(|holder| self.by_name.get(holder)?.first().copied())
+        };
         filters::mark_hidden_fields(self.jvm, reflection, &mut layout);
         Ok(layout)
     }
@@ -94,15 +137,30 @@ impl Loaded<'_> {
         let name = |&klass: &Klass| {
             let data = self.heap.as_ref().zip(self.jvm.classes.loader_data(klass));
             let loader = data.and_then(|(heap, data)| loaders::describe(heap.objects(), data));
-            loader.map_or("the boot loader, or one that could not be read".to_owned(), |it| render::loader(&it))
+            loader.map_or(
+                "the boot loader, or one that could not be read".to_owned(),
+                |it| render::loader(&it),
+            )
         };
-        format!("loaded by {}", render::few(klasses.iter().map(name), LOADERS_NAMED))
+        format!(
+            "loaded by {}",
+            render::few(klasses.iter().map(name), LOADERS_NAMED)
+        )
     }
 
     fn not_loaded(&self, text: &str) -> String {
-        let simple = |name: &str| name.rsplit(['.', '$']).next().unwrap_or(name).to_lowercase();
-        let mut similar: Vec<String> =
-            self.by_name.keys().filter(|name| simple(name) == simple(text)).cloned().collect();
+        let simple = |name: &str| {
+            name.rsplit(['.', '$'])
+                .next()
+                .unwrap_or(name)
+                .to_lowercase()
+        };
+        let mut similar: Vec<String> = self
+            .by_name
+            .keys()
+            .filter(|name| simple(name) == simple(text))
+            .cloned()
+            .collect();
         similar.sort_unstable();
         let remedy = match similar.is_empty() {
             true => "For a class that it has not used yet, leave out --pid and give its --cp, --java and --flags."
@@ -115,5 +173,8 @@ impl Loaded<'_> {
 
 /// `java.lang.String` in `[[Ljava.lang.String;`.
 fn element_class(array: &str) -> Option<&str> {
-    array.trim_start_matches('[').strip_prefix('L')?.strip_suffix(';')
+    array
+        .trim_start_matches('[')
+        .strip_prefix('L')?
+        .strip_suffix(';')
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use idhash_report::render::caveats::{Caveat, Unknown};
 use idhash_report::render::name_patterns;
 use idhash_report::{
-    BusyGroup, Contention, Deadlock, HotLock, ListedThread, LockUse, Origin, ThreadActivity, ThreadGroup, Vm,
+    BusyGroup, Contention, Deadlock, HotLock, ListedThread, LockUse, Origin, ThreadActivity,
+    ThreadGroup, Vm,
 };
 
 use super::thread_list::{NAMED, ThreadList, milliseconds, missing_frames};
@@ -24,7 +25,11 @@ pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> R
     if samples.has_virtual_threads {
         caveats.push(Caveat::SampledVirtualThreads);
     }
-    if samples.threads.iter().all(|thread| thread.processor_time.is_none()) {
+    if samples
+        .threads
+        .iter()
+        .all(|thread| thread.processor_time.is_none())
+    {
         caveats.push(Caveat::NoProcessorTimes);
     }
     let (deadlocks, stuck) = match Proof::of_platform_threads(LockSurvey::new(heap)) {
@@ -53,12 +58,31 @@ pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> R
 fn motionless(heap: &Heap, proof: &Proof, samples: &Samples) -> (Vec<Deadlock>, Vec<ThreadGroup>) {
     let (snapshot, owners) = (&proof.snapshot, Owners::of(heap.jvm, &proof.snapshot));
     let waits = Waits::of(snapshot, &owners);
-    let list = ThreadList::new(snapshot, &owners, &waits, heap.access.memory.native_threads(), false);
-    let still: HashSet<_> = samples.threads.iter().filter(|it| !it.has_moved).map(|it| it.name.id).collect();
-    let mut groups =
-        list.groups((0..snapshot.threads.len()).filter(|&it| still.contains(&snapshot.threads[it].name.id)));
+    let list = ThreadList::new(
+        snapshot,
+        &owners,
+        &waits,
+        heap.access.memory.native_threads(),
+        false,
+    );
+    let still: HashSet<_> = samples
+        .threads
+        .iter()
+        .filter(|it| !it.has_moved)
+        .map(|it| it.name.id)
+        .collect();
+    let mut groups = list.groups(
+        (0..snapshot.threads.len()).filter(|&it| still.contains(&snapshot.threads[it].name.id)),
+    );
     groups.retain(|group| !group.activity.is_idle());
-    (proof.deadlocks.iter().map(|knot| list.deadlock(knot)).collect(), groups)
+    (
+        proof
+            .deadlocks
+            .iter()
+            .map(|knot| list.deadlock(knot))
+            .collect(),
+        groups,
+    )
 }
 
 fn hot_lock(lock: &ContendedLock) -> HotLock {
@@ -66,19 +90,34 @@ fn hot_lock(lock: &ContendedLock) -> HotLock {
         class: lock.class.clone(),
         instances: lock.instances,
         waited_ms: milliseconds(lock.waited()),
-        holders: uses(lock.holders.iter().map(|(stack, share)| (stack.as_ref().map_err(|&it| it), share))),
+        holders: uses(
+            lock.holders
+                .iter()
+                .map(|(stack, share)| (stack.as_ref().map_err(|&it| it), share)),
+        ),
         waiters: uses(lock.waiters.iter().map(|(stack, share)| (Ok(stack), share))),
     }
 }
 
-fn uses<'s>(shares: impl Iterator<Item = (std::result::Result<&'s Whereabouts, Unknown>, &'s Share)>) -> Vec<LockUse> {
-    let mut uses = Vec::from_iter(shares.map(|(stack, share)| LockUse {
-        waited_ms: milliseconds(share.waited),
-        names: name_patterns(share.threads.values().map(|thread| &**thread)),
-        frames: stack.map(|stack| stack.frames.to_vec()).unwrap_or_default(),
-        no_frames: stack.map_or_else(Some, |stack| missing_frames(stack.stack)).map(|reason| reason.to_string()),
+fn uses<'s>(
+    shares: impl Iterator<Item = (std::result::Result<&'s Whereabouts, Unknown>, &'s Share)>,
+) -> Vec<LockUse> {
+    let mut uses = Vec::from_iter(shares.map(|(stack, share)| {
+        LockUse {
+            waited_ms: milliseconds(share.waited),
+            names: name_patterns(share.threads.values().map(|thread| &**thread)),
+            frames: stack.map(|stack| stack.frames.to_vec()).unwrap_or_default(),
+            no_frames: stack
+                .map_or_else(Some, |stack| missing_frames(stack.stack))
+                .map(|reason| reason.to_string()),
+        }
     }));
-    uses.sort_by(|one, other| other.waited_ms.total_cmp(&one.waited_ms).then_with(|| one.frames.cmp(&other.frames)));
+    uses.sort_by(|one, other| {
+        other
+            .waited_ms
+            .total_cmp(&one.waited_ms)
+            .then_with(|| one.frames.cmp(&other.frames))
+    });
     uses
 }
 
@@ -87,16 +126,28 @@ fn busy(samples: &Samples) -> Vec<BusyGroup> {
     let mut groups = HashMap::<_, Vec<(&History, &Whereabouts, Duration)>>::new();
     for thread in &samples.threads {
         if let Some((place, time)) = thread.ran_at.as_ref().zip(thread.processor_time) {
-            let pool = thread.name.name.as_deref().unwrap_or_default().replace(|it: char| it.is_ascii_digit(), "");
-            let method =
-                place.frames.iter().find(|frame| !frame.is_of_jdk()).map(|frame| (&frame.class, &frame.method));
-            groups.entry((pool, method)).or_default().push((thread, place, time));
+            let pool = thread
+                .name
+                .name
+                .as_deref()
+                .unwrap_or_default()
+                .replace(|it: char| it.is_ascii_digit(), "");
+            let method = place
+                .frames
+                .iter()
+                .find(|frame| !frame.is_of_jdk())
+                .map(|frame| (&frame.class, &frame.method));
+            groups
+                .entry((pool, method))
+                .or_default()
+                .push((thread, place, time));
         }
     }
     let mut busy = Vec::new();
     for mut members in groups.into_values() {
         members.sort_by_key(|&(_, _, time)| Reverse(time));
-        let (time, place): (Duration, _) = (members.iter().map(|(_, _, time)| time).sum(), members[0].1);
+        let (time, place): (Duration, _) =
+            (members.iter().map(|(_, _, time)| time).sum(), members[0].1);
         if time < samples.duration.mul_f64(BUSY_SHARE) {
             continue;
         }
@@ -110,9 +161,15 @@ fn busy(samples: &Samples) -> Vec<BusyGroup> {
             count: members.len() as u64,
             names: name_patterns(members.iter().map(|(thread, ..)| &thread.name)),
             threads: members.iter().take(NAMED).map(listed).collect(),
-            activity: ThreadActivity::running(place.frames.to_vec(), missing.map(|reason| reason.to_string())),
+            activity: ThreadActivity::running(
+                place.frames.to_vec(),
+                missing.map(|reason| reason.to_string()),
+            ),
         };
-        busy.push(BusyGroup { cpu_ms: milliseconds(time), group });
+        busy.push(BusyGroup {
+            cpu_ms: milliseconds(time),
+            group,
+        });
     }
     busy.sort_by(|one, other| other.cpu_ms.total_cmp(&one.cpu_ms));
     busy

@@ -26,8 +26,9 @@ impl LockList<'_> {
         let mut queues: HashMap<u64, [Vec<Thread>; 2]> = HashMap::new();
         for thread in &self.snapshot.threads {
             if let Wait::Entry(monitor) | Wait::Notification(monitor) = thread.wait {
-                queues.entry(monitor).or_default()[usize::from(thread.state != ThreadState::Blocked)]
-                    .push(thread.name.clone());
+                queues.entry(monitor).or_default()
+                    [usize::from(thread.state != ThreadState::Blocked)]
+                .push(thread.name.clone());
             }
         }
         let describe = |class: &HeapClass,
@@ -68,8 +69,17 @@ impl LockList<'_> {
                 objects.push(object);
             }
         }
-        objects.sort_by_key(|it| Reverse((it.blocked.len(), it.header.owner.is_some(), it.waiting.len())));
-        (objects, (self.owners.thin.len() + self.snapshot.monitors.len()) as u64)
+        objects.sort_by_key(|it| {
+            Reverse((
+                it.blocked.len(),
+                it.header.owner.is_some(),
+                it.waiting.len(),
+            ))
+        });
+        (
+            objects,
+            (self.owners.thin.len() + self.snapshot.monitors.len()) as u64,
+        )
     }
 
     pub fn monitors(&self) -> Vec<MonitorClass> {
@@ -93,16 +103,30 @@ impl LockList<'_> {
         for lock in &self.snapshot.synchronizers {
             let owner = lock.owner.as_ref().map(|owner| owner.thread.clone());
             // The owner is still in the queue for a moment after it has got the lock.
-            let queue = lock.queue.iter().map(|waiter| waiter.thread.clone()).filter(|it| Some(it) != owner.as_ref());
+            let queue = lock
+                .queue
+                .iter()
+                .map(|waiter| waiter.thread.clone())
+                .filter(|it| Some(it) != owner.as_ref());
             all.push(Synchronizer {
                 class: lock.class.clone(),
-                readers: lock.readers.iter().filter(|_| owner.is_none()).map(|it| it.thread.clone()).collect(),
+                readers: lock
+                    .readers
+                    .iter()
+                    .filter(|_| owner.is_none())
+                    .map(|it| it.thread.clone())
+                    .collect(),
                 blocked: queue.collect(),
                 unknown: lock.is_unsettled.then(|| Unknown::ChangedHands.to_string()),
                 owner,
             });
         }
-        all.sort_by_key(|it| (Reverse(it.blocked.len()), it.owner.as_ref().map(|owner| owner.id)));
+        all.sort_by_key(|it| {
+            (
+                Reverse(it.blocked.len()),
+                it.owner.as_ref().map(|owner| owner.id),
+            )
+        });
         all
     }
 }

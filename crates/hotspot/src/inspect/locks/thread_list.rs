@@ -8,7 +8,8 @@ use std::time::Duration;
 use idhash_report::render::caveats::Unknown;
 use idhash_report::render::name_patterns;
 use idhash_report::{
-    Deadlock, DeadlockKind, DeadlockedThread, Doing, ListedThread, ThreadActivity, ThreadGroup, ThreadState,
+    Deadlock, DeadlockKind, DeadlockedThread, Doing, ListedThread, ThreadActivity, ThreadGroup,
+    ThreadState,
 };
 
 use crate::locks::{Knot, Owners, Snapshot, StackState, Waits};
@@ -55,38 +56,67 @@ impl<'l> ThreadList<'l> {
             }
         }
         for lock in &snapshot.synchronizers {
-            let holders = lock.owner.as_ref().map_or(&lock.readers[..], std::slice::from_ref);
-            for &holder in holders.iter().filter_map(|holder| owners.by_id.get(&holder.thread.id?)) {
+            let holders = lock
+                .owner
+                .as_ref()
+                .map_or(&lock.readers[..], std::slice::from_ref);
+            for &holder in holders
+                .iter()
+                .filter_map(|holder| owners.by_id.get(&holder.thread.id?))
+            {
                 holds[holder].push(&lock.class);
             }
         }
         for classes in &mut holds {
             classes.sort_unstable();
         }
-        ThreadList { snapshot, waits, native, lists_all, holds }
+        ThreadList {
+            snapshot,
+            waits,
+            native,
+            lists_all,
+            holds,
+        }
     }
 
     fn listed(&self, index: usize) -> ListedThread {
         let thread = &self.snapshot.threads[index];
         // A carrier's time is not that of the virtual thread on it.
-        let usage = thread.tid.filter(|_| !thread.is_virtual).and_then(|tid| self.native.usage(tid));
+        let usage = thread
+            .tid
+            .filter(|_| !thread.is_virtual)
+            .and_then(|tid| self.native.usage(tid));
         let cpu_ms = usage.map(|usage| milliseconds(usage.processor_time));
-        ListedThread { thread: thread.name.clone(), tid: thread.tid, cpu_ms }
+        ListedThread {
+            thread: thread.name.clone(),
+            tid: thread.tid,
+            cpu_ms,
+        }
     }
 
     /// Without its frames, which are costly to compare.
     fn activity(&self, index: usize) -> ThreadActivity {
         let (thread, cause) = (&self.snapshot.threads[index], &self.waits.causes[index]);
-        let queue = cause.queue.map(|queue| &self.snapshot.synchronizers[queue].queue);
+        let queue = cause
+            .queue
+            .map(|queue| &self.snapshot.synchronizers[queue].queue);
         ThreadActivity {
             is_virtual: thread.is_virtual,
             state: thread.state,
             doing: Some(cause.doing),
             waits_for: cause.class.clone(),
             held_by: cause.held_by.clone(),
-            awaits: cause.awaited().iter().take(NAMED).map(|&it| self.snapshot.threads[it].name.clone()).collect(),
+            awaits: cause
+                .awaited()
+                .iter()
+                .take(NAMED)
+                .map(|&it| self.snapshot.threads[it].name.clone())
+                .collect(),
             next_in_line: queue.and_then(|queue| Some(queue.first()?.thread.clone())),
-            holds: self.holds[index].iter().map(|&class| class.to_owned()).collect(),
+            holds: self.holds[index]
+                .iter()
+                .map(|&class| class.to_owned())
+                .collect(),
             pins_carrier: thread.is_virtual
                 && thread.native.is_some()
                 && (thread.state != ThreadState::Runnable || cause.doing == Doing::ClassInit),
@@ -96,17 +126,27 @@ impl<'l> ThreadList<'l> {
     }
 
     fn with_frames(&self, activity: ThreadActivity, thread: usize) -> ThreadActivity {
-        ThreadActivity { frames: self.snapshot.threads[thread].frames.to_vec(), ..activity }
+        ThreadActivity {
+            frames: self.snapshot.threads[thread].frames.to_vec(),
+            ..activity
+        }
     }
 
     pub fn deadlock(&self, knot: &Knot) -> Deadlock {
-        let has = |doing: Doing| knot.members.iter().any(|&member| self.waits.causes[member].doing == doing);
+        let has = |doing: Doing| {
+            knot.members
+                .iter()
+                .any(|&member| self.waits.causes[member].doing == doing)
+        };
         let describe = |&it: &usize| DeadlockedThread {
             listed: self.listed(it),
             activity: self.with_frames(self.activity(it), it),
         };
         Deadlock {
-            kind: KINDS.iter().find(|(doing, _)| has(*doing)).map_or(DeadlockKind::Locks, |&(_, kind)| kind),
+            kind: KINDS
+                .iter()
+                .find(|(doing, _)| has(*doing))
+                .map_or(DeadlockKind::Locks, |&(_, kind)| kind),
             threads: knot.members.iter().map(describe).collect(),
             queued: self.groups(knot.queued.iter().copied()),
         }
@@ -116,21 +156,37 @@ impl<'l> ThreadList<'l> {
     pub fn groups(&self, threads: impl Iterator<Item = usize>) -> Vec<ThreadGroup> {
         let (all, mut groups) = (&self.snapshot.threads, HashMap::<_, Vec<usize>>::new());
         for thread in threads {
-            groups.entry((self.activity(thread), Rc::as_ptr(&all[thread].frames))).or_default().push(thread);
+            groups
+                .entry((self.activity(thread), Rc::as_ptr(&all[thread].frames)))
+                .or_default()
+                .push(thread);
         }
-        let mut groups = Vec::from_iter(groups.into_iter().map(|((activity, _), members)| (activity, members)));
+        let mut groups = Vec::from_iter(
+            groups
+                .into_iter()
+                .map(|((activity, _), members)| (activity, members)),
+        );
         for (_, members) in &mut groups {
             members.sort_by_key(|&member| all[member].name.id);
         }
         groups.sort_by_key(|(activity, members)| {
-            let weight = (members.len(), activity.is_held_up(), activity.is_waiting(), !activity.holds.is_empty());
+            let weight = (
+                members.len(),
+                activity.is_held_up(),
+                activity.is_waiting(),
+                !activity.holds.is_empty(),
+            );
             (activity.is_idle(), Reverse(weight), all[members[0]].name.id)
         });
         let named = if self.lists_all { usize::MAX } else { NAMED };
         let describe = |(activity, members): (ThreadActivity, Vec<usize>)| ThreadGroup {
             count: members.len() as u64,
             names: name_patterns(members.iter().map(|&member| &all[member].name)),
-            threads: members.iter().take(named).map(|&member| self.listed(member)).collect(),
+            threads: members
+                .iter()
+                .take(named)
+                .map(|&member| self.listed(member))
+                .collect(),
             activity: self.with_frames(activity, members[0]),
         };
         groups.into_iter().map(describe).collect()

@@ -21,13 +21,19 @@ pub enum Wanted {
 
 impl Wanted {
     /// `None` unless the thread waits for a lock. Waiting for a notification, a latch or a result is no contention.
-    pub fn of(objects: Objects, state: ThreadState, monitor: Option<u64>, blocker: u64) -> Option<Wanted> {
+    pub fn of(
+        objects: Objects,
+        state: ThreadState,
+        monitor: Option<u64>,
+        blocker: u64,
+    ) -> Option<Wanted> {
         if state == ThreadState::Blocked {
             return monitor.map(Wanted::Monitor);
         }
         let blocker = objects.at(blocker).filter(|_| monitor.is_none())?;
         let is_lock = is_stamped(&blocker.class.name)
-            || objects.is_a(&blocker, OWNABLE) && !blocker.class.name.ends_with("CountDownLatch$Sync");
+            || objects.is_a(&blocker, OWNABLE)
+                && !blocker.class.name.ends_with("CountDownLatch$Sync");
         is_lock.then_some(Wanted::Synchronizer(blocker.address))
     }
 }
@@ -72,6 +78,11 @@ impl Glimpse {
         let (stacks, stack) = capture.stacks(objects, reader.frames, holds_monitor);
         let (frames, stack) = reader.frames_of(&stacks, stack, capture.object.is_virtual);
         let wants = Wanted::of(objects, capture.state, capture.monitor(), capture.blocker);
-        Glimpse { name, state: capture.state, whereabouts: Whereabouts { frames, stack }, wants }
+        Glimpse {
+            name,
+            state: capture.state,
+            whereabouts: Whereabouts { frames, stack },
+            wants,
+        }
     }
 }

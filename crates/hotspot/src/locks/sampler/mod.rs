@@ -63,8 +63,14 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
     let frames = Frames::read(heap.jvm.classes, &list).ok();
     let mut sampler = Sampler {
         heap,
-        camera: Camera { threads: &list, native: heap.access.memory.native_threads() },
-        stopping_camera: sampling.stopper.map(|native| Camera { threads: &list, native }),
+        camera: Camera {
+            threads: &list,
+            native: heap.access.memory.native_threads(),
+        },
+        stopping_camera: sampling.stopper.map(|native| Camera {
+            threads: &list,
+            native,
+        }),
         reader: ThreadReader::new(frames.as_ref()),
         platform: PlatformThreads::default(),
         unmounted: UnmountedThreads::default(),
@@ -83,7 +89,9 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
             if let Some(frames) = &frames {
                 frames.forget_replaced(&mut code);
             }
-            (heap.access.progress)(Progress::Sampling { left: sampling.duration.saturating_sub(began.elapsed()) });
+            (heap.access.progress)(Progress::Sampling {
+                left: sampling.duration.saturating_sub(began.elapsed()),
+            });
             last_check = Instant::now();
         }
         let now = Instant::now();
@@ -103,7 +111,11 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
         next = next.max(now + 2 * now.elapsed() - interval(tick + 1));
     }
     if count == 0 {
-        return Err(if has_jvm_ended { Error::Ended } else { Error::KeptChanging(began.elapsed()) });
+        return Err(if has_jvm_ended {
+            Error::Ended
+        } else {
+            Error::KeptChanging(began.elapsed())
+        });
     }
     Ok(Samples {
         count,
@@ -117,7 +129,10 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
 
 /// Uneven, so that the samples keep step with no rhythm of the program's.
 fn interval(tick: u32) -> Duration {
-    let mixed = tick.wrapping_mul(0x9e37_79b9).rotate_left(15).wrapping_mul(0x85eb_ca6b);
+    let mixed = tick
+        .wrapping_mul(0x9e37_79b9)
+        .rotate_left(15)
+        .wrapping_mul(0x85eb_ca6b);
     INTERVAL.mul_f64(0.5 + f64::from(mixed) / f64::from(u32::MAX))
 }
 
@@ -129,15 +144,26 @@ impl Sampler<'_> {
             return Ok(None);
         }
         let memory = Cached::new(heap.access.memory);
-        let objects = Objects { heap, memory: &memory };
-        self.platform.refresh(objects, self.camera, &self.reader, epoch)?;
+        let objects = Objects {
+            heap,
+            memory: &memory,
+        };
+        self.platform
+            .refresh(objects, self.camera, &self.reader, epoch)?;
         let (unmounted, scale) = self.unmounted.sample(objects, &self.reader, epoch);
 
         let mut waiters = HashMap::<Wanted, Vec<(Glimpse, f64)>>::new();
-        let all = self.platform.glimpses().map(|it| (it, 1.0)).chain(unmounted.iter().map(|it| (it, scale)));
+        let all = self
+            .platform
+            .glimpses()
+            .map(|it| (it, 1.0))
+            .chain(unmounted.iter().map(|it| (it, scale)));
         for (glimpse, threads) in all {
             if let Some(wanted) = glimpse.wants {
-                waiters.entry(wanted).or_default().push((glimpse.clone(), threads));
+                waiters
+                    .entry(wanted)
+                    .or_default()
+                    .push((glimpse.clone(), threads));
             }
         }
         let camera = self.stopping_camera.unwrap_or(self.camera);
@@ -150,11 +176,18 @@ impl Sampler<'_> {
         };
         let describe = |(wanted, waiters)| {
             let (class, holder) = finder.find(wanted)?;
-            Some(LockSample { wanted, class, collections: epoch.collections, holder, waiters })
+            Some(LockSample {
+                wanted,
+                class,
+                collections: epoch.collections,
+                holder,
+                waiters,
+            })
         };
         let locks = waiters.into_iter().filter_map(describe).collect();
         if let Some(camera) = self.stopping_camera {
-            self.platform.locate_one_running(objects, camera, &self.reader);
+            self.platform
+                .locate_one_running(objects, camera, &self.reader);
         }
         if heap.collections.now()? != epoch {
             self.platform.distrust_last_sample();

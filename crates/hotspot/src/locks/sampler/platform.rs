@@ -62,10 +62,21 @@ pub struct PlatformThreads {
 }
 
 impl PlatformThreads {
-    pub fn refresh(&mut self, objects: Objects, camera: Camera, reader: &ThreadReader, epoch: Epoch) -> Result<()> {
+    pub fn refresh(
+        &mut self,
+        objects: Objects,
+        camera: Camera,
+        reader: &ThreadReader,
+        epoch: Epoch,
+    ) -> Result<()> {
         let mut addresses = camera.threads.list()?;
         addresses.sort_unstable();
-        let gone = Vec::from_iter(self.all.keys().copied().filter(|it| addresses.binary_search(it).is_err()));
+        let gone = Vec::from_iter(
+            self.all
+                .keys()
+                .copied()
+                .filter(|it| addresses.binary_search(it).is_err()),
+        );
         for address in gone {
             self.retire(address);
         }
@@ -94,11 +105,21 @@ impl PlatformThreads {
         usage: Option<Usage>,
         epoch: Epoch,
     ) {
-        let trusted = self.all.get(&address).filter(|known| known.epoch == Some(epoch) && usage.is_some());
-        let Some(capture) = camera.capture(objects, address, trusted.map(|known| &known.object), &mut || {}) else {
+        let trusted = self
+            .all
+            .get(&address)
+            .filter(|known| known.epoch == Some(epoch) && usage.is_some());
+        let Some(capture) = camera.capture(
+            objects,
+            address,
+            trusted.map(|known| &known.object),
+            &mut || {},
+        ) else {
             return self.retire(address);
         };
-        let name = match trusted.filter(|known| known.object.object.address == capture.object.object.address) {
+        let name = match trusted
+            .filter(|known| known.object.object.address == capture.object.object.address)
+        {
             Some(known) => known.glimpse.name.clone(),
             None => Rc::new(name_of(objects, &capture.object.object)),
         };
@@ -116,7 +137,9 @@ impl PlatformThreads {
         match self.all.remove(&address) {
             Some(before) => now.follow_on(objects, before),
             None if self.samples > 0 => now.past.has_moved = true,
-            None => now.past.time_at_first = usage.map_or(Duration::ZERO, |usage| usage.processor_time),
+            None => {
+                now.past.time_at_first = usage.map_or(Duration::ZERO, |usage| usage.processor_time)
+            }
         }
         if !now.object.is_virtual {
             now.past.name = Some(now.glimpse.name.clone());
@@ -126,19 +149,36 @@ impl PlatformThreads {
 
     /// Stops the next of the threads that run, to see where.
     pub fn locate_one_running(&mut self, objects: Objects, camera: Camera, reader: &ThreadReader) {
-        let in_turn = self.all.range(self.located + 1..).chain(self.all.range(..=self.located));
-        let mut running = in_turn.filter(|(_, it)| it.glimpse.whereabouts.stack == StackState::Running);
-        let Some((&address, known)) = running.next() else { return };
+        let in_turn = self
+            .all
+            .range(self.located + 1..)
+            .chain(self.all.range(..=self.located));
+        let mut running =
+            in_turn.filter(|(_, it)| it.glimpse.whereabouts.stack == StackState::Running);
+        let Some((&address, known)) = running.next() else {
+            return;
+        };
         self.located = address;
-        let Some(capture) = camera.capture(objects, address, Some(&known.object), &mut || {}) else { return };
+        let Some(capture) = camera.capture(objects, address, Some(&known.object), &mut || {})
+        else {
+            return;
+        };
         let glimpse = Glimpse::of(objects, reader, &capture, known.glimpse.name.clone(), false);
-        if let Some(known) = self.all.get_mut(&address).filter(|_| glimpse.state == ThreadState::Runnable) {
+        if let Some(known) = self
+            .all
+            .get_mut(&address)
+            .filter(|_| glimpse.state == ThreadState::Runnable)
+        {
             *known.past.ran_at.entry(glimpse.whereabouts).or_default() += 1;
         }
     }
 
     pub fn distrust_last_sample(&mut self) {
-        for followed in self.all.values_mut().filter(|it| it.sample + 1 == self.samples) {
+        for followed in self
+            .all
+            .values_mut()
+            .filter(|it| it.sample + 1 == self.samples)
+        {
             followed.epoch = None;
         }
     }
@@ -152,21 +192,39 @@ impl PlatformThreads {
     }
 
     fn retire(&mut self, address: u64) {
-        if let Some(followed) = self.all.remove(&address).filter(|followed| !followed.past.ran_at.is_empty()) {
-            self.ended.push(History { has_moved: true, ..followed.history() });
+        if let Some(followed) = self
+            .all
+            .remove(&address)
+            .filter(|followed| !followed.past.ran_at.is_empty())
+        {
+            self.ended.push(History {
+                has_moved: true,
+                ..followed.history()
+            });
         }
     }
 
     pub fn finish(self) -> Vec<History> {
-        self.all.into_values().map(Followed::history).chain(self.ended).collect()
+        self.all
+            .into_values()
+            .map(Followed::history)
+            .chain(self.ended)
+            .collect()
     }
 }
 
 impl Followed {
     fn is_current(&self, usage: Option<Usage>, epoch: Epoch) -> bool {
         let has_address_in_heap = matches!(self.glimpse.wants, Some(Wanted::Synchronizer(_)));
-        let is_trusted = if has_address_in_heap { self.epoch == Some(epoch) } else { self.epoch.is_some() };
-        is_trusted && usage.is_some() && usage == self.usage && self.glimpse.whereabouts.stack != StackState::Running
+        let is_trusted = if has_address_in_heap {
+            self.epoch == Some(epoch)
+        } else {
+            self.epoch.is_some()
+        };
+        is_trusted
+            && usage.is_some()
+            && usage == self.usage
+            && self.glimpse.whereabouts.stack != StackState::Running
     }
 
     /// Whether `object` can still be used.
@@ -177,33 +235,57 @@ impl Followed {
     fn follow_on(&mut self, objects: Objects, before: Followed) {
         let has_run = self.usage != before.usage;
         self.past = before.past;
-        let is_elsewhere = self.glimpse.whereabouts != before.glimpse.whereabouts && before.epoch.is_some();
-        self.past.has_moved |= is_elsewhere || self.glimpse.whereabouts.stack == StackState::Running;
+        let is_elsewhere =
+            self.glimpse.whereabouts != before.glimpse.whereabouts && before.epoch.is_some();
+        self.past.has_moved |=
+            is_elsewhere || self.glimpse.whereabouts.stack == StackState::Running;
         match self.glimpse.wants {
             _ if self.past.has_moved => {}
             // Such a thread wakes now and then, to look at the monitor.
             Some(Wanted::Monitor(monitor)) => {
-                let owner = objects.heap.jvm.monitors.at(monitor).map(|monitor| monitor.claim);
-                self.past.has_moved =
-                    std::mem::replace(&mut self.past.behind, owner).is_some_and(|it| Some(it) != owner);
+                let owner = objects
+                    .heap
+                    .jvm
+                    .monitors
+                    .at(monitor)
+                    .map(|monitor| monitor.claim);
+                self.past.has_moved = std::mem::replace(&mut self.past.behind, owner)
+                    .is_some_and(|it| Some(it) != owner);
             }
             _ => self.past.has_moved = has_run,
         }
         if has_run && self.glimpse.state == ThreadState::Runnable {
-            *self.past.ran_at.entry(self.glimpse.whereabouts.clone()).or_default() += 1;
+            *self
+                .past
+                .ran_at
+                .entry(self.glimpse.whereabouts.clone())
+                .or_default() += 1;
         }
     }
 
     fn history(self) -> History {
         // A few looks at native code say nothing about a thread that is mostly in Java code.
-        let stops = self.past.ran_at.keys().any(|whereabouts| whereabouts.stack == StackState::Stopped);
-        let rank = |(whereabouts, looks): &(Whereabouts, u64)| (stops && !whereabouts.frames.is_empty(), *looks);
+        let stops = self
+            .past
+            .ran_at
+            .keys()
+            .any(|whereabouts| whereabouts.stack == StackState::Stopped);
+        let rank = |(whereabouts, looks): &(Whereabouts, u64)| {
+            (stops && !whereabouts.frames.is_empty(), *looks)
+        };
         History {
             name: Thread::clone(&self.past.name.unwrap_or(self.glimpse.name)),
             tid: self.object.tid,
             has_moved: self.past.has_moved,
-            processor_time: self.usage.map(|usage| usage.processor_time.saturating_sub(self.past.time_at_first)),
-            ran_at: self.past.ran_at.into_iter().max_by_key(rank).map(|(whereabouts, _)| whereabouts),
+            processor_time: self
+                .usage
+                .map(|usage| usage.processor_time.saturating_sub(self.past.time_at_first)),
+            ran_at: self
+                .past
+                .ran_at
+                .into_iter()
+                .max_by_key(rank)
+                .map(|(whereabouts, _)| whereabouts),
         }
     }
 }

@@ -60,13 +60,18 @@ impl ContendedLock {
     }
 
     fn shares_a_stack(&self, class: &str, stacks: &mut dyn Iterator<Item = &Whereabouts>) -> bool {
-        self.class == class && stacks.filter(|it| !it.frames.is_empty()).any(|it| self.waiters.contains_key(it))
+        self.class == class
+            && stacks
+                .filter(|it| !it.frames.is_empty())
+                .any(|it| self.waiters.contains_key(it))
     }
 
     fn absorb(&mut self, other: ContendedLock) {
         fn merge<K: Eq + Hash>(into: &mut HashMap<K, Share>, from: HashMap<K, Share>) {
             for (stack, share) in from {
-                into.entry(stack).or_default().add(share.waited, share.threads.values());
+                into.entry(stack)
+                    .or_default()
+                    .add(share.waited, share.threads.values());
             }
         }
         self.instances = self.instances.max(other.instances);
@@ -92,10 +97,16 @@ impl Tally {
             let (lock, mut waited) = (&mut self.locks[index], Duration::ZERO);
             for (waiter, threads) in seen.waiters {
                 waited += interval.mul_f64(threads);
-                lock.waiters.entry(waiter.whereabouts).or_default().add(interval.mul_f64(threads), [&waiter.name]);
+                lock.waiters
+                    .entry(waiter.whereabouts)
+                    .or_default()
+                    .add(interval.mul_f64(threads), [&waiter.name]);
             }
             let name = seen.holder.as_ref().ok().map(|holder| holder.name.clone());
-            lock.holders.entry(seen.holder.map(|holder| holder.whereabouts)).or_default().add(waited, &name);
+            lock.holders
+                .entry(seen.holder.map(|holder| holder.whereabouts))
+                .or_default()
+                .add(waited, &name);
             let objects = instances.entry(index).or_default();
             objects.insert(seen.wanted);
             lock.instances = lock.instances.max(objects.len() as u64);
@@ -106,13 +117,23 @@ impl Tally {
         if std::mem::replace(&mut self.collections, seen.collections) != seen.collections {
             self.known.clear();
         }
-        if let Some(&index) = self.known.get(&seen.wanted).filter(|&&index| self.locks[index].class == seen.class) {
+        if let Some(&index) = self
+            .known
+            .get(&seen.wanted)
+            .filter(|&&index| self.locks[index].class == seen.class)
+        {
             return index;
         }
         let stacks = || seen.waiters.iter().map(|(waiter, _)| &waiter.whereabouts);
-        let index = self.locks.iter().position(|lock| lock.shares_a_stack(&seen.class, &mut stacks()));
+        let index = self
+            .locks
+            .iter()
+            .position(|lock| lock.shares_a_stack(&seen.class, &mut stacks()));
         let index = index.unwrap_or_else(|| {
-            self.locks.push(ContendedLock { class: seen.class.clone(), ..ContendedLock::default() });
+            self.locks.push(ContendedLock {
+                class: seen.class.clone(),
+                ..ContendedLock::default()
+            });
             self.locks.len() - 1
         });
         self.known.insert(seen.wanted, index);
@@ -123,7 +144,9 @@ impl Tally {
     pub fn finish(self) -> Vec<ContendedLock> {
         let mut merged = Vec::<ContendedLock>::new();
         for mut lock in self.locks {
-            while let Some(twin) = merged.iter().position(|it| it.shares_a_stack(&lock.class, &mut lock.waiters.keys()))
+            while let Some(twin) = merged
+                .iter()
+                .position(|it| it.shares_a_stack(&lock.class, &mut lock.waiters.keys()))
             {
                 lock.absorb(merged.swap_remove(twin));
             }

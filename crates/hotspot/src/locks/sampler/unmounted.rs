@@ -44,7 +44,15 @@ impl Static {
     fn find(objects: Objects, class: &[&str], field: &str) -> Option<Static> {
         let classes = objects.heap.jvm.classes.through(objects.memory);
         let klass = classes.below_object(class)?;
-        Some(Static { klass, offset: classes.declared(klass)?.fields.iter().find(|it| it.name == field)?.offset })
+        Some(Static {
+            klass,
+            offset: classes
+                .declared(klass)?
+                .fields
+                .iter()
+                .find(|it| it.name == field)?
+                .offset,
+        })
     }
 
     fn get(self, objects: Objects) -> Option<Instance> {
@@ -66,7 +74,12 @@ pub struct UnmountedThreads {
 
 impl UnmountedThreads {
     /// Those that wait for a lock, and how many threads each stands for.
-    pub fn sample(&mut self, objects: Objects, reader: &ThreadReader, epoch: Epoch) -> (Vec<Glimpse>, f64) {
+    pub fn sample(
+        &mut self,
+        objects: Objects,
+        reader: &ThreadReader,
+        epoch: Epoch,
+    ) -> (Vec<Glimpse>, f64) {
         if self.registry.is_none()
             && self.samples.is_multiple_of(SAMPLES_BETWEEN_SEARCHES)
             && Candidates::may_have_virtual_threads(objects.heap.jvm)
@@ -82,9 +95,12 @@ impl UnmountedThreads {
         let all_bins: u64 = tables.iter().map(|(_, bins)| u64::from(*bins)).sum();
         let (bins, mut waiters) = (all_bins.min(BINS_IN_A_SAMPLE), Vec::new());
         for bin in (self.next_bin..).take(bins as usize) {
-            for thread in keys_in_bin(objects, &tables, bin % all_bins).filter(|it| it.class.name == VIRTUAL_THREAD) {
+            for thread in keys_in_bin(objects, &tables, bin % all_bins)
+                .filter(|it| it.class.name == VIRTUAL_THREAD)
+            {
                 self.has_seen_any = true;
-                self.addresses.extend(id_of(objects, &thread).map(|id| (id, thread.address)));
+                self.addresses
+                    .extend(id_of(objects, &thread).map(|id| (id, thread.address)));
                 waiters.extend(glimpse(objects, reader, &thread, true));
             }
         }
@@ -99,15 +115,25 @@ impl UnmountedThreads {
             let (_, length) = objects.measure(&table)?;
             Some((table, length))
         };
-        let registry = self.registry.and_then(|registry| table_of(registry.get(objects)?));
-        let references =
-            registry.iter().flat_map(|(table, _)| objects.elements(table)).flat_map(|it| keys(objects, it));
+        let registry = self
+            .registry
+            .and_then(|registry| table_of(registry.get(objects)?));
+        let references = registry
+            .iter()
+            .flat_map(|(table, _)| objects.elements(table))
+            .flat_map(|it| keys(objects, it));
         let sets = references.filter_map(|reference| {
             let container = objects.follow(&reference, "referent")?;
-            objects.follow(&container, "threads").or_else(|| objects.follow(&container, "virtualThreads"))
+            objects
+                .follow(&container, "threads")
+                .or_else(|| objects.follow(&container, "virtualThreads"))
         });
         let root = self.root.and_then(|root| root.get(objects));
-        root.into_iter().chain(sets).filter_map(table_of).take(MAX_CONTAINERS).collect()
+        root.into_iter()
+            .chain(sets)
+            .filter_map(table_of)
+            .take(MAX_CONTAINERS)
+            .collect()
     }
 
     pub fn object_of(&self, objects: Objects, id: i64) -> Option<Instance> {
@@ -120,7 +146,11 @@ impl UnmountedThreads {
 }
 
 /// The bins of all tables are numbered in one row.
-fn keys_in_bin(objects: Objects, tables: &[(Instance, u32)], mut bin: u64) -> impl Iterator<Item = Instance> {
+fn keys_in_bin(
+    objects: Objects,
+    tables: &[(Instance, u32)],
+    mut bin: u64,
+) -> impl Iterator<Item = Instance> {
     let mut first = None;
     for (table, bins) in tables {
         if bin < u64::from(*bins) {
@@ -129,17 +159,27 @@ fn keys_in_bin(objects: Objects, tables: &[(Instance, u32)], mut bin: u64) -> im
         }
         bin -= u64::from(*bins);
     }
-    first.into_iter().flat_map(move |first| keys(objects, first))
+    first
+        .into_iter()
+        .flat_map(move |first| keys(objects, first))
 }
 
 fn keys(objects: Objects, first: Instance) -> impl Iterator<Item = Instance> {
-    let nodes = successors(Some(first), move |node| objects.follow(node, "next")).take(MAX_NODES_IN_A_BIN);
+    let nodes =
+        successors(Some(first), move |node| objects.follow(node, "next")).take(MAX_NODES_IN_A_BIN);
     nodes.filter_map(move |node| objects.follow(&node, "key"))
 }
 
 /// `None` for a thread that is mounted or not alive and, if `only_waiter`, for one that waits for no lock.
-pub fn glimpse(objects: Objects, reader: &ThreadReader, thread: &Instance, only_waiter: bool) -> Option<Glimpse> {
-    let state_name = reader.virtual_state(objects, thread).filter(|name| !threads::is_mounted(name))?;
+pub fn glimpse(
+    objects: Objects,
+    reader: &ThreadReader,
+    thread: &Instance,
+    only_waiter: bool,
+) -> Option<Glimpse> {
+    let state_name = reader
+        .virtual_state(objects, thread)
+        .filter(|name| !threads::is_mounted(name))?;
     let state = threads::state_of(state_name)?;
     // One that has been woken waits on, until it gets a carrier.
     let is_blocked = state == ThreadState::Blocked || state_name == "UNBLOCKED";
@@ -154,5 +194,10 @@ pub fn glimpse(objects: Objects, reader: &ThreadReader, thread: &Instance, only_
     let (frames, stack) = reader.frames_of(&stacks, StackState::Whole, true);
     let has_held_still = threads::has_held_still(objects, thread);
     let name = Rc::new(name_of(objects, thread));
-    has_held_still.then_some(Glimpse { name, state, whereabouts: Whereabouts { frames, stack }, wants })
+    has_held_still.then_some(Glimpse {
+        name,
+        state,
+        whereabouts: Whereabouts { frames, stack },
+        wants,
+    })
 }

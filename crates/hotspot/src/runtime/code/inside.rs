@@ -28,19 +28,32 @@ impl Code<'_> {
     }
 
     pub fn is_in_compiled_method(&self, pc: u64) -> bool {
-        let name = self.blob_at(pc).and_then(|blob| self.classes.memory.c_string(blob.pointer("CodeBlob::_name")?, 64));
+        let name = self.blob_at(pc).and_then(|blob| {
+            self.classes
+                .memory
+                .c_string(blob.pointer("CodeBlob::_name")?, 64)
+        });
         name.is_some_and(|name| name.ends_with("nmethod"))
     }
 
     /// `None` unless `pc` is in the body of a compiled Java method, past the point where its frame is built.
     pub fn inside(&self, pc: u64) -> Option<Inside> {
         let blob = self.blob_at(pc)?;
-        if self.classes.memory.c_string(blob.pointer("CodeBlob::_name")?, 64)? != "nmethod" {
+        if self
+            .classes
+            .memory
+            .c_string(blob.pointer("CodeBlob::_name")?, 64)?
+            != "nmethod"
+        {
             return None;
         }
-        let code = blob.pointer("CodeBlob::_code_begin").or_else(|| blob.part("CodeBlob::_code_offset"))?;
+        let code = blob
+            .pointer("CodeBlob::_code_begin")
+            .or_else(|| blob.part("CodeBlob::_code_offset"))?;
         let offset = u32::try_from(pc.checked_sub(code)?).ok()?;
-        if u64::from(offset) < frame_complete_offset(&blob)? || pc >= blob.part("nmethod::_stub_offset")? {
+        if u64::from(offset) < frame_complete_offset(&blob)?
+            || pc >= blob.part("nmethod::_stub_offset")?
+        {
             return None;
         }
         let method = self.method(blob.pointer("nmethod::_method|CompiledMethod::_method")?)?;
@@ -52,7 +65,9 @@ impl Code<'_> {
             Rc::ptr_eq(&scopes.last()?.method, &method).then_some(scopes)
         };
         Some(Inside {
-            frame_bytes: 8 * blob.number("CodeBlob::_frame_size").filter(|words| (1..1 << 20).contains(words))?,
+            frame_bytes: 8 * blob
+                .number("CodeBlob::_frame_size")
+                .filter(|words| (1..1 << 20).contains(words))?,
             neighbours: [before, after].map(|place| scopes_at(place).unwrap_or_default()),
             is_recorded: before == Some(&offset),
             method,
@@ -65,12 +80,29 @@ impl Code<'_> {
             .pointer("CompiledMethod::_scopes_data_begin")
             .or_else(|| blob.debug_part("nmethod::_scopes_data_offset"))?;
         let table = blob.debug_part("nmethod::_scopes_pcs_offset")?;
-        let end = if data > table { data } else { blob.debug_part("nmethod::_dependencies_offset")? };
-        let (stride, key) = (tables.size_of("PcDesc").ok()? / 4, tables.offset("PcDesc::_pc_offset").ok()? / 4);
-        let numbers = self.classes.memory.array::<i32>(table, end.checked_sub(table)? / 4)?;
+        let end = if data > table {
+            data
+        } else {
+            blob.debug_part("nmethod::_dependencies_offset")?
+        };
+        let (stride, key) = (
+            tables.size_of("PcDesc").ok()? / 4,
+            tables.offset("PcDesc::_pc_offset").ok()? / 4,
+        );
+        let numbers = self
+            .classes
+            .memory
+            .array::<i32>(table, end.checked_sub(table)? / 4)?;
         // The table begins with -1.
-        let offsets = numbers.into_iter().skip(key as usize).step_by(stride.max(1) as usize);
-        Some(offsets.filter_map(|offset| u32::try_from(offset).ok()).collect())
+        let offsets = numbers
+            .into_iter()
+            .skip(key as usize)
+            .step_by(stride.max(1) as usize);
+        Some(
+            offsets
+                .filter_map(|offset| u32::try_from(offset).ok())
+                .collect(),
+        )
     }
 
     /// For a reader that lasts: the JVM frees compiled code, and puts other code in its place. `seen` is what the
@@ -78,7 +110,9 @@ impl Code<'_> {
     pub fn forget_replaced(&self, seen: &mut HashMap<u64, CallBytes>) {
         let mut sites = self.sites.borrow_mut();
         sites.retain(|_, site| site.is_some());
-        self.methods.borrow_mut().retain(|_, method| method.is_some());
+        self.methods
+            .borrow_mut()
+            .retain(|_, method| method.is_some());
         let length = size_of::<CallBytes>();
         let starts: Vec<u64> = sites.keys().map(|pc| pc - length as u64).collect();
         let mut bytes = vec![0; length * starts.len()];
@@ -99,6 +133,10 @@ impl Code<'_> {
 
 /// The member is signed and has 16 bits in newer releases. It is -1 for code whose frame is never complete.
 fn frame_complete_offset(blob: &Blob) -> Option<u64> {
-    let offset = blob.record.get::<i16>(blob.tables.offset("CodeBlob::_frame_complete_offset").ok()?);
+    let offset = blob.record.get::<i16>(
+        blob.tables
+            .offset("CodeBlob::_frame_complete_offset")
+            .ok()?,
+    );
     u64::try_from(offset).ok()
 }

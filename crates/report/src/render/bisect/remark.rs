@@ -8,21 +8,37 @@ use crate::render::{count, counted, few};
 pub enum Remark {
     // About a search.
     Interrupted,
-    OutOfTime { has_state: bool },
+    OutOfTime {
+        has_state: bool,
+    },
     NotExplained,
     SeedsDiffered([i64; 2]),
-    Recalled { runs: u64 },
+    Recalled {
+        runs: u64,
+    },
     MissingReads,
     SilentJvms(u64),
-    Uncontrolled { classes: u64, example: String },
-    MissingShards { numbers: Vec<u32>, of: u32 },
+    Uncontrolled {
+        classes: u64,
+        example: String,
+    },
+    MissingShards {
+        numbers: Vec<u32>,
+        of: u32,
+    },
 
     // About a command with one result.
     NoSmallSet,
     MoreCulprits,
-    SomethingElseVaries { shuffles_methods: bool },
-    NoRunPassed { last_end: String },
-    FewerJvms { main: String },
+    SomethingElseVaries {
+        shuffles_methods: bool,
+    },
+    NoRunPassed {
+        last_end: String,
+    },
+    FewerJvms {
+        main: String,
+    },
     GradleAlone,
     DaemonUnseeded,
     StatusVaried,
@@ -31,18 +47,32 @@ pub enum Remark {
 
     // About a suite.
     NoTestPassed,
-    Unfinished { seeds: u64, replay: String },
-    UnreportedFailures { seeds: u64, classes: Vec<String>, replay: String },
-    UnseededTests { tests: u64, modules: Vec<String> },
+    Unfinished {
+        seeds: u64,
+        replay: String,
+    },
+    UnreportedFailures {
+        seeds: u64,
+        classes: Vec<String>,
+        replay: String,
+    },
+    UnseededTests {
+        tests: u64,
+        modules: Vec<String>,
+    },
     OpenTests(u64),
     NarrowingLosesTests,
-    NarrowingChangesFailure { test: String },
+    NarrowingChangesFailure {
+        test: String,
+    },
     NeedsClean,
 
     // About one test.
     Random,
     SometimesSkipped,
-    NoResult { seeds: u64 },
+    NoResult {
+        seeds: u64,
+    },
     ChangedLater,
     PassesWithoutAgent,
     PassesByLuck,
@@ -72,13 +102,20 @@ impl fmt::Display for Remark {
         use Remark::*;
         let text = match self {
             Interrupted => "the search was stopped",
-            OutOfTime { has_state: true } => "the time limit ended the search; the same command goes on from here",
+            OutOfTime { has_state: true } => {
+                "the time limit ended the search; the same command goes on from here"
+            }
             OutOfTime { has_state: false } => {
                 "the time limit ended the search; with --state DIR, a later one goes on from there"
             }
             NotExplained => "the search ended after the seeds, as --no-explain asks",
-            SeedsDiffered([one, other]) => &format!("seeds {one} and {other} gave different results"),
-            Recalled { runs } => &format!("{} of the runs came from the state of an earlier search", count(*runs)),
+            SeedsDiffered([one, other]) => {
+                &format!("seeds {one} and {other} gave different results")
+            }
+            Recalled { runs } => &format!(
+                "{} of the runs came from the state of an earlier search",
+                count(*runs)
+            ),
             MissingReads => {
                 "some reads are missing: there were too many stacks, a JVM left no report, or native code or the VM reads the hashes"
             }
@@ -100,7 +137,9 @@ impl fmt::Display for Remark {
             SomethingElseVaries { shuffles_methods } => {
                 let remedy = match shuffles_methods {
                     true => "Hold that still, or compare a result that it does not reach",
-                    false => "If it is the order in which reflection lists methods, --shuffle methods finds it",
+                    false => {
+                        "If it is the order in which reflection lists methods, --shuffle methods finds it"
+                    }
                 };
                 &format!(
                     "something else varies, such as thread timing, the clock, or what an earlier run left behind. {remedy}"
@@ -109,9 +148,9 @@ impl fmt::Display for Remark {
             NoRunPassed { last_end } => &format!(
                 "no run passed (the last: {last_end}). If one broken test hides the others, use --compare tests"
             ),
-            FewerJvms { main } => {
-                &format!("later runs did not start every JVM that the first did, such as {main}. {CLEAN}")
-            }
+            FewerJvms { main } => &format!(
+                "later runs did not start every JVM that the first did, such as {main}. {CLEAN}"
+            ),
             GradleAlone => {
                 "Gradle started no JVM for its work, so the seeds may not have reached it. Give it --no-daemon --rerun-tasks, or use --compare tests"
             }
@@ -129,7 +168,11 @@ impl fmt::Display for Remark {
                 "under {}, a JVM died, a report was cut off or the build stopped early, so there may be tests that have no result. To see why, run: {replay}",
                 counted(*seeds, "seed")
             ),
-            UnreportedFailures { seeds, classes, replay } => {
+            UnreportedFailures {
+                seeds,
+                classes,
+                replay,
+            } => {
                 let place = if classes.is_empty() {
                     String::new()
                 } else {
@@ -153,10 +196,12 @@ impl fmt::Display for Remark {
             NarrowingLosesTests => {
                 "the command did not run the tests that it was asked for, so each run takes them all"
             }
-            NarrowingChangesFailure { test } => {
-                &format!("{test} fails in another way when only some tests are run, so each run takes them all")
+            NarrowingChangesFailure { test } => &format!(
+                "{test} fails in another way when only some tests are run, so each run takes them all"
+            ),
+            NeedsClean => {
+                "a test fails on what an earlier run left behind, so each run cleans and compiles"
             }
-            NeedsClean => "a test fails on what an earlier run left behind, so each run cleans and compiles",
 
             Random => "its failures did not follow the seed",
             SometimesSkipped => "some runs skipped it, or had no result for it",
@@ -168,16 +213,28 @@ impl fmt::Display for Remark {
             PassesWithoutAgent => {
                 "it passed without idhash: it may expect an order that no seed gave, or be disturbed by the agent"
             }
-            PassesByLuck => "it passes with the JVM's own hashes, which happen to give the order that it expects",
+            PassesByLuck => {
+                "it passes with the JVM's own hashes, which happen to give the order that it expects"
+            }
             Unseeded => "it ran in a JVM that had no seed",
-            MayHaveFailedUnreported => "the build had a failure that no report shows, which may be this test's",
+            MayHaveFailedUnreported => {
+                "the build had a failure that no report shows, which may be this test's"
+            }
             NotInEveryShard => "not every shard has a result for it",
             DiffersBetweenShards => "it had one result in some shards, and another in the rest",
             NoReplayYet => "the search was stopped before it had a replay",
-            FailureIsForgiven => "the test fails in the replay, but the build reruns it or ignores that, and succeeds",
-            ReplayRunsOthers(others) => &format!("the replay also runs {}", counted(*others, "other test")),
-            PassesAlone => "it did not fail in the same way alone or with its class, so the replay runs all tests",
-            CannotRunAlone => "the replay runs all tests, since idhash cannot tell this command to run one",
+            FailureIsForgiven => {
+                "the test fails in the replay, but the build reruns it or ignores that, and succeeds"
+            }
+            ReplayRunsOthers(others) => {
+                &format!("the replay also runs {}", counted(*others, "other test"))
+            }
+            PassesAlone => {
+                "it did not fail in the same way alone or with its class, so the replay runs all tests"
+            }
+            CannotRunAlone => {
+                "the replay runs all tests, since idhash cannot tell this command to run one"
+            }
         };
         out.write_str(text)
     }

@@ -2,13 +2,20 @@
 
 use maud::{Markup, html};
 
-use super::parts::{aside, cell, code, facts, figure, items, notes, pre, section, table, verdict, without_tabs};
+use super::parts::{
+    aside, cell, code, facts, figure, items, notes, pre, section, table, verdict, without_tabs,
+};
 use crate::render::{bisect as phrases, count, counted};
 use crate::{Bisect, BisectOutcome, Culprit, Reader, RunOutput, TestOutcome, TestVerdict};
 
 pub fn sections(bisect: &Bisect) -> Markup {
-    let is_good = (bisect.outcome != BisectOutcome::Undecided).then_some(bisect.outcome == BisectOutcome::Independent);
-    let figures = [("compared", bisect.compare.clone()), ("runs", count(bisect.runs)), ("seeds", count(bisect.seeds))];
+    let is_good = (bisect.outcome != BisectOutcome::Undecided)
+        .then_some(bisect.outcome == BisectOutcome::Independent);
+    let figures = [
+        ("compared", bisect.compare.clone()),
+        ("runs", count(bisect.runs)),
+        ("seeds", count(bisect.seeds)),
+    ];
     html! {
         section {
             (verdict(is_good, phrases::verdict(bisect))) (facts(&figures))
@@ -28,8 +35,15 @@ pub fn sections(bisect: &Bisect) -> Markup {
 }
 
 fn tests(bisect: &Bisect) -> Markup {
-    let headings = ["test", "outcome", ">seeds failed", "depends on", "first line"];
-    let overview = html! { (aside(phrases::tally(bisect))) (table(&headings, bisect.tests.iter().map(row))) };
+    let headings = [
+        "test",
+        "outcome",
+        ">seeds failed",
+        "depends on",
+        "first line",
+    ];
+    let overview =
+        html! { (aside(phrases::tally(bisect))) (table(&headings, bisect.tests.iter().map(row))) };
     html! {
         (section("Tests", overview))
         @for test in &bisect.tests {
@@ -39,15 +53,26 @@ fn tests(bisect: &Bisect) -> Markup {
 }
 
 fn row(test: &TestVerdict) -> Vec<Markup> {
-    let first = test.culprits.iter().flat_map(|culprit| &culprit.stacks).next();
-    let cause =
-        if test.culprits.is_empty() { test.note.clone().unwrap_or_default() } else { phrases::causes(&test.culprits) };
+    let first = test
+        .culprits
+        .iter()
+        .flat_map(|culprit| &culprit.stacks)
+        .next();
+    let cause = if test.culprits.is_empty() {
+        test.note.clone().unwrap_or_default()
+    } else {
+        phrases::causes(&test.culprits)
+    };
     vec![
         code(phrases::title(test)),
         cell(phrases::qualified_outcome(test)),
         figure(format!("{} of {}", test.failed_seeds, test.seeds)),
         cell(cause),
-        code(first.map(|reader| reader.site.to_string()).unwrap_or_default()),
+        code(
+            first
+                .map(|reader| reader.site.to_string())
+                .unwrap_or_default(),
+        ),
     ]
 }
 
@@ -58,7 +83,14 @@ fn details(test: &TestVerdict) -> Markup {
         @if let Some(replay) = &test.replay { h3 { "Replay" } (pre(replay)) }
         @if let Some(note) = &test.note { (aside(format!("Note: {note}"))) }
     };
-    section(format!("{}: {}", phrases::title(test), phrases::qualified_outcome(test)), content)
+    section(
+        format!(
+            "{}: {}",
+            phrases::title(test),
+            phrases::qualified_outcome(test)
+        ),
+        content,
+    )
 }
 
 fn output(bisect: &Bisect, output: &RunOutput) -> Markup {
@@ -71,8 +103,15 @@ fn output(bisect: &Bisect, output: &RunOutput) -> Markup {
             html! { pre { (without_tabs(common)) mark { (marked) } (without_tabs(below)) } }
         }
     };
-    let start = output.first_line.map(|line| format!("From line {}. ", count(line))).unwrap_or_default();
-    let entry = output.entry.as_ref().map(|entry| format!("In the archive: {entry}. ")).unwrap_or_default();
+    let start = output
+        .first_line
+        .map(|line| format!("From line {}. ", count(line)))
+        .unwrap_or_default();
+    let entry = output
+        .entry
+        .as_ref()
+        .map(|entry| format!("In the archive: {entry}. "))
+        .unwrap_or_default();
     let kept = aside(format!("{entry}{start}Kept in {}", output.kept));
     html! { div { h3 { (phrases::run(bisect, output)) } (excerpt) (kept) } }
 }

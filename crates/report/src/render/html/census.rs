@@ -25,17 +25,42 @@ fn sections_with(census: &Census, vm: &Vm, origin: &Origin) -> Markup {
         }
     };
 
-    let from_headers: &[&str] = if has_headers { &[">hashed", ">locked", ">inflated", ">mean age"] } else { &[] };
-    let headings = [&["class", ">instances", ">bytes"], from_headers, &[">compact saves"]].concat();
-    let title =
-        format!("Classes in the heap ({} of {})", count(census.classes.len() as u64), count(census.totals.classes));
-    let labelled = census.classes.iter().zip(words::class_labels(&census.classes));
-    let classes = table(&headings, labelled.map(|(class, label)| row(class, label, has_headers)));
+    let from_headers: &[&str] = if has_headers {
+        &[">hashed", ">locked", ">inflated", ">mean age"]
+    } else {
+        &[]
+    };
+    let headings = [
+        &["class", ">instances", ">bytes"],
+        from_headers,
+        &[">compact saves"],
+    ]
+    .concat();
+    let title = format!(
+        "Classes in the heap ({} of {})",
+        count(census.classes.len() as u64),
+        count(census.totals.classes)
+    );
+    let labelled = census
+        .classes
+        .iter()
+        .zip(words::class_labels(&census.classes));
+    let classes = table(
+        &headings,
+        labelled.map(|(class, label)| row(class, label, has_headers)),
+    );
 
-    let estimates = words::estimates(census, vm)
-        .into_iter()
-        .map(|it| vec![cell(&it[0]), figure(&it[1]), cell(&it[2]), code(&it[3]), cell(&it[4])]);
-    let estimates = html! { (table(&words::ESTIMATE_HEADINGS, estimates)) (aside(words::WIDE_REFERENCES)) };
+    let estimates = words::estimates(census, vm).into_iter().map(|it| {
+        vec![
+            cell(&it[0]),
+            figure(&it[1]),
+            cell(&it[2]),
+            code(&it[3]),
+            cell(&it[4]),
+        ]
+    });
+    let estimates =
+        html! { (table(&words::ESTIMATE_HEADINGS, estimates)) (aside(words::WIDE_REFERENCES)) };
     html! {
         (section("Heap", totals))
         (section(title, html! { (classes) @if let Some(filler) = words::filler(&census.classes) { (aside(filler)) } }))
@@ -48,8 +73,13 @@ fn sections_with(census: &Census, vm: &Vm, origin: &Origin) -> Markup {
 }
 
 fn shared_hashes(duplicates: &Duplicates, vm: &Vm) -> Markup {
-    let rows = (duplicates.groups.iter())
-        .map(|it| vec![code(format!("0x{:08x}", it.hash)), number(it.objects), code(it.classes.join(", "))]);
+    let rows = (duplicates.groups.iter()).map(|it| {
+        vec![
+            code(format!("0x{:08x}", it.hash)),
+            number(it.objects),
+            code(it.classes.join(", ")),
+        ]
+    });
     let content = html! {
         (aside(format!("{} of {}", count(duplicates.groups.len() as u64), count(duplicates.shared_hashes))))
         @if let Some(cause) = words::why_shared(duplicates, vm) { (aside(cause)) }

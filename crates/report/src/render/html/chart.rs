@@ -27,14 +27,21 @@ pub struct Chart<'a> {
 
 impl Chart<'_> {
     pub fn draw(self) -> Markup {
-        let highest = self.bars.iter().map(|bar| bar.value).chain(self.expected).fold(1.0, f64::max);
+        let highest = self
+            .bars
+            .iter()
+            .map(|bar| bar.value)
+            .chain(self.expected)
+            .fold(1.0, f64::max);
         let top = self.top.unwrap_or(highest);
         let y = |value: f64| TOP + HEIGHT * (1.0 - value / top);
         let step = (WIDTH - LEFT) / self.bars.len() as f64;
         let place = |coordinate: f64| format!("{coordinate:.2}");
         let level = |value: f64, class: &str| {
-            let crowded =
-                class == "axis" && self.expected.is_some_and(|expected| (y(expected) - y(value)).abs() < 12.0);
+            let crowded = class == "axis"
+                && self
+                    .expected
+                    .is_some_and(|expected| (y(expected) - y(value)).abs() < 12.0);
             html! {
                 path class=(class) d={ "M" (LEFT) " " (place(y(value))) "H" (WIDTH) } {}
                 @if !crowded {
@@ -42,7 +49,10 @@ impl Chart<'_> {
                 }
             }
         };
-        let label_every = self.bars.len().div_ceil(if self.bars.len() > 100 { 8 } else { 16 });
+        let label_every = self
+            .bars
+            .len()
+            .div_ceil(if self.bars.len() > 100 { 8 } else { 16 });
         let bar = |index: usize, bar: &Bar| {
             let x = LEFT + step * index as f64;
             let height = (y(0.0) - y(bar.value)).max(if bar.flagged { 3.0 } else { 0.0 });

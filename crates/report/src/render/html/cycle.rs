@@ -32,13 +32,23 @@ pub fn picture(groups: &[ThreadGroup]) -> Markup {
     if nodes.len() > MOST_BOXES {
         return html! {};
     }
-    let (height, radius) = if nodes.len() <= 2 { (150.0, 0.0) } else { (240.0 + 30.0 * nodes.len() as f64, 1.0) };
+    let (height, radius) = if nodes.len() <= 2 {
+        (150.0, 0.0)
+    } else {
+        (240.0 + 30.0 * nodes.len() as f64, 1.0)
+    };
     let centre = |index: usize| match nodes.len() {
         1 => (WIDTH / 2.0, height - BOX_HEIGHT),
         boxes => {
             let angle = PI + TAU * index as f64 / boxes as f64;
-            let reach = ((WIDTH - BOX_WIDTH) / 2.0 - 2.0, radius * (height / 2.0 - BOX_HEIGHT - 30.0));
-            (WIDTH / 2.0 + reach.0 * angle.cos(), height / 2.0 + reach.1 * angle.sin())
+            let reach = (
+                (WIDTH - BOX_WIDTH) / 2.0 - 2.0,
+                radius * (height / 2.0 - BOX_HEIGHT - 30.0),
+            );
+            (
+                WIDTH / 2.0 + reach.0 * angle.cos(),
+                height / 2.0 + reach.1 * angle.sin(),
+            )
         }
     };
     html! {
@@ -67,20 +77,39 @@ fn nodes(groups: &[ThreadGroup]) -> Vec<Node> {
             let mut awaited = activity.awaits.iter().chain(&activity.held_by);
             awaited.any(|thread| other.threads.iter().any(|listed| listed.thread == *thread))
         };
-        let mut awaited = Vec::from_iter((0..groups.len()).filter(|&other| is_awaited(&groups[other])));
+        let mut awaited =
+            Vec::from_iter((0..groups.len()).filter(|&other| is_awaited(&groups[other])));
         if activity.doing == Some(Doing::EndedOwner) {
             awaited.push(groups.len() + ended.len());
-            let (name, place) = (words::threads(activity.held_by.as_slice()), "has ended".to_owned());
-            ended.push(Node { name, place, wants: String::new(), awaited: Vec::new(), has_ended: true });
+            let (name, place) = (
+                words::threads(activity.held_by.as_slice()),
+                "has ended".to_owned(),
+            );
+            ended.push(Node {
+                name,
+                place,
+                wants: String::new(),
+                awaited: Vec::new(),
+                has_ended: true,
+            });
         }
         let head = sites::Site::of(&activity.frames).map(|site| &activity.frames[site.head]);
-        let line = head.and_then(|frame| frame.line).map(|line| format!(":{line}")).unwrap_or_default();
+        let line = head
+            .and_then(|frame| frame.line)
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
         let name = match &group.threads[..] {
             [only] => words::threads(std::slice::from_ref(&only.thread)),
             _ => format!("{} {}", counted(group.count, "thread"), words::names(group)),
         };
         let place = head.map(sites::method).unwrap_or_default() + &line;
-        nodes.push(Node { name, place, wants: wants(group), awaited, has_ended: false });
+        nodes.push(Node {
+            name,
+            place,
+            wants: wants(group),
+            awaited,
+            has_ended: false,
+        });
     }
     nodes.append(&mut ended);
     nodes
@@ -88,7 +117,9 @@ fn nodes(groups: &[ThreadGroup]) -> Vec<Node> {
 
 fn wants(group: &ThreadGroup) -> String {
     let class = sites::simple_name(group.activity.waits_for.as_deref().unwrap_or("lock"));
-    let lock = class.trim_end_matches("$NonfairSync").trim_end_matches("$FairSync");
+    let lock = class
+        .trim_end_matches("$NonfairSync")
+        .trim_end_matches("$FairSync");
     match group.activity.doing {
         Some(Doing::Readers) => "wants the write lock".to_owned(),
         Some(Doing::Turn) => "is in line behind".to_owned(),
@@ -104,15 +135,25 @@ fn wants(group: &ThreadGroup) -> String {
 fn arrow(from: Point, to: Point, label: &str) -> Markup {
     let (start, bend, end) = if from == to {
         let top = from.1 - BOX_HEIGHT / 2.0;
-        ((from.0 - 40.0, top), (from.0, top - BEND), (from.0 + 40.0, top))
+        (
+            (from.0 - 40.0, top),
+            (from.0, top - BEND),
+            (from.0 + 40.0, top),
+        )
     } else {
         let (across, down) = (to.0 - from.0, to.1 - from.1);
         let scale = BEND / across.hypot(down);
-        let bend = (from.0.midpoint(to.0) + down * scale, from.1.midpoint(to.1) - across * scale);
+        let bend = (
+            from.0.midpoint(to.0) + down * scale,
+            from.1.midpoint(to.1) - across * scale,
+        );
         (edge_of_box(from, bend), bend, edge_of_box(to, bend))
     };
     let middle = |start: f64, bend: f64, end: f64| (start + 2.0 * bend + end) / 4.0;
-    let (x, y) = (middle(start.0, bend.0, end.0), middle(start.1, bend.1, end.1));
+    let (x, y) = (
+        middle(start.0, bend.0, end.0),
+        middle(start.1, bend.1, end.1),
+    );
     let degrees = (end.1 - bend.1).atan2(end.0 - bend.0).to_degrees();
     let point = |(x, y): Point| format!("{x:.1} {y:.1}");
     html! {
@@ -135,6 +176,9 @@ fn edge_of_box(centre: Point, towards: Point) -> Point {
 fn shortened(text: &str) -> String {
     match text.chars().count().saturating_sub(BOX_CHARACTERS) {
         0 => text.to_owned(),
-        extra => ['…'].into_iter().chain(text.chars().skip(extra + 1)).collect(),
+        extra => ['…']
+            .into_iter()
+            .chain(text.chars().skip(extra + 1))
+            .collect(),
     }
 }

@@ -8,8 +8,12 @@ use crate::render::diff as words;
 
 pub fn sections(diff: &Diff) -> Markup {
     let headings = [vec!["class"], words::headings(diff)].concat();
-    let row =
-        |(numbers, label): (Vec<String>, _)| [code(label)].into_iter().chain(numbers.iter().map(figure)).collect();
+    let row = |(numbers, label): (Vec<String>, _)| {
+        [code(label)]
+            .into_iter()
+            .chain(numbers.iter().map(figure))
+            .collect()
+    };
     let classes = html! {
         @if let Some(step) = words::next_step(diff) { (aside(step)) }
         @if let Some(holders) = &diff.holders {

@@ -42,10 +42,21 @@ pub fn sections(layout: &Layout) -> Markup {
 fn class(class: &ClassLayout) -> Markup {
     let runs = runs(class);
     let row = |run: &Run| {
-        vec![number(run.offset), number(run.size), code(&run.name), code(run.type_name), code(run.declared_in)]
+        vec![
+            number(run.offset),
+            number(run.size),
+            code(&run.name),
+            code(run.type_name),
+            code(run.declared_in),
+        ]
     };
-    let fields = table(&[">offset", ">bytes", "field", "type", "declared in"], runs.iter().map(row));
-    let length = class.length.map_or(String::new(), |length| format!(" of length {length}"));
+    let fields = table(
+        &[">offset", ">bytes", "field", "type", "declared in"],
+        runs.iter().map(row),
+    );
+    let length = class
+        .length
+        .map_or(String::new(), |length| format!(" of length {length}"));
     let content = html! {
         (aside(format!("An instance{length} takes {}.", counted(class.instance_size, "byte"))))
         div.pair.mapped { div.bytes { @for part in runs.iter().flat_map(boxes) { (part) } } (fields) }
@@ -63,7 +74,14 @@ fn runs(class: &ClassLayout) -> Vec<Run<'_>> {
         let (label, colour) = match (field.injected, field.hidden) {
             (true, _) => (" (injected by the VM)", "c3"),
             (_, true) => (" (hidden from reflection)", "c2"),
-            _ => ("", if field.declared_in == class.name { "c0" } else { "c4" }),
+            _ => (
+                "",
+                if field.declared_in == class.name {
+                    "c0"
+                } else {
+                    "c4"
+                },
+            ),
         };
         let name = format!("{}{label}", field.name);
         Run {
@@ -82,7 +100,14 @@ fn runs(class: &ClassLayout) -> Vec<Run<'_>> {
             _ => "empty",
         };
         let name = format!("({})", region.kind.name());
-        Run { offset: region.offset, size: region.size, name, type_name: "", declared_in: "", colour }
+        Run {
+            offset: region.offset,
+            size: region.size,
+            name,
+            type_name: "",
+            declared_in: "",
+            colour,
+        }
     });
     let mut runs: Vec<Run> = fields.chain(regions).collect();
     runs.sort_by_key(|run| run.offset);
@@ -97,8 +122,18 @@ fn boxes(run: &Run) -> Vec<Markup> {
         let column = offset % BYTES_IN_A_ROW;
         let width = (BYTES_IN_A_ROW - column).min(end - offset);
         let elided = column == 0 && offset > run.offset && end - offset > LONGEST_RUN;
-        let size = if elided { ((end - offset) / BYTES_IN_A_ROW - 1) * BYTES_IN_A_ROW } else { width };
-        let title = format!("{} {}: {} at {}", run.type_name, run.name, counted(run.size, "byte"), run.offset);
+        let size = if elided {
+            ((end - offset) / BYTES_IN_A_ROW - 1) * BYTES_IN_A_ROW
+        } else {
+            width
+        };
+        let title = format!(
+            "{} {}: {} at {}",
+            run.type_name,
+            run.name,
+            counted(run.size, "byte"),
+            run.offset
+        );
         boxes.push(html! {
             @if column == 0 { small { (offset) } }
             div class=(run.colour) style={ "grid-column:" (column + 2) "/span " (width) } title=(title.trim()) {
@@ -115,7 +150,11 @@ fn estimates(estimates: &[Estimate]) -> Markup {
         let projection = estimate.projection.then_some(PROPOSAL);
         vec![
             cell(&estimate.setting),
-            figure(if estimate.projection { "-".to_owned() } else { estimate.release.to_string() }),
+            figure(if estimate.projection {
+                "-".to_owned()
+            } else {
+                estimate.release.to_string()
+            }),
             number(estimate.instance_size),
             number(u64::from(estimate.header_bytes)),
             number(u64::from(estimate.reference_bytes)),
@@ -123,5 +162,16 @@ fn estimates(estimates: &[Estimate]) -> Markup {
             cell(estimate.refused.as_deref().or(projection).unwrap_or("")),
         ]
     };
-    table(&["estimate for", ">JDK", ">bytes", ">header", ">reference", "flags", "note"], estimates.iter().map(row))
+    table(
+        &[
+            "estimate for",
+            ">JDK",
+            ">bytes",
+            ">header",
+            ">reference",
+            "flags",
+            "note",
+        ],
+        estimates.iter().map(row),
+    )
 }

@@ -11,10 +11,22 @@ use crate::{Deadlock, Frame, ListedThread, LockedObject, Locks, Thread, ThreadGr
 
 pub fn sections(locks: &Locks) -> Markup {
     let sections = Sections::of(&locks.threads);
-    let has_deadlock = locks.deadlocks.as_ref().is_some_and(|deadlocks| !deadlocks.is_empty());
-    let (wanted, unwanted): (Vec<_>, Vec<_>) = rows(locks).into_iter().partition(|(is_wanted, _)| *is_wanted);
+    let has_deadlock = locks
+        .deadlocks
+        .as_ref()
+        .is_some_and(|deadlocks| !deadlocks.is_empty());
+    let (wanted, unwanted): (Vec<_>, Vec<_>) = rows(locks)
+        .into_iter()
+        .partition(|(is_wanted, _)| *is_wanted);
     let lock_table = |rows: Vec<(bool, Vec<Markup>)>| {
-        let headings = ["lock", "held by", ">waiters", "who wants it", "in wait()", "header"];
+        let headings = [
+            "lock",
+            "held by",
+            ">waiters",
+            "who wants it",
+            "in wait()",
+            "header",
+        ];
         html! { @if !rows.is_empty() { (table(&headings, rows.into_iter().map(|(_, row)| row))) } }
     };
     html! {
@@ -54,15 +66,16 @@ pub fn deadlocks(deadlocks: &[Deadlock]) -> Markup {
 }
 
 pub fn groups(title: &str, groups: &[&ThreadGroup], opens_first: bool) -> Markup {
-    let content =
-        html! { @for (position, it) in groups.iter().enumerate() { (group(it, opens_first && position == 0)) } };
+    let content = html! { @for (position, it) in groups.iter().enumerate() { (group(it, opens_first && position == 0)) } };
     html! { @if !groups.is_empty() { (section(title, content)) } }
 }
 
 fn group(group: &ThreadGroup, is_open: bool) -> Markup {
     let activity = &group.activity;
     let row = |listed: &ListedThread| {
-        let cpu_ms = listed.cpu_ms.map_or("?".to_owned(), |cpu_ms| format!("{cpu_ms:.1}"));
+        let cpu_ms = listed
+            .cpu_ms
+            .map_or("?".to_owned(), |cpu_ms| format!("{cpu_ms:.1}"));
         vec![
             cell(phrases::thread(&listed.thread)),
             figure(listed.tid.map_or("?".to_owned(), |it| it.to_string())),
@@ -93,7 +106,10 @@ fn group(group: &ThreadGroup, is_open: bool) -> Markup {
 /// The JDK's frames are faint, and those of the headline stand out.
 pub fn stack(frames: &[Frame], missing: Option<&str>) -> Markup {
     let site = Site::of(frames);
-    let is_marked = |index| site.as_ref().is_some_and(|site| site.head == index || site.caller == Some(index));
+    let is_marked = |index| {
+        site.as_ref()
+            .is_some_and(|site| site.head == index || site.caller == Some(index))
+    };
     html! {
         ol.code.stack {
             @for (index, frame) in frames.iter().enumerate() {
@@ -106,37 +122,69 @@ pub fn stack(frames: &[Frame], missing: Option<&str>) -> Markup {
 
 /// A row for each lock, and whether some thread wants it.
 fn rows(locks: &Locks) -> Vec<(bool, Vec<Markup>)> {
-    let row = |name: String, holder: String, blocked: &[Thread], waiting: &[Thread], header: String| {
-        let threads = [blocked, waiting].map(|threads| cell(words::threads(threads)));
-        let cells = [code(name), cell(holder), number(blocked.len() as u64)].into_iter().chain(threads);
-        (!blocked.is_empty(), cells.chain([code(header)]).collect())
-    };
+    let row =
+        |name: String, holder: String, blocked: &[Thread], waiting: &[Thread], header: String| {
+            let threads = [blocked, waiting].map(|threads| cell(words::threads(threads)));
+            let cells = [code(name), cell(holder), number(blocked.len() as u64)]
+                .into_iter()
+                .chain(threads);
+            (!blocked.is_empty(), cells.chain([code(header)]).collect())
+        };
     let object = |object: &LockedObject| {
         let header = &object.header;
         let again = object
             .recursions
             .filter(|&again| again > 0)
             .map(|again| format!(", {} times", count(again.saturating_add(1))));
-        let owner = header.owner.as_ref().map(|owner| phrases::thread(owner) + &again.unwrap_or_default());
-        let state = if object.is_busy() { header.state.name() } else { "inflated, idle" };
+        let owner = header
+            .owner
+            .as_ref()
+            .map(|owner| phrases::thread(owner) + &again.unwrap_or_default());
+        let state = if object.is_busy() {
+            header.state.name()
+        } else {
+            "inflated, idle"
+        };
         let holder = owner.or(header.unknown.clone()).unwrap_or_default();
-        row(words::object(object), holder, &object.blocked, &object.waiting, format!("{state} {}", header.word))
+        row(
+            words::object(object),
+            holder,
+            &object.blocked,
+            &object.waiting,
+            format!("{state} {}", header.word),
+        )
     };
     let synchronizers = locks.synchronizers.iter().map(|lock| {
-        let holder = lock
-            .unknown
-            .clone()
-            .unwrap_or(words::threads(lock.owner.as_ref().map_or(&lock.readers, std::slice::from_ref)));
-        row(lock.class.clone(), holder, &lock.blocked, &[], String::new())
+        let holder = lock.unknown.clone().unwrap_or(words::threads(
+            lock.owner
+                .as_ref()
+                .map_or(&lock.readers, std::slice::from_ref),
+        ));
+        row(
+            lock.class.clone(),
+            holder,
+            &lock.blocked,
+            &[],
+            String::new(),
+        )
     });
-    locks.objects.iter().map(object).chain(synchronizers).collect()
+    locks
+        .objects
+        .iter()
+        .map(object)
+        .chain(synchronizers)
+        .collect()
 }
 
 fn monitors(locks: &Locks) -> Markup {
-    let rows = locks
-        .monitors
-        .iter()
-        .map(|it| vec![code(&it.class), number(it.busy), number(it.idle), number(it.native_bytes)]);
+    let rows = locks.monitors.iter().map(|it| {
+        vec![
+            code(&it.class),
+            number(it.busy),
+            number(it.idle),
+            number(it.native_bytes),
+        ]
+    });
     html! {
         @if !locks.monitors.is_empty() {
             h3 { "Monitors by class" }

@@ -21,11 +21,16 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{phrases, safe};
 use crate::{Body, Report};
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 pub fn render(report: &Report) -> String {
     let (command, vm, sections) = match &report.body {
-        Body::Run(body) => (phrases::run_command(body), Some(&body.vm), run::sections(body)),
+        Body::Run(body) => (
+            phrases::run_command(body),
+            Some(&body.vm),
+            run::sections(body),
+        ),
         Body::Bisect(body) => ("bisect", None, bisect::sections(body)),
         Body::Census(body) => ("census", Some(&body.vm), census::page(body)),
         Body::Diff(body) => ("diff", Some(&body.new.vm), diff::sections(body)),
@@ -39,7 +44,9 @@ pub fn render(report: &Report) -> String {
         Body::Ps(body) => ("ps", None, ps::section(body)),
     };
     let name = format!("idhash {command}");
-    let title = vm.map_or(name.clone(), |vm| format!("{name}: {}", phrases::process(vm)));
+    let title = vm.map_or(name.clone(), |vm| {
+        format!("{name}: {}", phrases::process(vm))
+    });
     let content = html! {
         header {
             h1 { (name) }

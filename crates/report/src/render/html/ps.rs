@@ -14,9 +14,15 @@ pub fn section(ps: &Ps) -> Markup {
             figure(jvm.pid),
             cell(&jvm.user),
             cell(jvm.version.as_deref().unwrap_or("?")),
-            cell(jvm.agent.map_or("?", |loaded| if loaded { "loaded" } else { "-" })),
+            cell(
+                jvm.agent
+                    .map_or("?", |loaded| if loaded { "loaded" } else { "-" }),
+            ),
             code(jvm.main.as_deref().unwrap_or("?")),
         ]
     };
-    table(&[">pid", "user", "java", "agent", "main class or jar"], ps.jvms.iter().map(row))
+    table(
+        &[">pid", "user", "java", "agent", "main class or jar"],
+        ps.jvms.iter().map(row),
+    )
 }

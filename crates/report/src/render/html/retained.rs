@@ -16,7 +16,13 @@ pub fn sections(report: &Retained) -> Markup {
             (path(&suspect.path))
         }
     };
-    let mut rows = vec![json!([0, "all", report.totals.bytes, report.totals.objects, 1])];
+    let mut rows = vec![json!([
+        0,
+        "all",
+        report.totals.bytes,
+        report.totals.objects,
+        1
+    ])];
     add_rows(&mut rows, &report.holders, 1);
     let holders = html! {
         div.holders data-holders=(Value::Array(rows)) {
@@ -45,16 +51,33 @@ pub fn path(steps: &[String]) -> Markup {
 /// Each holder before its children, with its depth.
 fn add_rows(rows: &mut Vec<Value>, holders: &[Retainer], depth: usize) {
     for holder in holders {
-        rows.push(json!([depth, safe(&words::label(holder)), holder.bytes, holder.objects, holder.count]));
+        rows.push(json!([
+            depth,
+            safe(&words::label(holder)),
+            holder.bytes,
+            holder.objects,
+            holder.count
+        ]));
         add_rows(rows, &holder.children, depth + 1);
     }
 }
 
 fn outside_heap(report: &Retained) -> Markup {
     let outside = &report.outside_heap;
-    let buffer = |it: &Retainer| vec![code(&it.name), number(it.direct_bytes), number(it.mapped_bytes)];
+    let buffer = |it: &Retainer| {
+        vec![
+            code(&it.name),
+            number(it.direct_bytes),
+            number(it.mapped_bytes),
+        ]
+    };
     let loader = |it: &LoaderUse| {
-        vec![code(words::loader(it)), figure(count(it.count)), number(it.classes), number(it.metaspace_bytes)]
+        vec![
+            code(words::loader(it)),
+            figure(count(it.count)),
+            number(it.classes),
+            number(it.metaspace_bytes),
+        ]
     };
     html! {
         (facts(&words::outside_heap(report)))

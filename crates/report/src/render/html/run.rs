@@ -4,7 +4,8 @@ use maud::{Markup, html};
 
 use super::chart::{Bar, Chart};
 use super::parts::{
-    aside, cell, code, diagram, facts, figure, header_diagram, items, notes, number, section, table, verdict,
+    aside, cell, code, diagram, facts, figure, header_diagram, items, notes, number, section,
+    table, verdict,
 };
 use super::{census, flame};
 use crate::render::{chosen, count, counted, folded, percent, phrases};
@@ -28,7 +29,11 @@ pub fn sections(run: &Run) -> Markup {
 
 fn stacks(run: &Run, recording: &StackRecording) -> Markup {
     let legend = "Callers are on top, and each stack ends in the class that it hashed. Click a frame to zoom.";
-    let paths = run.stacks.iter().map(|stack| (folded::path(stack), stack.count)).collect();
+    let paths = run
+        .stacks
+        .iter()
+        .map(|stack| (folded::path(stack), stack.count))
+        .collect();
     let content = html! {
         (aside(format!("{}. {legend}", phrases::recording(recording))))
         (flame::graph(paths, count))
@@ -38,10 +43,22 @@ fn stacks(run: &Run, recording: &StackRecording) -> Markup {
 
 fn classes(classes: &[HashedClass]) -> Markup {
     let row = |class: &HashedClass| {
-        let counts = [class.hashed, class.rereads, class.inflations, class.revocations].map(number);
+        let counts = [
+            class.hashed,
+            class.rereads,
+            class.inflations,
+            class.revocations,
+        ]
+        .map(number);
         [code(&class.name)].into_iter().chain(counts).collect()
     };
-    let headings = ["class", ">hashed", ">slow re-reads", ">locks inflated", ">biases revoked"];
+    let headings = [
+        "class",
+        ">hashed",
+        ">slow re-reads",
+        ">locks inflated",
+        ">biases revoked",
+    ];
     section("Classes", table(&headings, classes.iter().map(row)))
 }
 
@@ -58,16 +75,28 @@ fn chosen_hashes(run: &Run, control: &Control) -> Markup {
 
 fn models(run: &Run) -> Markup {
     let hashes = &run.hashes;
-    let good = if hashes.mismatched > 0 { Some(false) } else { (hashes.matched > 0).then_some(true) };
+    let good = if hashes.mismatched > 0 {
+        Some(false)
+    } else {
+        (hashes.matched > 0).then_some(true)
+    };
     let summary = phrases::known([
-        ("identified", run.control.is_none().then(|| phrases::identified(run))),
+        (
+            "identified",
+            run.control.is_none().then(|| phrases::identified(run)),
+        ),
         ("side effects", phrases::side_effects(run)),
         ("value objects", phrases::value_objects(run)),
     ]);
     let rows = hashes.models.iter().map(|model| {
         let meter = html! { td { meter max=(hashes.assigned.max(1)) value=(model.matched) {} } };
         let name = cell(format!("{} {}", model.strategy, model.name));
-        vec![name, number(model.matched), figure(percent(model.matched, hashes.assigned)), meter]
+        vec![
+            name,
+            number(model.matched),
+            figure(percent(model.matched, hashes.assigned)),
+            meter,
+        ]
     });
     html! {
         section {
@@ -82,11 +111,20 @@ fn mark_word(run: &Run) -> Markup {
     let Some(first) = run.samples.first() else {
         return section("Mark word", diagram(&run.vm.mark_word, None));
     };
-    let row = |Sample { class, header, header_size, instance_size }: &Sample| {
+    let row = |Sample {
+                   class,
+                   header,
+                   header_size,
+                   instance_size,
+               }: &Sample| {
         vec![
             code(class),
             code(header.word),
-            cell(format!("{:02b} {}", header.word.0 & 0b11, header.state.name())),
+            cell(format!(
+                "{:02b} {}",
+                header.word.0 & 0b11,
+                header.state.name()
+            )),
             code(phrases::short_hash(header)),
             number(header.age.map(u64::from)),
             code(phrases::class_word(header)),
@@ -94,7 +132,16 @@ fn mark_word(run: &Run) -> Markup {
             number(*instance_size),
         ]
     };
-    let headings = ["class", "mark word", "lock bits", "hash", ">age", "class word", ">header bytes", ">bytes"];
+    let headings = [
+        "class",
+        "mark word",
+        "lock bits",
+        "hash",
+        ">age",
+        "class word",
+        ">header bytes",
+        ">bytes",
+    ];
     let content = html! {
         (aside(format!("The mark word of one {}, just after it was hashed.", first.class)))
         (header_diagram(&first.header, &run.vm))
@@ -112,7 +159,15 @@ fn quality(run: &Run) -> Markup {
     section("Hash quality", content)
 }
 
-fn plots(Quality { sampled, buckets, bits, duplicates, .. }: &Quality) -> Markup {
+fn plots(
+    Quality {
+        sampled,
+        buckets,
+        bits,
+        duplicates,
+        ..
+    }: &Quality,
+) -> Markup {
     let bucket = |(index, &hashes): (usize, &u64)| Bar {
         label: index.to_string(),
         value: hashes as f64,

@@ -30,12 +30,32 @@ struct Metrics {
 impl Metrics {
     /// Each name will start with `idhash_` and the command.
     fn new(command: &str, vm: &Vm, origin: &Origin, pause_ms: f64) -> Metrics {
-        let jvm = [("main", vm.main.clone()), ("pid", vm.reachable_pid().map(|pid| pid.to_string()))];
-        let jvm_labels = jvm.into_iter().filter_map(|(name, value)| Some(label(name, &value?))).collect();
-        let mut metrics = Metrics { prefix: format!("idhash_{command}_"), jvm_labels, text: String::new() };
-        let time = origin.time().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        metrics.gauge("timestamp_seconds", "When the JVM was read.", time.map(|time| time.as_secs()));
-        metrics.gauge("pause_seconds", "How long the JVM was paused to read it.", Some(pause_ms / 1000.0));
+        let jvm = [
+            ("main", vm.main.clone()),
+            ("pid", vm.reachable_pid().map(|pid| pid.to_string())),
+        ];
+        let jvm_labels = jvm
+            .into_iter()
+            .filter_map(|(name, value)| Some(label(name, &value?)))
+            .collect();
+        let mut metrics = Metrics {
+            prefix: format!("idhash_{command}_"),
+            jvm_labels,
+            text: String::new(),
+        };
+        let time = origin
+            .time()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        metrics.gauge(
+            "timestamp_seconds",
+            "When the JVM was read.",
+            time.map(|time| time.as_secs()),
+        );
+        metrics.gauge(
+            "pause_seconds",
+            "How long the JVM was paused to read it.",
+            Some(pause_ms / 1000.0),
+        );
         metrics
     }
 
@@ -45,17 +65,39 @@ impl Metrics {
     }
 
     /// A series for each value of one label. Those must differ, and their number must be bounded.
-    fn gauges<K: AsRef<str>>(&mut self, name: &str, help: &str, by: &str, series: impl IntoIterator<Item = (K, u64)>) {
-        self.write(name, help, series.into_iter().map(|(key, value)| (Some(label(by, key.as_ref())), value)));
+    fn gauges<K: AsRef<str>>(
+        &mut self,
+        name: &str,
+        help: &str,
+        by: &str,
+        series: impl IntoIterator<Item = (K, u64)>,
+    ) {
+        self.write(
+            name,
+            help,
+            series
+                .into_iter()
+                .map(|(key, value)| (Some(label(by, key.as_ref())), value)),
+        );
     }
 
-    fn write(&mut self, name: &str, help: &str, series: impl IntoIterator<Item = (Option<String>, impl Display)>) {
+    fn write(
+        &mut self,
+        name: &str,
+        help: &str,
+        series: impl IntoIterator<Item = (Option<String>, impl Display)>,
+    ) {
         let name = format!("{}{name}", self.prefix);
         for (index, (label, value)) in series.into_iter().enumerate() {
             if index == 0 {
                 let _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} gauge");
             }
-            let labels: Vec<&str> = self.jvm_labels.iter().chain(&label).map(String::as_str).collect();
+            let labels: Vec<&str> = self
+                .jvm_labels
+                .iter()
+                .chain(&label)
+                .map(String::as_str)
+                .collect();
             let _ = writeln!(self.text, "{name}{{{}}} {value}", labels.join(","));
         }
     }
@@ -64,5 +106,8 @@ impl Metrics {
 fn label(name: &str, value: &str) -> String {
     // Escaped first too, so that a control character and the text that stands for it stay different labels.
     let value = safe(&value.replace('\\', "\\\\"));
-    format!("{name}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
+    format!(
+        "{name}=\"{}\"",
+        value.replace('\\', "\\\\").replace('"', "\\\"")
+    )
 }

@@ -27,7 +27,10 @@ pub fn render(bisect: &Bisect) -> String {
     let mut page = verdict(bisect);
     for output in &bisect.outputs {
         page.section(phrases::run(bisect, output));
-        output.entry.iter().for_each(|entry| page.line(format!("  in the archive: {entry}")));
+        output
+            .entry
+            .iter()
+            .for_each(|entry| page.line(format!("  in the archive: {entry}")));
         excerpt(&mut page, output, phrases::first_difference(bisect));
         page.line(format!("  kept in {}", output.kept));
     }
@@ -51,20 +54,35 @@ pub fn finish(mut page: Page, bisect: &Bisect) -> String {
 
 /// A quoted word of the command can hold line ends.
 pub fn replay(page: &mut Page, lead: &str, command: &str) {
-    format!("{lead}{command}").lines().for_each(|line| page.line(line));
+    format!("{lead}{command}")
+        .lines()
+        .for_each(|line| page.line(line));
 }
 
 fn excerpt(page: &mut Page, output: &RunOutput, difference: Option<usize>) {
     let shown = |text: &str| safe(&text.replace('\t', "    "));
     let common = difference.map(|offset| &output.excerpt[..offset]);
-    let marked = common.map(|common| (common.matches('\n').count(), common.rsplit('\n').next().unwrap_or_default()));
+    let marked = common.map(|common| {
+        (
+            common.matches('\n').count(),
+            common.rsplit('\n').next().unwrap_or_default(),
+        )
+    });
     let lines = Vec::from_iter(output.excerpt.split_terminator('\n'));
     for index in 0..lines.len().max(marked.map_or(0, |(line, _)| line + 1)) {
-        let number = output.first_line.map(|first| first.saturating_add(index as u64).to_string());
-        let line = lines.get(index).map_or("(the end)".to_owned(), |line| shown(line));
+        let number = output
+            .first_line
+            .map(|first| first.saturating_add(index as u64).to_string());
+        let line = lines
+            .get(index)
+            .map_or("(the end)".to_owned(), |line| shown(line));
         page.line(format!("  {:>5} | {line}", number.unwrap_or_default()));
         if let Some((_, lead)) = marked.filter(|(line, _)| *line == index) {
-            page.line(format!("  {:>5} | {}^", "", " ".repeat(shown(lead).chars().count())));
+            page.line(format!(
+                "  {:>5} | {}^",
+                "",
+                " ".repeat(shown(lead).chars().count())
+            ));
         }
     }
 }
@@ -82,9 +100,14 @@ fn readers(page: &mut Page, culprit: &Culprit) {
         page.line("");
     }
     rest.iter().for_each(|reader| brief(page, reader));
-    let others = culprit.omitted_stacks.saturating_add((culprit.stacks.len() - first.len() - rest.len()) as u64);
+    let others = culprit
+        .omitted_stacks
+        .saturating_add((culprit.stacks.len() - first.len() - rest.len()) as u64);
     if others > 0 {
-        page.section(format!("  {}; the JSON and HTML formats show more.", counted(others, "other stack")));
+        page.section(format!(
+            "  {}; the JSON and HTML formats show more.",
+            counted(others, "other stack")
+        ));
     }
     page.section(format!("  Remedy: {}", culprit.remedy));
 }
@@ -92,14 +115,27 @@ fn readers(page: &mut Page, culprit: &Culprit) {
 /// For one test: the first line of each culprit, and unless that is confirmed, every other that can decide.
 pub fn deciding_lines(page: &mut Page, culprits: &[Culprit]) {
     let mut shown = Vec::new();
-    for (first, others) in culprits.iter().filter_map(|culprit| culprit.stacks.split_first()) {
+    for (first, others) in culprits
+        .iter()
+        .filter_map(|culprit| culprit.stacks.split_first())
+    {
         shown.push(first);
-        shown.extend(others.iter().filter(|it| if first.confirmed { it.confirmed } else { phrases::can_decide(it) }));
+        shown.extend(others.iter().filter(|it| {
+            if first.confirmed {
+                it.confirmed
+            } else {
+                phrases::can_decide(it)
+            }
+        }));
     }
-    phrases::sites(shown).into_iter().for_each(|reader| brief(page, reader));
+    phrases::sites(shown)
+        .into_iter()
+        .for_each(|reader| brief(page, reader));
     let mut remedies = Vec::from_iter(culprits.iter().map(|culprit| &culprit.remedy));
     remedies.dedup();
-    remedies.into_iter().for_each(|remedy| page.line(format!("  Remedy: {remedy}")));
+    remedies
+        .into_iter()
+        .for_each(|remedy| page.line(format!("  Remedy: {remedy}")));
 }
 
 fn brief(page: &mut Page, reader: &Reader) {

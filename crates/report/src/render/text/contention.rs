@@ -16,21 +16,45 @@ pub fn render(contention: &Contention) -> String {
     let mut page = Page::about("locks", &contention.vm);
     page.section(words::verdict(contention));
     deadlocks(&mut page, &contention.deadlocks, false);
-    let enough_ms = SHARE_FOR_FRAMES * contention.locks.iter().map(|lock| lock.waited_ms).sum::<f64>();
+    let enough_ms = SHARE_FOR_FRAMES
+        * contention
+            .locks
+            .iter()
+            .map(|lock| lock.waited_ms)
+            .sum::<f64>();
     for lock in contention.locks.iter().take(LOCKS) {
         page.section(words::title(lock, contention));
-        places(&mut page, "Meanwhile its holder was", lock, &lock.holders, enough_ms);
-        places(&mut page, "The threads waited", lock, &lock.waiters, f64::INFINITY);
+        places(
+            &mut page,
+            "Meanwhile its holder was",
+            lock,
+            &lock.holders,
+            enough_ms,
+        );
+        places(
+            &mut page,
+            "The threads waited",
+            lock,
+            &lock.waiters,
+            f64::INFINITY,
+        );
     }
     if let Some(more @ 1..) = contention.locks.len().checked_sub(LOCKS) {
-        page.section(format!("--format json lists {}.", counted(more as u64, "more lock")));
+        page.section(format!(
+            "--format json lists {}.",
+            counted(more as u64, "more lock")
+        ));
     }
     groups(&mut page, words::STUCK, &Vec::from_iter(&contention.stuck));
     if !contention.busy.is_empty() {
         page.section(words::BUSY);
     }
     for busy in &contention.busy {
-        let names = if busy.group.count > 1 { format!(": {}", locks::names(&busy.group)) } else { String::new() };
+        let names = if busy.group.count > 1 {
+            format!(": {}", locks::names(&busy.group))
+        } else {
+            String::new()
+        };
         page.line(format!("  {}{names}", words::load(busy, contention)));
         for line in locks::frames(&busy.group.activity, FRAMES) {
             page.line(format!("      {line}"));

@@ -7,7 +7,9 @@ use crate::{Find, Match};
 pub fn render(find: &Find) -> String {
     let mut page = Page::about("find", &find.vm);
     page.section(words::verdict(find));
-    words::sampling(find).into_iter().for_each(|sampling| page.line(sampling));
+    words::sampling(find)
+        .into_iter()
+        .for_each(|sampling| page.line(sampling));
     for object in &find.matches {
         describe(&mut page, object);
     }
@@ -32,13 +34,20 @@ pub fn render(find: &Find) -> String {
 }
 
 fn describe(page: &mut Page, object: &Match) {
-    page.section(format!("{}, {}", words::title(object), counted(object.size, "byte")));
+    page.section(format!(
+        "{}, {}",
+        words::title(object),
+        counted(object.size, "byte")
+    ));
     page.line(format!("  {}", words::reachability(object)));
     steps(page, object.path.as_deref().unwrap_or_default());
     if !object.fields.is_empty() {
         page.line("  fields");
         for [name, type_name, value] in words::fields(object) {
-            page.line(format!("    {} = {value}", [type_name, name].join(" ").trim_start()));
+            page.line(format!(
+                "    {} = {value}",
+                [type_name, name].join(" ").trim_start()
+            ));
         }
     }
     if let Some(header) = &object.header {

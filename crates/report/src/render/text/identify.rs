@@ -12,7 +12,10 @@ pub fn render(identify: &Identify) -> String {
         page.section(phrases::NEXT_HASHES);
         page.table(
             &[">hashCode()", "toString()"],
-            identify.next.iter().map(|hash| vec![hash.to_string(), format!("@{hash:x}")]),
+            identify
+                .next
+                .iter()
+                .map(|hash| vec![hash.to_string(), format!("@{hash:x}")]),
         );
     }
     page.notes(&identify.notes);

@@ -3,7 +3,9 @@
 use super::page::Page;
 use crate::render::locks::{self as words, Sections};
 use crate::render::{bytes, count, counted, phrases};
-use crate::{Deadlock, ListedThread, LockedObject, Locks, Synchronizer, Thread, ThreadActivity, ThreadGroup};
+use crate::{
+    Deadlock, ListedThread, LockedObject, Locks, Synchronizer, Thread, ThreadActivity, ThreadGroup,
+};
 
 const DEADLOCKS: usize = 20;
 /// Later groups have their headline, and no frames.
@@ -19,7 +21,11 @@ const FRAMES_ELSEWHERE: usize = 8;
 pub fn render(locks: &Locks) -> String {
     let mut page = Page::about("locks", &locks.vm);
     page.section(words::verdict(locks));
-    deadlocks(&mut page, locks.deadlocks.as_deref().unwrap_or_default(), locks.lists_all);
+    deadlocks(
+        &mut page,
+        locks.deadlocks.as_deref().unwrap_or_default(),
+        locks.lists_all,
+    );
     let sections = Sections::of(&locks.threads);
     if locks.lists_all {
         dump(&mut page, locks);
@@ -28,9 +34,14 @@ pub fn render(locks: &Locks) -> String {
             groups(&mut page, title, section);
         }
     }
-    let synchronizers =
-        Vec::from_iter(locks.synchronizers.iter().filter(|it| locks.lists_all || !it.blocked.is_empty()));
-    let is_shown = |object: &&LockedObject| !object.blocked.is_empty() || locks.lists_all && object.is_busy();
+    let synchronizers = Vec::from_iter(
+        locks
+            .synchronizers
+            .iter()
+            .filter(|it| locks.lists_all || !it.blocked.is_empty()),
+    );
+    let is_shown =
+        |object: &&LockedObject| !object.blocked.is_empty() || locks.lists_all && object.is_busy();
     let objects = Vec::from_iter(locks.objects.iter().filter(is_shown));
     let shown = if locks.lists_all { usize::MAX } else { LOCKS };
     for lock in objects.iter().take(shown) {
@@ -39,7 +50,11 @@ pub fn render(locks: &Locks) -> String {
     for lock in synchronizers.iter().take(shown) {
         synchronizer(&mut page, lock);
     }
-    unlisted(&mut page, objects.len().saturating_sub(shown) + synchronizers.len().saturating_sub(shown), "more lock");
+    unlisted(
+        &mut page,
+        objects.len().saturating_sub(shown) + synchronizers.len().saturating_sub(shown),
+        "more lock",
+    );
     monitors(&mut page, locks);
     if let Some(rest) = words::the_rest(locks, &sections.idle).filter(|_| !locks.lists_all) {
         page.section(format!("--all also lists {rest}."));
@@ -56,7 +71,11 @@ pub fn deadlocks(page: &mut Page, deadlocks: &[Deadlock], lists_all: bool) {
             group(page, &members, Some(FRAMES_IN_A_DEADLOCK));
         }
         page.line(format!("  {}", words::remedy(deadlock.kind)));
-        groups(page, &format!("Queued behind deadlock {number}"), &Vec::from_iter(&deadlock.queued));
+        groups(
+            page,
+            &format!("Queued behind deadlock {number}"),
+            &Vec::from_iter(&deadlock.queued),
+        );
     }
     unlisted(page, deadlocks.len().saturating_sub(shown), "more deadlock");
 }
@@ -72,13 +91,21 @@ pub fn groups(page: &mut Page, title: &str, groups: &[&ThreadGroup]) {
         page.section(title);
     }
     for (position, it) in groups.iter().enumerate().take(GROUPS) {
-        group(page, it, (position < GROUPS_WITH_FRAMES).then_some(FRAMES_ELSEWHERE));
+        group(
+            page,
+            it,
+            (position < GROUPS_WITH_FRAMES).then_some(FRAMES_ELSEWHERE),
+        );
     }
     unlisted(page, groups.len().saturating_sub(GROUPS), "more group");
 }
 
 fn group(page: &mut Page, group: &ThreadGroup, frames: Option<usize>) {
-    let names = if group.count > 1 { format!(": {}", words::names(group)) } else { String::new() };
+    let names = if group.count > 1 {
+        format!(": {}", words::names(group))
+    } else {
+        String::new()
+    };
     page.line(format!("  {}{names}", words::headline(group)));
     if let Some(frames) = frames {
         details(page, &group.activity, frames);
@@ -97,10 +124,17 @@ fn details(page: &mut Page, activity: &ThreadActivity, frames: usize) {
 /// Every thread by itself, oldest first.
 fn dump(page: &mut Page, locks: &Locks) {
     let deadlocks = || locks.deadlocks.iter().flatten();
-    let groups = deadlocks().flat_map(|deadlock| &deadlock.queued).chain(&locks.threads);
-    let mut threads: Vec<(&ListedThread, &ThreadActivity)> =
-        groups.flat_map(|group| group.threads.iter().map(|listed| (listed, &group.activity))).collect();
-    threads.extend(deadlocks().flat_map(|deadlock| &deadlock.threads).map(|it| (&it.listed, &it.activity)));
+    let groups = deadlocks()
+        .flat_map(|deadlock| &deadlock.queued)
+        .chain(&locks.threads);
+    let mut threads: Vec<(&ListedThread, &ThreadActivity)> = groups
+        .flat_map(|group| group.threads.iter().map(|listed| (listed, &group.activity)))
+        .collect();
+    threads.extend(
+        deadlocks()
+            .flat_map(|deadlock| &deadlock.threads)
+            .map(|it| (&it.listed, &it.activity)),
+    );
     threads.sort_by_key(|(listed, _)| listed.thread.id);
     page.section("Every thread");
     for (listed, activity) in threads {
@@ -109,8 +143,16 @@ fn dump(page: &mut Page, locks: &Locks) {
             facts.push("virtual".to_owned());
         }
         facts.extend(listed.tid.map(|tid| format!("tid {tid}")));
-        facts.extend(listed.cpu_ms.map(|cpu_ms| format!("processor time {cpu_ms:.1} ms")));
-        page.section(format!("  {}: {}", phrases::thread(&listed.thread), facts.join(", ")));
+        facts.extend(
+            listed
+                .cpu_ms
+                .map(|cpu_ms| format!("processor time {cpu_ms:.1} ms")),
+        );
+        page.section(format!(
+            "  {}: {}",
+            phrases::thread(&listed.thread),
+            facts.join(", ")
+        ));
         details(page, activity, usize::MAX);
     }
 }
@@ -119,7 +161,11 @@ fn names(threads: &[Thread]) -> Option<String> {
     match threads.len() {
         0 => None,
         1 => Some(words::threads(threads)),
-        all => Some(format!("{}: {}", counted(all as u64, "thread"), words::threads(threads))),
+        all => Some(format!(
+            "{}: {}",
+            counted(all as u64, "thread"),
+            words::threads(threads)
+        )),
     }
 }
 
@@ -136,10 +182,18 @@ fn synchronizer(page: &mut Page, lock: &Synchronizer) {
 
 fn object(page: &mut Page, object: &LockedObject) {
     let header = &object.header;
-    page.section(format!("{}: {}, mark word {}", words::object(object), header.state.name(), header.word));
+    page.section(format!(
+        "{}: {}, mark word {}",
+        words::object(object),
+        header.state.name(),
+        header.word
+    ));
     let facts = [
         ("owner", header.owner.as_ref().map(phrases::thread)),
-        ("recursions", object.recursions.filter(|&again| again > 0).map(count)),
+        (
+            "recursions",
+            object.recursions.filter(|&again| again > 0).map(count),
+        ),
         ("blocked", names(&object.blocked)),
         ("waiting", names(&object.waiting)),
         ("unknown", header.unknown.clone()),
@@ -152,10 +206,18 @@ fn monitors(page: &mut Page, locks: &Locks) {
         return;
     }
     let shown = locks.monitors.len().min(CLASSES);
-    page.section(format!("Monitors by class ({shown} of {})", count(locks.monitors.len() as u64)));
+    page.section(format!(
+        "Monitors by class ({shown} of {})",
+        count(locks.monitors.len() as u64)
+    ));
     let rows = locks.monitors[..shown].iter().map(|class| {
         let native = class.native_bytes.map_or("?".to_owned(), bytes);
-        vec![count(class.busy), count(class.idle), native, class.class.clone()]
+        vec![
+            count(class.busy),
+            count(class.idle),
+            native,
+            class.class.clone(),
+        ]
     });
     page.table(&[">busy", ">idle", ">native memory", "class"], rows);
 }

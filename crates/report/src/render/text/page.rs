@@ -32,7 +32,12 @@ impl Page {
 
     /// Labels and their values, in two columns.
     pub fn facts<Label: AsRef<str>>(&mut self, facts: &[(Label, String)]) {
-        let width = facts.iter().map(|(label, _)| label.as_ref().chars().count()).max().unwrap_or(0).min(40);
+        let width = facts
+            .iter()
+            .map(|(label, _)| label.as_ref().chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(40);
         for (label, value) in facts {
             self.line(format!("  {:width$}  {value}", label.as_ref()));
         }
@@ -47,7 +52,12 @@ impl Page {
             boxes += &format!("|{label:^width$}");
             numbers += &match field.width {
                 1 => format!(" {:^width$}", field.shift),
-                _ => format!(" {:<2}{:>rest$}", field.top(), field.shift, rest = width - 2),
+                _ => format!(
+                    " {:<2}{:>rest$}",
+                    field.top(),
+                    field.shift,
+                    rest = width - 2
+                ),
             };
         }
         self.line(numbers);

@@ -9,8 +9,19 @@ pub fn render(ps: &Ps) -> String {
     }
     let row = |jvm: &ListedJvm| {
         let known = |text: &Option<String>| text.clone().unwrap_or_else(|| "?".to_owned());
-        let agent = jvm.agent.map(|loaded| if loaded { "loaded" } else { "-" }.to_owned());
-        vec![jvm.pid.to_string(), jvm.user.clone(), known(&jvm.version), known(&agent), known(&jvm.main)]
+        let agent = jvm
+            .agent
+            .map(|loaded| if loaded { "loaded" } else { "-" }.to_owned());
+        vec![
+            jvm.pid.to_string(),
+            jvm.user.clone(),
+            known(&jvm.version),
+            known(&agent),
+            known(&jvm.main),
+        ]
     };
-    table(&[">pid", "user", "java", "agent", "main class or jar"], ps.jvms.iter().map(row))
+    table(
+        &[">pid", "user", "java", "agent", "main class or jar"],
+        ps.jvms.iter().map(row),
+    )
 }

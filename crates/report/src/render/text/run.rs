@@ -41,14 +41,21 @@ fn chosen_hashes(page: &mut Page, run: &Run, control: &Control) {
     let missed = phrases::few(control.uncontrolled.iter().cloned(), 3);
     page.facts(&phrases::known([
         ("collisions", chosen::collisions(run)),
-        ("not chosen", (!missed.is_empty()).then(|| format!("hashed before idhash could choose: {missed}"))),
+        (
+            "not chosen",
+            (!missed.is_empty()).then(|| format!("hashed before idhash could choose: {missed}")),
+        ),
     ]));
 }
 
 fn verdict(page: &mut Page, run: &Run) {
     // Chosen hashes say nothing about the JVM's own generator.
     let is_own = run.control.is_none();
-    page.section(format!("{}: {}", if is_own { "Verdict" } else { "In all" }, phrases::verdict(run)));
+    page.section(format!(
+        "{}: {}",
+        if is_own { "Verdict" } else { "In all" },
+        phrases::verdict(run)
+    ));
     page.facts(&phrases::known([
         ("identified", is_own.then(|| phrases::identified(run))),
         ("quality", is_own.then(|| phrases::quality(run))),
@@ -60,9 +67,18 @@ fn verdict(page: &mut Page, run: &Run) {
     }
     page.line("");
     let rows = run.hashes.models.iter().map(|model| {
-        let mark = if run.hashes.identified == Some(model.strategy) { "<- identified" } else { "" };
+        let mark = if run.hashes.identified == Some(model.strategy) {
+            "<- identified"
+        } else {
+            ""
+        };
         let name = format!("{} {}", model.strategy, model.name);
-        vec![name, count(model.matched), percent(model.matched, run.hashes.assigned), mark.to_owned()]
+        vec![
+            name,
+            count(model.matched),
+            percent(model.matched, run.hashes.assigned),
+            mark.to_owned(),
+        ]
     });
     page.table(&["model", ">matched", ">share", ""], rows);
 }
@@ -75,18 +91,46 @@ fn classes(page: &mut Page, run: &Run) {
     }
     let mut shown: Vec<&HashedClass> = classes.iter().copied().take(CLASSES).collect();
     // A class that is only re-read comes last by first hashes, but may be what costs most.
-    let most_reread = classes.iter().copied().skip(CLASSES).max_by_key(|class| class.rereads);
-    shown.extend(most_reread.filter(|class| shown.iter().any(|above| class.rereads > above.hashed + above.rereads)));
-    page.section(format!("Classes hashed most ({} of {})", shown.len(), count(classes.len() as u64)));
+    let most_reread = classes
+        .iter()
+        .copied()
+        .skip(CLASSES)
+        .max_by_key(|class| class.rereads);
+    shown.extend(most_reread.filter(|class| {
+        shown
+            .iter()
+            .any(|above| class.rereads > above.hashed + above.rereads)
+    }));
+    page.section(format!(
+        "Classes hashed most ({} of {})",
+        shown.len(),
+        count(classes.len() as u64)
+    ));
 
     type Column = (&'static str, fn(&HashedClass) -> u64);
-    let extras: [Column; 3] =
-        [(">re-reads", |it| it.rereads), (">inflated", |it| it.inflations), (">revoked", |it| it.revocations)];
+    let extras: [Column; 3] = [
+        (">re-reads", |it| it.rereads),
+        (">inflated", |it| it.inflations),
+        (">revoked", |it| it.revocations),
+    ];
     let mut columns: Vec<Column> = vec![(">hashed", |it| it.hashed)];
-    columns.extend(extras.into_iter().filter(|(_, of)| shown.iter().any(|class| of(class) > 0)));
-    let headings: Vec<&str> = columns.iter().map(|(heading, _)| *heading).chain(["class"]).collect();
-    let row =
-        |class: &&HashedClass| columns.iter().map(|(_, of)| count(of(class))).chain([class.name.clone()]).collect();
+    columns.extend(
+        extras
+            .into_iter()
+            .filter(|(_, of)| shown.iter().any(|class| of(class) > 0)),
+    );
+    let headings: Vec<&str> = columns
+        .iter()
+        .map(|(heading, _)| *heading)
+        .chain(["class"])
+        .collect();
+    let row = |class: &&HashedClass| {
+        columns
+            .iter()
+            .map(|(_, of)| count(of(class)))
+            .chain([class.name.clone()])
+            .collect()
+    };
     page.table(&headings, shown.iter().map(row));
 }
 
@@ -95,19 +139,38 @@ fn samples(page: &mut Page, samples: &[Sample]) {
         return;
     }
     page.section("Objects, just after they were hashed (sizes in bytes)");
-    let rows = samples.iter().take(SAMPLES).map(|Sample { class, header, header_size, instance_size }| {
-        vec![
-            header.word.to_string(),
-            format!("{:02b} {}", header.word.0 & 0b11, header.state.name()),
-            phrases::short_hash(header),
-            header.age.map_or("?".to_owned(), |age| age.to_string()),
-            phrases::class_word(header),
-            header_size.to_string(),
-            instance_size.map_or("?".to_owned(), count),
-            class.clone(),
-        ]
-    });
-    page.table(&["mark word", "lock bits", "hash", ">age", "class word", ">header", ">size", "class"], rows);
+    let rows = samples.iter().take(SAMPLES).map(
+        |Sample {
+             class,
+             header,
+             header_size,
+             instance_size,
+         }| {
+            vec![
+                header.word.to_string(),
+                format!("{:02b} {}", header.word.0 & 0b11, header.state.name()),
+                phrases::short_hash(header),
+                header.age.map_or("?".to_owned(), |age| age.to_string()),
+                phrases::class_word(header),
+                header_size.to_string(),
+                instance_size.map_or("?".to_owned(), count),
+                class.clone(),
+            ]
+        },
+    );
+    page.table(
+        &[
+            "mark word",
+            "lock bits",
+            "hash",
+            ">age",
+            "class word",
+            ">header",
+            ">size",
+            "class",
+        ],
+        rows,
+    );
 }
 
 fn stacks(page: &mut Page, run: &Run) {
@@ -117,7 +180,12 @@ fn stacks(page: &mut Page, run: &Run) {
     let mut stacks: Vec<&Stack> = run.stacks.iter().collect();
     stacks.sort_by_cached_key(|stack| !chosen::is_collided(run, &stack.class));
     for stack in stacks.iter().take(STACKS) {
-        page.section(format!("  {} x {}: {}", count(stack.count), stack.class, phrases::event(stack.event)));
+        page.section(format!(
+            "  {} x {}: {}",
+            count(stack.count),
+            stack.class,
+            phrases::event(stack.event)
+        ));
         for frame in stack.frames.iter().take(FRAMES) {
             page.line(format!("      at {frame}"));
         }
@@ -130,6 +198,8 @@ fn stacks(page: &mut Page, run: &Run) {
     }
     if stacks.len() > STACKS {
         let more = counted((stacks.len() - STACKS) as u64, "more stack");
-        page.section(format!("  {more}; the JSON and collapsed formats hold them all."));
+        page.section(format!(
+            "  {more}; the JSON and collapsed formats hold them all."
+        ));
     }
 }

@@ -17,7 +17,9 @@ pub fn render(bisect: &Bisect) -> String {
 
 fn tests(page: &mut Page, bisect: &Bisect) {
     let of = |outcome| Vec::from_iter(bisect.tests.iter().filter(|test| test.outcome == outcome));
-    let (latent, real): (Vec<_>, Vec<_>) = of(TestOutcome::Dependent).into_iter().partition(|test| test.latent);
+    let (latent, real): (Vec<_>, Vec<_>) = of(TestOutcome::Dependent)
+        .into_iter()
+        .partition(|test| test.latent);
     real.iter().for_each(|test| dependent(page, test));
     if !latent.is_empty() {
         page.section(format!("Latent: {}", phrases::LATENT));
@@ -26,7 +28,11 @@ fn tests(page: &mut Page, bisect: &Bisect) {
     let mut undecided = of(TestOutcome::Undecided);
     undecided.retain(|test| test.failed_seeds > 0 || test.note.is_some());
     list(page, "Undecided: the runs do not tell", &undecided);
-    list(page, "Unstable: their results vary, but were not shown to follow the seed", &of(TestOutcome::Unstable));
+    list(
+        page,
+        "Unstable: their results vary, but were not shown to follow the seed",
+        &of(TestOutcome::Unstable),
+    );
     list(page, "Failing under every seed", &of(TestOutcome::Failing));
     page.section(format!("Tests: {}", phrases::tally(bisect)));
 }
@@ -65,7 +71,9 @@ fn list(page: &mut Page, heading: &str, tests: &[&TestVerdict]) {
     }
     if tests.len() > LISTED {
         let others = counted((tests.len() - LISTED) as u64, "other test");
-        page.line(format!("  and {others}; the JSON and HTML formats list all"));
+        page.line(format!(
+            "  and {others}; the JSON and HTML formats list all"
+        ));
     }
 }
 
@@ -75,6 +83,14 @@ fn failures(test: &TestVerdict) -> String {
         Some((cut, _)) => format!("{}...", &message[..cut]),
         None => message.to_owned(),
     };
-    let failed = format!("Failed under {} of {}", test.failed_seeds, counted(test.seeds, "seed"));
-    if message.is_empty() { failed } else { format!("{failed}: {message}") }
+    let failed = format!(
+        "Failed under {} of {}",
+        test.failed_seeds,
+        counted(test.seeds, "seed")
+    );
+    if message.is_empty() {
+        failed
+    } else {
+        format!("{failed}: {message}")
+    }
 }

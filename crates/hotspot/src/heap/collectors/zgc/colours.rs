@@ -42,7 +42,11 @@ impl Colours {
     /// The parity of the young relocations that this colour has seen, and in the next bit that of the old ones.
     #[inline(always)]
     pub fn relocations(self, colour: u64) -> u32 {
-        let bits = if self == Colours::OneClear { !colour } else { colour };
+        let bits = if self == Colours::OneClear {
+            !colour
+        } else {
+            colour
+        };
         (bits >> REMAPPED_SHIFT).trailing_zeros() & 0b11
     }
 
@@ -61,7 +65,11 @@ impl Colours {
     #[inline(always)]
     pub fn moved(self, colour: u64, current: u32) -> Moved {
         if let Colours::Views { shift } = self {
-            return if (colour >> shift) as u32 & current == 0 { Moved::No } else { Moved::Young };
+            return if (colour >> shift) as u32 & current == 0 {
+                Moved::No
+            } else {
+                Moved::Young
+            };
         }
         match self.relocations(colour) ^ current {
             0b00 => Moved::No,
@@ -89,8 +97,14 @@ mod tests {
         for (index, bit) in [0x1000, 0x2000, 0x4000, 0x8000].into_iter().enumerate() {
             let shift = 13 + index as u64;
             assert_eq!(Colours::generational(bit, shift), Some(Colours::OneSet));
-            assert_eq!(Colours::generational(0xf000 ^ bit, 16), Some(Colours::OneClear));
-            for (colours, colour, shift) in [(Colours::OneSet, bit, shift), (Colours::OneClear, 0xf000 ^ bit, 16)] {
+            assert_eq!(
+                Colours::generational(0xf000 ^ bit, 16),
+                Some(Colours::OneClear)
+            );
+            for (colours, colour, shift) in [
+                (Colours::OneSet, bit, shift),
+                (Colours::OneClear, 0xf000 ^ bit, 16),
+            ] {
                 assert_eq!(colours.address(ADDRESS << shift | colour | 0x510), ADDRESS);
                 assert_eq!(colours.address(colour | 0x510), 0);
                 assert_eq!(colours.relocations(colour), index as u32);
@@ -101,13 +115,22 @@ mod tests {
     #[test]
     fn a_colour_names_the_generation_that_has_relocated_since() {
         let moved = |colour| Colours::OneSet.moved(colour, 0);
-        assert_eq!([0x1510, 0x2510, 0x4510].map(moved), [Moved::No, Moved::Young, Moved::Old]);
+        assert_eq!(
+            [0x1510, 0x2510, 0x4510].map(moved),
+            [Moved::No, Moved::Young, Moved::Old]
+        );
         assert_eq!([0x8510, 0x8530].map(moved), [Moved::Either, Moved::Old]);
     }
 
     #[test]
     fn other_schemes_are_refused() {
-        for (good, shift) in [(0x1000, 16), (0x3000, 16), (0xe000, 13), (0x10000, 17), (0, 24)] {
+        for (good, shift) in [
+            (0x1000, 16),
+            (0x3000, 16),
+            (0xe000, 13),
+            (0x10000, 17),
+            (0, 24),
+        ] {
             assert_eq!(Colours::generational(good, shift), None);
         }
     }

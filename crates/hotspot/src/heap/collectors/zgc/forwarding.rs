@@ -23,9 +23,20 @@ pub fn named(prefix: char, name: &str) -> String {
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
     /// A record of its own, followed by the entries.
-    Attached { start: u64, shift: u64, length: u64, users: Option<u64>, entries: u64 },
+    Attached {
+        start: u64,
+        shift: u64,
+        length: u64,
+        users: Option<u64>,
+        entries: u64,
+    },
     /// JDK 11: a part of the page's record.
-    InPage { start: u64, table: u64, length: u64, shifts: [u32; 2] },
+    InPage {
+        start: u64,
+        table: u64,
+        length: u64,
+        shifts: [u32; 2],
+    },
 }
 
 /// The moves of the objects of one page: a hash table from an object's index in the page to its new place.
@@ -43,7 +54,11 @@ pub enum Forwarded {
 }
 
 impl Layout {
-    pub fn read(tables: &Tables, prefix: char, small_shift: impl FnOnce() -> Result<u32>) -> Result<Layout> {
+    pub fn read(
+        tables: &Tables,
+        prefix: char,
+        small_shift: impl FnOnce() -> Result<u32>,
+    ) -> Result<Layout> {
         let offset = |name: &str| tables.offset(&named(prefix, name));
         let start = offset("ZVirtualMemory::_start")?;
         if let Ok(table) = offset("ZPage::_forwarding") {
@@ -57,9 +72,12 @@ impl Layout {
         Ok(Layout::Attached {
             start: offset("ZForwarding::_virtual")? + start,
             shift: offset("ZForwarding::_object_alignment_shift")?,
-            length: offset("ZForwarding::_entries")? + offset("ZAttachedArrayForForwarding::_length")?,
+            length: offset("ZForwarding::_entries")?
+                + offset("ZAttachedArrayForForwarding::_length")?,
             users: offset("ZForwarding::_ref_count").ok(),
-            entries: tables.size_of(&named(prefix, "ZForwarding"))?.next_multiple_of(8),
+            entries: tables
+                .size_of(&named(prefix, "ZForwarding"))?
+                .next_multiple_of(8),
         })
     }
 
@@ -73,20 +91,49 @@ impl Layout {
         }
     }
 
-    fn entries(&self, forwarding: u64, read: &mut dyn FnMut(u64) -> Option<u64>) -> Option<Entries> {
+    fn entries(
+        &self,
+        forwarding: u64,
+        read: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<Entries> {
         let forwarding = Some(forwarding).filter(|it| is_pointer(it) && it.is_multiple_of(8))?;
         let (address, length, start, shift) = match *self {
-            Layout::Attached { start, shift, length, entries, .. } => {
-                (forwarding + entries, length, start, read(forwarding + shift)? as u32)
-            }
-            Layout::InPage { start, table, length, shifts } => {
+            Layout::Attached {
+                start,
+                shift,
+                length,
+                entries,
+                ..
+            } => (
+                forwarding + entries,
+                length,
+                start,
+                read(forwarding + shift)? as u32,
+            ),
+            Layout::InPage {
+                start,
+                table,
+                length,
+                shifts,
+            } => {
                 let page_type = read(forwarding)? as u8;
-                (read(forwarding + table).filter(is_pointer)?, length, start, *shifts.get(usize::from(page_type))?)
+                (
+                    read(forwarding + table).filter(is_pointer)?,
+                    length,
+                    start,
+                    *shifts.get(usize::from(page_type))?,
+                )
             }
         };
         let (length, page) = (read(forwarding + length)?, read(forwarding + start)?);
-        let is_plausible = length.is_power_of_two() && length <= MAX_ENTRIES && shift <= GRANULE_SHIFT;
-        is_plausible.then_some(Entries { address, length, page, shift })
+        let is_plausible =
+            length.is_power_of_two() && length <= MAX_ENTRIES && shift <= GRANULE_SHIFT;
+        is_plausible.then_some(Entries {
+            address,
+            length,
+            page,
+            shift,
+        })
     }
 
     /// The index of an object in its old page, and its new place. `None` for an empty entry.
@@ -99,7 +146,12 @@ impl Layout {
         }
     }
 
-    pub fn look_up(&self, forwarding: u64, from: u64, read: &mut dyn FnMut(u64) -> Option<u64>) -> Option<Forwarded> {
+    pub fn look_up(
+        &self,
+        forwarding: u64,
+        from: u64,
+        read: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<Forwarded> {
         let entries = self.entries(forwarding, read)?;
         let index = from.checked_sub(entries.page)? >> entries.shift;
         let first = u64::from(hash(index as u32));
@@ -117,8 +169,12 @@ impl Layout {
     pub fn is_pending(&self, memory: &dyn Memory, forwarding: u64, cycle: u32) -> bool {
         let number = |offset: u64| memory.get::<u32>(forwarding.wrapping_add(offset));
         match *self {
-            Layout::Attached { users: Some(users), .. } => number(users) != Some(0),
-            Layout::Attached { entries, .. } => unexported_progress(memory, forwarding + entries) != Some((0, 1)),
+            Layout::Attached {
+                users: Some(users), ..
+            } => number(users) != Some(0),
+            Layout::Attached { entries, .. } => {
+                unexported_progress(memory, forwarding + entries) != Some((0, 1))
+            }
             // The record begins with the type, whether the objects stay after all, and the cycle of its allocation.
             // The count of its users lies before its forwarding.
             Layout::InPage { table, .. } => {
@@ -130,7 +186,12 @@ impl Layout {
 
     /// The JVM exports neither the format of an entry nor the hash. They are ours if they find what a table holds.
     pub fn prove(&self, memory: &dyn Memory, forwarding: u64) -> Result<()> {
-        if let Layout::Attached { users: None, entries, .. } = *self {
+        if let Layout::Attached {
+            users: None,
+            entries,
+            ..
+        } = *self
+        {
             let progress = unexported_progress(memory, forwarding + entries);
             if !matches!(progress, Some((0, 1) | (_, 0))) {
                 return Err(Error::Missing("ZForwarding::_ref_count".to_owned()));
@@ -140,13 +201,23 @@ impl Layout {
         let holds = self.entries(forwarding, read).and_then(|entries| {
             let words = memory.array::<u64>(entries.address, entries.length.min(PROVED_ENTRIES))?;
             let is_found = |&word: &u64| {
-                let Some((index, to)) = self.unpack(word) else { return word == 0 || word == u64::MAX };
-                let found = self.look_up(forwarding, entries.page.wrapping_add(index << entries.shift), read);
+                let Some((index, to)) = self.unpack(word) else {
+                    return word == 0 || word == u64::MAX;
+                };
+                let found = self.look_up(
+                    forwarding,
+                    entries.page.wrapping_add(index << entries.shift),
+                    read,
+                );
                 to.is_multiple_of(8) && matches!(found, Some(Forwarded::To(place)) if place == to)
             };
             Some(words.iter().all(is_found))
         });
-        if holds == Some(true) { Ok(()) } else { Err(Error::Implausible("ZForwarding::_entries".to_owned())) }
+        if holds == Some(true) {
+            Ok(())
+        } else {
+            Err(Error::Implausible("ZForwarding::_entries".to_owned()))
+        }
     }
 }
 
@@ -170,7 +241,13 @@ mod tests {
     use super::*;
     use crate::memory::Activity;
 
-    const LAYOUT: Layout = Layout::Attached { start: 0, shift: 8, length: 16, users: Some(24), entries: 32 };
+    const LAYOUT: Layout = Layout::Attached {
+        start: 0,
+        shift: 8,
+        length: 16,
+        users: Some(24),
+        entries: 32,
+    };
     const PAGE: u64 = 0x40_0000;
 
     /// From the address 8 on.
@@ -195,7 +272,10 @@ mod tests {
     fn table(hash: fn(u32) -> u32, pack: fn(u64, u64) -> u64) -> Words {
         let mut entries = [0; 64];
         for index in (0..96).step_by(3) {
-            let free = (hash(index) as usize..).map(|probe| probe % 64).find(|&probe| entries[probe] == 0).unwrap();
+            let free = (hash(index) as usize..)
+                .map(|probe| probe % 64)
+                .find(|&probe| entries[probe] == 0)
+                .unwrap();
             entries[free] = pack(index.into(), u64::from(index) * 8);
         }
         Words([&[PAGE, 3, 64, 0][..], &entries].concat())
@@ -205,8 +285,20 @@ mod tests {
     fn a_table_with_another_hash_or_other_entries_is_refused() {
         let pack = |index: u64, to: u64| index << 46 | to << 1 | 1;
         assert_eq!(LAYOUT.prove(&table(hash, pack), 8), Ok(()));
-        assert!(LAYOUT.prove(&table(|key| key.wrapping_mul(0x9e37_79b9) >> 26, pack), 8).is_err());
-        assert!(LAYOUT.prove(&table(hash, |index, to| index << 45 | to << 1 | 1), 8).is_err());
-        assert!(LAYOUT.prove(&table(hash, |index, to| index << 46 | to << 2 | 2), 8).is_err());
+        assert!(
+            LAYOUT
+                .prove(&table(|key| key.wrapping_mul(0x9e37_79b9) >> 26, pack), 8)
+                .is_err()
+        );
+        assert!(
+            LAYOUT
+                .prove(&table(hash, |index, to| index << 45 | to << 1 | 1), 8)
+                .is_err()
+        );
+        assert!(
+            LAYOUT
+                .prove(&table(hash, |index, to| index << 46 | to << 2 | 2), 8)
+                .is_err()
+        );
     }
 }

@@ -36,7 +36,8 @@ struct State {
 impl State {
     /// How many markings have ended.
     fn collections(self) -> u32 {
-        self.cycle.saturating_sub(1 + u32::from(self.phase == MARKING))
+        self.cycle
+            .saturating_sub(1 + u32::from(self.phase == MARKING))
     }
 }
 
@@ -62,11 +63,16 @@ pub struct Zgc {
 
 impl Zgc {
     pub fn read(jvm: &Jvm, is_frozen: bool) -> Result<Zgc> {
-        let is_paused = jvm.tables.offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?;
+        let is_paused = jvm
+            .tables
+            .offset("CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?;
         let layout = Layout::read(jvm)?;
         let watermarks = match layout.colours {
             Colours::Views { .. } => None,
-            _ => Some(Watermarks::find(jvm.tables, &Threads::read(jvm.tables)?.list()?)?),
+            _ => Some(Watermarks::find(
+                jvm.tables,
+                &Threads::read(jvm.tables)?.list()?,
+            )?),
         };
         Ok(Zgc {
             layout,
@@ -90,49 +96,94 @@ impl Zgc {
     /// The state of each generation, and after those the mask of the current colour.
     fn states(&self, memory: &dyn Memory) -> Result<([State; 2], u64)> {
         let generations = &self.layout.generations;
-        let second = generations.get(1).map_or(self.layout.collections, |old| old.phase);
+        let second = generations
+            .get(1)
+            .map_or(self.layout.collections, |old| old.phase);
         let mut words = [[0; 8]; 3];
-        if !memory.read_each(&[generations[0].phase, second, self.layout.mask], words.as_flattened_mut()) {
+        if !memory.read_each(
+            &[generations[0].phase, second, self.layout.mask],
+            words.as_flattened_mut(),
+        ) {
             return Err(Error::Unreadable("state of ZGC".to_owned()));
         }
         let [first, second, mask] = words.map(u64::from_le_bytes);
-        let state = |word: u64| State { phase: word as u32, cycle: (word >> 32) as u32 };
+        let state = |word: u64| State {
+            phase: word as u32,
+            cycle: (word >> 32) as u32,
+        };
         if self.is_generational() {
             return Ok(([state(first), state(second)], mask));
         }
-        Ok(([State { phase: first as u32, cycle: (second as u32).wrapping_add(1) }, State::default()], mask))
+        Ok((
+            [
+                State {
+                    phase: first as u32,
+                    cycle: (second as u32).wrapping_add(1),
+                },
+                State::default(),
+            ],
+            mask,
+        ))
     }
 
     /// From here on, references are read as they are meant in this epoch.
     pub fn epoch(&self, memory: &dyn Memory) -> Result<Epoch> {
         let (states, mask) = self.states(memory)?;
-        let collections = states[0].collections().wrapping_add(states[1].collections());
+        let collections = states[0]
+            .collections()
+            .wrapping_add(states[1].collections());
         // After a marking, the collector drops the old forwardings, and frees the pages that hold only garbage.
-        let is_collecting = states.iter().any(|it| it.phase == MARKED) || self.is_relocating(memory, states)?;
+        let is_collecting =
+            states.iter().any(|it| it.phase == MARKED) || self.is_relocating(memory, states)?;
         if !is_collecting || self.is_frozen {
-            let current = u64::from(collections) << 32 | u64::from(self.current_of(mask, states[0]));
+            let current =
+                u64::from(collections) << 32 | u64::from(self.current_of(mask, states[0]));
             self.current.fetch_max(current, Ordering::Relaxed);
         }
-        Ok(Epoch { collections, full_collections: 0, is_collecting })
+        Ok(Epoch {
+            collections,
+            full_collections: 0,
+            is_collecting,
+        })
     }
 
     fn current_of(&self, mask: u64, state: State) -> u32 {
-        let Colours::Views { shift } = self.layout.colours else { return self.layout.colours.relocations(mask) };
+        let Colours::Views { shift } = self.layout.colours else {
+            return self.layout.colours.relocations(mask);
+        };
         // The markings take turns with two colours. Between cycles the JVM calls both out of date, but the next
         // marking will write its own within this epoch.
         let last_marking = 1 << (state.collections() % 2);
-        if self.is_frozen { (mask >> shift) as u32 } else { last_marking }
+        if self.is_frozen {
+            (mask >> shift) as u32
+        } else {
+            last_marking
+        }
     }
 
     fn is_relocating(&self, memory: &dyn Memory, states: [State; 2]) -> Result<bool> {
-        let (layout, mut relocations) = (&self.layout, self.relocations.lock().unwrap_or_else(PoisonError::into_inner));
-        for ((generation, state), seen) in layout.generations.iter().zip(states).zip(relocations.iter_mut()) {
+        let (layout, mut relocations) = (
+            &self.layout,
+            self.relocations
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        for ((generation, state), seen) in layout
+            .generations
+            .iter()
+            .zip(states)
+            .zip(relocations.iter_mut())
+        {
             let cycle = state.collections() + 1;
             if seen.cycle != cycle {
                 // A pause changes the phase and the cycle one after the other.
                 let is_paused = || !self.is_frozen && memory.get::<u8>(self.is_paused) != Some(0);
-                let entries = layout.entries_of(memory, generation.forwardings)?.into_iter();
-                let forwardings = entries.map(|(_, entry)| layout.forwarding.in_granule(entry)).filter(|&it| it != 0);
+                let entries = layout
+                    .entries_of(memory, generation.forwardings)?
+                    .into_iter();
+                let forwardings = entries
+                    .map(|(_, entry)| layout.forwarding.in_granule(entry))
+                    .filter(|&it| it != 0);
                 let forwardings: Vec<u64> = forwardings.collect();
                 let unproved = forwardings.first().filter(|_| !seen.is_proved);
                 let proof = unproved.map(|&forwarding| layout.forwarding.prove(memory, forwarding));
@@ -140,10 +191,18 @@ impl Zgc {
                     return Ok(true);
                 }
                 let is_proved = seen.is_proved || proof.transpose()?.is_some();
-                *seen = Relocation { cycle, pending: forwardings, is_proved };
+                *seen = Relocation {
+                    cycle,
+                    pending: forwardings,
+                    is_proved,
+                };
             }
             while let Some(&forwarding) = seen.pending.last() {
-                if state.phase == RELOCATING && layout.forwarding.is_pending(memory, forwarding, state.cycle) {
+                if state.phase == RELOCATING
+                    && layout
+                        .forwarding
+                        .is_pending(memory, forwarding, state.cycle)
+                {
                     return Ok(true);
                 }
                 seen.pending.pop();
@@ -175,7 +234,12 @@ impl Zgc {
     }
 
     /// The same for a frame's slot. Generational ZGC has plain addresses there, and one colour for many of them.
-    pub fn in_frame(&self, bits: u64, colour: Option<u64>, read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+    pub fn in_frame(
+        &self,
+        bits: u64,
+        colour: Option<u64>,
+        read: impl FnMut(u64) -> Option<u64>,
+    ) -> Option<u64> {
         match colour {
             _ if !self.is_generational() => self.in_field(bits, read),
             // The collector colours the slots of a virtual thread's frames when it first visits them.
@@ -199,12 +263,16 @@ impl Zgc {
         }
         let mut readings = Vec::new();
         for generation in &layout.generations {
-            let forwarding = read(generation.forwardings + 8 * (offset >> GRANULE_SHIFT)).unwrap_or(0);
-            if let Some(Forwarded::To(offset)) = layout.forwarding.look_up(forwarding, offset, &mut read) {
+            let forwarding =
+                read(generation.forwardings + 8 * (offset >> GRANULE_SHIFT)).unwrap_or(0);
+            if let Some(Forwarded::To(offset)) =
+                layout.forwarding.look_up(forwarding, offset, &mut read)
+            {
                 readings.push(layout.base | offset & layout.offset_mask);
             }
         }
-        let has_page = read(layout.pages + 8 * (offset >> GRANULE_SHIFT)).is_some_and(|page| page != 0);
+        let has_page =
+            read(layout.pages + 8 * (offset >> GRANULE_SHIFT)).is_some_and(|page| page != 0);
         if readings.is_empty() || has_page && !readings.contains(&address) {
             readings.push(address);
         }
@@ -212,17 +280,26 @@ impl Zgc {
     }
 
     #[inline(always)]
-    fn remap(&self, address: u64, colour: u64, mut read: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+    fn remap(
+        &self,
+        address: u64,
+        colour: u64,
+        mut read: impl FnMut(u64) -> Option<u64>,
+    ) -> Option<u64> {
         let (layout, address) = (&self.layout, self.canonical(address));
         let offset = address ^ layout.base;
         if offset >= layout.offset_limit {
             return (address == 0).then_some(0);
         }
         let mut forwarding_in = |generation: usize| {
-            let entry = read(layout.generations[generation].forwardings + 8 * (offset >> GRANULE_SHIFT))?;
+            let entry =
+                read(layout.generations[generation].forwardings + 8 * (offset >> GRANULE_SHIFT))?;
             Some(layout.forwarding.in_granule(entry))
         };
-        let forwarding = match layout.colours.moved(colour, self.current.load(Ordering::Relaxed) as u32) {
+        let forwarding = match layout
+            .colours
+            .moved(colour, self.current.load(Ordering::Relaxed) as u32)
+        {
             Moved::No => 0,
             Moved::Young => forwarding_in(0)?,
             Moved::Old => forwarding_in(1)?,

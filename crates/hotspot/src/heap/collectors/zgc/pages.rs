@@ -62,7 +62,10 @@ impl<'m> Pages<'m> {
         };
 
         let entries = layout.entries_of(memory, layout.pages)?;
-        let addresses: Vec<u64> = entries.iter().map(|(_, entry)| entry & !IS_RELOCATING).collect();
+        let addresses: Vec<u64> = entries
+            .iter()
+            .map(|(_, entry)| entry & !IS_RELOCATING)
+            .collect();
         let record_bytes = self.top.max(self.extent.0).max(self.start) as usize + 8;
         let mut records = vec![0; addresses.len() * record_bytes];
         if !memory.read_each(&addresses, &mut records) {
@@ -74,15 +77,26 @@ impl<'m> Pages<'m> {
         let mut candidates: Vec<Candidate> = Vec::new();
         for (&(granule, entry), record) in entries.iter().zip(records.chunks(record_bytes)) {
             let record = Record(record.to_vec());
-            let [start, extent, top] = [self.start, self.extent.0, self.top].map(|it| record.pointer(it));
-            let end = if self.extent.1 { extent } else { start + extent };
-            let follows = candidates.last().is_none_or(|last| last.extent.end <= layout.base + start);
-            if start != granule << GRANULE_SHIFT || !follows || ![start, top, end, layout.offset_limit].is_sorted() {
+            let [start, extent, top] =
+                [self.start, self.extent.0, self.top].map(|it| record.pointer(it));
+            let end = if self.extent.1 {
+                extent
+            } else {
+                start + extent
+            };
+            let follows = candidates
+                .last()
+                .is_none_or(|last| last.extent.end <= layout.base + start);
+            if start != granule << GRANULE_SHIFT
+                || !follows
+                || ![start, top, end, layout.offset_limit].is_sorted()
+            {
                 continue;
             }
             let cycle = record.get::<u32>(self.cycle);
             // A page stays in the table for a moment after its last object has left.
-            let is_left = state.phase == RELOCATING && cycle != state.cycle && is_forwarded(granule);
+            let is_left =
+                state.phase == RELOCATING && cycle != state.cycle && is_forwarded(granule);
             let is_young = self.zgc.is_generational() && record.get::<u8>(GENERATION) != OLD;
             candidates.push(Candidate {
                 extent: layout.base + start..layout.base + end,
@@ -96,9 +110,17 @@ impl<'m> Pages<'m> {
 
     /// A page is left alone in the cycle in which it was allocated. Each later one has found it too dense to move.
     fn survived(&self, state: State, allocated_in: u32) -> u32 {
-        let cycles = state.collections().saturating_sub(allocated_in.saturating_sub(1));
+        let cycles = state
+            .collections()
+            .saturating_sub(allocated_in.saturating_sub(1));
         // Young collections pass over an old page, however sparse it is.
-        let by_its_age = if self.zgc.is_generational() { FIRST_PROBATION } else { 0 };
-        cycles.saturating_mul(FIRST_PROBATION).saturating_add(by_its_age)
+        let by_its_age = if self.zgc.is_generational() {
+            FIRST_PROBATION
+        } else {
+            0
+        };
+        cycles
+            .saturating_mul(FIRST_PROBATION)
+            .saturating_add(by_its_age)
     }
 }

@@ -29,7 +29,10 @@ pub struct FrameColours(Vec<(u64, u64)>);
 impl FrameColours {
     /// The colour of the frame that called the one at this stack pointer. 0 gives that of the thread's own references.
     pub fn above(&self, callee_sp: u64) -> Option<u64> {
-        self.0.iter().find(|&&(_, last)| last == 0 || callee_sp < last).map(|&(colour, _)| colour)
+        self.0
+            .iter()
+            .find(|&&(_, last)| last == 0 || callee_sp < last)
+            .map(|&(colour, _)| colour)
     }
 }
 
@@ -38,13 +41,21 @@ impl Watermarks {
         let (memory, words) = (tables.memory, tables.size_of("JavaThread")? / 8);
         let find_in = |&thread: &u64| {
             let pointers = (0..).step_by(8).zip(memory.array::<u64>(thread, words)?);
-            pointers.filter(|(_, word)| is_pointer(word)).find_map(|(in_thread, watermark)| {
-                let record = own_record(memory, thread, watermark)?;
-                let mut places = (LOCK_OWNER + 8..RECORD_BYTES - 16 * EARLIER).step_by(8);
-                Some(Watermarks { in_thread, earlier: places.find(|&place| earlier_at(&record, place).is_some())? })
-            })
+            pointers
+                .filter(|(_, word)| is_pointer(word))
+                .find_map(|(in_thread, watermark)| {
+                    let record = own_record(memory, thread, watermark)?;
+                    let mut places = (LOCK_OWNER + 8..RECORD_BYTES - 16 * EARLIER).step_by(8);
+                    Some(Watermarks {
+                        in_thread,
+                        earlier: places.find(|&place| earlier_at(&record, place).is_some())?,
+                    })
+                })
         };
-        threads.iter().find_map(find_in).ok_or_else(|| Error::Missing("JavaThread::_stack_watermarks".to_owned()))
+        threads
+            .iter()
+            .find_map(find_in)
+            .ok_or_else(|| Error::Missing("JavaThread::_stack_watermarks".to_owned()))
     }
 
     /// `None` while the frames are being corrected.
@@ -57,22 +68,36 @@ impl Watermarks {
         } else if is_done {
             return Some(FrameColours(vec![(colour, 0)]));
         }
-        let [owner, last] = memory.array::<u64>(record.pointer(ITERATOR), 2)?[..] else { return None };
+        let [owner, last] = memory.array::<u64>(record.pointer(ITERATOR), 2)?[..] else {
+            return None;
+        };
         let earlier = earlier_at(&record, self.earlier).filter(|_| owner == thread && last != 0)?;
-        Some(FrameColours([(colour, last)].into_iter().chain(earlier).collect()))
+        Some(FrameColours(
+            [(colour, last)].into_iter().chain(earlier).collect(),
+        ))
     }
 }
 
 fn own_record(memory: &dyn Memory, thread: u64, watermark: u64) -> Option<Record> {
     let record = memory.record(watermark, RECORD_BYTES)?;
-    let is_its_own = record.get::<u64>(THREAD) == thread && is_colour(u64::from(record.get::<u32>(STATE) >> 1));
+    let is_its_own =
+        record.get::<u64>(THREAD) == thread && is_colour(u64::from(record.get::<u32>(STATE) >> 1));
     is_its_own.then_some(record)
 }
 
 /// Newest first.
 fn earlier_at(record: &Record, place: u64) -> Option<Vec<(u64, u64)>> {
-    let newest = Some(u64::from(record.get::<u32>(place + 16 * EARLIER))).filter(|&index| index < EARLIER)?;
-    let pair = |index: u64| (record.get(place + 16 * index), record.get(place + 16 * index + 8));
+    let newest = Some(u64::from(record.get::<u32>(place + 16 * EARLIER)))
+        .filter(|&index| index < EARLIER)?;
+    let pair = |index: u64| {
+        (
+            record.get(place + 16 * index),
+            record.get(place + 16 * index + 8),
+        )
+    };
     let pairs: Vec<(u64, u64)> = (0..=newest).rev().map(pair).collect();
-    pairs.iter().all(|&(colour, _)| is_colour(colour)).then_some(pairs)
+    pairs
+        .iter()
+        .all(|&(colour, _)| is_colour(colour))
+        .then_some(pairs)
 }
