@@ -52,10 +52,10 @@ pub unsafe fn enter(loading: Loading, vm: JavaVm, options: *const c_char) -> i32
                 )
             };
         }
-        // SAFETY: by the contract above.
         let options = if options.is_null() {
             c""
         } else {
+            // SAFETY: by the contract above.
             unsafe { CStr::from_ptr(options) }
         };
         start(vm, options.to_bytes())

@@ -24,8 +24,8 @@ static AGENT: (OnceCell<Agent>, AtomicBool) = (OnceCell::new(), AtomicBool::new(
 /// With a flag of its own, since the hook cannot afford the call that `OnceCell::get` is compiled to.
 #[inline(always)]
 pub fn agent() -> Option<&'static Agent> {
-    // SAFETY: the flag is set after the cell.
     if AGENT.1.load(Ordering::Acquire) {
+        // SAFETY: the flag is set after the cell.
         Some(unsafe { AGENT.0.get_unchecked() })
     } else {
         None

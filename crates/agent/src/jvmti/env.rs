@@ -100,10 +100,10 @@ impl<'a> Jni<'a> {
     /// # Safety
     /// `raw` is what a JNI function of this thread has just returned, and is null or a `T`.
     pub(super) unsafe fn returned<T>(self, raw: jobject) -> Option<Local<'a, T>> {
-        // SAFETY: JNI returns local references of the current frame.
         if self.threw() {
             None
         } else {
+            // SAFETY: JNI returns local references of the current frame.
             unsafe { Local::from_raw(raw) }
         }
     }
