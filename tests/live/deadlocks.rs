@@ -243,14 +243,14 @@ fn compiled_inlined_and_deoptimised_frames_are_those_of_a_thread_dump() {
                     json!(["Compiled$Local"]),
                     "{context} {name}"
                 );
-                let root = format!("a slot in the stack of thread \"{name}\"");
-                let mut all = holders["holders"].as_array().unwrap().iter();
-                assert!(
-                    all.any(|it| it["path"][0].as_str().unwrap().starts_with(&root)
-                        && it["reachability"] == "strong"),
-                    "{context} {holders}"
-                );
             }
+            let holder = &holders["holders"][0];
+            let root = r#"a slot in the stack of 3 threads "blocked", "parked", "waiting""#;
+            assert!(
+                holder["path"][0].as_str().unwrap().starts_with(root)
+                    && holder["reachability"] == "strong",
+                "{context} {holders}"
+            );
         }
     }
 }

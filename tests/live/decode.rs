@@ -123,7 +123,7 @@ fn bad_input_is_refused_with_its_cause() {
             "came with JDK 24",
         ),
         ("0x1 --jdk 17 --displaced 0x1", "points at no header"),
-        ("0x1 --jdk 17 --format pprof", "only the stacks"),
+        ("0x1 --jdk 17 --format pprof", "choose --format text"),
         (
             "0x1 --jdk 17 -o /no/such/folder/word.json",
             "cannot write /no/such/folder/word.json",

@@ -133,12 +133,14 @@ impl Find {
                 "{name} has no instance of its own, so these are of its subclasses: {}.",
                 names(classes)
             ));
-        } else if classes.len() > 1 || !classes.contains_key(name) {
+        } else if classes.len() > 1 {
             self.notes.push(format!(
                 "{name} stands for {}: {}.",
                 counted(classes.len() as u64, "class"),
                 names(classes)
             ));
+        } else if let Some(class) = classes.keys().find(|class| *class != name) {
+            self.notes.push(format!("{name} stands for {class}."));
         }
         if !others.is_empty() {
             self.notes.push(format!(
