@@ -17,6 +17,7 @@ use super::threads::{ThreadReader, Unmounted};
 use super::{monitors, readers};
 use crate::heap::Result;
 use crate::heap::objects::Objects;
+use crate::memory::Usage;
 
 /// How often a lock is followed to its next owner.
 const ROUNDS: usize = 8;
@@ -29,10 +30,23 @@ enum Hold {
     Read(usize),
 }
 
+/// By the id of a thread in Linux.
+type Usages = BTreeMap<u32, Usage>;
+
+/// To be taken before any lock is read. A thread that has not run since then still has what it was seen to own.
+pub fn usages(camera: Camera, threads: &[u64]) -> Usages {
+    let usage = |&address: &u64| {
+        let tid = camera.threads.tid(&camera.threads.at(address)?)?;
+        Some((tid, camera.native.usage(tid)?))
+    };
+    threads.iter().filter_map(usage).collect()
+}
+
 pub fn owners(
     batches: Batches,
     camera: Camera,
     reader: &ThreadReader,
+    usages: &Usages,
     snapshot: &mut Snapshot,
 ) -> Result<()> {
     let can_change = batches.heap.collections.can_change();
@@ -47,6 +61,7 @@ pub fn owners(
                 objects,
                 camera,
                 reader,
+                usages,
                 snapshot,
             }
             .read_again(&snapshot.threads[*thread], holds)
@@ -158,6 +173,7 @@ struct Settler<'s> {
     objects: Objects<'s>,
     camera: Camera<'s>,
     reader: &'s ThreadReader<'s>,
+    usages: &'s Usages,
     snapshot: &'s Snapshot,
 }
 
@@ -217,7 +233,11 @@ impl Settler<'_> {
         if now.stack == StackState::Running {
             return (Some(now), Vec::new());
         }
-        let has_moved = now.state != known.state || now.frames != known.frames;
+        // A worker that has done a whole task is back at the same frames.
+        let has_ever_run = |tid| self.camera.native.usage(tid).as_ref() != self.usages.get(&tid);
+        let has_moved = now.state != known.state
+            || now.frames != known.frames
+            || known.tid.is_some_and(has_ever_run);
         let is_doubtful = has_run && !now.is_running();
         let is_lost = |answer: &Option<bool>| is_doubtful || !answer.unwrap_or(!has_moved);
         let lost = holds

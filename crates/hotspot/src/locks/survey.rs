@@ -130,14 +130,13 @@ impl<'s> LockSurvey<'s> {
         };
         let wants_all = only.is_none();
 
+        let addresses = only.map_or_else(|| list.list(), Ok)?;
+        let usages = settle::usages(camera, &addresses);
         let owned = batches.map(&candidates.synchronizers, synchronizers::read_at)?;
-        let platform = batches.map(
-            &only.map_or_else(|| list.list(), Ok)?,
-            |objects, &thread| {
-                let capture = camera.capture(objects, thread, None, &mut || {})?;
-                Some(reader.platform(objects, capture, false))
-            },
-        )?;
+        let platform = batches.map(&addresses, |objects, &thread| {
+            let capture = camera.capture(objects, thread, None, &mut || {})?;
+            Some(reader.platform(objects, capture, false))
+        })?;
         let mut threads: Vec<SeenThread> = platform.into_iter().flatten().collect();
         if !self.add_unmounted(&reader, candidates.virtual_threads, &mut threads)? {
             unwalked = Some(Unwalked::KeptMoving);
@@ -155,7 +154,7 @@ impl<'s> LockSurvey<'s> {
             ..Snapshot::default()
         };
         readers::add(batches, &snapshot.threads, &mut snapshot.synchronizers)?;
-        settle::owners(batches, camera, &reader, &mut snapshot)?;
+        settle::owners(batches, camera, &reader, &usages, &mut snapshot)?;
         snapshot.initialisations = class_init::read(batches, &mut snapshot.threads)?;
         let pools = PoolReader {
             list: &list,
