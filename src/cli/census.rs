@@ -109,7 +109,10 @@ fn collect(source: &Source, flags: AgentFlags) -> Result<(Collection, f64), Fail
     source.way_to_running(flags)?;
     let mut connection = source.target.ask(Request::Collect)?;
     match connection.hear(|| false).map_err(Failure::unreachable)? {
-        Reply::Collected { collection, pause } => Ok((collection, pause.as_secs_f64() * 1e3)),
+        Reply::Collected { collection, pause } => {
+            *source.target.after_collection() = Some(connection);
+            Ok((collection, pause.as_secs_f64() * 1e3))
+        }
         _ => Err(Failure::unreachable(connection.unexpected())),
     }
 }

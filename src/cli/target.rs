@@ -1,5 +1,6 @@
 //! The running JVM that a command is aimed at.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
@@ -18,6 +19,9 @@ pub struct Target {
     /// Give up when the JVM has been silent, or too busy collecting, for this long [default: 120 for the agent]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// The connection that has asked for a collection, which asks for the pause after it too.
+    #[arg(skip)]
+    after_collection: Mutex<Option<Connection>>,
 }
 
 /// `30`, `0.5`, `30s`, `5m` or `1h`.
@@ -40,7 +44,11 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 
 impl Target {
     pub fn new(jvm: String) -> Target {
-        Target { jvm, timeout: None }
+        Target {
+            jvm,
+            timeout: None,
+            after_collection: Mutex::default(),
+        }
     }
 
     /// As the user typed it.
@@ -50,7 +58,18 @@ impl Target {
 
     /// Loads the agent if the JVM has none.
     pub fn ask(&self, request: Request) -> Result<Connection, Failure> {
-        Connection::ask(self.pid()?, request, self.agent_timeout()).map_err(Failure::unreachable)
+        let is_pause = matches!(request, Request::Pause { .. } | Request::Snapshot);
+        match self.after_collection().take_if(|_| is_pause) {
+            Some(connection) => connection.ask_next(request),
+            None => Connection::ask(self.pid()?, request, self.agent_timeout()),
+        }
+        .map_err(Failure::unreachable)
+    }
+
+    pub fn after_collection(&self) -> MutexGuard<'_, Option<Connection>> {
+        self.after_collection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn agent_timeout(&self) -> Duration {

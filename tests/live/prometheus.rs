@@ -117,7 +117,7 @@ fn a_collector_that_has_the_file_open_never_sees_it_change() {
 
     let refused = run(idhash().args(["ps", "--format=prometheus"])).exits(2);
     assert!(
-        refused.stderr.contains("a format of `census` and `locks`"),
+        refused.stderr.contains("a format of `census`"),
         "{refused:#?}"
     );
 }

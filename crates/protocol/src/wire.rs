@@ -41,7 +41,7 @@ pub enum Request {
     Snapshot,
     /// [`Reply::Begun`] at a safepoint, which lasts until the limit at most, and then [`Reply::Resumed`].
     Pause { limit: Duration },
-    /// [`Reply::Collected`].
+    /// [`Reply::Collected`]. A pause or a snapshot may be asked for next, on the same connection.
     Collect,
 }
 

@@ -1,6 +1,6 @@
 //! What the agent does for the command line. Lending its memory needs nothing of the JVM.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -13,7 +13,7 @@ use crate::features::run::Window;
 use crate::features::{Agent, Result, collection, pauses};
 use crate::in_vm::descriptors;
 use crate::jvmti::{JavaVm, Jni};
-use idhash_protocol::wire::{self, Reply, Request, Stacks};
+use idhash_protocol::wire::{self, MAX_REQUEST_BYTES, Reply, Request, Stacks};
 use idhash_report::Run;
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
@@ -61,14 +61,7 @@ pub fn answer(host: &Host, client: &UnixStream, request: Request) -> Result<()> 
             })?;
             send(client, &Reply::Resumed { pause, is_in_time })
         }
-        Request::Collect => {
-            let is_still_wanted =
-                || !hangs_up_before(client, Instant::now() + Duration::from_micros(100));
-            let (collection, pause) = in_jvm(host, |agent, jni| {
-                collection::collect(agent, jni, is_still_wanted)
-            })?;
-            send(client, &Reply::Collected { collection, pause })
-        }
+        Request::Collect => in_jvm(host, |agent, jni| collect(host, client, agent, jni)),
         Request::Watch { stacks } => {
             let _watch = Counted::new(&WATCHES);
             send(
@@ -107,6 +100,22 @@ fn hangs_up_before(mut client: &UnixStream, until: Instant) -> bool {
         left = until.saturating_duration_since(Instant::now());
     }
     false
+}
+
+/// The pause that follows is made by this same thread, with a pauser from before the collection. Whatever the agent
+/// allocated after it would be counted as live, and so would the filler of its TLAB.
+fn collect(host: &Host, client: &UnixStream, agent: &'static Agent, jni: Jni) -> Result<()> {
+    drop(pauses::turn(agent, jni));
+    let is_still_wanted = || !hangs_up_before(client, Instant::now() + Duration::from_micros(100));
+    let (collection, pause) = collection::collect(agent, jni, is_still_wanted)?;
+    send(client, &Reply::Collected { collection, pause })?;
+    let next = client
+        .set_read_timeout(Some(SNAPSHOT_LIMIT))
+        .and_then(|()| wire::receive(BufReader::new(client), MAX_REQUEST_BYTES));
+    match next {
+        Ok(request @ (Request::Pause { .. } | Request::Snapshot)) => answer(host, client, request),
+        _ => Ok(()),
+    }
 }
 
 fn in_jvm<T>(host: &Host, work: impl FnOnce(&'static Agent, Jni) -> Result<T>) -> Result<T> {

@@ -36,10 +36,12 @@ pub fn has_agent(process: Process) -> bool {
 impl Connection {
     /// Asks the JVM's agent, which is loaded first if there is none. No wait, now or later, passes `timeout`.
     pub fn ask(pid: u32, request: Request, timeout: Duration) -> Result<Connection, Refusal> {
-        let connection = Connection::reach(Process { pid }, Deadline::after(timeout))?;
-        wire::send(&connection.replies.get_ref().stream, &request)
-            .map_err(|error| connection.lost(&error))?;
-        Ok(connection)
+        Connection::reach(Process { pid }, Deadline::after(timeout))?.ask_next(request)
+    }
+
+    pub fn ask_next(self, request: Request) -> Result<Connection, Refusal> {
+        wire::send(&self.replies.get_ref().stream, &request).map_err(|error| self.lost(&error))?;
+        Ok(self)
     }
 
     fn reach(process: Process, deadline: Deadline) -> Result<Connection, Refusal> {
