@@ -233,11 +233,11 @@ impl Settler<'_> {
         if now.stack == StackState::Running {
             return (Some(now), Vec::new());
         }
-        // A worker that has done a whole task is back at the same frames.
+        // A worker that has done a whole task is back at the same frames. Of an unmounted thread, Linux knows nothing.
         let has_ever_run = |tid| self.camera.native.usage(tid).as_ref() != self.usages.get(&tid);
         let has_moved = now.state != known.state
             || now.frames != known.frames
-            || known.tid.is_some_and(has_ever_run);
+            || known.tid.is_none_or(has_ever_run);
         let is_doubtful = has_run && !now.is_running();
         let is_lost = |answer: &Option<bool>| is_doubtful || !answer.unwrap_or(!has_moved);
         let lost = holds
