@@ -116,6 +116,25 @@ impl Blob<'_> {
         )
     }
 
+    fn scopes_data(&self) -> Option<u64> {
+        self.pointer("CompiledMethod::_scopes_data_begin")
+            .or_else(|| self.debug_part("nmethod::_scopes_data_offset"))
+    }
+
+    /// The table of `PcDesc`, which ends where the next part begins.
+    fn pc_descs(&self) -> Option<Range<u64>> {
+        let (data, start) = (
+            self.scopes_data()?,
+            self.debug_part("nmethod::_scopes_pcs_offset")?,
+        );
+        let end = if data > start {
+            data
+        } else {
+            self.debug_part("nmethod::_dependencies_offset")?
+        };
+        Some(start..end)
+    }
+
     fn constants(&self) -> Option<Range<u64>> {
         let start = self.part("nmethod::_oops_offset|CodeBlob::_data_offset")?;
         let end = if self.tables.has("CodeBlob::_mutable_data") {
@@ -281,15 +300,7 @@ impl<'m> Code<'m> {
 
     fn scopes(&self, blob: &Blob, pc_offset: u32) -> Option<Vec<Scope>> {
         let (tables, memory) = (blob.tables, self.classes.memory);
-        let data = blob
-            .pointer("CompiledMethod::_scopes_data_begin")
-            .or_else(|| blob.debug_part("nmethod::_scopes_data_offset"))?;
-        let table = blob.debug_part("nmethod::_scopes_pcs_offset")?;
-        let end = if data > table {
-            data
-        } else {
-            blob.debug_part("nmethod::_dependencies_offset")?
-        };
+        let (data, Range { start: table, end }) = (blob.scopes_data()?, blob.pc_descs()?);
         let (stride, key) = (
             tables.size_of("PcDesc").ok()?.max(1),
             tables.offset("PcDesc::_pc_offset").ok()?,

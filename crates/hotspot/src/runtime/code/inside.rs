@@ -1,6 +1,7 @@
 //! What can be said about any address in compiled code, and not only about the calls that the VM has recorded.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Blob, Code, Scope};
@@ -76,15 +77,7 @@ impl Code<'_> {
 
     fn recorded_offsets(&self, blob: &Blob) -> Option<Vec<u32>> {
         let tables = blob.tables;
-        let data = blob
-            .pointer("CompiledMethod::_scopes_data_begin")
-            .or_else(|| blob.debug_part("nmethod::_scopes_data_offset"))?;
-        let table = blob.debug_part("nmethod::_scopes_pcs_offset")?;
-        let end = if data > table {
-            data
-        } else {
-            blob.debug_part("nmethod::_dependencies_offset")?
-        };
+        let Range { start: table, end } = blob.pc_descs()?;
         let (stride, key) = (
             tables.size_of("PcDesc").ok()? / 4,
             tables.offset("PcDesc::_pc_offset").ok()? / 4,
