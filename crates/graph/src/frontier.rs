@@ -13,14 +13,21 @@ const BLOCK_BYTES: u64 = 8 * 64 * 64;
 const HINTS: usize = 1 << 20;
 /// While more objects than this wait, a block with [`PLENTY`] of them is taken early.
 const CROWD: usize = if cfg!(test) { 2000 } else { 1 << 18 };
+/// A power of two.
 const PLENTY: usize = 128;
+/// What is read of so many objects stays in the processor's first cache.
+const SKIMMED: usize = 128;
 const KEPT_CAPACITY: usize = 4;
 
-/// An object that has been reached, with the number that it got then.
+/// An object that has been reached: the number that it got then, above its word in its block.
 #[derive(Clone, Copy)]
-pub struct Waiting {
-    word: u16,
-    pub number: u32,
+struct Waiting(u64);
+
+impl Waiting {
+    #[inline(always)]
+    fn id(self, block_start: Id) -> Id {
+        block_start + 8 * (self.0 & 0xffff_ffff)
+    }
 }
 
 struct Block {
@@ -34,10 +41,6 @@ struct Block {
     reached: [u64; 64],
 }
 
-/// The position of a block.
-#[derive(Clone, Copy)]
-pub struct BlockIndex(usize);
-
 /// Objects of one block that are to be looked into.
 #[derive(Default)]
 pub struct Batch {
@@ -49,15 +52,24 @@ pub struct Batch {
 
 impl Batch {
     #[inline(always)]
-    pub fn first(&self) -> Option<(Id, u32)> {
-        self.objects
-            .get(self.done)
-            .map(|waiting| (self.start + 8 * u64::from(waiting.word), waiting.number))
+    pub fn first(&self) -> Option<Id> {
+        Some(self.objects.get(self.done)?.id(self.start))
     }
 
+    /// The first few.
     #[inline(always)]
-    pub fn drop_first(&mut self) {
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        let (start, end) = (self.start, self.objects.len().min(self.done + SKIMMED));
+        self.objects[self.done..end]
+            .iter()
+            .map(move |waiting| waiting.id(start))
+    }
+
+    /// Gives its number.
+    #[inline(always)]
+    pub fn take_first(&mut self) -> u32 {
         self.done += 1;
+        (self.objects[self.done - 1].0 >> 32) as u32
     }
 }
 
@@ -69,7 +81,7 @@ pub struct Frontier {
     blocks: Vec<Box<Block>>,
     indexes: HashMap<Id, u32>,
     /// By the low bits of a block's number, the index that it most likely has. That spares the look-up in `indexes`.
-    hints: Vec<u32>,
+    hints: Box<[u32; HINTS]>,
     /// Blocks, the last one first.
     level: Vec<u32>,
     next_level: Vec<u32>,
@@ -92,7 +104,7 @@ impl Frontier {
             settled,
             blocks,
             indexes,
-            hints: vec![0; HINTS],
+            hints: vec![0; HINTS].try_into().expect("it has that length"),
             level,
             next_level,
             early,
@@ -106,17 +118,17 @@ impl Frontier {
     }
 
     #[inline(always)]
-    pub fn block_of(&mut self, id: Id) -> BlockIndex {
-        let hint = self.hints[(id / BLOCK_BYTES) as usize % HINTS] as usize;
+    fn block_at(&mut self, start: Id) -> usize {
+        let hint = self.hints[(start / BLOCK_BYTES) as usize % HINTS] as usize;
         match self.blocks.get(hint) {
-            Some(block) if block.start == id - id % BLOCK_BYTES => BlockIndex(hint),
-            _ => self.find_block(id - id % BLOCK_BYTES),
+            Some(block) if block.start == start => hint,
+            _ => self.find_block(start),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn find_block(&mut self, start: Id) -> BlockIndex {
+    fn find_block(&mut self, start: Id) -> usize {
         let index = *self.indexes.entry(start).or_insert_with(|| {
             let version = version_at(&self.settled, start);
             let block = Block {
@@ -131,42 +143,75 @@ impl Frontier {
             self.blocks.len() as u32 - 1
         });
         self.hints[(start / BLOCK_BYTES) as usize % HINTS] = index;
-        BlockIndex(index as usize)
+        index as usize
     }
 
-    #[inline(always)]
-    pub fn is_settled(&self, block: BlockIndex) -> bool {
-        self.blocks[block.0].version.is_some()
-    }
-
-    #[inline(always)]
-    pub fn has(&self, block: BlockIndex, id: Id) -> bool {
-        let word = (id % BLOCK_BYTES / 8) as usize;
-        self.blocks[block.0].reached[word / 64] >> (word % 64) & 1 == 1
+    pub fn has(&mut self, id: Id) -> bool {
+        let (index, word) = (self.block_at(id - id % BLOCK_BYTES), id % BLOCK_BYTES / 8);
+        self.blocks[index].reached[word as usize / 64] >> (word % 64) & 1 == 1
     }
 
     /// Queues an object under this number unless it has been reached before, and tells whether it is new.
+    pub fn reach(&mut self, id: Id, number: u32) -> bool {
+        let mut was_new = false;
+        self.reach_all(&[((), id)], number, false, |_, is_new| was_new = is_new);
+        was_new
+    }
+
+    /// The same for several, with ascending numbers. `tell` learns of each whether it is new, but not of a 0, nor of a
+    /// fleeting object that is skipped. Tells whether there was a fleeting one.
     #[inline(always)]
-    pub fn reach(&mut self, BlockIndex(index): BlockIndex, id: Id, number: u32) -> bool {
-        let (block, word) = (&mut self.blocks[index], (id % BLOCK_BYTES / 8) as usize);
-        let bit = 1 << (word % 64);
-        if block.reached[word / 64] & bit != 0 {
-            return false;
+    pub fn reach_all<T>(
+        &mut self,
+        mut targets: &[(T, Id)],
+        mut number: u32,
+        skips_fleeting: bool,
+        mut tell: impl FnMut(&(T, Id), bool),
+    ) -> bool {
+        let mut has_fleeting = false;
+        while let Some((&(_, first), rest)) = targets.split_first() {
+            if first == 0 {
+                targets = rest;
+                continue;
+            }
+            let start = first - first % BLOCK_BYTES;
+            let index = self.block_at(start);
+            let block = &mut *self.blocks[index];
+            if block.version.is_none() {
+                has_fleeting = true;
+                if skips_fleeting {
+                    targets = rest;
+                    continue;
+                }
+            }
+            // Neighbours mostly lie in one block.
+            let queued = block.queue.len();
+            while let Some((target, rest)) = targets.split_first()
+                && target.1 ^ start < BLOCK_BYTES
+            {
+                let word = (target.1 ^ start) / 8;
+                let (bits, bit) = (&mut block.reached[word as usize / 64], 1 << (word % 64));
+                let is_new = *bits & bit == 0;
+                if is_new {
+                    *bits |= bit;
+                    block.queue.push(Waiting(u64::from(number) << 32 | word));
+                    number += 1;
+                }
+                tell(target, is_new);
+                targets = rest;
+            }
+            if block.queue.len() > queued {
+                self.waiting += block.queue.len() - queued;
+                if !block.is_in_next_level {
+                    block.is_in_next_level = true;
+                    self.next_level.push(index as u32);
+                }
+                if block.queue.len() ^ queued >= PLENTY && self.waiting > CROWD {
+                    self.early.push(index as u32);
+                }
+            }
         }
-        block.reached[word / 64] |= bit;
-        block.queue.push(Waiting {
-            word: word as u16,
-            number,
-        });
-        self.waiting += 1;
-        if !block.is_in_next_level {
-            block.is_in_next_level = true;
-            self.next_level.push(index as u32);
-        }
-        if block.queue.len() % PLENTY == 0 && self.waiting > CROWD {
-            self.early.push(index as u32);
-        }
-        true
+        has_fleeting
     }
 
     /// Fills `batch` from a block that is to be taken early, and tells whether there is one.
@@ -201,6 +246,7 @@ impl Frontier {
         }
     }
 
+    #[inline(always)]
     fn begin_level(&mut self) {
         std::mem::swap(&mut self.level, &mut self.next_level);
         for &index in &self.level {
@@ -208,10 +254,17 @@ impl Frontier {
             block.due = block.queue.len();
             block.is_in_next_level = false;
         }
+        if self.level.len() > 1 {
+            self.sort_level();
+        }
+    }
+
+    fn sort_level(&mut self) {
         self.level
             .sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
     }
 
+    #[inline(always)]
     fn take(&mut self, index: u32, count: usize, batch: &mut Batch) {
         if self.waiting > CROWD {
             // What its objects lead to in the same block is cheapest now, while its pages are at hand.
@@ -220,8 +273,11 @@ impl Frontier {
         let block = &mut self.blocks[index as usize];
         (batch.start, batch.is_settled, batch.done) = (block.start, block.version.is_some(), 0);
         batch.objects.clear();
-        batch.objects.extend_from_slice(&block.queue[..count]);
-        block.queue.drain(..count);
+        if count == block.queue.len() {
+            std::mem::swap(&mut batch.objects, &mut block.queue);
+        } else {
+            batch.objects.extend(block.queue.drain(..count));
+        }
         if block.queue.is_empty() && block.queue.capacity() > KEPT_CAPACITY {
             block.queue = Vec::new();
         }
@@ -258,7 +314,6 @@ impl Frontier {
                 self.next_level.push(index);
             }
         }
-        self.level
-            .sort_unstable_by_key(|&index| std::cmp::Reverse(self.blocks[index as usize].start));
+        self.sort_level();
     }
 }

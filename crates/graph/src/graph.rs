@@ -142,6 +142,35 @@ pub enum Copies {
     All,
 }
 
+/// Objects that were read in one go, with all that they hold.
+#[derive(Default)]
+pub struct Skimmed {
+    /// Each with the end of its references.
+    pub objects: Vec<(Object, usize)>,
+    /// All are strong. One that leads to 0 is none.
+    pub references: Vec<(Edge, Id)>,
+}
+
+impl Skimmed {
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.objects.clear();
+        self.references.clear();
+    }
+
+    /// The references since the last object are those of this one.
+    #[inline(always)]
+    pub fn finish(&mut self, object: Object) {
+        self.objects.push((object, self.references.len()));
+    }
+
+    /// Forgets the references since the last object.
+    pub fn drop_unfinished(&mut self) {
+        self.references
+            .truncate(self.objects.last().map_or(0, |&(_, end)| end));
+    }
+}
+
 /// A source that holds still needs none of the methods that have a default.
 pub trait ObjectGraph {
     type Root: Clone;
@@ -168,6 +197,10 @@ pub trait ObjectGraph {
         slice: u32,
         visit: impl FnMut(Edge, Id, Strength),
     ) -> bool;
+
+    /// Does the work of `object` and `references` for the first of these, which lie close together. It stops at the first
+    /// object that is not easy to read, or that holds another in a special way.
+    fn skim(&mut self, _ids: impl Iterator<Item = Id>, _into: &mut Skimmed) {}
 
     /// Its instance fields, those of a superclass first.
     fn fields(&mut self, object: Object) -> Vec<Field>;

@@ -166,6 +166,24 @@ impl ObjectGraph for Model {
         end < object.length
     }
 
+    fn skim(&mut self, ids: impl Iterator<Item = Id>, into: &mut Skimmed) {
+        for id in ids {
+            let Some(object) = self.object(id) else { break };
+            let slots = &self.nodes[Model::node(id)].slots;
+            if slots.len() > 8 || slots.iter().flatten().any(|it| it.1 != Strength::Strong) {
+                break;
+            }
+            self.references(object, 0, |edge, target, _| {
+                into.references.push((edge, target))
+            });
+            if self.is_interrupted {
+                break;
+            }
+            into.finish(object);
+        }
+        into.drop_unfinished();
+    }
+
     fn fields(&mut self, _: Object) -> Vec<Field> {
         Vec::new()
     }

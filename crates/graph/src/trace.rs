@@ -8,11 +8,11 @@
 use std::ops::ControlFlow;
 
 use crate::frontier::{Batch, Frontier};
-use crate::graph::{Copies, Edge, Id, Object, ObjectGraph};
+use crate::graph::{Copies, Edge, Id, Object, ObjectGraph, Skimmed};
 use crate::strength::Strength;
 
 /// After so many steps, the trace looks at its memory and tells its progress.
-const STEPS_PER_CHECK: u64 = 1 << 12;
+const STEPS_PER_CHECK: usize = 1 << 12;
 /// How often the head of a queue is read again while that leads to new objects.
 const HEAD_READS: usize = 8;
 /// Leaves room for all that can be reached between two checks.
@@ -115,6 +115,15 @@ struct Stage {
     heads: Vec<Scan>,
 }
 
+/// What a scan has left for later.
+#[derive(Clone, Copy, Default)]
+struct Left {
+    has_more: bool,
+    /// A bit for each strength of the references that were not followed.
+    weaker: u8,
+    holds_fleeting: bool,
+}
+
 struct Tracer<'t, G, V> {
     graph: &'t mut G,
     visitor: &'t mut V,
@@ -131,7 +140,10 @@ struct Tracer<'t, G, V> {
     next_number: u32,
     /// Of the present scan, those that led to new objects.
     edges: Vec<Edge>,
-    steps: u64,
+    /// Room for its strong references.
+    strong: Vec<(Edge, Id)>,
+    /// Since the last check.
+    steps: usize,
     has_unreadable: bool,
 }
 
@@ -162,6 +174,7 @@ pub fn trace<G: ObjectGraph>(
         has_started_over: false,
         next_number: 0,
         edges: Vec::new(),
+        strong: Vec::new(),
         steps: 0,
         has_unreadable: false,
     };
@@ -240,8 +253,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         let roots = self.graph.roots(self.strength).map_err(Break::Failed)?;
         self.check_interruption()?;
         for (id, root) in roots {
-            let block = self.frontier.block_of(id);
-            if self.frontier.reach(block, id, self.next_number) {
+            if self.frontier.reach(id, self.next_number) {
                 self.next_number += 1;
                 self.visitor.root(root);
             } else if V::SEES_ALL {
@@ -286,8 +298,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     /// Goes on until nothing waits.
     fn exhaust(&mut self) -> Flow<G> {
+        let mut skimmed = Skimmed::default();
         loop {
-            self.visit_batch()?;
+            self.visit_batch(&mut skimmed)?;
             if self.frontier.take_early(&mut self.batch) {
                 continue;
             } else if let Some(scan) = self.scans.pop() {
@@ -298,54 +311,99 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         }
     }
 
-    #[inline(never)]
-    fn visit_batch(&mut self) -> Flow<G> {
+    #[inline(always)]
+    fn visit_batch(&mut self, skimmed: &mut Skimmed) -> Flow<G> {
         // An older copy could lack an object that was made just before its holder was read.
         self.graph.forget_copies(Copies::Unfinished);
-        let (strength, is_settled, can_change) = (
-            self.strength,
-            self.batch.is_settled,
-            self.graph.can_change(),
-        );
-        while let Some((id, number)) = self.batch.first() {
-            let Some(object) = self.graph.object(id) else {
-                self.check_interruption()?;
-                self.has_unreadable |= strength != Strength::Unsure;
-                self.batch.drop_first();
-                continue;
-            };
-            self.batch.drop_first();
-            if self
-                .visitor
-                .object(
-                    self.graph,
-                    Reached {
-                        object,
-                        number,
-                        strength,
-                        is_settled,
-                    },
-                )
-                .is_break()
-            {
-                return Err(Break::End(End::Stopped));
+        while let Some(id) = self.batch.first() {
+            skimmed.clear();
+            self.graph.skim(self.batch.ids(), skimmed);
+            if skimmed.objects.is_empty() {
+                self.visit_alone(id)?;
+            } else {
+                self.visit_skimmed(skimmed)?;
             }
-            let scan = Scan {
-                id,
-                number,
-                slice: 0,
-                is_settled,
-                goes_on: true,
-            };
-            if can_change && self.graph.class(object.class).is_head {
-                self.stages[strength as usize].heads.push(Scan {
-                    goes_on: false,
-                    ..scan
-                });
-            }
-            self.scan(object, scan)?;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn visit_alone(&mut self, id: Id) -> Flow<G> {
+        let Some(object) = self.graph.object(id) else {
+            self.check_interruption()?;
+            self.has_unreadable |= self.strength != Strength::Unsure;
+            self.batch.take_first();
+            return Ok(());
+        };
+        let scan = self.meet(object)?;
+        self.scan(object, scan)
+    }
+
+    #[inline(never)]
+    fn visit_skimmed(&mut self, skimmed: &Skimmed) -> Flow<G> {
+        let mut start = 0;
+        for &(object, end) in &skimmed.objects {
+            let scan = self.meet(object)?;
+            if start < end {
+                let holds_fleeting = self.follow(&skimmed.references[start..end], Strength::Strong);
+                let left = Left {
+                    holds_fleeting,
+                    ..Left::default()
+                };
+                self.end_scan(object, scan, left)?;
+                start = end;
+            }
+        }
+        self.count_steps(skimmed.objects.len())
+    }
+
+    /// Tells whether one of them leads to a fleeting object.
+    #[inline(always)]
+    fn follow(&mut self, references: &[(Edge, Id)], strength: Strength) -> bool {
+        let (edges, visitor) = (&mut self.edges, &mut *self.visitor);
+        self.frontier.reach_all(
+            references,
+            self.next_number + edges.len() as u32,
+            self.skips_fleeting,
+            #[inline(always)]
+            |&(edge, target), is_new| {
+                if is_new {
+                    edges.push(edge);
+                } else if V::SEES_ALL {
+                    visitor.reference_again(edge, target, strength);
+                }
+            },
+        )
+    }
+
+    /// Takes the batch's first object, and gives its first scan.
+    #[inline(always)]
+    fn meet(&mut self, object: Object) -> Result<Scan, Break<G::Error>> {
+        let (strength, is_settled) = (self.strength, self.batch.is_settled);
+        let number = self.batch.take_first();
+        let reached = Reached {
+            object,
+            number,
+            strength,
+            is_settled,
+        };
+        if self.visitor.object(self.graph, reached).is_break() {
+            return Err(Break::End(End::Stopped));
+        }
+        let scan = Scan {
+            id: object.id,
+            number,
+            slice: 0,
+            is_settled,
+            goes_on: true,
+        };
+        if self.graph.class(object.class).is_head && self.graph.can_change() {
+            self.stages[strength as usize].heads.push(Scan {
+                goes_on: false,
+                ..scan
+            });
+        }
+        Ok(scan)
     }
 
     #[inline(never)]
@@ -359,37 +417,38 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         self.check_interruption()
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn scan(&mut self, object: Object, scan: Scan) -> Flow<G> {
-        let (frontier, edges, first_number) =
-            (&mut self.frontier, &mut self.edges, self.next_number);
-        let (visitor, stage, skips_fleeting) =
-            (&mut *self.visitor, self.strength, self.skips_fleeting);
-        let (mut weaker, mut holds_fleeting) = (0_u8, false);
+        let (mut strong, mut others) = (std::mem::take(&mut self.strong), Vec::new());
+        strong.clear();
         let has_more = self.graph.references(
             object,
             scan.slice,
             #[inline(always)]
-            |edge, target, strength| {
-                let block = frontier.block_of(target);
-                if strength > stage {
-                    let is_wanted = V::SEES_ALL && strength == Strength::Passing
-                        || !frontier.has(block, target);
-                    weaker |= u8::from(is_wanted) << strength as u8;
-                    return;
-                }
-                let is_fleeting = !frontier.is_settled(block);
-                holds_fleeting |= is_fleeting;
-                if is_fleeting && skips_fleeting {
-                    return;
-                }
-                if frontier.reach(block, target, first_number + edges.len() as u32) {
-                    edges.push(edge);
-                } else if V::SEES_ALL {
-                    visitor.reference_again(edge, target, strength);
-                }
+            |edge, target, strength| match strength {
+                Strength::Strong => strong.push((edge, target)),
+                _ => others.push((edge, target, strength)),
             },
         );
+        let mut left = Left {
+            has_more,
+            weaker: 0,
+            holds_fleeting: self.follow(&strong, Strength::Strong),
+        };
+        self.strong = strong;
+        for (edge, target, strength) in others {
+            if strength <= self.strength {
+                left.holds_fleeting |= self.follow(&[(edge, target)], strength);
+            } else if V::SEES_ALL && strength == Strength::Passing || !self.frontier.has(target) {
+                left.weaker |= 1 << strength as u8;
+            }
+        }
+        self.end_scan(object, scan, left)?;
+        self.count_steps(1)
+    }
+
+    #[inline(always)]
+    fn end_scan(&mut self, object: Object, scan: Scan, left: Left) -> Flow<G> {
         if !self.edges.is_empty() {
             self.next_number += self.edges.len() as u32;
             self.visitor
@@ -401,48 +460,48 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             return Err(Break::Interrupted);
         }
         if V::SEES_ALL {
-            self.visitor.scanned(
-                self.graph,
-                object,
-                scan.number,
-                stage,
-                scan.is_settled && !holds_fleeting,
-            );
+            let lasts = scan.is_settled && !left.holds_fleeting;
+            self.visitor
+                .scanned(self.graph, object, scan.number, self.strength, lasts);
         }
-        if has_more || weaker != 0 || holds_fleeting && scan.is_settled {
-            self.remember(scan, has_more, weaker, holds_fleeting);
+        if left.has_more || left.weaker != 0 || left.holds_fleeting && scan.is_settled {
+            self.remember(scan, left);
         }
-        self.steps += 1;
-        if self.steps.is_multiple_of(STEPS_PER_CHECK) {
-            self.check_budget()
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
-    /// `weaker` has a bit for each strength of the references that were not followed.
     #[inline(never)]
-    fn remember(&mut self, scan: Scan, has_more: bool, weaker: u8, holds_fleeting: bool) {
+    fn remember(&mut self, scan: Scan, left: Left) {
         let only_this = Scan {
             goes_on: false,
             ..scan
         };
-        if has_more && scan.goes_on {
+        if left.has_more && scan.goes_on {
             self.scans.push(Scan {
                 slice: scan.slice + 1,
                 ..scan
             });
         }
-        if holds_fleeting && scan.is_settled {
+        if left.holds_fleeting && scan.is_settled {
             self.stages[self.strength as usize]
                 .entrances
                 .push(only_this);
         }
         for (index, stage) in self.stages.iter_mut().enumerate() {
-            if weaker >> index & 1 == 1 {
+            if left.weaker >> index & 1 == 1 {
                 stage.put_off.push(only_this);
             }
         }
+    }
+
+    #[inline(always)]
+    fn count_steps(&mut self, steps: usize) -> Flow<G> {
+        self.steps += steps;
+        if self.steps < STEPS_PER_CHECK {
+            return Ok(());
+        }
+        self.steps = 0;
+        self.check_budget()
     }
 
     #[cold]

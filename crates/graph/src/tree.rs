@@ -14,6 +14,7 @@ pub enum Origin {
 }
 
 /// A record is how many objects one holder led to, its number, its label and each edge; or 0, and the index of a root.
+/// A bit beside that count says that the edges are elements in a row, of which only the first is written.
 /// Holders and edges are written as the difference from the one before.
 #[derive(Default)]
 pub struct Tree {
@@ -39,14 +40,15 @@ impl Tree {
         put(&mut self.bytes, index.into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_holder(&mut self, number: u32, label: u32, edges: &[Edge]) {
         self.begin_record(edges.len() as u32);
-        put(&mut self.bytes, edges.len() as u64);
+        let is_row = edges.len() > 2 && is_row(edges);
+        put(&mut self.bytes, (edges.len() as u64) << 1 | u64::from(is_row));
         put_change(&mut self.bytes, &mut self.last_holder, number.into());
         put(&mut self.bytes, label.into());
         let mut last_edge = 0;
-        for &edge in edges {
+        for &edge in if is_row { &edges[..1] } else { edges } {
             put_change(&mut self.bytes, &mut last_edge, encode(edge));
         }
     }
@@ -98,22 +100,35 @@ impl Reader<'_> {
         self.origins.clear();
         let mut holder = 0;
         while !bytes.is_empty() {
-            let edges = take(&mut bytes);
+            let count = take(&mut bytes);
+            let (edges, is_row) = (count >> 1, count & 1 == 1);
             if edges == 0 {
                 self.origins.push(Origin::Root(take(&mut bytes) as u32));
                 continue;
             }
             let number = take_change(&mut bytes, &mut holder) as u32;
             let (label, mut edge) = (take(&mut bytes) as u32, 0);
-            for _ in 0..edges {
+            for position in 0..edges {
+                if is_row && position > 0 {
+                    edge += 1;
+                } else {
+                    take_change(&mut bytes, &mut edge);
+                }
                 self.origins.push(Origin::Holder {
                     number,
                     label,
-                    edge: decode(take_change(&mut bytes, &mut edge)),
+                    edge: decode(edge),
                 });
             }
         }
     }
+}
+
+fn is_row(edges: &[Edge]) -> bool {
+    let Edge::Element(first) = edges[0] else {
+        return false;
+    };
+    (first..).zip(edges).all(|(index, &edge)| edge == Edge::Element(index))
 }
 
 #[inline(always)]

@@ -276,15 +276,27 @@ impl Default for MetClasses {
     }
 }
 
+#[inline(always)]
+fn slot_of(class_word: u64) -> usize {
+    ((class_word as u32).wrapping_mul(0x9e37_79b9) >> (32 - CACHE_BITS)) as usize
+}
+
 impl MetClasses {
     /// The number of the class, and its sizing. A size of 0 is that of no object.
     #[inline(always)]
     pub fn look_up(&mut self, classes: &HeapClasses, class_word: u64) -> Option<(usize, &Sizing)> {
-        let slot = ((class_word as u32).wrapping_mul(0x9e37_79b9) >> (32 - CACHE_BITS)) as usize;
+        let slot = slot_of(class_word);
         if self.cache[slot].class_word != class_word {
             self.cache[slot] = self.entry(classes, class_word)?;
         }
         Some((self.cache[slot].index as usize, &self.cache[slot].sizing))
+    }
+
+    /// The same, if it is at hand.
+    #[inline(always)]
+    pub fn cached(&self, class_word: u64) -> Option<(usize, &Sizing)> {
+        let entry = &self.cache[slot_of(class_word)];
+        (entry.class_word == class_word).then_some((entry.index as usize, &entry.sizing))
     }
 
     #[cold]

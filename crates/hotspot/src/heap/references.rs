@@ -56,6 +56,12 @@ impl References {
         self.narrow.is_some()
     }
 
+    /// The base and the shift, if those are all that a field needs.
+    pub fn plain_narrow(&self) -> Option<(u64, u32)> {
+        self.narrow
+            .filter(|_| matches!(self.encoding, Encoding::Plain))
+    }
+
     /// The bytes of a field.
     pub fn width(&self) -> u64 {
         if self.are_narrow() { 4 } else { 8 }

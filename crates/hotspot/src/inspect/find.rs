@@ -38,14 +38,15 @@ struct Test<'t> {
     address: u64,
     /// 0 is no hash, so it stands for none.
     hashes: [u32; 2],
+    /// A copy of the JVM's, since it is needed for every object.
+    unhashed_mask: u64,
 }
 
 impl Test<'_> {
     #[inline(always)]
     fn passes(&self, address: u64, word: u64) -> bool {
-        let settings = &self.heap.jvm.settings;
         address == self.address
-            || word & settings.unhashed_mask != 1 && self.has_hash(address, word)
+            || word & self.unhashed_mask != 1 && self.has_hash(address, word)
     }
 
     #[inline(never)]
@@ -133,26 +134,18 @@ pub fn find_objects(
     wants_paths: bool,
     find: &mut Find,
 ) -> Result<Option<Gap>> {
-    let (test, class) = match name {
+    let (address, hashes, class) = match name {
         ObjectName::Hash { hashes, class } => {
             let hashes = [0, 1].map(|index| hashes.get(index).copied().unwrap_or(0));
-            (
-                Test {
-                    heap,
-                    address: 0,
-                    hashes,
-                },
-                class.as_deref(),
-            )
+            (0, hashes, class.as_deref())
         }
-        ObjectName::Address(address) => (
-            Test {
-                heap,
-                address: heap.references.canonical(*address),
-                hashes: [0; 2],
-            },
-            None,
-        ),
+        ObjectName::Address(address) => (heap.references.canonical(*address), [0; 2], None),
+    };
+    let test = Test {
+        heap,
+        address,
+        hashes,
+        unhashed_mask: heap.jvm.settings.unhashed_mask,
     };
     let walked = heap::walk(heap, || Finder {
         test,

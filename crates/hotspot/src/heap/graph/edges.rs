@@ -8,7 +8,7 @@ use super::reader::{Extra, HeapReader, ReferenceFields};
 use crate::heap::loaders::Keeper;
 use crate::heap::objects::Objects;
 use crate::heap::stacks::Chunk;
-use crate::memory::Cached;
+use crate::memory::{Cached, PAGE_BYTES};
 use crate::runtime::handles;
 
 type Edges = Vec<(Edge, Id, Strength)>;
@@ -90,16 +90,54 @@ fn each_element(
     };
     reader.elements_left = elements_left;
     let (start, width) = (array.id + u64::from(base), reader.heap.references.width());
-    for index in indexes.clone() {
-        follow(
-            reader,
-            start + u64::from(index) * width,
-            Edge::Element(index),
-            Strength::Strong,
-            visit,
-        );
+    let mut index = indexes.start;
+    while index < indexes.end {
+        let place = start + u64::from(index) * width;
+        let in_page = (PAGE_BYTES - place % PAGE_BYTES).div_ceil(width) as u32;
+        let run = index..indexes.end.min(index + in_page);
+        index = run.end;
+        if let Some((base, shift)) = reader.references.plain_narrow() {
+            each_narrow(reader, place, run, base, shift, visit);
+            continue;
+        }
+        for index in run {
+            let place = start + u64::from(index) * width;
+            follow(reader, place, Edge::Element(index), Strength::Strong, visit);
+        }
     }
     indexes.end < array.length
+}
+
+/// The most common elements, which lie in one page from `place` on.
+#[inline(always)]
+fn each_narrow(
+    reader: &mut HeapReader,
+    place: u64,
+    indexes: Range<u32>,
+    base: u64,
+    shift: u32,
+    visit: &mut impl FnMut(Edge, Id, Strength),
+) {
+    let bounds = reader.bounds.clone();
+    let Some(bytes) = reader.pages.rest_of_page(place) else {
+        return reader.note_unreadable();
+    };
+    let mut is_whole = true;
+    for (index, &bits) in indexes.zip(bytes.as_chunks().0) {
+        let bits = u64::from(u32::from_le_bytes(bits));
+        let target = base.wrapping_add(bits << shift);
+        if bits == 0 {
+            continue;
+        }
+        if bounds.contains(&target) && target.is_multiple_of(8) {
+            visit(Edge::Element(index), target, Strength::Strong);
+        } else {
+            is_whole = false;
+        }
+    }
+    if !is_whole {
+        reader.note_unreadable();
+    }
 }
 
 #[inline(never)]

@@ -6,13 +6,14 @@ mod pages;
 mod reader;
 mod roots;
 mod settling;
+mod skim;
 mod stillness;
 
 use std::sync::Arc;
 
 use idhash_graph::{
     Class, ClassIndex, Copies, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph,
-    RootKind, Settled, Strength, Value,
+    RootKind, Settled, Skimmed, Strength, Value,
 };
 
 pub use self::roots::Root;
@@ -120,6 +121,11 @@ impl ObjectGraph for JvmGraph<'_> {
         visit: impl FnMut(Edge, Id, Strength),
     ) -> bool {
         edges::each(&mut self.reader, object, slice, visit)
+    }
+
+    #[inline(always)]
+    fn skim(&mut self, ids: impl Iterator<Item = Id>, into: &mut Skimmed) {
+        skim::skim(&mut self.reader, ids, into);
     }
 
     fn fields(&mut self, object: Object) -> Vec<Field> {

@@ -15,10 +15,12 @@ const RUN: u64 = 16;
 const FORWARDING_PAGES: usize = 4096;
 const ABSENT: u64 = u64::MAX;
 
+type Page = [u8; PAGE_BYTES as usize];
+
 pub struct Pages<'p> {
     heap: &'p Heap<'p>,
     numbers: Box<[u64; PAGES]>,
-    bytes: Vec<u8>,
+    bytes: Box<[Page; PAGES]>,
     /// The first and the last page of the newest copy.
     newest: [u64; 2],
     epoch: Epoch,
@@ -36,7 +38,9 @@ impl<'p> Pages<'p> {
         Pages {
             heap,
             numbers: Box::new([ABSENT; PAGES]),
-            bytes: vec![0; PAGES * PAGE_BYTES as usize],
+            bytes: vec![[0; PAGE_BYTES as usize]; PAGES]
+                .try_into()
+                .expect("it has that length"),
             newest: [0; 2],
             epoch,
             is_interrupted: epoch.is_collecting && !heap.collections.is_frozen(),
@@ -97,14 +101,16 @@ impl<'p> Pages<'p> {
     }
 
     #[inline(always)]
-    pub fn rest_of_page(&mut self, address: u64) -> Option<&[u8]> {
-        let page = address / PAGE_BYTES;
+    fn page(&mut self, page: u64) -> Option<&Page> {
         if self.numbers[page as usize % PAGES] != page {
             self.copy(page)?;
         }
-        let start = address as usize % (PAGES * PAGE_BYTES as usize);
-        self.bytes
-            .get(start..(start | (PAGE_BYTES as usize - 1)) + 1)
+        Some(&self.bytes[page as usize % PAGES])
+    }
+
+    #[inline(always)]
+    pub fn rest_of_page(&mut self, address: u64) -> Option<&[u8]> {
+        Some(&self.page(address / PAGE_BYTES)?[(address % PAGE_BYTES) as usize..])
     }
 
     /// A word that tells where an object has moved to.
@@ -157,8 +163,7 @@ impl<'p> Pages<'p> {
 
     fn read(&mut self, pages: Range<u64>) -> bool {
         let slots = pages.start as usize % PAGES..(pages.end - 1) as usize % PAGES + 1;
-        let bytes =
-            &mut self.bytes[slots.start * PAGE_BYTES as usize..slots.end * PAGE_BYTES as usize];
+        let bytes = self.bytes[slots.clone()].as_flattened_mut();
         let is_read = self
             .heap
             .access

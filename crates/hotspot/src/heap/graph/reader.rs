@@ -11,9 +11,11 @@ use super::pages::Pages;
 use crate::heap::classes::{HeapClass, MetClasses, Sizing};
 use crate::heap::loaders::{self, Keeper};
 use crate::heap::objects::Instance;
+use crate::heap::references::References;
 use crate::heap::{Heap, Result, collectors};
 use crate::memory::is_pointer;
 use crate::runtime::frames::Frames;
+use crate::runtime::settings::Settings;
 use crate::runtime::{Klass, Shape};
 
 /// JDK 8 has cleared phantom references since this update.
@@ -63,7 +65,10 @@ pub struct HeapReader<'r> {
     /// Damage can make arrays overlap, but in one epoch a search reads no element more than a few times.
     pub elements_left: u64,
     pub layouts: Vec<Layout>,
-    classes: MetClasses,
+    pub classes: MetClasses,
+    /// Copies of the heap's, which are quicker to reach.
+    pub settings: Settings,
+    pub references: References,
     keepers: HashMap<u64, Keeper>,
 }
 
@@ -79,6 +84,8 @@ impl<'r> HeapReader<'r> {
             bounds,
             layouts: Vec::new(),
             classes: MetClasses::default(),
+            settings: heap.jvm.settings,
+            references: heap.references.clone(),
             keepers: HashMap::new(),
         })
     }
@@ -131,7 +138,7 @@ impl<'r> HeapReader<'r> {
     /// `None` if no object is there, or only the old copy of one.
     #[inline(always)]
     pub fn object(&mut self, id: Id) -> Option<Object> {
-        let (settings, pages) = (&self.heap.jvm.settings, &mut self.pages);
+        let (settings, pages) = (&self.settings, &mut self.pages);
         let word = pages
             .get::<u64>(id)
             .filter(|word| word & TAG_MASK != TAG_MASK)?;
@@ -163,25 +170,31 @@ impl<'r> HeapReader<'r> {
     /// The object in the field or element at `place`, or 0.
     #[inline(always)]
     pub fn in_slot(&mut self, place: u64) -> Option<Id> {
-        let (references, pages) = (&self.heap.references, &mut self.pages);
-        let bits = if references.are_narrow() {
-            pages.get::<u32>(place)?.into()
+        let bits = if self.references.are_narrow() {
+            self.pages.get::<u32>(place)?.into()
         } else {
-            pages.get(place)?
+            self.pages.get(place)?
         };
-        references.in_field(bits, |address| pages.forwarding_word(address))
+        self.in_field(bits)
+    }
+
+    /// The object that a field's bits stand for, or 0.
+    #[inline(always)]
+    pub fn in_field(&mut self, bits: u64) -> Option<Id> {
+        self.references
+            .in_field(bits, |address| self.pages.forwarding_word(address))
     }
 
     /// The object in one of the VM's own handles, or 0.
     #[inline]
     pub fn in_handle(&mut self, slot: u64) -> Option<Id> {
-        let (references, pages) = (&self.heap.references, &mut self.pages);
+        let (references, pages) = (&self.references, &mut self.pages);
         references.in_handle(pages.get(slot)?, |address| pages.forwarding_word(address))
     }
 
     /// The objects that a word would stand for if it were a reference, or two narrow ones.
     pub fn readings_of(&mut self, word: u64) -> Vec<Id> {
-        let (references, pages) = (&self.heap.references, &mut self.pages);
+        let (references, pages) = (&self.references, &mut self.pages);
         let mut read = |address| pages.forwarding_word(address);
         let fields = if references.are_narrow() {
             [word & 0xffff_ffff, word >> 32]
