@@ -10,6 +10,7 @@ use idhash_bisect::gate;
 use idhash_bisect::{Compare, Error, Investigation, Listener, Request, Share};
 use idhash_header::hash::shuffle::Shuffle;
 use idhash_process::os::signals;
+use idhash_report::render::bisect::{Errand, Notice};
 use idhash_report::{Bisect, Body, Report};
 
 use super::outcome::{Failure, Outcome};
@@ -74,7 +75,8 @@ pub struct Arguments {
 }
 
 impl Listener for Progress {
-    fn status(&self, text: &str) {
+    fn on_run(&self, number: u64, errand: &Errand) {
+        let text = errand.of_run(number);
         if self.is_hidden() {
             self.note(text)
         } else {
@@ -82,8 +84,8 @@ impl Listener for Progress {
         }
     }
 
-    fn note(&self, text: &str) {
-        Progress::note(self, text);
+    fn tell(&self, notice: Notice) {
+        self.note(notice);
     }
 }
 
@@ -112,8 +114,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     let Investigation { mut report, signal } =
         match idhash_bisect::investigate(&request, &Progress::start("")) {
             Ok(investigation) => investigation,
-            Err(Error::Usage(message)) => return Err(Failure::usage(message)),
-            Err(Error::Unreached(message)) => return Err(Failure::unreachable(message)),
+            Err(Error::Usage(why)) => return Err(Failure::usage(why)),
+            Err(Error::Unreached(why)) => return Err(Failure::unreachable(why)),
         };
     report.allows_unstable = arguments.allow_unstable;
     if let Some(baseline) = &baseline {

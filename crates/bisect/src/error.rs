@@ -1,28 +1,27 @@
 //! Why a search ends early.
 
-use std::fmt::Display;
 use std::io;
 
-/// Why there is no report. The message names the cause and the remedy.
+use idhash_report::render::bisect::Refusal;
+
+/// Why there is no report.
 #[derive(Debug)]
 pub enum Error {
     /// Bad usage, or a command whose runs cannot be compared.
-    Usage(String),
+    Usage(Refusal),
     /// No seed reached the command's work.
-    Unreached(String),
+    Unreached(Refusal),
 }
 
-impl Error {
-    pub(crate) fn usage(message: impl Display) -> Error {
-        Error::Usage(message.to_string())
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Error {
+        Error::Usage(refusal)
     }
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Error {
-        Error::Usage(format!(
-            "cannot keep or read what the command wrote: {error}"
-        ))
+        Refusal::Files(error).into()
     }
 }
 

@@ -17,7 +17,7 @@ mod suite;
 mod whole;
 
 use idhash_report::Bisect;
-use idhash_report::render::bisect::Remark;
+use idhash_report::render::bisect::{Notice, Remark};
 
 pub use error::Error;
 pub use request::{Compare, Listener, Request, Share};
@@ -72,7 +72,7 @@ fn examine_as_it_suits(runner: &mut Runner) -> Result<Bisect, Error> {
     if !hides_failures || runner.why_stopped().is_some() || runner.request.shard.is_some() {
         return Ok(report);
     }
-    runner.say(Remark::ComparedStatus);
+    runner.tell(Notice::Remark(Remark::ComparedStatus));
     let mut by_status = whole::examine(runner, &Compare::Status)?;
     if by_status.outcome != idhash_report::BisectOutcome::Dependent {
         return Ok(report);

@@ -9,9 +9,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use idhash_header::hash::shuffle::Shuffle;
+use idhash_report::render::bisect::{Errand, Notice, Refusal};
 use idhash_report::{Bisect, BisectOutcome, Shard};
-
-use crate::error::Error;
 
 pub struct Request {
     pub command: Vec<OsString>,
@@ -33,10 +32,8 @@ pub struct Request {
 
 /// Who is told how the search goes.
 pub trait Listener {
-    /// What is going on now.
-    fn status(&self, text: &str);
-    /// What stays worth reading.
-    fn note(&self, text: &str);
+    fn on_run(&self, number: u64, errand: &Errand);
+    fn tell(&self, notice: Notice);
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -48,7 +45,7 @@ pub enum Compare {
 }
 
 impl Compare {
-    pub fn parse(text: OsString) -> Result<Compare, &'static str> {
+    pub fn parse(text: OsString) -> Result<Compare, Refusal> {
         let mut parts = text.as_bytes().splitn(2, |&byte| byte == b':');
         let kind = parts
             .next()
@@ -64,7 +61,7 @@ impl Compare {
             (b"stdout", None) => Ok(Compare::Stdout),
             (b"file", Some(path)) => Ok(Compare::File(path)),
             (b"tests", path) => Ok(Compare::Tests(path)),
-            _ => Err("give status, stdout, file:PATH, tests or tests:PATH"),
+            _ => Err(Refusal::NoSuchComparison),
         }
     }
 }
@@ -89,15 +86,15 @@ pub struct Share {
 }
 
 impl FromStr for Share {
-    type Err = &'static str;
+    type Err = Refusal;
 
-    fn from_str(text: &str) -> Result<Share, &'static str> {
+    fn from_str(text: &str) -> Result<Share, Refusal> {
         match text
             .split_once('/')
             .map(|(number, of)| (number.trim().parse(), of.trim().parse()))
         {
             Some((Ok(number), Ok(of))) if (1..=of).contains(&number) => Ok(Share { number, of }),
-            _ => Err("give K/N, where K counts from 1 to N, as in 2/5"),
+            _ => Err(Refusal::NoSuchShare),
         }
     }
 }
@@ -108,22 +105,19 @@ pub fn digest(value: impl Hash) -> u64 {
 }
 
 impl Request {
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
         if self
             .first_seed
             .checked_add(self.more_seeds.into())
             .is_none()
         {
-            return Err(Error::usage(
-                "the last seed would be too large; give a smaller --first-seed",
-            ));
+            return Err(Refusal::SeedTooLarge);
         }
         match self.shard {
-            Some(Share { of, .. }) if of > self.more_seeds + 1 => Err(Error::usage(format!(
-                "{} seeds are too few for {of} shards; give --seeds {}, or fewer shards",
-                self.more_seeds + 1,
-                2 * u64::from(of) - 1
-            ))),
+            Some(Share { of, .. }) if of > self.more_seeds + 1 => Err(Refusal::TooFewSeeds {
+                seeds: self.more_seeds + 1,
+                shards: of,
+            }),
             _ => Ok(()),
         }
     }

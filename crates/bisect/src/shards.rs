@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use idhash_report::render::bisect::Remark;
+use idhash_report::render::bisect::{Refusal, Remark};
 use idhash_report::{Bisect, BisectOutcome, TestOutcome, TestVerdict};
 
 use crate::gate::leave_open;
@@ -10,7 +10,7 @@ use crate::results::names;
 use crate::suite::sum_up;
 
 /// Each report comes with the name of its file. An error says which does not belong.
-pub fn merge(files: Vec<(String, Bisect)>) -> Result<Bisect, String> {
+pub fn merge(files: Vec<(String, Bisect)>) -> Result<Bisect, Refusal> {
     let (mut shards, of) = by_number(files)?;
     let missing = Vec::from_iter((1..=of).filter(|number| !shards.contains_key(number)));
     let mut reports = Vec::from_iter(std::mem::take(&mut shards).into_values());
@@ -80,7 +80,7 @@ pub fn merge(files: Vec<(String, Bisect)>) -> Result<Bisect, String> {
 }
 
 /// The reports by their numbers, and how many there should be.
-fn by_number(files: Vec<(String, Bisect)>) -> Result<(BTreeMap<u32, Bisect>, u32), String> {
+fn by_number(files: Vec<(String, Bisect)>) -> Result<(BTreeMap<u32, Bisect>, u32), Refusal> {
     const MOST: u32 = 1_000_001;
     let mut shards = BTreeMap::new();
     let mut first = None;
@@ -90,24 +90,21 @@ fn by_number(files: Vec<(String, Bisect)>) -> Result<(BTreeMap<u32, Bisect>, u32
             .clone()
             .filter(|it| (1..=it.of).contains(&it.number) && it.of <= MOST)
         else {
-            return Err(format!(
-                "{file} is not the report of a shard; only those of `bisect --shard` can be merged"
-            ));
+            return Err(Refusal::NotAShard(file));
         };
         let (first_file, expected) = first.get_or_insert_with(|| (file.clone(), shard.clone()));
         if (expected.of, &expected.search) != (shard.of, &shard.search) {
-            return Err(format!(
-                "{file} and {first_file} are of different searches; give every shard the same command, options and number of shards"
-            ));
+            return Err(Refusal::DifferentSearches([file, first_file.clone()]));
         }
         if shards.insert(shard.number, report).is_some() {
-            return Err(format!(
-                "{file} is a second report of shard {}/{}; give each once",
-                shard.number, shard.of
-            ));
+            return Err(Refusal::SecondOfShard {
+                file,
+                number: shard.number,
+                of: shard.of,
+            });
         }
     }
-    let (_, first) = first.ok_or("there is no report to merge")?;
+    let (_, first) = first.ok_or(Refusal::NothingToMerge)?;
     Ok((shards, first.of))
 }
 

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use idhash_report::render::bisect::LIST_OF_ENTRIES;
 use zip::ZipArchive;
 
 use super::excerpt::{self, Excerpts};
@@ -63,7 +64,7 @@ impl Archive {
                     .into_iter()
                     .map(|(name, _)| (name + "\n").into_bytes())
             });
-            let entry = Some("(the list of entries)".to_owned());
+            let entry = Some(LIST_OF_ENTRIES.to_owned());
             return Ok(Excerpts {
                 entry,
                 ..excerpt::first_difference(names).unwrap_or_default()

@@ -6,6 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use idhash_report::render::bisect::other_than_a_file;
+
 use super::archive::Archive;
 use super::excerpt::{self, Excerpts};
 use super::pieces::{lines, pieces};
@@ -75,17 +77,8 @@ pub fn first_difference(roots: [PathBuf; 2]) -> io::Result<([PathBuf; 2], Excerp
             excerpt::first_difference([File::open(&files[0])?, File::open(&files[1])?].map(lines));
         return Ok((files, excerpts.unwrap_or_default()));
     }
-    let describe = |file: &PathBuf| match file.read_link() {
-        Ok(target) => format!("(a link to {})\n", target.display()),
-        Err(_) => format!(
-            "({})\n",
-            if file.exists() {
-                "written"
-            } else {
-                "not written"
-            }
-        ),
-    };
+    let describe =
+        |file: &PathBuf| other_than_a_file(file.read_link().ok().as_deref(), file.exists());
     let texts = files.each_ref().map(describe);
     Ok((
         files,

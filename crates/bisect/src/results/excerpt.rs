@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
+use idhash_report::render::bisect::hexadecimal;
+
 const LINES_BEFORE: usize = 3;
 const LINES_FROM: usize = 8;
 const LINE_CHARACTERS: usize = 200;
 /// Of a long line, the bytes shown before the difference.
 const LEAD_BYTES: usize = 80;
-const BINARY_BYTES: usize = 24;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Excerpts {
@@ -115,26 +116,6 @@ fn shorten(line: &[u8]) -> String {
         Some((cut, _)) => format!("{}...\n", &line[..cut]),
         None => line.into_owned(),
     }
-}
-
-fn hexadecimal(offset: usize, bytes: &[u8]) -> String {
-    let digits: String = bytes
-        .iter()
-        .take(BINARY_BYTES)
-        .map(|byte| format!(" {byte:02x}"))
-        .collect();
-    // A class file holds its names and its strings as text.
-    let letter = |&byte: &u8| {
-        if byte == b' ' || byte.is_ascii_graphic() {
-            char::from(byte)
-        } else {
-            '.'
-        }
-    };
-    format!(
-        "from byte {offset}:{digits}\nas text: {}\n",
-        String::from_iter(bytes.iter().take(LEAD_BYTES).map(letter))
-    )
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use idhash_report::render::bisect::{Notice, Refusal};
+
 use super::shelter::{Shelter, relocate, tool};
 use crate::request::Listener;
 use crate::results::content;
@@ -37,18 +39,21 @@ impl Built {
         ours: &[PathBuf],
         shelter: &mut Shelter,
         listener: &dyn Listener,
-    ) -> io::Result<Built> {
-        let path = place_of(given)?;
-        for needed in [env::current_dir()?, shelter.folder().to_owned()]
-            .iter()
-            .chain(ours)
+    ) -> Result<Built, Refusal> {
+        let failed = |error| Refusal::CannotCompare(given.to_owned(), error);
+        let path = place_of(given).map_err(failed)?;
+        for needed in [
+            env::current_dir().map_err(failed)?,
+            shelter.folder().to_owned(),
+        ]
+        .iter()
+        .chain(ours)
         {
-            if place_of(needed)?.starts_with(&path) {
-                let remedy = "give a file or folder that holds only what the command builds";
-                return Err(io::Error::other(format!(
-                    "it holds {}; {remedy}",
-                    needed.display()
-                )));
+            if place_of(needed).map_err(failed)?.starts_with(&path) {
+                return Err(Refusal::HoldsNeededFolder {
+                    compared: given.to_owned(),
+                    needed: needed.clone(),
+                });
             }
         }
         if !path.exists() {
@@ -59,20 +64,19 @@ impl Built {
             });
         }
         if !path.is_file() && !path.is_dir() {
-            return Err(io::Error::other(
-                "it is neither a file nor a folder; for standard output use --compare stdout",
-            ));
+            return Err(Refusal::SpecialFile(given.to_owned()));
         }
-        let mut folders = content::walk(&path)?;
+        let mut folders = content::walk(&path).map_err(failed)?;
         folders.retain(|entry| entry.is_dir() && !entry.is_symlink());
         // The shelter knows of it before it moves, since `mv` finishes even if we are killed.
-        let original = shelter.admit(&path, |_| Ok(()))?;
-        listener.note(&format!(
-            "until bisect ends, {} is set aside as {}",
-            given.display(),
-            original.display()
-        ));
-        relocate(&path, &original).inspect_err(|_| shelter.keep())?;
+        let original = shelter.admit(&path, |_| Ok(())).map_err(failed)?;
+        listener.tell(Notice::SetAside {
+            given: given.to_owned(),
+            now: original.clone(),
+        });
+        relocate(&path, &original)
+            .inspect_err(|_| shelter.keep())
+            .map_err(failed)?;
         Ok(Built {
             path,
             original: Some(original),

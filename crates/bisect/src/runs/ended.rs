@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 
 use idhash_header::hash::group::Group;
 use idhash_header::vm::roles;
+use idhash_report::render::bisect::{Refusal, RunEnd};
 use idhash_report::{Iteration, Run, Stack};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -102,11 +103,11 @@ impl Ended {
         self.status().map_or(2, |status| (!status.success()).into())
     }
 
-    pub fn end(&self) -> String {
+    pub fn end(&self) -> RunEnd {
         match self.status().map(|status| (status.code(), status.signal())) {
-            None => "timed out".to_owned(),
-            Some((Some(code), _)) => format!("exit status {code}"),
-            Some((None, signal)) => format!("signal {}", signal.unwrap_or_default()),
+            None => RunEnd::TimedOut,
+            Some((Some(code), _)) => RunEnd::Status(code),
+            Some((None, signal)) => RunEnd::Signal(signal.unwrap_or_default()),
         }
     }
 
@@ -117,14 +118,13 @@ impl Ended {
         )
     }
 
-    /// A message that shows how this run ended.
-    pub fn with_its_end(&self, reason: &str) -> String {
-        let last = self
-            .last_words()
-            .map(|(words, _)| words)
-            .unwrap_or_default();
-        let words: String = last.lines().map(|line| format!("\n  | {line}")).collect();
-        format!("{reason}\nThe last run: {}{words}", self.end())
+    pub fn with_its_end(&self, cause: Refusal) -> Refusal {
+        let (last_words, _) = self.last_words().unwrap_or_default();
+        Refusal::WithLastRun {
+            cause: Box::new(cause),
+            end: self.end(),
+            last_words,
+        }
     }
 
     pub fn had_no_jvm(&self) -> bool {

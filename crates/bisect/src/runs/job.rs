@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use idhash_header::hash::shuffle::Shuffle;
+use idhash_report::render::bisect::Errand;
 
 use super::replay;
 use crate::request::digest;
@@ -22,7 +23,7 @@ pub struct Job {
     pub forgives: bool,
     /// It need not clean and compile, if an earlier run has.
     pub may_reuse_build: bool,
-    pub purpose: String,
+    pub errand: Errand,
 }
 
 /// What, beside the seeds, decides the hashes and orders of a run.
@@ -37,7 +38,7 @@ impl Job {
         words: &[OsString],
         seeding: Option<&Seeding>,
         keying: Keying,
-        purpose: String,
+        errand: Errand,
     ) -> Job {
         Job {
             words: words.to_vec(),
@@ -47,7 +48,7 @@ impl Job {
             keeps_going: false,
             forgives: false,
             may_reuse_build: false,
-            purpose,
+            errand,
         }
     }
 

@@ -11,13 +11,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use idhash_report::render::bisect::{Refusal, StateFault};
 use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::ended::Ended;
 use super::{code, shelter};
-use crate::error::Error;
 use crate::request::Request;
 
 const ORIGIN: &str = "search.json";
@@ -73,13 +73,13 @@ impl Origin {
             .filter(|file| self.code.get(*file) != code.get(*file) && !self.written.contains(*file))
     }
 
-    fn difference(&self, now: &Origin) -> Option<String> {
+    fn difference(&self, now: &Origin) -> Option<StateFault> {
         if self.idhash != now.idhash {
-            Some(format!("idhash {}", self.idhash))
+            Some(StateFault::OtherVersion(self.idhash.clone()))
         } else if self.command != now.command {
-            Some(format!("another command: {}", self.command.join(" ")))
+            Some(StateFault::OtherCommand(self.command.clone()))
         } else if (&self.compare, &self.shuffle) != (&now.compare, &now.shuffle) {
-            Some("a search with another --compare or --shuffle".to_owned())
+            Some(StateFault::OtherOptions)
         } else {
             // Any other new file is one that a later run has written.
             let counts = |file: &&String| {
@@ -87,25 +87,15 @@ impl Origin {
             };
             self.changed_files(&now.code)
                 .find(counts)
-                .map(|file| format!("other code: {file} has changed"))
+                .map(|file| StateFault::OtherCode { file: file.clone() })
         }
     }
 }
 
 impl Journal {
-    pub fn open(request: &Request, folder: &Path) -> Result<Journal, Error> {
-        let refuse = |problem: String| {
-            Error::usage(format!(
-                "the state in {} {problem}; delete that folder, or give --state another",
-                folder.display()
-            ))
-        };
-        let unusable = |error: io::Error| {
-            Error::usage(format!(
-                "cannot keep the state in {}: {error}; give --state a folder that you can write to",
-                folder.display()
-            ))
-        };
+    pub fn open(request: &Request, folder: &Path) -> Result<Journal, Refusal> {
+        let refuse = |fault| Refusal::State(folder.to_owned(), fault);
+        let unusable = |error| Refusal::CannotKeepState(folder.to_owned(), error);
         fs::create_dir_all(folder).map_err(unusable)?;
         let lock = File::open(folder).map_err(unusable)?;
         if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_ok() {
@@ -117,16 +107,12 @@ impl Journal {
         let now = Origin::of(request, folder);
         let unsaved = match fs::read(folder.join(ORIGIN)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !has_runs(folder) => Some(now),
-            Err(error) => {
-                return Err(refuse(format!(
-                    "has no {ORIGIN} that can be read ({error})"
-                )));
-            }
+            Err(error) => return Err(refuse(StateFault::Unreadable(ORIGIN, error))),
             Ok(bytes) => {
                 let saved: Origin = serde_json::from_slice(&bytes)
-                    .map_err(|error| refuse(format!("is damaged ({error})")))?;
+                    .map_err(|error| refuse(StateFault::Damaged(error)))?;
                 if let Some(other) = saved.difference(&now) {
-                    return Err(refuse(format!("is from {other}")));
+                    return Err(refuse(other));
                 }
                 None
             }

@@ -1,7 +1,6 @@
 //! Making each run, or taking it from the state of an earlier search.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -15,7 +14,7 @@ use idhash_process::os::children::{End, run_contained, why_not_started};
 use idhash_process::os::process::Process;
 use idhash_process::os::signals::Interrupt;
 use idhash_report::Body;
-use idhash_report::render::bisect::Remark;
+use idhash_report::render::bisect::{Notice, Refusal, Remark, Sheltered};
 use tempfile::TempDir;
 
 use super::build_tool::{self, Tool};
@@ -68,14 +67,12 @@ impl<'a> Runner<'a> {
             .time_limit
             .and_then(|limit| Instant::now().checked_add(limit - (limit / 10).min(MOST_RESERVED)));
         let interrupt = Interrupt::catch()?;
-        let launcher = Launcher::new().map_err(Error::Usage)?;
+        let launcher = Launcher::new().map_err(Refusal::Launch)?;
         match Archiving::of(&request.command) {
             Some(Archiving::Only(flag)) => {
-                return Err(Error::usage(format!(
-                    "a JVM with {flag} refuses every agent, so no seed reaches it"
-                )));
+                return Err(Refusal::RefusesAgents { flag }.into());
             }
-            Some(archiving) => listener.note(&archiving.to_string()),
+            Some(archiving) => listener.tell(Notice::Launch(archiving.to_string())),
             None => {}
         }
         let compared = match &request.compare {
@@ -120,9 +117,7 @@ impl<'a> Runner<'a> {
                         .chain(self.request.state.clone()),
                 );
                 let built = Built::set_aside(path, &ours, &mut self.shelter, self.listener);
-                self.built = Some(built.map_err(|error| {
-                    Error::usage(format!("cannot compare {}: {error}", path.display()))
-                })?);
+                self.built = Some(built?);
             }
             Some(Compare::Tests(root)) => {
                 self.reports = Some(TestReports::watch(
@@ -142,8 +137,8 @@ impl<'a> Runner<'a> {
         self.count
     }
 
-    pub fn say(&self, message: impl Display) {
-        self.listener.note(&message.to_string());
+    pub fn tell(&self, notice: Notice) {
+        self.listener.tell(notice);
     }
 
     pub fn signal(&self) -> Option<i32> {
@@ -200,10 +195,8 @@ impl<'a> Runner<'a> {
             None => {
                 let ended = self.execute(&job)?;
                 if self.count == 0 && ended.had_no_jvm() && ended.status().is_some() {
-                    return Err(Error::Usage(
-                        ended.with_its_end(&Launcher::why_no_jvm(&job.words)),
-                    )
-                    .into());
+                    let cause = Refusal::Launch(Launcher::why_no_jvm(&job.words));
+                    return Err(ended.with_its_end(cause).into());
                 }
                 if let Some((journal, place)) = self.journal.as_mut().zip(place) {
                     journal.keep(&place, &ended)?;
@@ -230,8 +223,7 @@ impl<'a> Runner<'a> {
         if time_left.is_zero() {
             return Err(self.halt(Stop::TimeLimit));
         }
-        self.listener
-            .status(&format!("run {}: {}", self.count + 1, job.purpose));
+        self.listener.on_run(self.count + 1, &job.errand);
         let folder = self.new_folder()?;
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| File::create(folder.path().join(name)));
@@ -246,7 +238,7 @@ impl<'a> Runner<'a> {
             .iter()
             .try_for_each(|built| built.take(&folder.path().join("built")))?;
         let status =
-            match end.map_err(|error| Error::Usage(why_not_started(&job.words[0], &error)))? {
+            match end.map_err(|error| Refusal::Launch(why_not_started(&job.words[0], &error)))? {
                 End::Exited(status) => Some(status),
                 End::TimedOut if time_left <= timeout => return Err(self.halt(Stop::TimeLimit)),
                 End::TimedOut => None,
@@ -258,10 +250,10 @@ impl<'a> Runner<'a> {
                 self.longest = self.longest.max(Some(start.elapsed()))
             }
             Some(_) => {}
-            None => self.say(format_args!(
-                "run {} timed out after {timeout:.0?}",
-                self.count + 1
-            )),
+            None => self.tell(Notice::TimedOut {
+                run: self.count + 1,
+                after: timeout,
+            }),
         }
         // Gradle fails for a failed test, and finds out by itself what is left to build.
         let is_gradle = matches!(Tool::of(&job.words), Some((Tool::Gradle, _)));
@@ -418,17 +410,15 @@ impl<'a> Runner<'a> {
     fn put_back_reports(&mut self) {
         if let Some(mut reports) = self.reports.take() {
             let restored = reports.restore(&self.shelter);
-            self.check_restored("your test reports", restored);
+            self.check_restored(Sheltered::TestReports, restored);
         }
     }
 
-    fn check_restored(&mut self, what: &str, restored: io::Result<()>) {
+    fn check_restored(&mut self, what: Sheltered, restored: io::Result<()>) {
         if let Err(error) = restored {
             self.shelter.keep();
-            self.say(format_args!(
-                "cannot put back {what}: {error}; look in {}",
-                self.shelter.folder().display()
-            ));
+            let folder = self.shelter.folder().to_owned();
+            self.tell(Notice::CannotPutBack(what, folder, error));
         }
     }
 }
@@ -439,7 +429,7 @@ impl Drop for Runner<'_> {
         self.launcher.stop(&self.daemons);
         self.put_back_reports();
         if let Some(built) = self.built.take() {
-            self.check_restored("the file to compare", built.restore());
+            self.check_restored(Sheltered::ComparedFile, built.restore());
         }
     }
 }

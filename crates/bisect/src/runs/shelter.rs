@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use idhash_process::attach::Launcher;
+use idhash_report::render::bisect::Notice;
 use rustix::fs::{FlockOperation, flock};
 use tempfile::TempDir;
 
@@ -104,10 +105,7 @@ pub fn recover(wanted: Option<&Path>, listener: &dyn Listener) {
             it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0
         });
         if is_ours && let Err(error) = recover_one(&entry.path(), wanted, listener) {
-            listener.note(&format!(
-                "cannot put back what a killed search left in {}: {error}",
-                entry.path().display()
-            ));
+            listener.tell(Notice::CannotRecover(entry.path(), error));
         }
     }
 }
@@ -152,18 +150,13 @@ fn recover_one(folder: &Path, wanted: Option<&Path>, listener: &dyn Listener) ->
         }
         fs::create_dir_all(place.parent().unwrap_or(place))?;
         relocate(&copy, place)?;
-        restored.push(place.display().to_string());
+        restored.push(place.to_path_buf());
     }
     if !restored.is_empty() {
-        let files = idhash_report::render::few(restored.into_iter(), 3);
-        let rest = if has_displaced {
-            format!("; what had taken its place is in {}", folder.display())
-        } else {
-            String::new()
-        };
-        listener.note(&format!(
-            "an earlier search was killed while {files} was set aside, so it is put back now{rest}"
-        ));
+        listener.tell(Notice::Recovered {
+            files: restored,
+            displaced: has_displaced.then(|| folder.to_owned()),
+        });
     }
     if has_displaced {
         fs::remove_file(folder.join(INDEX))

@@ -9,6 +9,7 @@ use super::minimal::minimal;
 use super::seeding::Seeding;
 use super::whole::*;
 use idhash_header::hash::seed::mix;
+use idhash_report::render::bisect::Step;
 
 /// `fails` is given the number of the run, and tells which classes have hashes that are not of seed 0.
 struct Simulated<F> {

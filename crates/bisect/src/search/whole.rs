@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use idhash_report::render::bisect::Step;
+
 use super::minimal::minimal;
 use super::seeding::{Seeding, unlikeliness};
 
@@ -10,13 +12,6 @@ use super::seeding::{Seeding, unlikeliness};
 const CONFIRMATION: [bool; 8] = [false, true, true, false, true, false, false, true];
 
 /// What a run is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    Repeat,
-    TrySeed,
-    Narrow,
-    Confirm,
-}
 
 /// What a run gave.
 pub struct Seen<R> {

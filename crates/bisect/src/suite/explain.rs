@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use idhash_header::hash::shuffle::Shuffle;
-use idhash_report::render::bisect::Remark;
+use idhash_report::render::bisect::{Errand, Remark};
 
 use super::runs::{SuiteRuns, title};
 use crate::blame::owner::Viewpoint;
@@ -42,11 +42,9 @@ impl Explanations {
         record_unseen_culprits(runs, sweep, &dependent)?;
         self.lines.extend(confirm_lines(runs, sweep, &dependent)?);
         for (number, (test, cause)) in dependent.iter().enumerate() {
-            let progress = format!("{} of {}", number + 1, dependent.len());
-            self.replays.insert(
-                *test,
-                find_replay(runs, *test, &cause.bad_seeds, &progress)?,
-            );
+            let progress = (number + 1, dependent.len());
+            self.replays
+                .insert(*test, find_replay(runs, *test, &cause.bad_seeds, progress)?);
         }
         Ok(())
     }
@@ -97,7 +95,7 @@ fn confirm_lines(
     }
     let confirmed = lines::confirm(searches, OWN_ORDER, |seeding, numbers| {
         let asked = Vec::from_iter(numbers.iter().map(|&number| tests[number]));
-        let mut job = runs.job(Some(seeding), "varying single lines".to_owned());
+        let mut job = runs.job(Some(seeding), Errand::VaryingLines);
         job.keying.shuffle = job.keying.shuffle.and(Shuffle {
             maps: true,
             ..Shuffle::NONE
@@ -118,7 +116,7 @@ fn find_replay(
     runs: &mut SuiteRuns,
     test: Test,
     bad_seeds: &[i64],
-    progress: &str,
+    (number, of): (usize, usize),
 ) -> Result<Replay, Halt> {
     let entry = runs.roster.entries[test].clone();
     let grains = [Grain::Invocation, Grain::Method, Grain::Class];
@@ -131,12 +129,17 @@ fn find_replay(
     for words in &commands {
         let mut forgiven = None;
         for &seed in bad_seeds.iter().take(REPLAY_SEEDS) {
-            let purpose = format!("replaying {} under seed {seed} ({progress})", title(&entry));
+            let errand = Errand::Replaying {
+                test: title(&entry),
+                seed,
+                number,
+                of,
+            };
             let seen = runs.observe(Job::new(
                 words,
                 Some(&Seeding::of(seed)),
                 runs.keying,
-                purpose,
+                errand,
             ))?;
             // Alone, a test is the first of its name.
             let Some(alone) = [test, runs.roster.first_namesake(test)]

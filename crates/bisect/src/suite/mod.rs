@@ -89,7 +89,7 @@ fn search(
     sweeps.first.run(runs, &request.own_seeds(), None)?;
     let failed = sweeps.first.failed();
     runs.runner
-        .say(verdicts::listing(&sweeps.first, &runs.roster, &failed));
+        .tell(verdicts::listing(&sweeps.first, &runs.roster, &failed));
     // A shard's few seeds can all be bad ones, and a latent order hides whether today's JVMs fail a test too.
     let lacks_a_good_seed = request.shard.is_some()
         && failed

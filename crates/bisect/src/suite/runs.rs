@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 use idhash_header::hash::group::{EVERY_GROUP, Group};
-use idhash_report::render::bisect::{NOT_SEEDED, Remark, test_title};
-use idhash_report::render::counted;
+use idhash_report::render::bisect::{Errand, Notice, Pass, Refusal, Remark, test_title};
 
 use super::doubts::Doubts;
 use crate::blame::owner::Viewpoint;
@@ -82,17 +81,18 @@ pub fn first_job(request: &Request) -> Job {
         &request.command,
         Some(&Seeding::of(seeds[0])),
         keying,
-        trying(seeds[0], 1, seeds.len()),
+        Errand::Sweep {
+            seed: seeds[0],
+            number: 1,
+            of: seeds.len(),
+            pass: Pass::First,
+        },
     );
     Job {
         keeps_going: true,
         forgives: build_tool::is_audible_maven(&request.command),
         ..job
     }
-}
-
-fn trying(seed: i64, number: usize, of: usize) -> String {
-    format!("trying seed {seed} ({number} of {of})")
 }
 
 pub fn title(entry: &Entry) -> String {
@@ -126,8 +126,8 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
     }
 
     /// A run of the whole suite.
-    pub fn job(&self, seeding: Option<&Seeding>, purpose: String) -> Job {
-        let job = Job::new(&self.runner.request.command, seeding, self.keying, purpose);
+    pub fn job(&self, seeding: Option<&Seeding>, errand: Errand) -> Job {
+        let job = Job::new(&self.runner.request.command, seeding, self.keying, errand);
         Job {
             keeps_going: true,
             forgives: self.forgives,
@@ -137,7 +137,7 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
     }
 
     fn remark(&mut self, remark: Remark) {
-        self.runner.say(&remark);
+        self.runner.tell(Notice::Remark(remark.clone()));
         self.remarks.push(remark);
     }
 
@@ -198,22 +198,23 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
 
     fn why_no_tests(&self, ended: &Ended, has_unseeded: bool) -> Error {
         if has_unseeded {
-            return Error::Unreached(ended.with_its_end(&format!("the tests {NOT_SEEDED}")));
+            return Error::Unreached(ended.with_its_end(Refusal::TestsUnseeded));
         }
         let root = match &self.runner.request.compare {
-            Some(Compare::Tests(Some(root))) => root.display().to_string(),
-            _ => "the working directory".to_owned(),
+            Some(Compare::Tests(root)) => root.clone(),
+            _ => None,
         };
-        Error::Usage(ended.with_its_end(&format!(
-            "the command wrote no JUnit XML with a test in it under {root}. Give the folder of the reports as --compare \
-             tests:PATH; the console launcher writes them only with --reports-dir"
-        )))
+        Error::Usage(ended.with_its_end(Refusal::NoTestReports { root }))
     }
 
     /// One seed's run of the whole suite, which is checked against the build's own word.
-    fn try_seed(&mut self, seeding: &Seeding, purpose: &str) -> Result<Observed, Halt> {
+    fn try_seed(
+        &mut self,
+        seeding: &Seeding,
+        errand: impl Fn(Pass) -> Errand,
+    ) -> Result<Observed, Halt> {
         let is_first = self.is_first;
-        let mut seen = self.observe(self.job(Some(seeding), purpose.to_owned()))?;
+        let mut seen = self.observe(self.job(Some(seeding), errand(Pass::First)))?;
         // Until a report has a failure, Maven in a script keeps its exit status, which may be all that we hear of it.
         let has_maven = seen
             .ended
@@ -223,14 +224,13 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
             .any(|jvm| jvm.is_build_tool() && !jvm.main.iter().any(|it| it.contains("gradle")));
         if !self.forgives && has_maven && !seen.failures.is_empty() {
             self.forgives = true;
-            seen = self
-                .observe(self.job(Some(seeding), format!("{purpose}, past the failed module")))?;
+            seen = self.observe(self.job(Some(seeding), errand(Pass::PastFailedModule)))?;
         }
         let is_new = |failure: &(Test, u64)| !self.whole_failures.contains(failure);
         if self.reuse == Reuse::Untested && !is_first && seen.failures.iter().any(is_new) {
             let clean = self.observe(Job {
                 may_reuse_build: false,
-                ..self.job(Some(seeding), format!("{purpose}, after cleaning"))
+                ..self.job(Some(seeding), errand(Pass::AfterCleaning))
             })?;
             self.reuse = Reuse::Works;
             if seen
@@ -334,13 +334,12 @@ impl<'r, 'a> SuiteRuns<'r, 'a> {
 
     /// Records the reads of these groups by these tests, in place of any earlier record of them.
     pub fn record(&mut self, tests: &[Test], seed: i64, reads: Vec<String>) -> Result<(), Halt> {
-        let purpose = format!(
-            "recording what {} read",
-            counted(tests.len() as u64, "test")
-        );
+        let errand = Errand::Recording {
+            tests: tests.len() as u64,
+        };
         let job = Job {
             reads: reads.clone(),
-            ..self.job(Some(&Seeding::of(seed)), purpose)
+            ..self.job(Some(&Seeding::of(seed)), errand)
         };
         let Observed { ended, .. } = self.run_some(tests, job)?;
         self.has_every_stack &= ended.has_every_stack();
@@ -369,20 +368,23 @@ impl Suite for SuiteRuns<'_, '_> {
     type Error = Halt;
 
     fn run(&mut self, seeding: &Seeding, only: Option<&[Test]>, stage: Stage) -> Result<Ran, Halt> {
-        let purpose = match (stage, only) {
-            (Stage::Sweep { number, of }, None) => trying(seeding.seed, number, of),
-            (Stage::Sweep { number, of }, Some(_)) => {
-                trying(seeding.seed, number, of) + " on the tests that failed"
-            }
-            (Stage::Search { open }, _) => format!(
-                "searching for the causes of {}",
-                counted(open as u64, "test")
-            ),
+        let errand = |pass| match stage {
+            Stage::Sweep { number, of } => Errand::Sweep {
+                seed: seeding.seed,
+                number,
+                of,
+                pass,
+            },
+            Stage::Search { open } => Errand::Searching { tests: open as u64 },
         };
         let seen = match (stage, only) {
-            (_, Some(tests)) => self.run_some(tests, self.job(Some(seeding), purpose))?,
-            (Stage::Sweep { .. }, None) => self.try_seed(seeding, &purpose)?,
-            (Stage::Search { .. }, None) => self.observe(self.job(Some(seeding), purpose))?,
+            (_, Some(tests)) => {
+                self.run_some(tests, self.job(Some(seeding), errand(Pass::OfFailedTests)))?
+            }
+            (Stage::Sweep { .. }, None) => self.try_seed(seeding, errand)?,
+            (Stage::Search { .. }, None) => {
+                self.observe(self.job(Some(seeding), errand(Pass::First)))?
+            }
         };
         if only.is_none() {
             self.whole_failures.extend(&seen.failures);
@@ -405,12 +407,7 @@ impl Suite for SuiteRuns<'_, '_> {
     }
 
     fn run_unseeded(&mut self) -> Result<Endings, Halt> {
-        Ok(self
-            .observe(self.job(
-                None,
-                "trying the tests that always failed without a seed".to_owned(),
-            ))?
-            .endings)
+        Ok(self.observe(self.job(None, Errand::WithoutSeed))?.endings)
     }
 
     fn suspects(&mut self, tests: &[Test], seed: i64) -> Result<Vec<Vec<String>>, Halt> {

@@ -1,9 +1,8 @@
 //! What the search has found about each test, as the report gives it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use idhash_report::render::bisect::Remark;
-use idhash_report::render::counted;
+use idhash_report::render::bisect::{FailedTest, Notice, Remark};
 use idhash_report::{Bisect, BisectOutcome, TestOutcome, TestVerdict};
 
 use super::explain::Explanations;
@@ -42,28 +41,23 @@ impl Sweeps {
 }
 
 /// What the first sweep has found, for the user who need not wait for more.
-pub fn listing(sweep: &Sweep, roster: &Roster, failed: &[Test]) -> String {
-    let line = |&test: &Test| {
-        let (seeds, failed) = tally(sweep, test);
-        format!(
-            "\n  {}: failed under {failed} of {seeds}",
-            title(&roster.entries[test])
-        )
+pub fn listing(sweep: &Sweep, roster: &Roster, failed: &[Test]) -> Notice {
+    let row = |&test: &Test| {
+        let (seeds, failed_seeds) = tally(sweep, test);
+        FailedTest {
+            title: title(&roster.entries[test]),
+            failed_seeds,
+            seeds,
+        }
     };
-    let lines = BTreeSet::from_iter(
-        failed
-            .iter()
-            .filter(|&&test| is_listed(sweep, roster, test))
-            .map(line),
-    );
-    let seeds = counted(sweep.seeds().len() as u64, "seed");
-    match lines.len() as u64 {
-        0 => format!("no report has a failed test under the {seeds}"),
-        some => format!(
-            "{} failed under the {seeds}; Ctrl-C gives what is known{}",
-            counted(some, "test"),
-            String::from_iter(lines)
-        ),
+    let listed = failed
+        .iter()
+        .filter(|&&test| is_listed(sweep, roster, test));
+    let mut failed = Vec::from_iter(listed.map(row));
+    failed.sort();
+    Notice::Swept {
+        seeds: sweep.seeds().len() as u64,
+        failed,
     }
 }
 
@@ -159,10 +153,7 @@ fn of_test(
             .failure
             .clone()
             .filter(|_| outcome != TestOutcome::Independent),
-        note: remarks
-            .into_iter()
-            .map(String::from)
-            .reduce(|left, right| format!("{left}; {right}")),
+        note: Remark::joined(&remarks),
         replay: replay.map(|replay| replay.command.clone()),
         culprits,
         latent: outcome == TestOutcome::Dependent && sweeps.latent.has(test),

@@ -7,8 +7,7 @@ use std::ffi::OsString;
 
 use idhash_header::hash::group::Group;
 use idhash_header::hash::shuffle::Shuffle;
-use idhash_report::render::bisect::{CLEAN, Remark};
-use idhash_report::render::counted;
+use idhash_report::render::bisect::{Errand, Notice, Refusal, Remark, Step};
 use idhash_report::{Bisect, BisectOutcome, RunOutput};
 
 use self::signs::Signs;
@@ -26,10 +25,7 @@ use crate::runs::job::{Job, Keying};
 use crate::runs::runner::Runner;
 use crate::search::lines::{self, LineSearch};
 use crate::search::seeding::{OWN_ORDER, Seeding};
-use crate::search::whole::{Dependence, Seen, Step, Subject, Verdict, search};
-
-const NEVER_BUILT: &str = "no run built the file or folder to compare. Check its path, and that it holds nothing that \
-                           the command needs, since each run starts without it";
+use crate::search::whole::{Dependence, Seen, Subject, Verdict, search};
 
 /// A run's result, as far as it is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,7 +70,11 @@ pub fn first_job(request: &Request) -> Job {
         &request.command,
         Some(&Seeding::of(seed)),
         keying,
-        format!("trying seed {seed}"),
+        Errand::Whole {
+            step: Step::TrySeed,
+            seed,
+            other: None,
+        },
     )
 }
 
@@ -135,19 +135,13 @@ impl Subject for Whole<'_, '_> {
         if !self.runner.request.explains && self.differing_seeds().is_some() {
             return Err(Halt::Stopped);
         }
-        let purpose = match step {
-            Step::TrySeed => "trying",
-            Step::Repeat => "repeating",
-            Step::Narrow => "narrowing down with",
-            Step::Confirm => "confirming with",
-        };
-        let mut ended = self.runner.run(self.job(seeding, purpose))?;
+
+        let mut ended = self.runner.run(self.job(seeding, step))?;
         let result = self.fingerprint(&ended)?;
         if result == Fingerprint::NotWritten {
-            self.runner.say(format_args!(
-                "run {} built no such file",
-                self.runner.count()
-            ));
+            self.runner.tell(Notice::NothingBuilt {
+                run: self.runner.count(),
+            });
         }
         if step == Step::TrySeed {
             self.tried.insert(seeding.seed, result);
@@ -171,15 +165,14 @@ impl Subject for Whole<'_, '_> {
 }
 
 impl Whole<'_, '_> {
-    fn job(&self, seeding: &Seeding, purpose: &str) -> Job {
-        let mut purpose = format!("{purpose} seed {}", seeding.seed);
-        if let Some(seed) = seeding.others.values().next() {
-            purpose += &format!(
-                ", and seed {seed} for {}",
-                counted(seeding.others.len() as u64, "class")
-            );
-        }
-        Job::new(&self.words, Some(seeding), self.keying, purpose)
+    fn job(&self, seeding: &Seeding, step: Step) -> Job {
+        let groups = seeding.others.len() as u64;
+        let errand = Errand::Whole {
+            step,
+            seed: seeding.seed,
+            other: seeding.others.values().next().map(|&seed| (seed, groups)),
+        };
+        Job::new(&self.words, Some(seeding), self.keying, errand)
     }
 
     fn fingerprint(&self, ended: &Ended) -> Result<Fingerprint, Halt> {
@@ -278,7 +271,7 @@ impl Whole<'_, '_> {
             if trace.stacks.is_empty() {
                 let ended = self.runner.run(Job {
                     reads: culprits.clone(),
-                    ..self.job(seeding, "recording reads with")
+                    ..self.job(seeding, Step::Record)
                 })?;
                 is_complete = ended.has_every_stack();
                 trace.replace(ended.record.jvms, |_| true);
@@ -323,7 +316,7 @@ impl Whole<'_, '_> {
                 &self.words,
                 Some(seeding),
                 keying,
-                "varying single lines".to_owned(),
+                Errand::VaryingLines,
             ))?;
             // A JVM whose tables the agent cannot change is stopped, and that says nothing of the line.
             let has_run = !ended.record.jvms.is_empty() && ended.record.silent_jvms == 0;
@@ -379,7 +372,7 @@ impl Whole<'_, '_> {
             outputs.push(RunOutput {
                 seed,
                 other_seed,
-                end: run.end(),
+                end: run.end().to_string(),
                 kept,
                 excerpt,
                 first_line,
@@ -392,17 +385,15 @@ impl Whole<'_, '_> {
     /// All runs gave this result.
     fn doubt_agreement(&self, result: Fingerprint, report: &mut Bisect) -> Result<(), Error> {
         let (_, last) = &self.latest[&result];
-        let refuse = |reason: &str| Err(Error::Usage(last.with_its_end(reason)));
+        let refuse = |reason| Err(Error::Usage(last.with_its_end(reason)));
         if result == Fingerprint::TimedOut {
-            return refuse("every run timed out; --timeout allows more time");
+            return refuse(Refusal::EveryRunTimedOut);
         } else if !self.signs.has_report {
-            return Err(Error::Unreached(
-                last.with_its_end("no JVM reported that its hashes were seeded"),
-            ));
+            return Err(Error::Unreached(last.with_its_end(Refusal::NoJvmSeeded)));
         } else if result == Fingerprint::NotWritten {
-            return refuse(NEVER_BUILT);
+            return refuse(Refusal::NeverBuilt);
         } else if self.signs.has_run_without_jvm {
-            return refuse(&format!("some runs started no JVM. {CLEAN}"));
+            return refuse(Refusal::RunsWithoutJvm);
         }
         if let Some(doubt) = self.signs.doubt(&self.words, last) {
             leave_open(report, doubt);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use idhash_report::render::bisect::Remark;
+use idhash_report::render::bisect::{Remark, RunEnd};
 
 use crate::runs::ended::{Ended, Jvm};
 
@@ -20,7 +20,7 @@ pub struct Signs {
     has_fresh_daemon: bool,
     /// Some JVM was not a build tool's own.
     has_other_jvm: bool,
-    ends: BTreeSet<String>,
+    ends: BTreeSet<RunEnd>,
     /// The digest of each run's standard output.
     printed: Vec<Option<u64>>,
 }
@@ -66,7 +66,9 @@ impl Signs {
                 last_end: last.end(),
             })
         } else if let Some(main) = self.dropped_jvm.clone() {
-            Some(Remark::FewerJvms { main })
+            Some(Remark::FewerJvms {
+                main: Some(main).filter(|main| !main.is_empty()),
+            })
         } else if self.has_gradle && !self.has_other_jvm && !self.covers_gradle(words) {
             Some(Remark::GradleAlone)
         } else {
@@ -97,7 +99,7 @@ fn stable_main(jvm: &Jvm) -> String {
         .main
         .as_deref()
         .and_then(|main| main.rsplit('/').next())
-        .unwrap_or("an unnamed JVM");
+        .unwrap_or_default();
     if main.ends_with(".jar") {
         main.replace(|c: char| c.is_ascii_digit(), "")
     } else {

@@ -1,11 +1,17 @@
 //! What the text and the page of `bisect` both say.
 
+mod output;
+mod progress;
+mod refusal;
 mod remark;
 mod remedy;
 
 use std::collections::HashSet;
 
-pub use remark::{CLEAN, NOT_SEEDED, Remark};
+pub use output::{LIST_OF_ENTRIES, RunEnd, hexadecimal, other_than_a_file};
+pub use progress::{Errand, FailedTest, Notice, Pass, Sheltered, Step};
+pub use refusal::{Refusal, StateFault};
+pub use remark::Remark;
 pub use remedy::Remedy;
 
 use super::{count, counted};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::RunEnd;
 use crate::render::{count, counted, few};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,10 +35,10 @@ pub enum Remark {
         shuffles_methods: bool,
     },
     NoRunPassed {
-        last_end: String,
+        last_end: RunEnd,
     },
     FewerJvms {
-        main: String,
+        main: Option<String>,
     },
     GradleAlone,
     DaemonUnseeded,
@@ -90,6 +91,14 @@ pub enum Remark {
 pub const NOT_SEEDED: &str = "ran in no JVM that had a seed. That happens when JAVA_TOOL_OPTIONS does not reach them, as in a container \
                               or where the build sets that variable, or when a cache supplies their results";
 pub const CLEAN: &str = "If the command skips work that is up to date, make it clean first";
+
+impl Remark {
+    /// As one note, if there are any.
+    pub fn joined(remarks: &[Remark]) -> Option<String> {
+        let texts = remarks.iter().map(Remark::to_string);
+        texts.reduce(|left, right| format!("{left}; {right}"))
+    }
+}
 
 impl From<Remark> for String {
     fn from(remark: Remark) -> String {
@@ -149,7 +158,8 @@ impl fmt::Display for Remark {
                 "no run passed (the last: {last_end}). If one broken test hides the others, use --compare tests"
             ),
             FewerJvms { main } => &format!(
-                "later runs did not start every JVM that the first did, such as {main}. {CLEAN}"
+                "later runs did not start every JVM that the first did, such as {}. {CLEAN}",
+                main.as_deref().unwrap_or("an unnamed JVM")
             ),
             GradleAlone => {
                 "Gradle started no JVM for its work, so the seeds may not have reached it. Give it --no-daemon --rerun-tasks, or use --compare tests"
