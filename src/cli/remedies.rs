@@ -32,7 +32,7 @@ impl Remedy {
             }
             Remedy::Pause => "stops the JVM's threads for up to 5 s; nothing is loaded".to_owned(),
             Remedy::Safepoint => {
-                "loads the agent, which stays, and holds the JVM at a safepoint for up to 5 s"
+                "loads the agent, which stays, and holds the JVM at a safepoint for up to 5 s; needs a little free heap"
                     .to_owned()
             }
             Remedy::LongerPause(seconds) => format!("stops the JVM for up to {seconds} s"),

@@ -13,7 +13,7 @@ const OWNER: &str = "65534";
 const STRANGER: &str = "65533";
 
 /// Copies of the command line and the fixture that every user can read.
-fn public_copies() -> TempDir {
+pub fn public_copies() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(built("idhash"), folder.path().join("idhash")).unwrap();
     run(Command::new("cp")
@@ -38,7 +38,7 @@ fn as_user(id: &str, program: impl AsRef<Path>) -> Command {
 }
 
 /// Whether this machine lets the command succeed.
-fn allowed(probe: &mut Command) -> bool {
+pub fn allowed(probe: &mut Command) -> bool {
     let allowed = probe.output().is_ok_and(|output| output.status.success());
     if !allowed {
         say_skipped(&format!("this machine does not allow {probe:?}"));
@@ -147,18 +147,13 @@ fn root_and_the_owner_reach_a_jvm_and_anyone_else_gets_both_ids() {
     }
 }
 
-#[test]
-fn the_agent_itself_answers_no_other_user() {
+/// What the agent answers when this user asks for its memory.
+fn answer_to(user: &str, jvm: &Running) -> String {
     const CLIENT: &str = r#"
         socket(AGENT, AF_UNIX, SOCK_STREAM, 0) and connect(AGENT, pack_sockaddr_un("\0$ARGV[0]")) or die $!;
         $SIG{PIPE} = 'IGNORE';
         syswrite(AGENT, qq("lend"\n));
         print while <AGENT>;"#;
-    let copies = public_copies();
-    let Some(jvm) = owners_jvm(newest_jdk(), &copies).filter(|_| has_tool("perl")) else {
-        return;
-    };
-    reach(&jvm.pid());
     let descriptors = fs::read_dir(format!("/proc/{}/fd", jvm.pid())).unwrap();
     let held: Vec<_> = descriptors
         .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
@@ -169,14 +164,50 @@ fn the_agent_itself_answers_no_other_user() {
         held.contains(&format!("socket:[{}]", before.rsplit(' ').next()?).into())
             .then_some(name)
     });
-    let answer = |user| {
-        run(as_user(user, "perl").args(["-MSocket", "-e", CLIENT, name.unwrap()]))
-            .success()
-            .stdout
+    run(as_user(user, "perl").args(["-MSocket", "-e", CLIENT, name.unwrap()]))
+        .success()
+        .stdout
+}
+
+#[test]
+fn the_agent_itself_answers_no_other_user() {
+    let copies = public_copies();
+    let Some(jvm) = owners_jvm(newest_jdk(), &copies).filter(|_| has_tool("perl")) else {
+        return;
     };
-    assert_eq!(answer(STRANGER), "");
-    assert!(answer(OWNER).contains("lent"));
+    reach(&jvm.pid());
+    assert_eq!(answer_to(STRANGER, &jvm), "");
+    assert!(answer_to(OWNER, &jvm).contains("lent"));
     jvm.ends_undisturbed();
+}
+
+#[test]
+fn a_user_namespace_that_calls_everyone_nobody_lets_no_stranger_in() {
+    let copies = public_copies();
+    let agent = copies.path().join("libidhash.so");
+    fs::copy(built("libidhash.so"), &agent).unwrap();
+    let java = || {
+        let mut unshare = as_user(OWNER, "unshare");
+        unshare
+            .args(["--map-user", OWNER])
+            .arg(newest_jdk().home.join("bin/java"));
+        unshare
+    };
+    if !allowed(java().arg("-version")) || !has_tool("perl") {
+        return;
+    }
+    let agent = format!("-agentpath:{}=quiet", agent.display());
+    let jvm = Running::ready(
+        java()
+            .args([&agent, "-cp"])
+            .arg(copies.path())
+            .arg("Target"),
+    );
+    assert_eq!(answer_to(STRANGER, &jvm), "");
+    let inside = ["--preserve-credentials", "--user", "--target", &jvm.pid()];
+    let mut census = as_user(OWNER, "nsenter");
+    census.args(inside).arg(copies.path().join("idhash"));
+    run(census.args(["census", &jvm.pid(), "--via=agent"])).success();
 }
 
 /// A shell command that mounts an empty folder over this one. The checkout and the JDK stay, should they lie in it.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::guard::Counted;
 use super::hook;
+use crate::features::pauses::Turn;
 use crate::features::run::Window;
 use crate::features::{Agent, Result, collection, pauses};
 use crate::in_vm::descriptors;
@@ -43,15 +44,16 @@ pub fn answer(host: &Host, client: &UnixStream, request: Request) -> Result<()> 
             lend(client, &memory, Duration::ZERO)
         }
         Request::Snapshot => {
-            let (child, pause) =
-                in_jvm(host, |agent, jni| Ok(pauses::turn(agent, jni)?.fork(jni)?))?;
+            let (child, pause) = in_jvm(host, |agent, jni| {
+                Ok(turn_for(client, agent, jni)?.fork(jni)?)
+            })?;
             lend(client, &child.memory()?, pause)?;
             hangs_up_before(client, Instant::now() + SNAPSHOT_LIMIT);
             Ok(())
         }
         Request::Pause { limit } => {
             let (is_in_time, pause) = in_jvm(host, |agent, jni| {
-                let pauser = pauses::turn(agent, jni)?;
+                let pauser = turn_for(client, agent, jni)?;
                 let until = Instant::now()
                     .checked_add(limit)
                     .ok_or("the limit is too long")?;
@@ -82,6 +84,20 @@ fn lend(client: &UnixStream, memory: &OwnedFd, pause: Duration) -> Result<()> {
     sent.map_err(|error| error.to_string())
 }
 
+fn is_waiting(client: &UnixStream) -> bool {
+    !hangs_up_before(client, Instant::now() + Duration::from_micros(100))
+}
+
+/// A command can have ended by the time that those before it are done.
+fn turn_for(client: &UnixStream, agent: &'static Agent, jni: Jni) -> Result<Turn<'static>> {
+    let turn = pauses::turn(agent, jni)?;
+    if is_waiting(client) {
+        Ok(turn)
+    } else {
+        Err("the command has ended".to_owned())
+    }
+}
+
 /// Waits until the client shuts down its side or dies, and tells whether it did so in time.
 fn hangs_up_before(mut client: &UnixStream, until: Instant) -> bool {
     let is_silence =
@@ -106,8 +122,7 @@ fn hangs_up_before(mut client: &UnixStream, until: Instant) -> bool {
 /// allocated after it would be counted as live, and so would the filler of its TLAB.
 fn collect(host: &Host, client: &UnixStream, agent: &'static Agent, jni: Jni) -> Result<()> {
     drop(pauses::turn(agent, jni));
-    let is_still_wanted = || !hangs_up_before(client, Instant::now() + Duration::from_micros(100));
-    let (collection, pause) = collection::collect(agent, jni, is_still_wanted)?;
+    let (collection, pause) = collection::collect(agent, jni, || is_waiting(client))?;
     send(client, &Reply::Collected { collection, pause })?;
     let next = client
         .set_read_timeout(Some(SNAPSHOT_LIMIT))

@@ -1,5 +1,6 @@
 //! The agent's socket. Its threads are unknown to the JVM, except while a request needs the JVM.
 
+use std::fs;
 use std::io::{self, BufReader};
 use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
@@ -80,7 +81,7 @@ fn is_ours(client: &UnixStream) -> bool {
     };
     let mut length = size_of::<libc::ucred>() as libc::socklen_t;
     // SAFETY: the kernel writes at most `length` bytes to `peer`; geteuid takes nothing.
-    unsafe {
+    let is_user_or_root = unsafe {
         let asked = libc::getsockopt(
             client.as_raw_fd(),
             libc::SOL_SOCKET,
@@ -89,7 +90,27 @@ fn is_ours(client: &UnixStream) -> bool {
             &mut length,
         );
         asked == 0 && (peer.uid == 0 || peer.uid == libc::geteuid())
+    };
+    is_user_or_root && !may_be_unmapped(peer)
+}
+
+/// In a user namespace, Linux gives one and the same id for all users that it does not map.
+fn may_be_unmapped(peer: libc::ucred) -> bool {
+    let overflow = fs::read_to_string("/proc/sys/kernel/overflowuid").ok();
+    if peer.uid
+        != overflow
+            .and_then(|id| id.trim().parse().ok())
+            .unwrap_or(65534)
+    {
+        return false;
     }
+    // A kernel without user namespaces has no such file.
+    let maps_everyone = fs::read_to_string("/proc/self/uid_map").map_or(true, |map| {
+        map.split_whitespace().eq(["0", "0", "4294967295"])
+    });
+    let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/user")).ok();
+    !maps_everyone
+        && namespace(&peer.pid.to_string()).is_none_or(|its| Some(its) != namespace("self"))
 }
 
 fn serve(host: &Host, client: &UnixStream) -> io::Result<()> {
