@@ -1,5 +1,7 @@
 //! `idhash locks`
 
+use std::panic::resume_unwind;
+use std::thread;
 use std::time::Duration;
 
 use clap::Args;
@@ -9,8 +11,9 @@ use super::output::OutputArguments;
 use super::running::{self, Moment};
 use super::source::{AgentFlags, Source};
 use super::target::seconds;
+use idhash_hotspot::heap;
 use idhash_hotspot::inspect;
-use idhash_hotspot::locks::sampler::Sampling;
+use idhash_hotspot::locks::sampler::{self, Sampling};
 use idhash_hotspot::memory::NativeThreads;
 use idhash_process::os::process::Process;
 use idhash_process::os::signals::Interrupt;
@@ -18,6 +21,11 @@ use idhash_process::os::stop_each::ThreadStopper;
 use idhash_report::{Body, Report};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash locks 4242
+  idhash locks app.jar --all --pause
+  idhash locks 4242 -d 30 -o contention.html
+  idhash locks core.4242")]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -37,19 +45,14 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     if let Some(duration) = arguments.duration {
         let output = arguments.output.open_for_stacks()?;
-        output.write(&sample(&arguments.source, duration)?)?;
+        // A thread of the JVM's that was too slow to stop is let go only when the thread that asked for it ends.
+        let sampled =
+            thread::scope(|scope| scope.spawn(|| sample(&arguments.source, duration)).join());
+        output.write(&sampled.unwrap_or_else(|panic| resume_unwind(panic))?)?;
         return Ok(Status::Done);
     }
     let output = arguments.output.open_for_metrics()?;
-    let report = arguments.source.read(AgentFlags::default(), &|reading| {
-        let locks = inspect::locks(
-            &reading.heap()?,
-            arguments.all,
-            reading.vm.clone(),
-            reading.origin.clone(),
-        )?;
-        Ok(Body::Locks(Box::new(locks)))
-    })?;
+    let report = read(&arguments.source, arguments.all)?;
     output.write(&report)?;
     match &report.body {
         Body::Locks(locks) if arguments.fail_on_deadlock => match &locks.deadlocks {
@@ -60,6 +63,14 @@ pub fn run(arguments: Arguments) -> Outcome {
         },
         _ => Ok(Status::Done),
     }
+}
+
+pub fn read(source: &Source, lists_all: bool) -> Result<Report, Failure> {
+    source.read(AgentFlags::default(), &|reading| {
+        let (vm, origin) = (reading.vm.clone(), reading.origin.clone());
+        let locks = inspect::locks(&reading.heap()?, lists_all, vm, origin)?;
+        Ok(Body::Locks(Box::new(locks)))
+    })
 }
 
 fn sample(source: &Source, duration: Duration) -> Result<Report, Failure> {
@@ -98,19 +109,20 @@ fn sample(source: &Source, duration: Duration) -> Result<Report, Failure> {
                 !is_interrupted() && !stopper.as_ref().is_some_and(ThreadStopper::has_failed)
             },
         };
-        let mut found = inspect::contention(
-            &reading.heap()?,
-            &sampling,
-            reading.vm.clone(),
-            reading.origin.clone(),
-        )?;
+        let heap = reading.heap()?;
+        let samples = sampler::sample(&heap, &sampling)?;
+        if stopper.as_ref().is_some_and(ThreadStopper::has_failed) {
+            return Err(heap::Error::Ended);
+        }
+        let mut found =
+            inspect::contention(&heap, &samples, reading.vm.clone(), reading.origin.clone());
         found.pause_ms = stopper
             .as_ref()
             .map_or(0.0, |stopper| stopper.longest_stop().as_secs_f64() * 1e3);
         Ok(Body::Contention(Box::new(found)))
-    })?;
+    });
     match stopper.and_then(ThreadStopper::into_failure) {
         Some(error) => Err(cannot_stop(error)),
-        None => Ok(Report::new(body)),
+        None => Ok(Report::new(body?)),
     }
 }

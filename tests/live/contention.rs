@@ -175,12 +175,15 @@ fn ctrl_c_ends_the_sampling_with_a_report_and_so_does_the_jvms_end() {
             Running::start(idhash().args(["locks", &jvm.pid(), "-d", "1h", "--format", "json"]));
         // It sleeps once between two samples.
         eventually(|| {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", idhash.pid())).unwrap();
-            let sleeps = status
-                .lines()
-                .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))
-                .unwrap();
-            sleeps.trim().parse::<u32>().unwrap() > 100
+            let threads = std::fs::read_dir(format!("/proc/{}/task", idhash.pid())).unwrap();
+            let mut statuses = threads
+                .filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("status")).ok());
+            statuses.any(|status| {
+                let sleeps = status
+                    .lines()
+                    .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+                sleeps.unwrap().trim().parse::<u32>().unwrap() > 100
+            })
         });
         idhash
     };

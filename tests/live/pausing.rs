@@ -14,6 +14,11 @@ fn stopped_threads(jvm: &Running) -> usize {
         .count()
 }
 
+fn is_stopped(command: &Running) -> bool {
+    fs::read_to_string(format!("/proc/{}/status", command.pid()))
+        .is_ok_and(|status| status.contains("(stopped)"))
+}
+
 /// It answers each line, and has a heap that takes a while to search.
 fn large_jvm(flags: &[&str]) -> Running {
     Running::ready(
@@ -85,6 +90,13 @@ fn a_pause_keeps_its_limit_and_ends_with_the_command() {
             }
         };
         command.signal(signal);
+        if signal == "STOP" {
+            // It wakes itself more than once.
+            for _ in 0..2 {
+                eventually(|| !is_stopped(&command));
+                command.signal(signal);
+            }
+        }
         answers(&mut jvm);
         eventually(|| stopped_threads(&jvm) == 0);
     }

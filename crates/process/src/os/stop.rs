@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, ErrorKind};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 /// Of the registers, the general ones and the floating-point ones, in which compiled code also keeps references.
@@ -105,6 +106,9 @@ impl WakeUp {
             tv_sec: time.as_secs().min(1 << 30) as _,
             tv_nsec: time.subsec_nanos().max(1) as _,
         };
+        // Linux does not repeat a timer whose signal is ignored.
+        static HANDLER: Once = Once::new();
+        HANDLER.call_once(|| _ = signal_hook::flag::register(libc::SIGCONT, Arc::default()));
         // SAFETY: the arguments are initialised, and the timer is used only if it was made.
         unsafe {
             let (mut event, mut timer): (libc::sigevent, libc::timer_t) = std::mem::zeroed();

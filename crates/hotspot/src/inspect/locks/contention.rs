@@ -12,15 +12,14 @@ use idhash_report::{
 };
 
 use super::thread_list::{NAMED, ThreadList, milliseconds, missing_frames};
-use crate::heap::{Heap, Result};
-use crate::locks::sampler::{self, ContendedLock, History, Samples, Sampling, Share, Whereabouts};
+use crate::heap::Heap;
+use crate::locks::sampler::{ContendedLock, History, Samples, Share, Whereabouts};
 use crate::locks::{LockSurvey, Owners, Proof, Waits};
 
 /// Threads are busy if together they use this share of one processor.
 const BUSY_SHARE: f64 = 0.1;
 
-pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> Result<Contention> {
-    let samples = sampler::sample(heap, sampling)?;
+pub fn contention(heap: &Heap, samples: &Samples, vm: Vm, origin: Origin) -> Contention {
     let mut caveats = Vec::new();
     if samples.has_virtual_threads {
         caveats.push(Caveat::SampledVirtualThreads);
@@ -32,14 +31,20 @@ pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> R
     {
         caveats.push(Caveat::NoProcessorTimes);
     }
-    let (deadlocks, stuck) = match Proof::of_platform_threads(LockSurvey::new(heap)) {
-        Ok(proof) if !samples.has_jvm_ended => motionless(heap, &proof, &samples),
+    // Only a walk of the heap finds all virtual threads.
+    let proof = if samples.has_virtual_threads {
+        Proof::of_everything(LockSurvey::new(heap))
+    } else {
+        Proof::of_platform_threads(LockSurvey::new(heap))
+    };
+    let (deadlocks, stuck) = match proof {
+        Ok(proof) if !samples.has_jvm_ended => motionless(heap, &proof, samples),
         _ => {
             caveats.push(Caveat::NoLastLook);
             (Vec::new(), Vec::new())
         }
     };
-    Ok(Contention {
+    Contention {
         vm,
         origin,
         pause_ms: 0.0,
@@ -49,9 +54,9 @@ pub fn contention(heap: &Heap, sampling: &Sampling, vm: Vm, origin: Origin) -> R
         deadlocks,
         locks: samples.locks.iter().map(hot_lock).collect(),
         stuck,
-        busy: busy(&samples),
+        busy: busy(samples),
         notes: caveats.iter().map(Caveat::to_string).collect(),
-    })
+    }
 }
 
 /// The deadlocks, and all threads that never moved although they have work to do.
@@ -100,7 +105,7 @@ fn hot_lock(lock: &ContendedLock) -> HotLock {
 }
 
 fn uses<'s>(
-    shares: impl Iterator<Item = (std::result::Result<&'s Whereabouts, Unknown>, &'s Share)>,
+    shares: impl Iterator<Item = (Result<&'s Whereabouts, Unknown>, &'s Share)>,
 ) -> Vec<LockUse> {
     let mut uses = Vec::from_iter(shares.map(|(stack, share)| {
         LockUse {
