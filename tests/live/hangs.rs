@@ -229,6 +229,37 @@ fn carriers_that_are_all_pinned_are_a_deadlock() {
 }
 
 #[test]
+fn a_future_that_other_code_can_complete_or_cancel_proves_no_deadlock() {
+    for jdk in jdks_and_latest() {
+        let jvm = hanging(
+            jdk,
+            &[
+                "Hangs",
+                "publishedStage",
+                "watchdog",
+                "completer",
+                "fixedPool",
+            ],
+        );
+        let locks = jvm.ask("locks", &[]).success().json();
+        let deadlocks = Vec::from_iter(
+            list(&locks["deadlocks"])
+                .iter()
+                .map(|it| names(&it["threads"])),
+        );
+        assert_eq!(deadlocks, [["fixed-1", "fixed-2"]], "JDK {}", jdk.release);
+        for waiter in ["published-1", "watched-1", "impatient"] {
+            assert_eq!(group(&locks["threads"], waiter)["doing"], "signal");
+        }
+        assert!(
+            locks["notes"].to_string().contains("A cycle of 4 threads"),
+            "{}",
+            locks["notes"]
+        );
+    }
+}
+
+#[test]
 fn a_wait_that_can_end_is_no_deadlock_and_no_stuck_thread_is_left_out() {
     for jdk in jdks_and_latest() {
         let mut hangs = vec![

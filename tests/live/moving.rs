@@ -82,11 +82,19 @@ fn check_read(jvm: &Running, track: &str, object: Option<&str>, flags: &[&str]) 
 
 #[test]
 fn soak_what_the_program_knows_to_be_alive_is_never_garbage_nor_in_a_holder_that_it_never_had() {
+    soak(Jdk::walkable_collectors);
+}
+
+#[test]
+fn soak_the_same_holds_while_a_concurrent_collector_relocates() {
+    soak(Jdk::traced_collectors);
+}
+
+type Collectors = Vec<(&'static str, Vec<&'static str>)>;
+
+fn soak(collectors: fn(&Jdk) -> Collectors) {
     let setups: Vec<_> = jdks()
-        .flat_map(|jdk| jdk.collectors().into_iter().map(move |it| (jdk, it)))
-        .collect();
-    let setups: Vec<_> = setups
-        .into_iter()
+        .flat_map(|jdk| collectors(jdk).into_iter().map(move |it| (jdk, it)))
         .filter(|(_, (name, _))| *name != "Epsilon")
         .collect();
     // The short form takes each collector once, on some JDK.

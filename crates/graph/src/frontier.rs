@@ -285,6 +285,14 @@ impl Frontier {
         self.waiting -= count;
     }
 
+    pub fn settled_objects(&self) -> u64 {
+        let settled = self.blocks.iter().filter(|block| block.version.is_some());
+        settled
+            .flat_map(|block| block.reached)
+            .map(|bits| u64::from(bits.count_ones()))
+            .sum()
+    }
+
     /// Whether each settled object that has been reached is still where it was.
     pub fn has_stayed(&self, settled: &[Settled]) -> bool {
         self.blocks.iter().all(|block| {

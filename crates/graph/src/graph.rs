@@ -257,6 +257,9 @@ pub trait ObjectGraph {
         }]))
     }
 
+    /// Is told after an interruption how many settled objects a search has reached, before it settles again.
+    fn note_setback(&mut self, _settled_objects: u64) {}
+
     fn forget_copies(&mut self, _copies: Copies) {}
 
     /// Is told now and then how many objects a search has reached, and whether it could rest without losing work.

@@ -32,6 +32,17 @@ pub trait Visitor<G: ObjectGraph> {
     /// Whether it is also told of the references to objects that have been reached before.
     const SEES_ALL: bool = false;
 
+    /// Whether the trace is to begin at this root.
+    fn takes_root(&mut self, _graph: &mut G, _root: &G::Root) -> bool {
+        true
+    }
+
+    /// Whether it is to follow the references of this object.
+    #[inline(always)]
+    fn enters(&mut self, _graph: &mut G, _object: Object) -> bool {
+        true
+    }
+
     /// A root has led to the object with the next number.
     fn root(&mut self, _root: G::Root) {}
 
@@ -214,6 +225,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     /// Tells whether the trace can go on.
     fn recover(&mut self) -> Result<bool, G::Error> {
+        self.graph.note_setback(self.frontier.settled_objects());
         let Some(settled) = self.graph.settle()? else {
             return Ok(false);
         };
@@ -253,6 +265,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         let roots = self.graph.roots(self.strength).map_err(Break::Failed)?;
         self.check_interruption()?;
         for (id, root) in roots {
+            if !self.visitor.takes_root(self.graph, &root) {
+                continue;
+            }
             if self.frontier.reach(id, self.next_number) {
                 self.next_number += 1;
                 self.visitor.root(root);
@@ -336,6 +351,9 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             return Ok(());
         };
         let scan = self.meet(object)?;
+        if !self.visitor.enters(self.graph, object) {
+            return Ok(());
+        }
         self.scan(object, scan)
     }
 
@@ -344,15 +362,15 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         let mut start = 0;
         for &(object, end) in &skimmed.objects {
             let scan = self.meet(object)?;
-            if start < end {
+            if start < end && self.visitor.enters(self.graph, object) {
                 let holds_fleeting = self.follow(&skimmed.references[start..end], Strength::Strong);
                 let left = Left {
                     holds_fleeting,
                     ..Left::default()
                 };
                 self.end_scan(object, scan, left)?;
-                start = end;
             }
+            start = end;
         }
         self.count_steps(skimmed.objects.len())
     }

@@ -44,7 +44,10 @@ impl Tree {
     pub fn add_holder(&mut self, number: u32, label: u32, edges: &[Edge]) {
         self.begin_record(edges.len() as u32);
         let is_row = edges.len() > 2 && is_row(edges);
-        put(&mut self.bytes, (edges.len() as u64) << 1 | u64::from(is_row));
+        put(
+            &mut self.bytes,
+            (edges.len() as u64) << 1 | u64::from(is_row),
+        );
         put_change(&mut self.bytes, &mut self.last_holder, number.into());
         put(&mut self.bytes, label.into());
         let mut last_edge = 0;
@@ -128,7 +131,9 @@ fn is_row(edges: &[Edge]) -> bool {
     let Edge::Element(first) = edges[0] else {
         return false;
     };
-    (first..).zip(edges).all(|(index, &edge)| edge == Edge::Element(index))
+    (first..)
+        .zip(edges)
+        .all(|(index, &edge)| edge == Edge::Element(index))
 }
 
 #[inline(always)]

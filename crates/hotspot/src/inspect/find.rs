@@ -45,8 +45,7 @@ struct Test<'t> {
 impl Test<'_> {
     #[inline(always)]
     fn passes(&self, address: u64, word: u64) -> bool {
-        address == self.address
-            || word & self.unhashed_mask != 1 && self.has_hash(address, word)
+        address == self.address || word & self.unhashed_mask != 1 && self.has_hash(address, word)
     }
 
     #[inline(never)]

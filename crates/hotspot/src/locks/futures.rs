@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 
-use super::seen::id_of;
+use idhash_report::ThreadState;
+
+use super::seen::{SeenThread, Wait, id_of};
 use crate::heap::objects::{Instance, Objects};
 
 pub const FUTURE_TASK: &str = "java.util.concurrent.FutureTask";
@@ -14,13 +16,38 @@ const COUNTED_COMPLETER: &str = "java.util.concurrent.CountedCompleter";
 /// Of one list, and of the stages that depend on one future.
 const MAX_LINKS: usize = 1 << 16;
 
+pub fn waits_for_a_result(thread: &SeenThread) -> bool {
+    thread.state != ThreadState::Runnable
+        && thread.state != ThreadState::Blocked
+        && (thread.is_in(FUTURE_TASK, &["awaitDone"])
+            || thread.is_in(COMPLETABLE_FUTURE, &["waitingGet", "timedGet"])
+            || thread.is_in(
+                FORK_JOIN_TASK,
+                &["awaitDone", "internalWait", "externalAwaitDone"],
+            )
+            || thread.is_in(FORK_JOIN_TASK, &["externalInterruptibleAwaitDone"]))
+}
+
 pub struct Futures<'f> {
     pub objects: Objects<'f>,
     /// By an object's address, the threads in its `wait()`. Up to JDK 16 a `ForkJoinTask` is joined so.
-    pub in_wait: HashMap<u64, Vec<i64>>,
+    in_wait: HashMap<u64, Vec<i64>>,
 }
 
-impl Futures<'_> {
+impl<'f> Futures<'f> {
+    pub fn new(objects: Objects<'f>, threads: &[SeenThread]) -> Futures<'f> {
+        let mut in_wait = HashMap::<u64, Vec<i64>>::new();
+        for thread in threads.iter().filter(|thread| waits_for_a_result(thread)) {
+            if let Wait::Notification(monitor) = thread.wait
+                && let Some(monitor) = objects.heap.jvm.monitors.at(monitor)
+                && let Some(object) = objects.of_monitor(&monitor)
+            {
+                in_wait.entry(object).or_default().extend(thread.name.id);
+            }
+        }
+        Futures { objects, in_wait }
+    }
+
     /// The ids of the threads that cannot go on until `task` has run.
     pub fn waiting_for(&self, task: &Instance) -> Vec<i64> {
         let objects = self.objects;
@@ -45,6 +72,15 @@ impl Futures<'_> {
                 .collect()
         } else {
             Vec::new()
+        }
+    }
+
+    /// The ids of the threads that go on once this future is completed or cancelled.
+    pub fn waiting_on(&self, future: Instance) -> Vec<i64> {
+        if self.objects.is_a(&future, COMPLETABLE_FUTURE) {
+            self.waiting_for_stage(future)
+        } else {
+            self.waiting_for(&future)
         }
     }
 

@@ -15,6 +15,7 @@ mod owners;
 mod pools;
 mod proof;
 mod readers;
+mod rescuers;
 pub mod sampler;
 mod seen;
 mod settle;

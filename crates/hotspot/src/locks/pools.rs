@@ -5,8 +5,10 @@ use std::iter::successors;
 
 use idhash_report::ThreadState;
 
-use super::futures::{COMPLETABLE_FUTURE, FORK_JOIN_TASK, FUTURE_TASK, Futures};
-use super::seen::{SeenThread, Wait, id_of, thread_field};
+use super::futures::{
+    COMPLETABLE_FUTURE, FORK_JOIN_TASK, FUTURE_TASK, Futures, waits_for_a_result,
+};
+use super::seen::{SeenThread, id_of, thread_field};
 use crate::heap::objects::{Instance, Objects};
 use crate::heap::stacks;
 use crate::runtime::frames::Frames;
@@ -59,18 +61,6 @@ pub struct PoolReader<'r> {
     pub threads: &'r [SeenThread],
 }
 
-pub fn waits_for_a_result(thread: &SeenThread) -> bool {
-    thread.state != ThreadState::Runnable
-        && thread.state != ThreadState::Blocked
-        && (thread.is_in(FUTURE_TASK, &["awaitDone"])
-            || thread.is_in(COMPLETABLE_FUTURE, &["waitingGet", "timedGet"])
-            || thread.is_in(
-                FORK_JOIN_TASK,
-                &["awaitDone", "internalWait", "externalAwaitDone"],
-            )
-            || thread.is_in(FORK_JOIN_TASK, &["externalInterruptibleAwaitDone"]))
-}
-
 /// It is a virtual thread that could run.
 pub fn waits_for_a_carrier(thread: &SeenThread) -> bool {
     thread.native.is_none() && thread.state == ThreadState::Runnable && !thread.is_running()
@@ -87,10 +77,7 @@ impl PoolReader<'_> {
 
     /// All of it within one epoch.
     pub fn read(&self, objects: Objects) -> Pools {
-        let futures = Futures {
-            objects,
-            in_wait: self.in_wait(objects),
-        };
+        let futures = Futures::new(objects, self.threads);
         let mut pools = Pools::default();
         let mut members = BTreeMap::<u64, (Instance, Vec<usize>)>::new();
         for (index, thread) in self.threads.iter().enumerate() {
@@ -148,27 +135,6 @@ impl PoolReader<'_> {
             });
         }
         pools
-    }
-
-    fn in_wait(&self, objects: Objects) -> HashMap<u64, Vec<i64>> {
-        let mut in_wait = HashMap::<u64, Vec<i64>>::new();
-        for thread in self
-            .threads
-            .iter()
-            .filter(|thread| waits_for_a_result(thread))
-        {
-            if let Wait::Notification(monitor) = thread.wait
-                && let Some(object) = objects
-                    .heap
-                    .jvm
-                    .monitors
-                    .at(monitor)
-                    .and_then(|it| objects.of_monitor(&it))
-            {
-                in_wait.entry(object).or_default().extend(thread.name.id);
-            }
-        }
-        in_wait
     }
 
     fn pool_of(&self, objects: Objects, thread: &SeenThread) -> Option<Instance> {

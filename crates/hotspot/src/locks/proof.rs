@@ -8,8 +8,11 @@ use std::time::{Duration, Instant};
 use idhash_report::{Doing, Frame, Thread};
 
 use super::candidates::Candidates;
+use super::futures::Futures;
 use super::graph::Knot;
 use super::owners::Owners;
+use super::pools::Task;
+use super::rescuers;
 use super::seen::SeenThread;
 use super::snapshot::Snapshot;
 use super::survey::LockSurvey;
@@ -36,6 +39,8 @@ pub struct Proof {
     pub unresolved: u64,
     /// There was a cycle, and its threads could not be read again.
     pub has_unconfirmed_cycle: bool,
+    /// The threads of the cycles that other code can end, by completing or cancelling a future.
+    pub in_rescuable_cycles: u64,
     pub may_have_virtual_threads: bool,
 }
 
@@ -129,6 +134,7 @@ impl Proof {
             deadlocks: knots.into_iter().map(|(knot, _)| knot).collect(),
             unresolved: 0,
             has_unconfirmed_cycle: false,
+            in_rescuable_cycles: 0,
             snapshot,
         }
     }
@@ -147,15 +153,64 @@ impl Proof {
                 .filter(|&it| earlier.as_ref().is_none_or(|earlier| earlier.contains(it)));
             let lasting = lasting.count() as u64;
             if !can_change || surveys == SURVEYS || lasting == 0 && analysis.knots.len() == seen {
-                let proof = Proof::new(heap, snapshot, analysis.knots);
-                return Ok(Proof {
-                    unresolved: lasting,
-                    has_unconfirmed_cycle,
-                    ..proof
-                });
+                let mut proof = Proof::new(heap, snapshot, analysis.knots);
+                (proof.unresolved, proof.has_unconfirmed_cycle) = (lasting, has_unconfirmed_cycle);
+                return proof.without_rescuable(heap);
             }
             earlier = Some(unresolved);
             sleep(BETWEEN_READS);
+        }
+    }
+
+    /// Drops each deadlock in which a thread waits for a future that other code can complete or cancel.
+    fn without_rescuable(mut self, heap: &Heap) -> Result<Proof> {
+        loop {
+            let (threads, tasks) = (&self.snapshot.threads, &mut self.snapshot.pools.tasks);
+            let awaits_task = |&member: &usize| {
+                threads[member]
+                    .name
+                    .id
+                    .is_some_and(|id| tasks.contains_key(&id))
+            };
+            let has_future = |knot: &Knot| knot.members.iter().any(awaits_task);
+            if !self.deadlocks.iter().any(has_future) {
+                return Ok(self);
+            }
+            let stuck = self
+                .deadlocks
+                .iter()
+                .flat_map(|knot| knot.members.iter().chain(&knot.queued));
+            let stuck: Vec<&SeenThread> = stuck.map(|&thread| &threads[thread]).collect();
+            let Some(found) =
+                rescuers::search(heap, &Futures::new(heap.objects(), threads), &stuck)?
+            else {
+                self.deadlocks.retain(|knot| !has_future(knot));
+                self.has_unconfirmed_cycle = true;
+                return Ok(self);
+            };
+            let waiters = tasks.len();
+            tasks.retain(|id, task| {
+                let is_queued = matches!(task, Task::Queued(_));
+                !(found.captured.contains(id) || is_queued && found.reachable.contains(id))
+            });
+            if tasks.len() == waiters {
+                return Ok(self);
+            }
+            // The threads that can go on now may have further futures in hand.
+            let proved: HashSet<usize> = self
+                .deadlocks
+                .iter()
+                .flat_map(|knot| knot.members.clone())
+                .collect();
+            let knots = Analysis::of(heap, &self.snapshot)
+                .knots
+                .into_iter()
+                .map(|(knot, _)| knot);
+            self.deadlocks = knots
+                .filter(|knot| knot.members.iter().all(|it| proved.contains(it)))
+                .collect();
+            let still: usize = self.deadlocks.iter().map(|knot| knot.members.len()).sum();
+            self.in_rescuable_cycles += (proved.len() - still) as u64;
         }
     }
 
@@ -185,7 +240,8 @@ impl Proof {
                 last_seen = Instant::now();
             }
             if are_proved {
-                return Ok(Some(Proof::new(heap, snapshot, analysis.knots)));
+                let proof = Proof::new(heap, snapshot, analysis.knots);
+                return proof.without_rescuable(heap).map(Some);
             }
             sleep(BETWEEN_LOOKS);
         }

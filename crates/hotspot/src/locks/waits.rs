@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use idhash_report::{Doing, Thread, ThreadState};
 
-use super::doing;
 use super::graph::{self, Knot, Need};
 use super::owners::Owners;
 use super::pools::{self, Pool, Task};
 use super::seen::{Blocker, SeenThread, Wait};
 use super::snapshot::Snapshot;
 use super::synchronizers::{Holder, Synchronizer, Waiter, is_reentrant, is_stamped};
+use super::{doing, futures};
 
 pub struct Cause {
     pub doing: Doing,
@@ -213,7 +213,7 @@ impl<'f> CauseFinder<'f> {
             match *pools
                 .tasks
                 .get(&thread.name.id?)
-                .filter(|_| pools::waits_for_a_result(thread))?
+                .filter(|_| futures::waits_for_a_result(thread))?
             {
                 Task::Running(runner) => Cause::new(Doing::Task, None, self.needs(Some(runner))),
                 Task::Queued(pool) => {

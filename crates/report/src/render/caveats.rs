@@ -40,6 +40,7 @@ pub enum Doubt {
 /// A note on the whole report.
 pub enum Caveat {
     TimedCycle(u64),
+    RescuableCycle(u64),
     NotAtomic,
     MidCollection,
     UnknownRecursions,
@@ -128,6 +129,12 @@ impl Display for Caveat {
                     count(*threads)
                 )
             }
+            Caveat::RescuableCycle(threads) => write!(
+                out,
+                "A cycle of {} waits for a future that other code holds too. It is a deadlock unless that code \
+                 completes or cancels the future.",
+                counted(*threads, "thread")
+            ),
             Caveat::NotAtomic => out.write_str(
                 "This is no atomic snapshot: the JVM was not paused, and each thread was read at its own moment.",
             ),
@@ -141,8 +148,8 @@ impl Display for Caveat {
             Caveat::MissedBias => out.write_str("A biased lock is missed if its owner's frames could not be read."),
             Caveat::UnlistedMonitors => out.write_str("Not every idle monitor is listed; all are counted by class."),
             Caveat::SampledVirtualThreads => out.write_str(
-                "Virtual threads count towards the time waited, but are not searched for deadlocks or listed as \
-                 stuck. `locks` without -d does that.",
+                "Virtual threads count towards the time waited, and their deadlocks are listed. Linux does not tell \
+                 whether one has run, so `locks` without -d shows where the others wait.",
             ),
             Caveat::NoProcessorTimes => out.write_str(
                 "Linux does not tell how much each thread has run, so no thread is listed as busy, and one that is \

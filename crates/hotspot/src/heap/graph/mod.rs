@@ -212,6 +212,10 @@ impl ObjectGraph for JvmGraph<'_> {
         }
     }
 
+    fn note_setback(&mut self, settled_objects: u64) {
+        self.settler.note_setback(settled_objects);
+    }
+
     fn note_progress(&self, objects: u64, may_rest: bool) {
         let access = &self.reader.heap.access;
         (access.progress)(Progress::Searching { objects });

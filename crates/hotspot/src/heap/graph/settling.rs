@@ -1,6 +1,7 @@
 //! Beginning an epoch: which objects will stay where they are, and which parts of the heap are filled.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use idhash_graph::Settled;
 
@@ -8,12 +9,24 @@ use super::reader::{Extra, HeapReader};
 use crate::heap::collections::Deadline;
 use crate::heap::collectors::Stability;
 use crate::heap::survey::{self, Buffer, Survey, Surveyor};
-use crate::heap::{Heap, Result};
+use crate::heap::{Error, Heap, Result};
+
+/// A search is starved if so many collections in a row, over so long a time, have each undone all its work.
+const FUTILE_EPOCHS: u32 = 8;
+const FUTILE_TIME: Duration = Duration::from_secs(4);
+
+/// The most that a search has kept through a collection.
+struct Best {
+    settled_objects: u64,
+    since: Instant,
+    setbacks: u32,
+}
 
 pub struct Settler<'s> {
     heap: &'s Heap<'s>,
     /// From the first epoch on.
     surveyor: Option<(Surveyor<'s>, Deadline)>,
+    best: Option<Best>,
     pub used_bytes: u64,
 }
 
@@ -22,11 +35,13 @@ impl<'s> Settler<'s> {
         Settler {
             heap,
             surveyor: None,
+            best: None,
             used_bytes: 0,
         }
     }
 
     pub fn settle(&mut self, reader: &mut HeapReader) -> Result<Vec<Settled>> {
+        self.check_starvation()?;
         let survey = self.survey()?;
         self.used_bytes = survey.used_bytes();
         reader.pages.begin_epoch(
@@ -64,6 +79,36 @@ impl<'s> Settler<'s> {
             self.settle(reader)
         } else {
             Ok(settled)
+        }
+    }
+
+    pub fn note_setback(&mut self, settled_objects: u64) {
+        match &mut self.best {
+            // A few more are only what the collector has promoted.
+            Some(best) if settled_objects <= best.settled_objects + best.settled_objects / 100 => {
+                best.setbacks += 1
+            }
+            best => {
+                *best = Some(Best {
+                    settled_objects,
+                    since: Instant::now(),
+                    setbacks: 1,
+                })
+            }
+        }
+    }
+
+    /// Going on is of no use then, unless the user has asked for it.
+    fn check_starvation(&self) -> Result<()> {
+        match &self.best {
+            Some(best)
+                if self.heap.access.patience.is_none()
+                    && best.setbacks > FUTILE_EPOCHS
+                    && best.since.elapsed() > FUTILE_TIME =>
+            {
+                Err(Error::KeptChanging(best.since.elapsed()))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -48,7 +48,9 @@ fn copy_one<R: Integer + Into<u64>>(
     if word & TAG_MASK == TAG_MASK {
         return None;
     }
-    let (class, sizing) = reader.classes.cached(settings.class_word(word, || second))?;
+    let (class, sizing) = reader
+        .classes
+        .cached(settings.class_word(word, || second))?;
     let (size, length) = sizing.measure(settings, |offset| integer_at(bytes, offset))?;
     let layout = reader.layouts.get(class).filter(|_| size != 0)?;
     match layout.extra {

@@ -48,6 +48,10 @@ pub fn locks(heap: &Heap, lists_all: bool, vm: Vm, origin: Origin) -> Result<Loc
     let in_timed_cycles = waits.in_timed_cycles(snapshot) as u64;
     let caveats = [
         (in_timed_cycles > 0, Caveat::TimedCycle(in_timed_cycles)),
+        (
+            proof.in_rescuable_cycles > 0,
+            Caveat::RescuableCycle(proof.in_rescuable_cycles),
+        ),
         (!snapshot.is_frozen, Caveat::NotAtomic),
         (snapshot.is_collecting, Caveat::MidCollection),
         (
