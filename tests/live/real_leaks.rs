@@ -36,6 +36,8 @@ fn compiled(jdk: &Jdk, source: &str, jars: &str, folder: &tempfile::TempDir) -> 
         .args([
             "-Xlint:all,-classfile,-path,-processing",
             "-Werror",
+            "--release",
+            &jdk.release.min(17).to_string(),
             "-cp",
             jars,
             "-d",
@@ -45,7 +47,8 @@ fn compiled(jdk: &Jdk, source: &str, jars: &str, folder: &tempfile::TempDir) -> 
     format!("{}:{jars}", folder.path().display())
 }
 
-/// Each static field that is a holder of its own keeps as many objects as NetBeans finds dominated by its value.
+/// Each static field that is a holder of its own keeps as many objects as are lost without its value, in the graph that
+/// NetBeans reads. Its own tree agrees, unless a weak reference or garbage leads to one of them.
 fn assert_agrees_with_netbeans(jdk: &Jdk, jvm: &Running) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("heap.hprof");
@@ -58,8 +61,6 @@ fn assert_agrees_with_netbeans(jdk: &Jdk, jvm: &Running) {
         .unwrap()
         .iter()
         .filter(|holder| holder["shared_by"].is_null());
-    // A buffer's memory is freed through a phantom reference, and NetBeans takes that for a holder of the buffer.
-    let alone = alone.filter(|holder| holder["direct_bytes"] == 0 && holder["mapped_bytes"] == 0);
     let of_field = |holder: &Value| {
         Some((
             holder["name"].as_str()?.strip_prefix("static ")?.to_owned(),
@@ -80,13 +81,22 @@ fn assert_agrees_with_netbeans(jdk: &Jdk, jvm: &Running) {
         .arg(&file)
         .args(ours.keys()))
     .success();
-    let theirs = ours
-        .keys()
-        .cloned()
-        .zip(counted.stdout.lines().map(|line| line.parse().unwrap()))
-        .collect();
     assert!(ours.len() >= 3, "{ours:?}");
-    assert_eq!(ours, theirs);
+    assert_eq!(counted.stdout.lines().count(), ours.len());
+    for ((field, &objects), line) in ours.iter().zip(counted.stdout.lines()) {
+        let counts = Vec::from_iter(line.split(' ').map(|it| it.parse::<u64>().unwrap()));
+        let [in_its_tree, least, most, referred_to_from_outside] = counts[..] else {
+            panic!("{line}");
+        };
+        assert!(
+            (least..=most).contains(&objects),
+            "{field}: {objects}, not {line}"
+        );
+        assert!(
+            objects == in_its_tree || referred_to_from_outside > 0,
+            "{field}: {line}"
+        );
+    }
     println!(
         "NetBeans agrees on {} fields with {} objects",
         ours.len(),
@@ -127,11 +137,7 @@ fn the_first_suspect_is_the_field_that_holds_tomcats_old_loaders() {
 
 #[test]
 fn the_first_suspect_in_spring_boot_is_the_beans_map_cache_or_queue_of_buffers() {
-    let Some(jdk) = jdks()
-        .rev()
-        .find(|jdk| jdk.release >= 17)
-        .filter(|_| is_full_run())
-    else {
+    let Some(jdk) = jdks().rev().find(|jdk| jdk.release >= 17) else {
         return;
     };
     let folder = tempfile::tempdir().unwrap();
@@ -163,5 +169,8 @@ fn the_first_suspect_in_spring_boot_is_the_beans_map_cache_or_queue_of_buffers()
                 .starts_with(&format!("com.acme.Store${field}")),
             "{first:#}"
         );
+        if path == "/sell" {
+            assert_agrees_with_netbeans(jdk, &store);
+        }
     }
 }
