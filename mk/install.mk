@@ -11,7 +11,7 @@ install: $(if $(shell command -v $(CARGO)),all)
 	install -D build/libidhash.so "$(DESTDIR)$(PREFIX)/lib/libidhash.so"
 	install -D -m 644 -t "$(SHARE)/java" build/idhash.jar $(wildcard build/idhash-junit.jar)
 	install -D -m 644 -t "$(SHARE)/doc/idhash" README.md LICENSE-MIT LICENSE-APACHE
-	cp -R docs "$(SHARE)/doc/idhash"
+	cp -R docs deploy "$(SHARE)/doc/idhash"
 	build/idhash man | install -D -m 644 /dev/stdin "$(SHARE)/man/man1/idhash.1"
 	build/idhash completions bash | install -D -m 644 /dev/stdin "$(SHARE)/bash-completion/completions/idhash"
 	build/idhash completions zsh | install -D -m 644 /dev/stdin "$(SHARE)/zsh/site-functions/_idhash"

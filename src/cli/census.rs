@@ -18,6 +18,10 @@ use idhash_report::{Body, Census, CensusReport, Report, Via};
 const MAX_HASH_BYTES: u64 = 64 << 20;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash census 4242
+  idhash census app.jar --reachable --top 10
+  idhash census heap.hprof -o census.html")]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -65,6 +69,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     output.write(&report)?;
     Ok(status)
+}
+
+pub fn of_jvm_as_it_runs(source: &Source) -> Result<Report, Failure> {
+    of_jvm(source, AgentFlags::default(), Scope::All)
 }
 
 fn of_jvm(source: &Source, flags: AgentFlags, scope: Scope) -> Result<Report, Failure> {

@@ -23,6 +23,10 @@ const HOLDERS_IN_A_FILE: usize = 200;
 const ADDRESS_DIGITS: usize = 16;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash find 4242 --class Session
+  idhash find 4242 com.acme.Order@1b6d3586
+  idhash find heap.hprof --class 'com.acme.*' --top 5")]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,

@@ -8,11 +8,13 @@ mod decode;
 mod diff;
 mod find;
 mod heap_dump;
+mod help;
 mod identify;
 mod input;
 mod layout;
 mod locks;
 mod man;
+mod metrics;
 mod outcome;
 mod output;
 mod pausing;
@@ -32,7 +34,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use outcome::Outcome;
 
@@ -68,6 +70,8 @@ enum Command {
     Find(find::Arguments),
     /// Show deadlocks, the threads that wait, and the locks with their owners
     Locks(locks::Arguments),
+    /// Write Prometheus metrics of every JVM on this host
+    Metrics(metrics::Arguments),
     /// Show where a JVM puts the fields of a class, and estimate its size under other settings
     Layout(layout::Arguments),
     /// Explain a raw header word, offline
@@ -77,10 +81,14 @@ enum Command {
     /// Render a saved JSON report in any format
     Report(report::Arguments),
     /// Unpack the agent that this program carries, and print its path for -agentpath
+    #[command(after_help = "Example:
+  java -agentpath:\"$(idhash agent-path)\" -jar app.jar")]
     AgentPath,
     /// Print shell completions
     Completions(completions::Arguments),
-    /// Print the manual page, for `idhash man | man -l -`
+    /// Print the manual page
+    #[command(after_help = "Example:
+  idhash man | man -l -")]
     Man,
 }
 
@@ -95,6 +103,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Diff(arguments) => diff::run(arguments),
         Command::Find(arguments) => find::run(arguments),
         Command::Locks(arguments) => locks::run(arguments),
+        Command::Metrics(arguments) => metrics::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),
         Command::Decode(arguments) => decode::run(arguments),
         Command::Identify(arguments) => identify::run(arguments),
@@ -106,5 +115,7 @@ fn dispatch(command: Command) -> Outcome {
 }
 
 pub fn main() -> ExitCode {
-    outcome::conclude(dispatch(Arguments::parse().command))
+    let matches = help::grouped(Arguments::command()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    outcome::conclude(dispatch(arguments.command))
 }

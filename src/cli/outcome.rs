@@ -19,6 +19,8 @@ pub enum Status {
     Undecided,
     /// There is a report, but of a damaged file.
     Partial,
+    /// There is a report, but a JVM is missing from it.
+    Unread,
     /// The status of the user's own command.
     Passed(u8),
 }
@@ -80,6 +82,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
         Ok(Status::Done) => 0,
         Ok(Status::Finding) => 1,
         Ok(Status::Undecided | Status::Partial) => 2,
+        Ok(Status::Unread) => 3,
         Ok(Status::Passed(status)) => status,
         Err(failure) => {
             note(failure.message);

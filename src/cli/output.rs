@@ -131,6 +131,11 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn of_metrics(output: Option<PathBuf>) -> Result<Output, Failure> {
+        let format = Some(Format::Prometheus);
+        OutputArguments { format, output }.open_in_any_format()
+    }
+
     fn without_metrics(self) -> Result<Output, Failure> {
         if self.format == Format::Prometheus {
             Err(Failure::usage(NO_METRICS))
@@ -156,19 +161,22 @@ impl Output {
     }
 
     pub fn write(&self, report: &Report) -> Result<(), Failure> {
-        let bytes = self.render(report)?;
+        self.write_bytes(&self.render(report)?)
+    }
+
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<(), Failure> {
         if let Some(path) = self
             .file
             .as_ref()
             .filter(|path| self.format == Format::Prometheus && !is_stream(path))
         {
-            return replace(path, &bytes).map_err(|error| cannot_write(path, &error));
+            return replace(path, bytes).map_err(|error| cannot_write(path, &error));
         }
         match &self.file {
             Some(path) => Destination::open(path)
-                .and_then(|file| file.write(&bytes))
+                .and_then(|file| file.write(bytes))
                 .map_err(|error| cannot_write(path, &error)),
-            None => print(&bytes),
+            None => print(bytes),
         }
     }
 

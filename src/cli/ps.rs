@@ -8,6 +8,9 @@ use idhash_process::attach;
 use idhash_report::{Body, Ps, Report};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash ps
+  idhash ps --format json")]
 pub struct Arguments {
     #[command(flatten)]
     output: OutputArguments,

@@ -9,7 +9,6 @@ use idhash_hotspot::inspect;
 use idhash_hotspot::memory::Memory;
 use idhash_hotspot::runtime::tables::Tables;
 use idhash_hotspot::runtime::{self, Jvm};
-use idhash_process::os::headroom;
 use idhash_process::os::pace::Pace;
 use idhash_process::sources::exports::Exports;
 use idhash_report::render::{bytes, count, percent};
@@ -45,6 +44,8 @@ pub struct Opened<'o> {
     pub host_pid: Option<u32>,
     pub uptime: Option<Duration>,
     pub patience: Option<Duration>,
+    /// The memory that is free for idhash.
+    pub spare_bytes: u64,
     /// For a JVM that runs on while it is read.
     pub pace: Option<Pace>,
 }
@@ -86,7 +87,7 @@ impl Opened<'_> {
             },
             patience: self.patience,
             // In the JVM's own container, the other half is for the JVM.
-            budget: headroom::spare_bytes() / 2,
+            budget: self.spare_bytes / 2,
             progress: &|step| show(progress, step),
             ..HeapAccess::of(self.memory)
         };

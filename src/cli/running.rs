@@ -186,6 +186,7 @@ fn read_once(
         host_pid: Some(process.pid).filter(|&outer| Some(outer) != pid),
         uptime: process.age(),
         patience: target.given_timeout(),
+        spare_bytes: headroom::spare_beside(process),
         pace: if matches!(moment, Moment::Paused(_)) {
             None
         } else {

@@ -14,6 +14,7 @@ use super::reading::{Answer, Opened, pause_and_notes};
 use super::running::{self, Moment, Way};
 use super::target::{Target, seconds};
 use idhash_process::attach;
+use idhash_process::os::headroom;
 use idhash_process::sources::core_file::{self, CoreFile};
 use idhash_process::sources::file_kind;
 use idhash_report::{Body, Origin, Report, Via};
@@ -193,6 +194,7 @@ impl Source {
             host_pid: None,
             uptime: None,
             patience: None,
+            spare_bytes: headroom::spare_bytes(),
             pace: None,
         };
         let answered = opened.read(&progress, answer);

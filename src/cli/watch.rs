@@ -14,6 +14,9 @@ use idhash_protocol::wire::{Reply, Request};
 use idhash_report::{Body, Report};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  idhash watch 4242
+  idhash watch app.jar -d 1m --stacks -o hashes.html")]
 pub struct Arguments {
     #[command(flatten)]
     target: Target,

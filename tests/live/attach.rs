@@ -238,7 +238,13 @@ fn a_jvm_on_musl_is_refused_before_it_is_signalled() {
             .env("LD_PRELOAD", &loader)
             .arg("Target"),
     );
-    assert!(refusal(&jvm).contains("musl") && !Path::new(&attach_socket(&jvm)).exists());
+    let refusal = refusal(&jvm);
+    assert!(
+        refusal.contains("musl")
+            && refusal.contains("`census`")
+            && !Path::new(&attach_socket(&jvm)).exists()
+    );
+    jvm.ask("census", &[]).success();
     jvm.ends_undisturbed();
 
     let (source, java) = (folder.path().join("java.c"), folder.path().join("java"));

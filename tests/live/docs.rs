@@ -62,7 +62,6 @@ fn steps(page: &str) -> Vec<Step<'_>> {
             follows_command = part.starts_with("sh\n");
         }
     }
-    steps.sort_by_key(|step| !matches!(step, Step::Start(_)));
     steps
 }
 

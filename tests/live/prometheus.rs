@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::attach_confined::unshared;
 use crate::diff::{CENSUSES, with_saved};
 use crate::report::with_markup;
 use crate::support::*;
@@ -120,4 +121,63 @@ fn a_collector_that_has_the_file_open_never_sees_it_change() {
         refused.stderr.contains("a format of `census`"),
         "{refused:#?}"
     );
+}
+
+#[test]
+fn one_jvm_that_cannot_be_read_does_not_hide_the_others_of_its_host() {
+    // The host is a pid namespace, so that only these JVMs are read. The first has no name for its tables.
+    let (folder, jdk) = (tempfile::tempdir().unwrap(), newest_jdk());
+    let (strange, libjvm) = jdk.copied(folder.path());
+    let mut bytes = fs::read(&libjvm).unwrap();
+    let name = b"gHotSpotVMStructs\0";
+    let place = bytes.windows(name.len()).position(|it| it == name).unwrap();
+    bytes[place] = b'x';
+    fs::write(&libjvm, bytes).unwrap();
+    let host = r#"
+        start() { mkfifo "$1"; "$2" -cp "$CLASSES" Hangs "$1" <>"$1" >"$1.out" & until grep -qs ready "$1.out"; do sleep 0.1; done; }
+        start promise "$1"; start upgrade "$2"; start stamped "$2"
+        exec "$3" metrics -o host.prom"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", host, "sh"]);
+    shell
+        .args([&strange, jdk].map(|it| it.home.join("bin/java")))
+        .arg(built("idhash"));
+    let Some(mut host) = unshared(
+        &["--pid", "--fork", "--kill-child", "--mount-proc"],
+        "true",
+        &shell,
+    ) else {
+        return;
+    };
+    let finished = run(host
+        .env("CLASSES", jdk.fixtures("hangs"))
+        .current_dir(&folder))
+    .exits(3);
+    assert_eq!(finished.stderr.lines().count(), 2, "{}", finished.stderr);
+
+    let text = fs::read_to_string(folder.path().join("host.prom")).unwrap();
+    let series = checked_series(&text);
+    let values = |name: &str| {
+        let named = series
+            .iter()
+            .filter(|it| it.starts_with(&format!("{name}{{")));
+        Vec::from_iter(named.map(|it| it.rsplit(' ').next().unwrap()))
+    };
+    assert_eq!(values("idhash_up"), ["0", "0", "1", "1", "1", "1"]);
+    assert_eq!(values("idhash_locks_deadlocks"), ["1", "0"]);
+    let rules = fs::read_to_string(root().join("deploy/alerts.yml")).unwrap();
+    let words = rules.split(|it: char| !it.is_ascii_lowercase() && it != '_');
+    for name in words.filter(|word| word.starts_with("idhash_")) {
+        assert!(!values(name).is_empty(), "an alert needs {name}");
+    }
+}
+
+#[test]
+fn each_alert_fires_when_it_should() {
+    if has_tool("promtool") {
+        run(Command::new("promtool")
+            .args(["test", "rules"])
+            .arg(root().join("tests/alerts.yml")))
+        .success();
+    }
 }

@@ -51,14 +51,7 @@ fn rows(help: &str) -> Names {
 }
 
 fn commands() -> Names {
-    let help = help("");
-    let mut commands = rows(
-        help.split("\n\n")
-            .find(|part| part.starts_with("Commands:"))
-            .unwrap(),
-    );
-    commands.remove("help");
-    commands
+    rows(&help(""))
 }
 
 /// The flags that a line such as `-o, --output <FILE>  Write ...` starts with.
@@ -116,6 +109,27 @@ fn the_commands_and_the_agents_options_agree() {
         ),
         options
     );
+}
+
+#[test]
+fn each_commands_help_ends_in_examples_that_it_understands() {
+    for command in commands() {
+        let help = help(&command);
+        let (_, examples) = help
+            .rsplit_once("\nExample")
+            .unwrap_or_else(|| panic!("{help}"));
+        assert!(examples.contains(&format!("idhash {command}")), "{help}");
+        for example in examples
+            .lines()
+            .filter_map(|it| it.strip_prefix("  idhash "))
+        {
+            let words = shlex::split(example).unwrap();
+            let own = words
+                .iter()
+                .take_while(|it| !["--", "|", ">"].contains(&it.as_str()));
+            run(idhash().args(own).arg("--help")).success();
+        }
+    }
 }
 
 #[test]

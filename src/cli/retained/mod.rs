@@ -15,6 +15,7 @@ use super::source::{AgentFlags, Source};
 use idhash_graph::{Gap, SearchError};
 use idhash_header::vm::class_name;
 use idhash_hprof::DumpGraph;
+use idhash_process::os::memory;
 use idhash_report::render::steps;
 use idhash_report::{Body, Report, Retained};
 use idhash_retained::{Index, RecordError};
@@ -50,6 +51,7 @@ pub fn run(arguments: Arguments) -> Outcome {
             Some(dump) => dump.search(read_dump)?,
             None => (jvm::read(&arguments.source, flags)?, true),
         };
+    memory::release_freed();
     analyse(index, &mut report)?;
     select::holders(&mut report, arguments.top, output.format);
     output.write(&Report::new(Body::Retained(Box::new(report))))?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::{root, run, say_skipped};
 
@@ -13,6 +13,7 @@ pub struct Jdk {
     pub home: PathBuf,
     /// The names of the flags that this build has.
     flags: Vec<String>,
+    collectors: OnceLock<Vec<(&'static str, Vec<&'static str>)>>,
 }
 
 pub const UNLOCK: [&str; 2] = [
@@ -86,6 +87,7 @@ impl Jdk {
                 .filter_map(|line| line.split_whitespace().nth(1))
                 .map(str::to_owned)
                 .collect(),
+            collectors: OnceLock::new(),
         }
     }
 
@@ -102,6 +104,10 @@ impl Jdk {
     /// `java`, `javac`, `jcmd` and so on.
     pub fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(self.home.join("bin").join(name));
+        if ["javac", "jcmd", "jar"].contains(&name) {
+            // These run too briefly to gain from the optimising compiler.
+            command.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
+        }
         command.env_remove("JAVA_TOOL_OPTIONS");
         command
     }
@@ -121,10 +127,14 @@ impl Jdk {
 
     /// As [`Jdk::fixtures`], for a folder that needs this class path.
     pub fn fixtures_against(&self, folder: &str, class_path: &str) -> PathBuf {
-        static COMPILED: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
-        let mut compiled = COMPILED
+        static COMPILED: LazyLock<Mutex<HashMap<String, Arc<OnceLock<PathBuf>>>>> =
+            LazyLock::new(Mutex::default);
+        let compiled = COMPILED
             .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+            .unwrap()
+            .entry(folder.to_owned())
+            .or_default()
+            .clone();
         let compile = || {
             let needs: u32 = folder
                 .trim_start_matches(|c: char| !c.is_ascii_digit())
@@ -156,14 +166,17 @@ impl Jdk {
             run(javac.args(sources.map(|entry| entry.unwrap().path()))).success();
             classes
         };
-        compiled
-            .entry(folder.to_owned())
-            .or_insert_with(compile)
-            .clone()
+        compiled.get_or_init(compile).clone()
     }
 
     /// The collectors that this build can start with: their name in reports, and their flags.
     pub fn collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
+        self.collectors
+            .get_or_init(|| self.probe_collectors())
+            .clone()
+    }
+
+    fn probe_collectors(&self) -> Vec<(&'static str, Vec<&'static str>)> {
         let mut all = vec![
             ("Serial", vec!["-XX:+UseSerialGC"]),
             ("Parallel", vec!["-XX:+UseParallelGC"]),
@@ -280,6 +293,7 @@ impl Jdk {
                 release: self.release,
                 home,
                 flags: self.flags.clone(),
+                collectors: OnceLock::from(self.collectors()),
             },
             libjvm,
         )

@@ -12,7 +12,7 @@ use std::{env, io};
 use tempfile::TempDir;
 
 use super::archive::{Archiving, find_program, start_of};
-use super::{MUSL, Refusal, unpack};
+use super::{MUSL, Refusal, WITHOUT_AGENT, unpack};
 use crate::os::poll;
 use crate::os::process::Process;
 use idhash_report::Report;
@@ -169,7 +169,7 @@ impl Launcher {
                 .any(|bytes| bytes == b"/ld-musl-")
         };
         match named.into_iter().chain([in_home]).flatten().find(is_musl) {
-            Some(java) => format!("{} {MUSL}; use a JDK and an image with glibc, such as Debian's", java.display()),
+            Some(java) => format!("{} {MUSL}; use a JDK and an image with glibc, such as Debian's.\n{WITHOUT_AGENT}", java.display()),
             None => "the command started no JVM that loaded the agent. A JVM is missed if it was running already, as \
                      a build daemon is, or if JAVA_TOOL_OPTIONS does not reach it, as through sudo or docker. A JVM \
                      that writes a class archive refuses the agent, and says so itself"

@@ -9,11 +9,15 @@ use std::path::Path;
 use rustix::net::SocketAddrUnix;
 
 use super::discover::Sighting;
-use super::{Deadline, LOAD_AT_START, MUSL, Refusal, unpack};
+use super::{Deadline, LOAD_AT_START, MUSL, Refusal, WITHOUT_AGENT, unpack};
 use crate::os::process::Folder;
 use crate::os::{poll, socket};
 
 pub fn load_agent(jvm: &Sighting, deadline: Deadline) -> Result<(), Refusal> {
+    load(jvm, deadline).map_err(|refusal| format!("{refusal}\n{WITHOUT_AGENT}"))
+}
+
+fn load(jvm: &Sighting, deadline: Deadline) -> Result<(), Refusal> {
     let pid = jvm.process.pid;
     if jvm.runs_on_musl() {
         return Err(format!(

@@ -29,6 +29,9 @@ const LOAD_AT_START: &str =
 
 const MUSL: &str = "runs on the musl C library, as on Alpine Linux, and the agent needs glibc";
 
+const WITHOUT_AGENT: &str = "`locks`, `retained`, `census`, `find`, `metrics` and `layout --pid` need no agent. They read a \
+                             running JVM from outside, if you may ptrace it.";
+
 /// The time that the user allows for getting through to an agent.
 #[derive(Clone, Copy)]
 struct Deadline {

@@ -1,8 +1,6 @@
 //! Users, and acting as one.
 
-use std::ffi::CStr;
-use std::mem::MaybeUninit;
-use std::{fmt, io, panic, ptr, thread};
+use std::{fmt, fs, io, panic, thread};
 
 use rustix::process::{Gid, Uid, getegid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
@@ -26,25 +24,14 @@ impl Credentials {
         self.uid == 0
     }
 
-    #[allow(unsafe_code)]
+    /// The C library would load modules for this, which a static program cannot do safely.
     pub fn user_name(self) -> Option<String> {
-        let mut entry = MaybeUninit::<libc::passwd>::uninit();
-        let mut strings = [0; 4096];
-        let mut found = ptr::null_mut();
-        // SAFETY: every buffer is valid for the length given. `found` is set only once `entry` is filled in, and its
-        // name then lies in `strings`, which outlives the copy.
-        unsafe {
-            libc::getpwuid_r(
-                self.uid,
-                entry.as_mut_ptr(),
-                strings.as_mut_ptr(),
-                strings.len(),
-                &mut found,
-            );
-            found
-                .as_ref()
-                .map(|entry| CStr::from_ptr(entry.pw_name).to_string_lossy().into_owned())
-        }
+        let users = fs::read("/etc/passwd").ok()?;
+        String::from_utf8_lossy(&users).lines().find_map(|line| {
+            let mut fields = line.split(':');
+            let (name, uid) = (fields.next()?, fields.nth(1)?);
+            (uid.parse() == Ok(self.uid)).then(|| name.to_owned())
+        })
     }
 
     /// Does `work` as this user, so that root cannot be led to a file or socket that the user could not reach.

@@ -1,11 +1,15 @@
 //! How much more memory a process can take before the host or its cgroup runs out.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use procfs_core::{FromRead, Meminfo, ProcessCGroups};
 
 use super::process::Process;
+
+/// Linux gives its first pid namespace this fixed number.
+const HOST_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// The number after `name` in a cgroup's file of named numbers.
 fn entry(file: &Path, name: &str) -> Option<u64> {
@@ -18,6 +22,20 @@ fn entry(file: &Path, name: &str) -> Option<u64> {
 /// The memory that is free for idhash itself, or a cautious guess at it.
 pub fn spare_bytes() -> u64 {
     free_under(Path::new("/"), "self").unwrap_or(1 << 30)
+}
+
+/// The same, while it reads this process. A container that shares the processes of another also shares the limit of
+/// their pod, which its own cgroup does not show.
+pub fn spare_beside(process: Process) -> u64 {
+    let namespace = fs::metadata("/proc/self/ns/pid").map(|it| it.ino());
+    let is_in_container = namespace.is_ok_and(|it| it != HOST_PID_NAMESPACE);
+    let shares_processes = process
+        .status()
+        .is_some_and(|it| it.inner_pid == process.pid);
+    match free_bytes(process) {
+        Some(free) if is_in_container && shares_processes => free.min(spare_bytes()),
+        _ => spare_bytes(),
+    }
 }
 
 /// Its cgroup may be mounted where we see it, or only where it does.

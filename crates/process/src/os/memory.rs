@@ -11,37 +11,57 @@ use super::process::Process;
 /// The most places that one system call takes.
 const MAX_PLACES: usize = 1024;
 
+/// Gives Linux back what idhash itself has freed in many small pieces.
+pub fn release_freed() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only the allocator's own free lists, under their locks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 pub struct ProcessMemory {
     /// `None` for memory that an agent has lent.
     pid: Option<libc::pid_t>,
-    /// Slower, but a container's system call filter cannot deny it.
-    file: File,
+    /// Slower, but a container's system call filter cannot deny it. `None` if only its owner may open it.
+    file: Option<File>,
 }
 
 impl ProcessMemory {
-    pub fn open(process: Process) -> io::Result<ProcessMemory> {
-        let pid = process
-            .pid
-            .try_into()
-            .map_err(|_| io::ErrorKind::NotFound)?;
-        Ok(ProcessMemory {
-            pid: Some(pid),
-            file: File::open(process.path("mem"))?,
-        })
+    /// `mapped` is an address that can be read.
+    pub fn open(process: Process, mapped: u64) -> io::Result<ProcessMemory> {
+        let pid = Some(
+            process
+                .pid
+                .try_into()
+                .map_err(|_| io::ErrorKind::NotFound)?,
+        );
+        match File::open(process.path("mem")) {
+            Ok(file) => Ok(ProcessMemory {
+                pid,
+                file: Some(file),
+            }),
+            // A container may have SYS_PTRACE and no other capability, which is enough for the system call.
+            Err(error) => Some(ProcessMemory { pid, file: None })
+                .filter(|memory| memory.read(&[mapped], &mut [0]))
+                .ok_or(error),
+        }
     }
 
     pub fn lent(file: File) -> ProcessMemory {
-        ProcessMemory { pid: None, file }
+        ProcessMemory {
+            pid: None,
+            file: Some(file),
+        }
     }
 
     /// Fills equal parts of `into`, one from each address, and tells whether all could be read.
     pub fn read(&self, addresses: &[u64], into: &mut [u8]) -> bool {
         let part = (into.len() / addresses.len().max(1)).max(1);
         let from_file = |addresses: &[u64], into: &mut [u8]| {
-            addresses
-                .iter()
-                .zip(into.chunks_mut(part))
-                .all(|(&at, part)| self.file.read_exact_at(part, at).is_ok())
+            let mut parts = addresses.iter().zip(into.chunks_mut(part));
+            let file = self.file.as_ref();
+            file.is_some_and(|file| parts.all(|(&at, part)| file.read_exact_at(part, at).is_ok()))
         };
         let Some(pid) = self.pid else {
             return from_file(addresses, into);

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use super::process::Process;
 
 /// Of all processors, idhash may always take this share.
-const LEAST_SHARE: f64 = 0.12;
+const LEAST_SHARE: f64 = 0.08;
 /// A process that takes less than this much of one processor loses nothing to a read.
 const BUSY: f64 = 0.5;
 /// So much processor time is taken without a rest, which is enough for a small heap.
-const ALLOWANCE: Duration = Duration::from_millis(100);
+const ALLOWANCE: Duration = Duration::from_millis(50);
 /// Longer rests would let collections pass unseen.
 const LONGEST_REST: Duration = Duration::from_millis(40);
 

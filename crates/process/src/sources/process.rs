@@ -41,26 +41,30 @@ pub enum Refusal {
 
 impl RunningJvm {
     pub fn open(process: Process) -> Result<RunningJvm, Refusal> {
-        RunningJvm::with(process, || ProcessMemory::open(process), None)
+        RunningJvm::with(
+            process,
+            |library| ProcessMemory::open(process, library),
+            None,
+        )
     }
 
     /// With the memory that its agent has lent.
     pub fn lent(process: Process, memory: File) -> Result<RunningJvm, Refusal> {
-        RunningJvm::with(process, || Ok(ProcessMemory::lent(memory)), None)
+        RunningJvm::with(process, |_| Ok(ProcessMemory::lent(memory)), None)
     }
 
     /// With the memory of its forked copy.
     pub fn snapshot(process: Process, memory: File) -> Result<RunningJvm, Refusal> {
         RunningJvm::with(
             process,
-            || Ok(ProcessMemory::lent(memory)),
+            |_| Ok(ProcessMemory::lent(memory)),
             Some(Frozen::default()),
         )
     }
 
     fn with(
         process: Process,
-        memory: impl FnOnce() -> io::Result<ProcessMemory>,
+        memory: impl FnOnce(u64) -> io::Result<ProcessMemory>,
         frozen: Option<Frozen>,
     ) -> Result<RunningJvm, Refusal> {
         let status = process
@@ -83,7 +87,10 @@ impl RunningJvm {
             .filter(|_| !mappings.iter().any(|it| is_named(&it.path, "libj9")))
             .ok_or(Refusal::NoJvm)?
             .start;
-        let (memory, threads) = (memory().map_err(refusal)?, ProcessThreads::of(process));
+        let (memory, threads) = (
+            memory(library).map_err(refusal)?,
+            ProcessThreads::of(process),
+        );
         Ok(RunningJvm {
             process,
             memory,
