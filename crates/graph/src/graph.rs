@@ -43,6 +43,37 @@ pub enum Edge {
     Word(u32),
 }
 
+impl Edge {
+    /// As one number, in which the elements of an array follow each other.
+    #[inline(always)]
+    pub fn encode(self) -> u64 {
+        let (kind, number) = match self {
+            Edge::Field(number) => (0, number),
+            Edge::Element(number) => (1, number),
+            Edge::Class => (2, 0),
+            Edge::Constants(number) => (3, number),
+            Edge::Loaded(number) => (4, number),
+            Edge::Frame(number) => (5, number),
+            Edge::Word(number) => (6, number),
+        };
+        kind << 32 | u64::from(number)
+    }
+
+    #[inline(always)]
+    pub(crate) fn decode(code: u64) -> Edge {
+        let number = code as u32;
+        match code >> 32 {
+            0 => Edge::Field(number),
+            1 => Edge::Element(number),
+            2 => Edge::Class,
+            3 => Edge::Constants(number),
+            4 => Edge::Loaded(number),
+            5 => Edge::Frame(number),
+            _ => Edge::Word(number),
+        }
+    }
+}
+
 /// The class that a `Class` object stands for. The number stays the same when objects move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mirrored(pub u64);

@@ -27,6 +27,7 @@ pub struct Amount {
 }
 
 impl Amount {
+    #[inline]
     pub fn add(&mut self, other: &Amount) {
         self.count += other.count;
         self.bytes += other.bytes;
@@ -134,10 +135,14 @@ impl<R> Gatherer<'_, R> {
             strength,
             bytes: object.bytes,
         };
-        let index = *self.sort_indexes.entry(sort).or_insert_with(|| {
-            self.sorts.push(sort);
-            self.sorts.len() as u32
-        });
+        let index = match self.sort_indexes.get(&sort) {
+            Some(&index) => index,
+            None => {
+                self.sorts.push(sort);
+                self.sort_indexes.insert(sort, self.sorts.len() as u32);
+                self.sorts.len() as u32
+            }
+        };
         if self.found.len() <= number as usize {
             self.found
                 .resize((number as usize + 1).next_multiple_of(4096), 0);

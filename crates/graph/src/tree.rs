@@ -52,7 +52,7 @@ impl Tree {
         put(&mut self.bytes, label.into());
         let mut last_edge = 0;
         for &edge in if is_row { &edges[..1] } else { edges } {
-            put_change(&mut self.bytes, &mut last_edge, encode(edge));
+            put_change(&mut self.bytes, &mut last_edge, edge.encode());
         }
     }
 
@@ -120,7 +120,7 @@ impl Reader<'_> {
                 self.origins.push(Origin::Holder {
                     number,
                     label,
-                    edge: decode(edge),
+                    edge: Edge::decode(edge),
                 });
             }
         }
@@ -134,34 +134,6 @@ fn is_row(edges: &[Edge]) -> bool {
     (first..)
         .zip(edges)
         .all(|(index, &edge)| edge == Edge::Element(index))
-}
-
-#[inline(always)]
-fn encode(edge: Edge) -> u64 {
-    let (kind, number) = match edge {
-        Edge::Field(number) => (0, number),
-        Edge::Element(number) => (1, number),
-        Edge::Class => (2, 0),
-        Edge::Constants(number) => (3, number),
-        Edge::Loaded(number) => (4, number),
-        Edge::Frame(number) => (5, number),
-        Edge::Word(number) => (6, number),
-    };
-    kind << 32 | u64::from(number)
-}
-
-#[inline(always)]
-fn decode(code: u64) -> Edge {
-    let number = code as u32;
-    match code >> 32 {
-        0 => Edge::Field(number),
-        1 => Edge::Element(number),
-        2 => Edge::Class,
-        3 => Edge::Constants(number),
-        4 => Edge::Loaded(number),
-        5 => Edge::Frame(number),
-        _ => Edge::Word(number),
-    }
 }
 
 /// Seven bits in each byte, lowest first. The eighth says that more follow.

@@ -1,5 +1,7 @@
 //! The records inside a heap dump segment. All numbers are big-endian, and an object's id is its address.
 
+use std::hash::{Hash, Hasher};
+
 use idhash_header::layout::Kind;
 
 /// The values of a larger object are not needed, and need not fit in memory.
@@ -42,8 +44,13 @@ impl Type {
         &"??L?ZCFDBSIJ"[self.index()..=self.index()]
     }
 
+    #[inline(always)]
     pub fn kind(self) -> Kind {
-        Kind::of_descriptor(self.descriptor())
+        if self == Type::OBJECT {
+            Kind::Reference
+        } else {
+            Kind::Primitive(self.bytes(0) as u32)
+        }
     }
 
     /// Its width in the dump, where a reference is as wide as an id.
@@ -114,11 +121,22 @@ pub enum Shape {
 }
 
 /// The class of some objects. A dump names that of an array of primitives only by its elements.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ClassKey {
     Instances(u64),
     ObjectArrays(u64),
     PrimitiveArrays(Type),
+}
+
+/// As one word, since it is looked up for every object.
+impl Hash for ClassKey {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(match *self {
+            ClassKey::Instances(address) | ClassKey::ObjectArrays(address) => address,
+            ClassKey::PrimitiveArrays(element) => element.0.into(),
+        });
+    }
 }
 
 impl ClassKey {

@@ -22,6 +22,17 @@ impl Bits {
         self.0[number / 32] >> (number % 32) & 1 == 1
     }
 
+    /// In ascending order.
+    pub fn members(&self) -> impl Iterator<Item = u32> {
+        let of_word = |(index, &word): (u32, &u32)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 32 * index + rest.trailing_zeros())
+        };
+        (0..).zip(self.0.iter()).flat_map(of_word)
+    }
+
     pub fn ranked(self, space: &Rc<Space>) -> Result<Ranked, NoRoom> {
         let (mut before, mut count) = (space.column(self.0.len())?, 0);
         for (before, word) in before.iter_mut().zip(self.0.iter()) {
@@ -57,16 +68,5 @@ impl Ranked {
         let index = self.before.partition_point(|&before| before <= rank) - 1;
         let word = (self.before[index]..rank).fold(self.bits.0[index], |word, _| word & (word - 1));
         32 * index as u32 + word.trailing_zeros()
-    }
-
-    /// In ascending order.
-    pub fn members(&self) -> impl Iterator<Item = u32> {
-        let of_word = |(index, &word): (u32, &u32)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests
-                .take_while(|&rest| rest != 0)
-                .map(move |rest| 32 * index + rest.trailing_zeros())
-        };
-        (0..).zip(self.bits.0.iter()).flat_map(of_word)
     }
 }

@@ -1,19 +1,29 @@
-//! Rows of numbers that are written once and read in order, in a byte or two for each number.
+//! Rows of numbers that are written once and read in order, in a few bits for each number.
 
 use std::rc::Rc;
 
 use crate::space::{Region, Space};
 
-const SMALLEST_PART: usize = if cfg!(test) { 256 } else { 1 << 18 };
+const SMALLEST_PART: usize = if cfg!(test) { 4096 } else { 1 << 18 };
 const LARGEST_PART: usize = 1 << 26;
-const MAX_NUMBER_BYTES: usize = 10;
+/// So many rows are packed together.
+const GROUP: usize = 64;
+/// A width, the least change, a word for each change, and the word that is read beyond the last.
+const MAX_COLUMN_BYTES: usize = 1 + 8 + 8 * GROUP + 8;
+/// A wider number could lie across two words.
+const MAX_PACKED_BITS: u32 = 56;
 
-/// Each number is written as its distance from the one above it, with the sign in the lowest bit, seven bits to a byte.
+type Group<const WIDTH: usize> = [[u64; WIDTH]; GROUP];
+
+/// A group is written column by column. Each number is its change from the one above it, less the least such change, in
+/// as many bits as the largest needs.
 pub struct Log<const WIDTH: usize> {
     space: Rc<Space>,
     /// With how many of their bytes are written.
     parts: Vec<(Region, usize)>,
+    /// The last row that is packed, and those after it.
     last: [u64; WIDTH],
+    newest: Box<Group<WIDTH>>,
     rows: u64,
 }
 
@@ -23,6 +33,7 @@ impl<const WIDTH: usize> Log<WIDTH> {
             space: space.clone(),
             parts: Vec::new(),
             last: [0; WIDTH],
+            newest: Box::new([[0; WIDTH]; GROUP]),
             rows: 0,
         }
     }
@@ -35,32 +46,33 @@ impl<const WIDTH: usize> Log<WIDTH> {
         *self = Log::new(&self.space);
     }
 
-    /// Without room the row is lost, which [`Space::check`] tells.
+    /// Without room rows are lost, which [`Space::check`] tells.
     #[inline(always)]
     pub fn push(&mut self, row: [u64; WIDTH]) {
-        let is_full = self
-            .parts
-            .last()
-            .is_none_or(|(part, end)| end + WIDTH * MAX_NUMBER_BYTES > part.map.len());
-        if is_full && !self.grow() {
+        self.newest[self.rows as usize % GROUP] = row;
+        self.rows += 1;
+        if (self.rows as usize).is_multiple_of(GROUP) {
+            self.pack();
+        }
+    }
+
+    #[inline(never)]
+    fn pack(&mut self) {
+        let is_full =
+            |(part, end): &(Region, usize)| end + WIDTH * MAX_COLUMN_BYTES > part.map.len();
+        if self.parts.last().is_none_or(is_full) && !self.grow() {
             return;
         }
         let Some((part, end)) = self.parts.last_mut() else {
             return;
         };
-        let (bytes, mut at) = (&mut part.map[..], *end);
-        for (number, last) in row.into_iter().zip(self.last) {
-            let change = number.wrapping_sub(last) as i64;
-            let mut rest = (change << 1 ^ change >> 63) as u64;
-            while rest >= 0x80 {
-                bytes[at] = rest as u8 | 0x80;
-                (at, rest) = (at + 1, rest >> 7);
-            }
-            bytes[at] = rest as u8;
-            at += 1;
+        for (column, last) in self.last.iter_mut().enumerate() {
+            let changes: [i64; GROUP] = std::array::from_fn(|row| {
+                let number = self.newest[row][column];
+                number.wrapping_sub(std::mem::replace(last, number)) as i64
+            });
+            *end += pack_column(&changes, &mut part.map[*end..][..MAX_COLUMN_BYTES]);
         }
-        (*end, self.last) = (at, row);
-        self.rows += 1;
     }
 
     #[cold]
@@ -83,15 +95,107 @@ impl<const WIDTH: usize> Log<WIDTH> {
         Rows {
             parts: self.parts.iter(),
             bytes: &[],
-            last: [0; WIDTH],
+            packed_bytes: 0,
+            newest: &self.newest[..self.rows as usize % GROUP],
+            group: Box::new([[0; WIDTH]; GROUP]),
+            next: GROUP,
         }
     }
 }
 
+/// Gives the bytes that it has taken.
+#[inline(always)]
+fn pack_column(changes: &[i64; GROUP], bytes: &mut [u8]) -> usize {
+    let (least, most) = changes
+        .iter()
+        .fold((i64::MAX, i64::MIN), |(least, most), &it| {
+            (least.min(it), most.max(it))
+        });
+    let bits = match u64::BITS - most.abs_diff(least).leading_zeros() {
+        bits @ ..=MAX_PACKED_BITS => bits as usize,
+        _ => 64,
+    };
+    bytes[0] = bits as u8;
+    bytes[1..9].copy_from_slice(&least.to_le_bytes());
+    let (mut word, mut filled, mut at) = (0_u64, 0, 9);
+    for change in changes.iter().take(if bits == 0 { 0 } else { GROUP }) {
+        let number = change.wrapping_sub(least) as u64;
+        word |= number << filled;
+        filled += bits;
+        if filled >= 64 {
+            bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+            (at, filled) = (at + 8, filled - 64);
+            word = number.unbounded_shr((bits - filled) as u32);
+        }
+    }
+    at
+}
+
 pub struct Rows<'l, const WIDTH: usize> {
     parts: std::slice::Iter<'l, (Region, usize)>,
+    /// The rest of a part, of which so many bytes are written.
     bytes: &'l [u8],
-    last: [u64; WIDTH],
+    packed_bytes: usize,
+    newest: &'l [[u64; WIDTH]],
+    /// The rows from `next` on are yet to be given.
+    group: Box<Group<WIDTH>>,
+    next: usize,
+}
+
+impl<const WIDTH: usize> Rows<'_, WIDTH> {
+    #[inline(never)]
+    fn unpack(&mut self) -> Option<()> {
+        while self.packed_bytes == 0 {
+            let Some((part, end)) = self.parts.next() else {
+                self.next = GROUP - self.newest.len();
+                self.group[self.next..].copy_from_slice(std::mem::take(&mut self.newest));
+                return (self.next < GROUP).then_some(());
+            };
+            (self.bytes, self.packed_bytes) = (&part.map, *end);
+        }
+        for column in 0..WIDTH {
+            let (bits, least) = (usize::from(self.bytes[0]), word_at(self.bytes, 1));
+            let (packed, mut number) = (&self.bytes[9..], self.group[GROUP - 1][column]);
+            let mut add = |row: &mut [u64; WIDTH], change: u64| {
+                number = number.wrapping_add(least).wrapping_add(change);
+                row[column] = number;
+            };
+            let mask = u64::MAX.unbounded_shr(64 - bits as u32);
+            if bits <= 8 {
+                // Eight numbers lie in one word.
+                for (index, rows) in self.group.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                    let mut word = word_at(packed, index * bits);
+                    for row in rows {
+                        add(row, word & mask);
+                        word >>= bits;
+                    }
+                }
+            } else if bits <= 28 {
+                for (index, [first, second]) in self.group.as_chunks_mut().0.iter_mut().enumerate()
+                {
+                    let word = word_at(packed, index * bits / 4) >> (index * bits % 4 * 2);
+                    add(first, word & mask);
+                    add(second, word >> bits & mask);
+                }
+            } else {
+                for (index, row) in self.group.iter_mut().enumerate() {
+                    add(
+                        row,
+                        word_at(packed, index * bits / 8) >> (index * bits % 8) & mask,
+                    );
+                }
+            }
+            self.bytes = &packed[GROUP * bits / 8..];
+            self.packed_bytes -= 9 + GROUP * bits / 8;
+        }
+        self.next = 0;
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn word_at(bytes: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(bytes[at..at + 8].try_into().expect("these are eight"))
 }
 
 impl<const WIDTH: usize> Iterator for Rows<'_, WIDTH> {
@@ -99,21 +203,31 @@ impl<const WIDTH: usize> Iterator for Rows<'_, WIDTH> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<[u64; WIDTH]> {
-        while self.bytes.is_empty() {
-            let (part, end) = self.parts.next()?;
-            self.bytes = &part.map[..*end];
+        if self.next >= GROUP {
+            self.unpack()?;
         }
-        for last in &mut self.last {
-            let (mut change, mut shift) = (0, 0);
-            while let Some(&byte) = self.bytes.split_off_first() {
-                change |= u64::from(byte & 0x7f) << shift;
-                if byte < 0x80 {
-                    break;
-                }
-                shift += 7;
-            }
-            *last = last.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
+        self.next += 1;
+        Some(self.group[(self.next - 1) % GROUP])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(300) })]
+
+        #[test]
+        fn numbers_of_any_width_come_back(numbers in vec(any::<u64>(), 0..700), shift in 0..=64_u32) {
+            let mut log = Log::new(&Space::new(u64::MAX / 2, |_| unreachable!()));
+            let rows = Vec::from_iter((0..).zip(numbers).map(|(index, it)| [index, it.unbounded_shr(shift), it]));
+            rows.iter().for_each(|&row| log.push(row));
+            prop_assert_eq!(Vec::from_iter(log.rows()), rows);
         }
-        Some(self.last)
     }
 }

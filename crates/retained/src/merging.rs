@@ -67,7 +67,7 @@ impl<'t> Tree<'t> {
         names: &'t Names,
     ) -> Result<Tree<'t>, NoRoom> {
         let mut nodes = index.space.column(above.len())?;
-        for (node, &position) in junctions.nodes.members().zip(positions.iter()) {
+        for (node, &position) in junctions.nodes.bits.members().zip(positions.iter()) {
             if let Some(place) = nodes.get_mut(position as usize) {
                 *place = node;
             }
@@ -149,11 +149,14 @@ impl<'t> Tree<'t> {
                 Some(holder) if holder.class == class => {
                     holder.own.add(&Amount { count: 1, bytes })
                 }
-                Some(_) => merged
-                    .parts
-                    .entry((holder_of(node), class))
-                    .or_default()
-                    .add(&Amount { count: 1, bytes }),
+                Some(_) => match merged.parts.get_mut(&(holder_of(node), class)) {
+                    Some(part) => part.add(&Amount { count: 1, bytes }),
+                    None => {
+                        _ = merged
+                            .parts
+                            .insert((holder_of(node), class), Amount { count: 1, bytes })
+                    }
+                },
             },
         );
         for buffer in buffers {
@@ -205,7 +208,13 @@ struct Merger<'m> {
     max_holders: usize,
     is_full: bool,
     /// By the dominator's holder, a name and a class: the holder, and whether such an object adds to its count.
-    known: HashMap<(u32, Name, u32), (u32, bool)>,
+    known: HashMap<u128, (u32, bool)>,
+}
+
+/// One number is hashed faster than three.
+#[inline(always)]
+fn key(above: u32, name: Name, class: u32) -> u128 {
+    u128::from(above) << 64 | u128::from(name.encode()) << 32 | u128::from(class)
 }
 
 impl<'m> Merger<'m> {
@@ -228,7 +237,7 @@ impl<'m> Merger<'m> {
         if above & SEALED != 0 {
             return above;
         }
-        let (holder, counts) = match self.known.get(&(above, name, class)) {
+        let (holder, counts) = match self.known.get(&key(above, name, class)) {
             Some(&known) => known,
             None => self.decide(above, name, class, node),
         };
@@ -263,7 +272,7 @@ impl<'m> Merger<'m> {
         } else if parent.depth == MAX_DEPTH {
             (above | SEALED, false)
         } else if is_element && name != Name::Inside {
-            let known = self.known.get(&(above, Name::Inside, class)).copied();
+            let known = self.known.get(&key(above, Name::Inside, class)).copied();
             known.unwrap_or_else(|| self.decide(above, Name::Inside, class, node))
         } else {
             self.is_full |= self.holders.len() >= self.max_holders;
@@ -280,7 +289,7 @@ impl<'m> Merger<'m> {
             (self.holders.len() as u32 - 1, true)
         };
         if decided.0 & SEALED == 0 {
-            self.known.insert((above, name, class), decided);
+            self.known.insert(key(above, name, class), decided);
         }
         decided
     }

@@ -31,6 +31,17 @@ pub fn to(
     let (holders, steps) = (&mut holders[..], &mut steps[..]);
     let insides: Vec<bool> = index.steps.all.iter().map(is_inside).collect();
     for Origin { node, holder, step } in index.origins().take(end - 1) {
+        (holders[node as usize], steps[node as usize]) = (holder, step);
+    }
+    let mut on_paths = Bits::new(&index.space, end)?;
+    for &(mut node, _) in last_edges.values() {
+        while node != 0 && !on_paths.has(node as usize) {
+            on_paths.add(node as usize);
+            node = holders[node as usize];
+        }
+    }
+    for node in on_paths.members() {
+        let (holder, step) = (holders[node as usize], steps[node as usize]);
         let before =
             std::iter::successors(Some(holder as usize), |&node| Some(holders[node] as usize));
         let is_same = |&node: &usize| steps[node] == step && !insides[step as usize];

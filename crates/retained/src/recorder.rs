@@ -81,7 +81,7 @@ pub struct Recorder<R> {
     /// Those that have more than a class, by their numbers.
     labels: Vec<Label>,
     label_numbers: HashMap<Label, u32>,
-    codes: HashMap<(u32, Edge), u32>,
+    codes: HashMap<(u32, u64), u32>,
     /// Those of the present scan.
     references: Vec<(Edge, Id)>,
 }
@@ -147,7 +147,7 @@ impl<R> Recorder<R> {
     fn code(&mut self, label: u32, edge: Edge) -> u64 {
         let edge = without_index(edge);
         self.codes
-            .get(&(label, edge))
+            .get(&(label, edge.encode()))
             .copied()
             .unwrap_or_else(|| self.new_code(label, edge))
             .into()
@@ -169,7 +169,7 @@ impl<R> Recorder<R> {
             },
             edge,
         ));
-        self.codes.insert((label, edge), code);
+        self.codes.insert((label, edge.encode()), code);
         code
     }
 
@@ -261,8 +261,17 @@ impl<G: ObjectGraph> Visitor<G> for Recorder<G::Root> {
     #[inline(always)]
     fn discovered(&mut self, graph: &mut G, holder: Object, number: u32, edges: &[Edge]) {
         let label = self.label(graph, holder);
-        for &edge in edges {
-            let code = self.code(label, edge);
+        let mut code = 0;
+        for (position, &edge) in edges.iter().enumerate() {
+            // All elements have one code.
+            if position == 0
+                || !matches!(
+                    (edges[position - 1], edge),
+                    (Edge::Element(_), Edge::Element(_))
+                )
+            {
+                code = self.code(label, edge);
+            }
             self.origins.push([u64::from(number) + 1, code]);
         }
     }

@@ -24,7 +24,8 @@ pub enum Name {
 }
 
 impl Name {
-    fn encode(self) -> u32 {
+    #[inline(always)]
+    pub fn encode(self) -> u32 {
         match self {
             Name::Inside => 0,
             Name::Step(step) => step << 1 | 1,
@@ -98,6 +99,8 @@ impl Names {
             index.space.column(above.len())?,
         );
         let (mut sharers, mut numbers) = (vec![Sharers::NONE], HashMap::default());
+        // Neighbours mostly get the same heading added to the same sharers.
+        let mut last = ((u32::MAX, NO_STEP), 0);
         // A way back from what an object keeps alive does not hold it.
         for (holder, held, step, heading) in
             edges().filter(|edge| !spans.dominates(edge.1, edge.0 as usize))
@@ -115,12 +118,17 @@ impl Names {
                     before
                 };
             if !known.headings.contains(&heading) {
-                codes[held] = *numbers
-                    .entry(known.with(heading))
-                    .or_insert_with_key(|&more| {
-                        sharers.push(more);
-                        sharers.len() as u32 - 1
-                    });
+                let added = (codes[held], heading);
+                if last.0 != added {
+                    let more = numbers
+                        .entry(known.with(heading))
+                        .or_insert_with_key(|&more| {
+                            sharers.push(more);
+                            sharers.len() as u32 - 1
+                        });
+                    last = (added, *more);
+                }
+                codes[held] = last.1;
             }
         }
         drop(spans);

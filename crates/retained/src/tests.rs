@@ -188,7 +188,7 @@ proptest! {
 
     #[test]
     fn files_give_the_same_report_as_memory(shape in shape()) {
-        let space = Space::new(300, |bytes| MmapMut::map_anon(bytes as usize));
+        let space = Space::new(8, |bytes| MmapMut::map_anon(bytes as usize));
         prop_assert_eq!(report_in(&mut model(&shape), &space).holders, report(&mut model(&shape)).holders);
         prop_assert!(space.has_used_files());
     }

@@ -67,6 +67,16 @@ impl Heap {
         Some(record)
     }
 
+    /// An object's shape, and its fields or elements if they lie in the same page.
+    #[inline(always)]
+    pub fn at_hand(&mut self, id: Id) -> Option<(Shape, Option<&[u8]>)> {
+        let bytes = self.pages.from(self.index.place_of(id)?);
+        let (object, body_bytes) =
+            records::object_at(bytes, self.id_bytes).filter(|it| it.0.address == id)?;
+        let body = bytes[object.shape.head_bytes(self.id_bytes)..].get(..body_bytes as usize);
+        Some((object.shape, body))
+    }
+
     /// An instance's fields: those of its class, and then those of each superclass.
     #[inline(always)]
     pub fn fields(&mut self, record: Record) -> Option<&[u8]> {

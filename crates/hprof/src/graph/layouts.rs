@@ -90,10 +90,15 @@ pub fn class_of(classes: &Classes, key: ClassKey) -> Class {
 #[derive(Default)]
 pub struct Layouts {
     pub all: Vec<Layout>,
-    pub indexes: HashMap<ClassKey, ClassIndex>,
+    indexes: HashMap<ClassKey, ClassIndex>,
 }
 
 impl Layouts {
+    #[inline(always)]
+    pub fn index_of(&self, key: ClassKey) -> Option<ClassIndex> {
+        self.indexes.get(&key).copied()
+    }
+
     #[cold]
     pub fn add(
         &mut self,

@@ -6,6 +6,7 @@ mod layouts;
 mod pages;
 mod references;
 mod roots;
+mod skim;
 #[cfg(test)]
 mod tests;
 
@@ -27,7 +28,7 @@ use crate::sizes;
 use idhash_graph::holders::Amount;
 use idhash_graph::{
     Class, ClassIndex, Edge, Field, FieldName, Gap, Id, Mirrored, Object, ObjectGraph, Role,
-    RootKind, Strength, Unread, Value, follow, values,
+    RootKind, Skimmed, Strength, Unread, Value, follow, values,
 };
 use idhash_header::layout::{self, arrays};
 use idhash_report::census::Count;
@@ -142,7 +143,7 @@ impl DumpGraph {
 
     #[inline(always)]
     fn class_index(&mut self, key: ClassKey) -> ClassIndex {
-        if let Some(&index) = self.layouts.indexes.get(&key) {
+        if let Some(index) = self.layouts.index_of(key) {
             return index;
         }
         let classes = &self.contents.scan.classes;
@@ -282,6 +283,7 @@ impl ObjectGraph for DumpGraph {
         })
     }
 
+    #[inline(always)]
     fn class(&self, class: ClassIndex) -> &Class {
         &self.layouts.all[class as usize].class
     }
@@ -294,6 +296,15 @@ impl ObjectGraph for DumpGraph {
         visit: impl FnMut(Edge, Id, Strength),
     ) -> bool {
         self.each_reference(object, slice, visit)
+    }
+
+    fn skim(&mut self, ids: impl Iterator<Item = Id>, into: &mut Skimmed) {
+        for id in ids {
+            let Some(object) = self.skim_one(id, &mut into.references) else {
+                return into.drop_unfinished();
+            };
+            into.finish(object);
+        }
     }
 
     fn fields(&mut self, object: Object) -> Vec<Field> {
