@@ -137,6 +137,33 @@ fn an_object_that_moves_during_the_read_is_counted_once() {
     }
 }
 
+#[test]
+fn a_starved_read_gives_up_before_its_patience_ends_and_a_pause_answers() {
+    const MANY: u64 = 2_000_000;
+    let jdk = newest_jdk();
+    if !jdk.has_flag("UseShenandoahGC") {
+        return;
+    }
+    // It moves every object in every cycle, and one cycle follows the other.
+    let flags = [
+        "-XX:+UseShenandoahGC",
+        "-XX:ShenandoahGCHeuristics=aggressive",
+    ];
+    let (mut jvm, _) = start(jdk.java("heap").arg("-Xmx1g"), &flags, MANY);
+    tell(&mut jvm, "churn");
+    eventually(|| {
+        let census = jvm.ask("census", &[]);
+        let waited = census.stderr.split_once("consistent read in ");
+        let seconds = waited.and_then(|(_, rest)| rest.split(' ').next()?.parse::<f64>().ok());
+        seconds.is_some_and(|it| it < 10.0) && census.exits(3).stderr.contains(" --pause\n")
+    });
+    let census = jvm.ask("census", &["--pause=100"]).success().json();
+    assert_eq!(
+        one_with(&census["classes"], "name", "Relocating$Link")["instances"],
+        MANY
+    );
+}
+
 fn shared_kilobytes(jvm: &Running) -> u64 {
     let status = fs::read_to_string(format!("/proc/{}/status", jvm.pid())).unwrap();
     status

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::*;
 
-fn stopped_threads(jvm: &Running) -> usize {
+pub fn stopped_threads(jvm: &Running) -> usize {
     let threads = fs::read_dir(format!("/proc/{}/task", jvm.pid()))
         .unwrap()
         .flatten();

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::attach_confined::unshared;
 use crate::core_files::gcore;
 use crate::heap_dumps::dump;
+use crate::pausing::stopped_threads;
 use crate::prometheus::checked_series;
 use crate::report::render;
 use crate::support::*;
@@ -352,6 +353,22 @@ fn each_format_adds_up_to_the_reachable_bytes() {
         "{folded}"
     );
 
+    if has_tool("go") {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("holders.json"), report.to_string()).unwrap();
+        run(idhash()
+            .args(["report", "holders.json", "-o", "holders.pprof"])
+            .current_dir(&folder))
+        .success();
+        let mut pprof = Command::new("go");
+        pprof.args(["tool", "pprof", "-top", "-unit=B", "holders.pprof"]);
+        let top = run(pprof.current_dir(&folder)).success().stdout;
+        assert!(
+            top.contains(&format!("of {sum}B total")) && top.contains(THUMBS),
+            "{top}"
+        );
+    }
+
     let metrics = render(&report, "prometheus").success().stdout;
     let thumbs = format!("holder=\"{THUMBS}\"}} {}", report["holders"][0]["bytes"]);
     assert!(
@@ -364,6 +381,27 @@ fn each_format_adds_up_to_the_reachable_bytes() {
             && text.lines().count() < 100,
         "{text}"
     );
+}
+
+#[test]
+fn ctrl_c_ends_it_with_no_report_and_the_jvm_runs_on() {
+    let mut jvm = Running::ready(newest_jdk().java("held").args(["-Xmx1g", "Large"]));
+    let (folder, pid) = (tempfile::tempdir().unwrap(), jvm.pid());
+    eventually(|| {
+        let report = folder.path().join("holders.json");
+        let _ = fs::remove_file(&report);
+        let command = Running::start(
+            idhash()
+                .args(["retained", &pid, "--pause=100", "-o"])
+                .arg(&report),
+        );
+        eventually(|| stopped_threads(&jvm) > 0 || !command.is_alive());
+        command.signal("INT");
+        command.finish().code.is_none()
+    });
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    jvm.send("");
+    jvm.wait_for("done");
 }
 
 /// Runs `retained` where the kernel seems to have so little memory free.
