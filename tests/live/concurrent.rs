@@ -105,6 +105,36 @@ fn references_that_are_out_of_date_lead_to_the_objects_that_jcmd_counts() {
     }
 }
 
+#[test]
+fn no_count_of_workers_and_no_size_is_taken_for_the_state_of_zgc() {
+    for jdk in jdks_and_latest().filter(|jdk| jdk.has_flag("ZYoungGCThreads")) {
+        // After one System.gc() the young cycle has the number 3 and the old one 2. After the next they are 5 and 3.
+        for [young, old] in [[3, 2], [5, 3]] {
+            let mut java = jdk.java("heap");
+            java.args(
+                jdk.has_flag("ZGenerational")
+                    .then_some("-XX:+ZGenerational"),
+            );
+            java.arg(format!("-XX:ConcGCThreads={young}"));
+            java.args([
+                format!("-XX:ZYoungGCThreads={young}"),
+                format!("-XX:ZOldGCThreads={old}"),
+            ]);
+            let flags = ["-XX:+UseZGC", "-XX:-UseDynamicNumberOfGCThreads", "-Xmx8g"];
+            let (mut jvm, _) = start(&mut java, &flags, LINKS);
+            for collections in 0..3 {
+                let census = jvm.ask("census", &[]).success().json();
+                assert_counts_the_fixture(
+                    &census,
+                    LINKS,
+                    &format!("JDK {}, {collections}", jdk.release),
+                );
+                tell(&mut jvm, "collect");
+            }
+        }
+    }
+}
+
 /// Flags under which a collector begins a cycle every second or so.
 fn restless(jdk: &Jdk, name: &str, flags: &[&str]) -> Vec<&'static str> {
     let is_generational =

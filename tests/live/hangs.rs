@@ -260,6 +260,26 @@ fn a_future_that_other_code_can_complete_or_cancel_proves_no_deadlock() {
 }
 
 #[test]
+fn the_frames_of_reflection_split_no_group() {
+    for jdk in jdks() {
+        let jvm = hanging(jdk, &["Hangs", "reflective"]);
+        let count = |flags| {
+            group(
+                &jvm.ask("locks", flags).success().json()["threads"],
+                "reflective-1",
+            )["count"]
+                .clone()
+        };
+        assert_eq!(
+            [count(&[]), count(&["--all"])],
+            [2, 1],
+            "JDK {}",
+            jdk.release
+        );
+    }
+}
+
+#[test]
 fn a_wait_that_can_end_is_no_deadlock_and_no_stuck_thread_is_left_out() {
     for jdk in jdks_and_latest() {
         let mut hangs = vec![

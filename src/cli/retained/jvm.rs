@@ -48,6 +48,7 @@ pub fn read(source: &Source, flags: AgentFlags) -> Result<(Retained, Index), Fai
 
 fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Result<Indexed> {
     let (room, began) = (Room::of(heap.access.budget), Instant::now());
+    let collections_before = heap.collections.count()?;
     graph.settle()?;
     let used_before = graph.used_bytes();
     // Most heaps pass even if they are all tiny objects. The others are counted.
@@ -74,8 +75,12 @@ fn record(heap: &Heap, graph: &mut JvmGraph, report: &mut Retained) -> heap::Res
     let (used, epoch, accuracy) = (graph.used_bytes(), graph.epoch(), &mut report.accuracy);
     report.totals.heap_bytes = Some(used);
     accuracy.one_moment = !index.gaps.contains(&Gap::Ran) && index.interruptions == 0;
-    accuracy.collections = index.interruptions;
     if !accuracy.one_moment {
+        accuracy.collections = heap
+            .collections
+            .count()?
+            .wrapping_sub(collections_before)
+            .into();
         // What was made during the search is at most what the heap grew by, or else what a collection left young.
         let is_uncollected = index.interruptions == 0
             && matches!(graph.settle(), Ok(Some(_)))

@@ -112,6 +112,16 @@ impl<'m> Collections<'m> {
         })
     }
 
+    /// How many the JVM has run. An epoch of Shenandoah counts its pauses instead.
+    pub fn count(&self) -> Result<u32> {
+        match &self.concurrent {
+            Some(Concurrent::Shenandoah(collector)) => {
+                collector.cycles(self.memory).ok_or(Error::Ended)
+            }
+            _ => Ok(self.now()?.collections),
+        }
+    }
+
     /// The epoch of a collector that moves objects only in its pauses.
     fn counted(&self) -> runtime::Result<Epoch> {
         let record = self

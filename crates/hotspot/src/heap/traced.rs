@@ -70,7 +70,7 @@ pub fn walk_from_roots<V: Visitor>(
     weakest: Strength,
     new_visitor: impl Fn() -> V,
 ) -> Result<Walked<V>> {
-    let (first, began) = (heap.collections.now()?, std::time::Instant::now());
+    let (first, began) = (heap.collections.count()?, std::time::Instant::now());
     let mut visitors = Visitors {
         new_visitor: &new_visitor,
         settled: new_visitor(),
@@ -97,7 +97,7 @@ pub fn walk_from_roots<V: Visitor>(
         Ok(Walked {
             parts: vec![part(visitors.settled), part(visitors.fleeting)],
             epoch: graph.epoch(),
-            collections: graph.epoch().collections.wrapping_sub(first.collections),
+            collections: heap.collections.count()?.wrapping_sub(first),
             used_bytes: graph.used_bytes(),
             gaps_of_trace: Some(gaps),
         })

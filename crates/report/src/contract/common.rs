@@ -185,6 +185,12 @@ impl Frame {
     pub fn is_of_jdk(&self) -> bool {
         idhash_header::vm::class_name::is_of_jdk(&self.class)
     }
+
+    /// Whether it is only a step of the JDK's between a reflective call, or one of a method handle, and its target.
+    pub fn is_of_reflection(&self) -> bool {
+        let packages = ["java.lang.invoke.", "jdk.internal.reflect.", "sun.reflect."];
+        self.method.starts_with("invoke") && packages.iter().any(|it| self.class.starts_with(it))
+    }
 }
 
 /// As a Java stack trace spells it.

@@ -123,6 +123,10 @@ impl Shenandoah {
             .collect())
     }
 
+    pub fn cycles(&self, memory: &dyn Memory) -> Option<u32> {
+        memory.get(self.counters.cycles)
+    }
+
     pub fn epoch(&self, memory: &dyn Memory) -> Result<Epoch> {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         let Counters {

@@ -9,7 +9,7 @@ use crate::heap::collections::Epoch;
 use crate::memory::{Integer, PAGE_BYTES, integer_at};
 
 const PAGES: usize = 512;
-/// While reads stay close to each other, up to this many pages are copied at once.
+/// While each copy borders on the one before, they double up to this many pages.
 const RUN: u64 = 16;
 /// ZGC's forwardings are hash tables, which are read all over.
 const FORWARDING_PAGES: usize = 4096;
@@ -21,8 +21,9 @@ pub struct Pages<'p> {
     heap: &'p Heap<'p>,
     numbers: Box<[u64; PAGES]>,
     bytes: Box<[Page; PAGES]>,
-    /// The first and the last page of the newest copy.
-    newest: [u64; 2],
+    /// The pages of the newest copy, and how many it could have had.
+    newest: Range<u64>,
+    ahead: u64,
     epoch: Epoch,
     is_interrupted: bool,
     /// The addresses that held objects when the epoch was surveyed, in ascending order.
@@ -41,7 +42,8 @@ impl<'p> Pages<'p> {
             bytes: vec![[0; PAGE_BYTES as usize]; PAGES]
                 .try_into()
                 .expect("it has that length"),
-            newest: [0; 2],
+            newest: 0..0,
+            ahead: 1,
             epoch,
             is_interrupted: epoch.is_collecting && !heap.collections.is_frozen(),
             filled: Vec::new(),
@@ -150,15 +152,30 @@ impl<'p> Pages<'p> {
         let whole_pages = filled.map_or(0..0, |it| {
             it.start.div_ceil(PAGE_BYTES)..it.end / PAGE_BYTES
         });
-        let run = (page - page % RUN).max(whole_pages.start)
-            ..(page - page % RUN + RUN).min(whole_pages.end);
-        let is_close = self.newest.iter().any(|end| end.abs_diff(page) <= RUN / 4);
+        let run = self.run_around(page);
+        let run = run.start.max(whole_pages.start)..run.end.min(whole_pages.end);
         if !run.contains(&page) && !self.heap.collections.is_frozen() {
             self.unfinished.push(page);
         }
-        let is_read =
-            is_close && run.contains(&page) && self.read(run) || self.read(page..page + 1);
+        let is_read = run.contains(&page) && self.read(run) || self.read(page..page + 1);
         (self.is_of_one_epoch() && is_read).then_some(())
+    }
+
+    /// The pages that are worth copying with this one. They do not wrap around the slots.
+    fn run_around(&mut self, page: u64) -> Range<u64> {
+        let is_above = page.wrapping_sub(self.newest.end) <= 1;
+        let is_below = self.newest.start.wrapping_sub(page + 1) <= 1;
+        self.ahead = if is_above || is_below {
+            RUN.min(2 * self.ahead)
+        } else {
+            1
+        };
+        let first = page - page % PAGES as u64;
+        if is_below {
+            first.max((page + 1).saturating_sub(self.ahead))..page + 1
+        } else {
+            page..(first + PAGES as u64).min(page + self.ahead)
+        }
     }
 
     fn read(&mut self, pages: Range<u64>) -> bool {
@@ -169,7 +186,7 @@ impl<'p> Pages<'p> {
             .access
             .memory
             .read(pages.start * PAGE_BYTES, bytes);
-        self.newest = [pages.start, pages.end - 1];
+        self.newest = pages.clone();
         for (number, page) in self.numbers[slots].iter_mut().zip(pages) {
             *number = if is_read { page } else { ABSENT };
         }

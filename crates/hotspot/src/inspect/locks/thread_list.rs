@@ -155,9 +155,18 @@ impl<'l> ThreadList<'l> {
     /// The largest first, and the idle ones last.
     pub fn groups(&self, threads: impl Iterator<Item = usize>) -> Vec<ThreadGroup> {
         let (all, mut groups) = (&self.snapshot.threads, HashMap::<_, Vec<usize>>::new());
+        // The JDK replaces the code of a reflective call as it grows hot, which must not split a group.
+        let (mut by_address, mut by_frames) = (HashMap::new(), HashMap::new());
         for thread in threads {
+            let frames = &all[thread].frames;
+            let stack = *by_address.entry(Rc::as_ptr(frames)).or_insert_with(|| {
+                let shown = frames
+                    .iter()
+                    .filter(|it| self.lists_all || !it.is_of_reflection());
+                *by_frames.entry(Vec::from_iter(shown)).or_insert(thread)
+            });
             groups
-                .entry((self.activity(thread), Rc::as_ptr(&all[thread].frames)))
+                .entry((self.activity(thread), stack))
                 .or_default()
                 .push(thread);
         }

@@ -19,6 +19,8 @@ const GRANULES_PER_READ: u64 = 1 << 15;
 const EMPTY_RUN: [u8; 1024] = [0; 1024];
 /// A collection that begins during the search for the counts of cycles spoils it.
 const SEARCHES: usize = 100;
+/// A generation's state lies within so many words of its set of pages to relocate.
+const STATE_WORDS: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Generation {
@@ -249,10 +251,22 @@ fn find_generations(
             })
         })
     };
-    let candidates: Vec<usize> = (5..starts[0].abs_diff(starts[1]))
-        .filter(is_state)
-        .collect();
-    let [index] = candidates[..] else { return None };
+    // Counts of workers can look like a state, but the parts that have them come before the last that points back.
+    let points_back = |index: &usize| {
+        // Its table of virtual functions lies before its number.
+        let own = |start: &usize| heap + 8 * *start as u64 - 8;
+        starts
+            .iter()
+            .all(|start| words.get(start + index) == Some(&own(start)))
+    };
+    let length = starts[0].abs_diff(starts[1]);
+    let last_part = (5..length).rfind(points_back)?;
+    let mut candidates = (last_part..length.min(last_part + STATE_WORDS)).filter(is_state);
+    let index = candidates.next()?;
+    // So can a size of some gigabytes, in the statistics behind the state.
+    if candidates.any(|other| words[starts[0] + other] as u32 != 0) {
+        return None;
+    }
     let generations = starts.map(|start| {
         let phase = heap + 8 * (start + index) as u64;
         Generation {
