@@ -29,15 +29,15 @@ final class Retained {
             String name = "%s, %,d objects".formatted(heap.shape(), objects);
             try (HeapJvm jvm = new HeapJvm(lab, lab.release(), "G1", objects, "Orders", objects, heap.shape())) {
                 jvm.dump(dump);
-                List<List<Object>> commands = List.of(
-                        List.of(Lab.IDHASH, "retained", jvm.pid()), List.of(Lab.IDHASH, "retained", dump), List.of(peer, dump));
-                List<Series> all = Series.interleaved(lab.rounds(3), List.of(
-                        () -> lab.wallMillis(commands.get(0)),
-                        () -> lab.wallMillis(commands.get(1)),
-                        () -> lab.wallMillis(commands.get(2))));
+                double[] peaks = new double[3];
+                // The peer takes minutes on the largest heap.
+                List<Series> all = Series.interleaved(lab.rounds(objects > 10 * MILLION ? 1 : 3), List.of(
+                        () -> millis(peaks, 0, Lab.IDHASH, "retained", jvm.pid()),
+                        () -> millis(peaks, 1, Lab.IDHASH, "retained", dump),
+                        () -> millis(peaks, 2, peer, dump)));
                 time.compare(name + ", running JVM", all.get(0), all.get(2), 0.25);
                 time.compare(name + ", dump", all.get(1), all.get(2), 0.25);
-                memory.row(name, perObject(commands.get(0), objects), perObject(commands.get(1), objects), perObject(commands.get(2), objects));
+                memory.row(name, perObject(peaks[0], objects), perObject(peaks[1], objects), perObject(peaks[2], objects));
             } finally {
                 Files.deleteIfExists(dump);
             }
@@ -45,7 +45,14 @@ final class Retained {
         return time + "\n" + memory;
     }
 
-    private String perObject(List<Object> command, int objects) throws Exception {
-        return Series.digits(lab.peakMebibytes(command.toArray()) * (1 << 20) / objects);
+    /** Also leaves the command's peak memory in its place in {@code peaks}. */
+    private double millis(double[] peaks, int place, Object... command) throws Exception {
+        long start = System.nanoTime();
+        peaks[place] = lab.peakMebibytes(command);
+        return (System.nanoTime() - start) / 1e6;
+    }
+
+    private static String perObject(double mebibytes, int objects) {
+        return Series.digits(mebibytes * (1 << 20) / objects);
     }
 }
