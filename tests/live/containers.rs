@@ -171,7 +171,12 @@ impl Limited {
             None => "/sys/fs/cgroup".to_owned(),
         };
         let group = Path::new(&parent).join(format!("idhash-test-{}", std::process::id()));
-        allowed(Command::new("mkdir").arg(&group)).then(|| Limited(group))
+        let group = fs::create_dir(&group).ok().map(|()| Limited(group));
+        let group = group.filter(|it| it.0.join("memory.stat").exists());
+        if group.is_none() {
+            tell_of_skip("this machine lets no test make a memory cgroup");
+        }
+        group
     }
 
     fn file(&self, names: [&str; 2]) -> PathBuf {

@@ -168,6 +168,31 @@ fn a_running_thread_has_frames_in_a_core_file_which_cannot_be_sampled() {
 }
 
 #[test]
+fn sampling_ends_with_the_deadlocks_of_virtual_threads_too() {
+    for jdk in jdks().filter(|jdk| jdk.release >= 21) {
+        let jvm = hanging(
+            jdk,
+            &[
+                "-Djdk.virtualThreadScheduler.parallelism=100",
+                "Rings",
+                "1",
+                "6",
+                "virtual",
+            ],
+        );
+        let rings = jvm
+            .printed()
+            .lines()
+            .filter(|it| it.starts_with("deadlock "))
+            .count();
+        assert_eq!(
+            (list(&with_samples(&jvm, 5, &[])["deadlocks"]).len(), rings),
+            (3, 3)
+        );
+    }
+}
+
+#[test]
 fn ctrl_c_ends_the_sampling_with_a_report_and_so_does_the_jvms_end() {
     let jvm = hanging(newest_jdk(), &["Contended"]);
     let start = || {

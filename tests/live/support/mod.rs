@@ -105,12 +105,17 @@ pub fn has_tool(name: &str) -> bool {
     found
 }
 
-/// Unlike `eprintln!`, this shows although the test passes. Under `.ci/run` the test fails instead.
+/// Under `.ci/run`, which installs all that is needed, the test fails instead.
 pub fn say_skipped(reason: &str) {
     assert!(
         std::env::var_os("CI").is_none(),
         "a test cannot be skipped in CI: {reason}"
     );
+    tell_of_skip(reason);
+}
+
+/// Unlike `eprintln!`, this shows although the test passes.
+pub fn tell_of_skip(reason: &str) {
     let line = format!(
         "skipping {}: {reason}\n",
         std::thread::current().name().unwrap_or("a test")
