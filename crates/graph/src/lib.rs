@@ -23,6 +23,7 @@ mod tests;
 pub mod trace;
 mod tree;
 pub mod values;
+mod visitor;
 
 pub use class::{Class, Role, is_of_collections};
 pub use folding::{folded_step, is_of_thread_local_map, without_index};
