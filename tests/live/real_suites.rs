@@ -135,7 +135,8 @@ fn bisect(folder: &Path, words: &[&str]) -> Value {
         ["unstable", "failing", "skipped", "independent"].map(count),
         [1, 1, 1, 185]
     );
-    assert!(number(&report["runs"]) <= 100);
+    // The test that fails at random can imitate a dependence for a while, so about one search in 30 takes more.
+    assert!(number(&report["runs"]) <= 45, "{} runs", report["runs"]);
     report
 }
 

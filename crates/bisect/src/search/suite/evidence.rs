@@ -12,24 +12,33 @@ const NOISE: f64 = 0.1;
 pub const FIRST_ODDS: f64 = 4000.0;
 
 /// The odds at which an attempt is given up. A test without random failures never falls below 1.
-pub const HOPELESS: f64 = 0.01;
-/// The same, where other runs have already spoken against a dependence.
-pub const UNPROMISING: f64 = 0.2;
+const HOPELESS: f64 = 0.01;
 const MAX_TRIALS: usize = 60;
 
-pub struct Trial {
-    /// Whether the test did what the coin's seeds should make it do.
-    pub agrees: bool,
-    pub give_up_at: f64,
+/// How much of the odds each trial puts at stake.
+#[derive(Clone, Copy)]
+pub enum Stake {
+    /// The quickest way to prove a dependence that has no noise, and to drop a test that has nothing else: each
+    /// agreement doubles the odds, and one surprise ends the attempt.
+    All,
+    /// A seed that failed in the sweep can have done so at random, so either surprise is forgiven now and then.
+    Most,
 }
 
-pub fn reaches<E>(wanted: f64, mut trial: impl FnMut() -> Result<Trial, E>) -> Result<bool, E> {
+/// `agrees` makes a trial, and tells whether the test did what the coin's seeds should make it do.
+pub fn reaches<E>(
+    wanted: f64,
+    stake: Stake,
+    mut agrees: impl FnMut() -> Result<bool, E>,
+) -> Result<bool, E> {
+    let noise = match stake {
+        Stake::All => 0.0,
+        Stake::Most => NOISE,
+    };
     let mut odds = 1.0;
     for _ in 0..MAX_TRIALS {
-        // A seed that failed in the sweep can have done so at random, so either surprise is forgiven now and then.
-        let Trial { agrees, give_up_at } = trial()?;
-        odds *= 2.0 * if agrees { 1.0 } else { NOISE } / (1.0 + NOISE);
-        if !(give_up_at..wanted).contains(&odds) {
+        odds *= 2.0 * if agrees()? { 1.0 } else { noise } / (1.0 + noise);
+        if !(HOPELESS..wanted).contains(&odds) {
             break;
         }
     }

@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::evidence::{self, Trial};
+use super::evidence::{self, Stake};
 use super::finding::{Cause, Finding, Test};
-use super::schedule::{Board, Pins, Question};
+use super::schedule::{Board, Pins, Question, Run};
 use crate::search::minimal::minimal;
 use idhash_header::hash::group::Group;
 use idhash_header::hash::seed::Key;
@@ -21,6 +21,8 @@ const CHECKPOINTS: [usize; 4] = [12, 16, 22, 30];
 /// search by halves, whose runs few other tests can share.
 const WORTH_SEARCHING: f64 = 30.0;
 const WORTH_HALVING: f64 = 100.0;
+/// How often a failure must come again under its seed. A test that fails 4 runs of 10 at random does so 1 time in 100.
+const REPEATS: usize = 5;
 const MAX_MISSING: usize = 5;
 
 pub struct Inquiry {
@@ -135,7 +137,9 @@ impl Steps<'_> {
         if let Some(culprits) = self.narrow(Scope::Only(&suspects), &suspects, first_bad)? {
             return Ok(self.dependent(first_bad, &culprits, true));
         }
-        if !self.follows_whole_seeds(WORTH_SEARCHING)? {
+        // The fault can lie with the seed that has been tried.
+        self.bad_seeds.rotate_left(1);
+        if !self.repeats_its_failure()? || !self.follows_whole_seeds(WORTH_SEARCHING)? {
             return Ok(Finding::Random);
         }
         // A random failure can have misled the first attempt.
@@ -165,10 +169,48 @@ impl Steps<'_> {
         })
     }
 
+    /// This blames nothing, so it needs no coin, and can ask only where a random failure is told soonest.
+    fn repeats_its_failure(&mut self) -> Result<bool, Question> {
+        let mut question = with_one_seed(&self.bad_seeds, true);
+        let (mut failures, mut passes) = (0, 0);
+        while failures < REPEATS {
+            if self.ask(|| question.clone())? {
+                failures += 1;
+                continue;
+            }
+            passes += 1;
+            if passes > self.passes_to_forgive() {
+                return Ok(false);
+            }
+            question.rule_out(self.last_run());
+        }
+        self.bad_seeds = question.rest;
+        Ok(true)
+    }
+
+    /// A seed can have failed at random in the sweep. That is less likely the more other runs speak against a dependence.
+    fn passes_to_forgive(&mut self) -> usize {
+        if self.random_runs().len() < CHECKPOINTS[0] {
+            BAD_SEEDS - 1
+        } else if self.lead().is_some() {
+            1
+        } else {
+            0
+        }
+    }
+
+    fn last_run(&self) -> &Run {
+        &self.board.runs[self.inquiry.answers[self.answered - 1].0]
+    }
+
+    fn is_first_attempt(&self) -> bool {
+        self.odds == evidence::FIRST_ODDS
+    }
+
     fn follows_whole_seeds(&mut self, odds: f64) -> Result<bool, Question> {
         let mut sides =
             [&self.bad_seeds, &self.inquiry.good_seeds].map(|seeds| with_one_seed(seeds, true));
-        let follows = self.follows(odds, &[], &mut sides)?;
+        let follows = self.follows(odds, Stake::Most, &[], &mut sides)?;
         self.bad_seeds.clone_from(&sides[0].rest);
         Ok(follows)
     }
@@ -224,7 +266,10 @@ impl Steps<'_> {
         let score = |group: usize| {
             let predicted =
                 |run: usize| self.inquiry.failures[self.board.runs[run].seeds[group] as usize];
-            let rivals = if group < *own_groups {
+            let suspects = &self.inquiry.suspects;
+            let rivals = if suspects.contains(&group) {
+                suspects.len()
+            } else if group < *own_groups {
                 *own_groups
             } else {
                 10 * groups.len()
@@ -271,18 +316,22 @@ impl Steps<'_> {
         bad: i64,
     ) -> Result<Option<Vec<usize>>, Question> {
         // After a wrong turn, a failure is believed only when it is repeated.
-        let repeats = if self.odds > evidence::FIRST_ODDS {
-            2
-        } else {
-            1
-        };
+        let repeats = if self.is_first_attempt() { 1 } else { 2 };
+        // A first attempt on one or two candidates is shown to be wrong as soon by its confirmation.
+        let is_worth_checking = candidates.len() > if self.is_first_attempt() { 2 } else { 1 };
+        let mut known: HashMap<Vec<usize>, bool> = HashMap::new();
         let mut fails = |groups: &[usize]| {
+            if let Some(&failed) = known.get(groups) {
+                return Ok(failed);
+            }
             let question = self.question(scope, groups, bad);
-            (0..repeats).try_fold(true, |failed, _| {
+            let failed = (0..repeats).try_fold(true, |failed, _| {
                 Ok(failed && self.ask(|| question.clone())?)
-            })
+            })?;
+            known.insert(groups.to_vec(), failed);
+            Ok(failed)
         };
-        if candidates.is_empty() || candidates.len() > 1 && !fails(candidates)? {
+        if candidates.is_empty() || is_worth_checking && !fails(candidates)? {
             return Ok(None);
         }
         let Some(culprits) = minimal(candidates, fails)? else {
@@ -324,7 +373,12 @@ impl Steps<'_> {
                 side.choices = seeds.iter().map(all_at).collect();
             }
         }
-        let follows = self.follows(self.odds, culprits, &mut sides)?;
+        let stake = if self.is_first_attempt() {
+            Stake::All
+        } else {
+            Stake::Most
+        };
+        let follows = self.follows(self.odds, stake, culprits, &mut sides)?;
         self.odds *= 2.0;
         Ok(follows)
     }
@@ -333,6 +387,7 @@ impl Steps<'_> {
     fn follows(
         &mut self,
         odds: f64,
+        stake: Stake,
         culprits: &[usize],
         [failing, passing]: &mut [Question; 2],
     ) -> Result<bool, Question> {
@@ -340,7 +395,7 @@ impl Steps<'_> {
         let coin = culprits.iter().fold(Key::of("coin"), |coin, &group| {
             coin.text(&self.board.groups[group])
         });
-        evidence::reaches(odds, || {
+        evidence::reaches(odds, stake, || {
             let last_run = self.inquiry.answers[..self.answered]
                 .last()
                 .map_or(-1, |&(run, _)| run as i64);
@@ -353,20 +408,9 @@ impl Steps<'_> {
                 }
             })?;
             if should_fail && !failed {
-                failing.rule_out(&self.board.runs[self.inquiry.answers[self.answered - 1].0]);
+                failing.rule_out(self.last_run());
             }
-            let is_unpromising = culprits.is_empty()
-                && self.random_runs().len() >= CHECKPOINTS[0]
-                && self.lead().is_none();
-            let give_up_at = if is_unpromising {
-                evidence::UNPROMISING
-            } else {
-                evidence::HOPELESS
-            };
-            Ok(Trial {
-                agrees: should_fail == failed,
-                give_up_at,
-            })
+            Ok(should_fail == failed)
         })
     }
 

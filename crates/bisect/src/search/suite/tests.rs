@@ -269,3 +269,17 @@ fn a_test_that_passes_only_with_the_jvms_own_hashes_is_followed_by_its_message()
     all_are_named(&[lucky(720)], 70, 10);
     assert_eq!(search(&[lucky(1)], 70, 0).0, [Finding::PassesUnseeded]);
 }
+
+#[test]
+fn a_random_failure_beside_twelve_culprits_costs_few_runs() {
+    let mut tests = Vec::from_iter((0..12).map(|test| depending_on(&[test], &[test])));
+    tests.push(Simulated {
+        suspects: vec![0],
+        ..failing_at_random(40)
+    });
+    let mut runs = Vec::from_iter((0..20).map(|luck| search(&tests, 100, luck).1));
+    runs.sort();
+    // The seeds, the trace and the twelve trials of a proof.
+    let least = 21 + 1 + 12;
+    assert!(runs[10] <= least + 3 && runs[18] <= least + 7, "{runs:?}");
+}
