@@ -249,6 +249,25 @@ fn the_first_pair_of_seeds_gives_every_walk_and_its_reverse() {
 }
 
 #[test]
+fn one_pair_of_seeds_in_five_gives_a_line_another_order_when_it_walks_a_table_again() {
+    for jdk in jdks() {
+        for (seed, turns) in [(6, false), (9, true)] {
+            let walks = walks(jdk, Some(&format!("seed={seed},paired,shuffle=all")));
+            let mut expected = walks["again.first"].clone();
+            assert_eq!(expected, walks["HashSet.forEach"]);
+            assert_eq!(
+                walks["HashMap.keys.iterator"],
+                walks["HashMap.values.iterator"]
+            );
+            if turns {
+                expected.reverse();
+            }
+            assert_eq!(walks["again.second"], expected, "{} {seed}", jdk.release);
+        }
+    }
+}
+
+#[test]
 fn a_seed_decides_the_latent_orders_and_only_those_that_are_asked_for() {
     let jdk = newest_jdk();
     let own = walks(jdk, None);

@@ -6,7 +6,8 @@ use once_cell::sync::OnceCell;
 use super::guard::guarded;
 use super::state::{self, LOADED, Loaded, START};
 use crate::features::control::hidden;
-use crate::features::control::orders::{self, Members};
+use crate::features::control::members::Members;
+use crate::features::control::orders;
 use crate::jvmti::{Jni, Method, Object};
 use idhash_hotspot::memory::Symbols;
 

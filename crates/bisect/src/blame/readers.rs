@@ -249,6 +249,8 @@ impl Trace {
                     is_foreign,
                     *reach,
                     reader.purpose,
+                    // A library that lists both picks a constructor by its parameters, and takes methods as they come.
+                    reader.lists_constructors(),
                     is_only_first,
                     Reverse(reader.count),
                 )

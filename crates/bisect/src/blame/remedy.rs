@@ -2,7 +2,7 @@
 
 use idhash_header::hash::group::Group;
 use idhash_header::vm::class_name;
-use idhash_report::render::bisect::{Remedy, members};
+use idhash_report::render::bisect::Remedy;
 use idhash_report::{Purpose, Reader};
 
 /// `first` is the likeliest stack, and `is_in_library` tells whether its line is somebody else's.
@@ -26,7 +26,7 @@ pub fn remedy(group: Group, first: Option<&Reader>, is_in_library: bool) -> Reme
         }
         Group::Walks(_) => Remedy::OrderedMap,
         Group::Methods(_) | Group::Fields(_) | Group::Salt if is_in_library => Remedy::SortResult,
-        Group::Methods(_) if first.is_some_and(|reader| members(reader) == "constructors") => {
+        Group::Methods(_) if first.is_some_and(Reader::lists_constructors) => {
             Remedy::SortConstructors
         }
         Group::Methods(_) => Remedy::SortMethods,

@@ -58,6 +58,11 @@ impl Draw {
         self == Draw::of(0, true)
     }
 
+    /// Whether a line that walks an unchanged table again gets the reverse of its last order. One pair in five does so.
+    pub fn turns_at_each_walk(self) -> bool {
+        self.is_paired && self.seed.rem_euclid(10) == 8
+    }
+
     /// What the JDK makes the salt of `Set.of` from.
     pub fn salt(self, key: Key) -> i64 {
         let salt = key.long(self.seed);

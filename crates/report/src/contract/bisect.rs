@@ -183,6 +183,22 @@ pub struct Reader {
     pub own_path: Option<String>,
 }
 
+impl Reader {
+    pub fn lists_constructors(&self) -> bool {
+        self.asks_reflection_for("Constructors")
+    }
+
+    pub fn lists_member_classes(&self) -> bool {
+        self.asks_reflection_for("Classes")
+    }
+
+    fn asks_reflection_for(&self, members: &str) -> bool {
+        self.frames
+            .iter()
+            .any(|frame| frame.class == "java.lang.Class" && frame.method.contains(members))
+    }
+}
+
 /// What a stack does with a hash, from the likeliest to decide a result to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

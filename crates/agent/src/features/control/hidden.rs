@@ -26,7 +26,9 @@ pub fn choose(agent: &Agent, jni: Jni, bytes: &[u8]) -> Option<Chosen> {
     let group = Group::ClassObject(&class).to_string();
     let draw = rules.draw(&group)?;
     let key = jni.frame(8, |jni| {
-        rules.key_in_passing(agent, jni, Key::of(&group), class_name::is_of_jdk(&class))
+        rules
+            .count_in_passing(agent, jni, Key::of(&group), class_name::is_of_jdk(&class))
+            .key()
     });
     Some(Chosen {
         hash: rules.hash(agent, draw, key.ok()?),

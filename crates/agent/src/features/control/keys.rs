@@ -143,11 +143,26 @@ fn asker(agent: &Agent, jni: Jni) -> Asker {
 #[derive(Default)]
 pub struct Counts(HashMap<Key, u64>);
 
+/// One of a series, counted from 1.
+pub struct Counted {
+    series: Key,
+    pub number: u64,
+}
+
+impl Counted {
+    pub fn key(&self) -> Key {
+        self.series.number(self.number)
+    }
+}
+
 impl Counts {
-    pub fn next(&mut self, series: Key) -> Key {
+    pub fn next(&mut self, series: Key) -> Counted {
         let count = self.0.entry(series).or_default();
         *count += 1;
-        series.number(*count)
+        Counted {
+            series,
+            number: *count,
+        }
     }
 }
 
@@ -163,13 +178,13 @@ impl ThreadCounts {
     pub fn key(&self, agent: &Agent, jni: Jni, subject: &Subject) -> Key {
         subject.key(agent, jni).unwrap_or_else(|series| {
             let thread = self.thread(agent, jni).unwrap_or_default();
-            lock(&self.counts).next(thread.key(series))
+            lock(&self.counts).next(thread.key(series)).key()
         })
     }
 
-    /// The next key of a series, for an object that the VM hashes by itself. This is not the thread's first hash, which
+    /// The next of a series, for an object that the VM hashes by itself. This is not the thread's first hash, which
     /// settles its name and its place among namesakes.
-    pub fn key_in_passing(&self, agent: &Agent, jni: Jni, series: Key) -> Key {
+    pub fn count_in_passing(&self, agent: &Agent, jni: Jni, series: Key) -> Counted {
         let known =
             current_thread(agent, jni).and_then(|(_, id)| lock(&self.threads).get(&id).copied());
         let thread =
@@ -184,7 +199,7 @@ impl ThreadCounts {
             return Some(key);
         }
         let name = thread_name(agent, jni)?;
-        let key = lock(&self.counts).next(Key::of("thread").text(&name));
+        let key = lock(&self.counts).next(Key::of("thread").text(&name)).key();
         lock(&self.threads).insert(id, key);
         Some(key)
     }

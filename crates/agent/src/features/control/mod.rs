@@ -3,6 +3,7 @@
 mod callers;
 pub mod hidden;
 mod keys;
+pub mod members;
 pub mod orders;
 mod per_test;
 mod rules;

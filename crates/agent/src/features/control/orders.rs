@@ -1,6 +1,7 @@
 //! The orders, other than by identity hash, that a seed decides.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,6 +9,7 @@ use once_cell::sync::{Lazy, OnceCell};
 
 use super::callers::{self, ASKER_DEPTH, Caller};
 use super::keys::{STRING, known_field, stable_name};
+use super::members::Members;
 use super::rules::{RULES, Rules};
 use super::trace;
 use crate::features::{Agent, lock};
@@ -58,15 +60,6 @@ pub fn salt() -> Option<i64> {
     Some(rules.draw(&group)?.salt(Key::of(&group)))
 }
 
-/// What reflection lists of a class.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Members {
-    Methods,
-    Constructors,
-    Fields,
-    Classes,
-}
-
 pub fn shuffle_members(
     agent: &Agent,
     jni: Jni,
@@ -75,11 +68,10 @@ pub fn shuffle_members(
     members: Object,
 ) -> Option<()> {
     let name = stable_name(agent, jni, class)?;
-    let group = match kind {
-        Members::Methods | Members::Constructors => Group::Methods(&name),
-        _ if VARIES_LATENT.load(Ordering::Relaxed) => Group::Fields(&name),
-        _ => return None,
-    };
+    let group = kind.group(&name);
+    if group.is_latent() && !VARIES_LATENT.load(Ordering::Relaxed) {
+        return None;
+    }
     let group = group.to_string();
     let draw = RULES.get()?.draw(&group)?;
     let mut position = 0;
@@ -97,7 +89,9 @@ pub fn shuffle_members(
             }
         })
     })?;
-    trace::note_order(agent, jni, &group);
+    if position > 1 {
+        trace::note_first_listing(agent, jni, name, kind);
+    }
     Some(())
 }
 
@@ -152,6 +146,7 @@ fn keys_of(agent: &Agent, jni: Jni, kind: Members, member: Object) -> Option<(Ke
 pub struct MapOrder {
     draw: Draw,
     table: Key,
+    is_turned: bool,
 }
 
 impl MapOrder {
@@ -161,6 +156,9 @@ impl MapOrder {
             self.draw
                 .latent_rank(self.table.number(*position as u64), *position)
         });
+        if self.is_turned {
+            numbered.reverse();
+        }
         numbered.into_iter().map(|(_, entry)| entry).collect()
     }
 }
@@ -214,7 +212,23 @@ pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<
     if draw.keeps_latent_order() || has_had_enough && size > LARGE_TABLE {
         return None;
     }
-    Some(MapOrder { draw, table })
+    let mut is_turned = false;
+    if draw.turns_at_each_walk() {
+        // The frames inside the line tell a walk over the keys from one over the values, which are to agree.
+        let inside = frames.iter().take_while(|&&it| it != frame).chain([&frame]);
+        let mut hasher = DefaultHasher::new();
+        inside.for_each(|frame| frame.hash(&mut hasher));
+        let series = table.number(size as u64).number(hasher.finish());
+        let walk = jni
+            .frame(8, |jni| rules.count_in_passing(agent, jni, series, false))
+            .ok()?;
+        is_turned = walk.number.is_multiple_of(2);
+    }
+    Some(MapOrder {
+        draw,
+        table,
+        is_turned,
+    })
 }
 
 /// A table keeps its order until it changes, and two equal tables have two orders. So its array of buckets, which no
@@ -229,7 +243,8 @@ fn key_of_table(agent: &Agent, jni: Jni, rules: &Rules, buckets: Object) -> Opti
         .value()
         .unwrap_or_else(|| {
             let chosen = rules
-                .key_in_passing(agent, jni, Key::of("table"), false)
+                .count_in_passing(agent, jni, Key::of("table"), false)
+                .key()
                 .hash(0, agent.jvm.settings.hash_mask);
             agent
                 .generators

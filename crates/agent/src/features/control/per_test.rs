@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use super::callers::{self, Caller};
-use super::keys::{Counts, thread_name};
+use super::keys::{Counted, Counts, thread_name};
 use crate::features::{Agent, lock};
 use crate::jvmti::{Jni, Object};
 use idhash_header::hash::seed::{Asker, Key};
@@ -23,8 +23,8 @@ thread_local!(static LAST: Cell<(Key, Key, u32)> = Cell::default());
 pub struct PerTest(Mutex<Counts>);
 
 impl PerTest {
-    /// The key of the next object of this series. `is_foreign` if its class is the JDK's or a tool's.
-    pub fn key(&self, agent: &Agent, jni: Jni, series: Key, is_foreign: bool) -> Key {
+    /// The next object of this series. `is_foreign` if its class is the JDK's or a tool's.
+    pub fn count(&self, agent: &Agent, jni: Jni, series: Key, is_foreign: bool) -> Counted {
         let frames = callers::frames(agent, DEPTH);
         let asker = callers::asker(agent, jni, &frames);
         if asker.as_ref().is_some_and(|asker| asker.is_runner) {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
 
-use super::keys::{Subject, ThreadCounts};
+use super::keys::{Counted, Subject, ThreadCounts};
 use super::per_test::PerTest;
 use crate::features::modes::Mode;
 use crate::features::{Agent, Result, lock};
@@ -128,17 +128,17 @@ impl Rules {
         draw.hash(key, agent.jvm.settings.hash_mask, self.shuffles_every_walk)
     }
 
-    /// The next key of a series whose objects the program does not hash itself.
-    pub(super) fn key_in_passing(
+    /// The next of a series whose objects the program does not hash itself.
+    pub(super) fn count_in_passing(
         &self,
         agent: &Agent,
         jni: Jni,
         series: Key,
         is_foreign: bool,
-    ) -> Key {
+    ) -> Counted {
         match &self.per_test {
-            Some(tests) => tests.key(agent, jni, series, is_foreign),
-            None => self.thread_counts.key_in_passing(agent, jni, series),
+            Some(tests) => tests.count(agent, jni, series, is_foreign),
+            None => self.thread_counts.count_in_passing(agent, jni, series),
         }
     }
 
@@ -148,7 +148,9 @@ impl Rules {
         }
         let draw = self.draw(subject.group())?;
         let key = match self.per_test.as_ref().filter(|_| !subject.is_named()) {
-            Some(tests) => tests.key(agent, jni, Key::of(subject.group()), subject.is_foreign()),
+            Some(tests) => tests
+                .count(agent, jni, Key::of(subject.group()), subject.is_foreign())
+                .key(),
             None => self.thread_counts.key(agent, jni, subject),
         };
         Some(self.hash(agent, draw, key))

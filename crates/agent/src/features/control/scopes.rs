@@ -140,7 +140,7 @@ pub(super) fn choose(agent: &Agent, jni: Jni, subject: &Subject) -> Option<u32> 
     // Otherwise a test's first seed would fix an enum's hashes alike in every run of `bisect`.
     let (seed, counts) = seeded.filter(|_| !(subject.is_named() && run_has_key_by_test()))?;
     Some(
-        key.unwrap_or_else(|series| counts.next(series))
+        key.unwrap_or_else(|series| counts.next(series).key())
             .hash(seed, agent.jvm.settings.hash_mask),
     )
 }

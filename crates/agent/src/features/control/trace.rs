@@ -8,6 +8,7 @@ use once_cell::sync::OnceCell;
 
 use super::callers::{self, Caller};
 use super::keys::{Subject, stable_name};
+use super::members::Members;
 use super::rules::RULES;
 use crate::features::{Agent, Result, lock};
 use crate::jvmti::{self, Capability, Class, Field, Jni, Jvmti, Method, Object, RawFrame, Value};
@@ -81,8 +82,8 @@ const TABLES: [(&str, &[&str], &CStr); 5] = [
 #[derive(Clone, Copy)]
 enum Breakpoint {
     HashesEnum,
-    /// Lists the members of its receiver that are in this kind of group.
-    Lists(fn(&str) -> Group),
+    /// Lists these members of its receiver.
+    Lists(Members),
     MakesImmutable,
     /// Walks its receiver, or the table in this field of it.
     Walks(Option<Field>),
@@ -108,6 +109,9 @@ struct Found {
 }
 
 static TRACER: OnceCell<Tracer> = OnceCell::new();
+
+/// The lists of two members or more that the VM has given, by the name of their class. Reflection keeps them.
+static ORDERED_LISTS: Mutex<BTreeSet<(String, Members)>> = Mutex::new(BTreeSet::new());
 
 /// Once the JVM has started.
 pub fn begin(agent: &Agent, jni: Jni) -> Result<()> {
@@ -162,28 +166,17 @@ pub fn begin(agent: &Agent, jni: Jni) -> Result<()> {
         walks,
     );
     let shuffle = RULES.get().map(|rules| rules.shuffle).unwrap_or_default();
+    let mut break_in_class =
+        |names: [&str; 2], kind| break_in("java/lang/Class", &names, None, Breakpoint::Lists(kind));
     if shuffle.methods {
-        let names = [
-            "getMethods",
-            "getDeclaredMethods",
-            "getConstructors",
-            "getDeclaredConstructors",
-        ];
-        break_in(
-            "java/lang/Class",
-            &names,
-            None,
-            Breakpoint::Lists(|class| Group::Methods(class)),
+        break_in_class(["getMethods", "getDeclaredMethods"], Members::Methods);
+        break_in_class(
+            ["getConstructors", "getDeclaredConstructors"],
+            Members::Constructors,
         );
     }
     if shuffle.fields {
-        let names = ["getFields", "getDeclaredFields"];
-        break_in(
-            "java/lang/Class",
-            &names,
-            None,
-            Breakpoint::Lists(|class| Group::Fields(class)),
-        );
+        break_in_class(["getFields", "getDeclaredFields"], Members::Fields);
     }
     // Where `Enum.hashCode()` keeps its result in a field, later reads never reach the native.
     if jni.field(c"java/lang/Enum", c"hash", c"I").is_ok() {
@@ -268,6 +261,15 @@ pub fn note_read(agent: &Agent, jni: Jni, object: Object, event: Event) {
     });
 }
 
+/// When the VM gives reflection a list of two members or more.
+pub(super) fn note_first_listing(agent: &Agent, jni: Jni, class: String, kind: Members) {
+    let group = kind.group(&class).to_string();
+    if RULES.get().is_some_and(|rules| !rules.reads.is_empty()) {
+        note_order(agent, jni, &group);
+        lock(&ORDERED_LISTS).insert((class, kind));
+    }
+}
+
 /// When the order of this group is taken.
 pub(super) fn note_order(agent: &Agent, jni: Jni, group: &str) {
     // Reflection also lists all members when it is asked for one.
@@ -292,7 +294,7 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
         {
             note_read(agent, jni, agent.jvmti.receiver_at(jni, 0)?, Event::Reread);
         }
-        Breakpoint::Lists(group_of) => {
+        Breakpoint::Lists(kind) => {
             let has_inherited = ["getMethods", "getFields"]
                 .contains(&Caller::of(agent, jni, method).method.as_str());
             let class = jni.cast(agent.jvmti.receiver_at(jni, 0)?)?;
@@ -301,11 +303,13 @@ pub fn on_breakpoint(agent: &Agent, jni: Jni, method: Method) -> Option<()> {
             } else {
                 vec![class]
             } {
-                note_order(
-                    agent,
-                    jni,
-                    &group_of(&stable_name(agent, jni, class.object())?).to_string(),
-                );
+                let name = stable_name(agent, jni, class.object())?;
+                let group = kind.group(&name).to_string();
+                // Otherwise the list has no order, or the VM is asked for it next.
+                let has_order = lock(&ORDERED_LISTS).contains(&(name, kind));
+                if has_order {
+                    note_order(agent, jni, &group);
+                }
             }
         }
         Breakpoint::MakesImmutable if wants(&Group::Salt.to_string()) => {

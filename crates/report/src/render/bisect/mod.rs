@@ -214,17 +214,11 @@ fn name(culprit: &Culprit) -> String {
 }
 
 /// What the stack has reflection list.
-pub fn members(reader: &Reader) -> &'static str {
-    let asks_for = |kind: &str| {
-        reader
-            .frames
-            .iter()
-            .any(|frame| frame.class == "java.lang.Class" && frame.method.contains(kind))
-    };
+fn members(reader: &Reader) -> &'static str {
     match reader.purpose {
-        Purpose::MethodOrder if asks_for("Constructors") => "constructors",
+        Purpose::MethodOrder if reader.lists_constructors() => "constructors",
         Purpose::MethodOrder => "methods",
-        _ if asks_for("Classes") => "member classes",
+        _ if reader.lists_member_classes() => "member classes",
         _ => "fields",
     }
 }
