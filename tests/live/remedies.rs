@@ -78,20 +78,24 @@ fn every_fault_shows_within_four_seeds_and_no_mended_test_fails() {
 #[test]
 #[ignore = "make real-cases"]
 fn each_fault_gets_its_own_line_and_the_remedy_that_mends_it() {
-    let mut faults = faults();
+    let (mut faults, mut wrong) = (faults(), Vec::new());
     for test in examine(&[], 1) {
         let name = test["name"].as_str().unwrap();
-        let Some((line, remedy)) = faults.remove(name) else {
-            assert_eq!(test["outcome"], "independent", "{test:#}");
-            continue;
+        let culprit = &test["culprits"][0];
+        let is_right = match faults.remove(name) {
+            None => test["outcome"] == "independent",
+            Some((line, remedy)) => {
+                test["latent"] == name.starts_with("latent")
+                    && culprit["stacks"][0]["own_site"]["line"] == line
+                    && culprit["remedy"]
+                        .as_str()
+                        .is_some_and(|it| it.contains(&remedy))
+            }
         };
-        let (culprit, stack) = (&test["culprits"][0], &test["culprits"][0]["stacks"][0]);
-        assert_eq!(test["latent"], name.starts_with("latent"), "{test:#}");
-        assert_eq!(stack["own_site"]["line"], line, "{test:#}");
-        assert!(
-            culprit["remedy"].as_str().unwrap().contains(&remedy),
-            "{test:#}"
-        );
+        if !is_right {
+            wrong.push(test);
+        }
     }
+    assert!(wrong.is_empty(), "{:#}", Value::from(wrong));
     assert!(faults.is_empty(), "{faults:?}");
 }
