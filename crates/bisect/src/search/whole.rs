@@ -11,8 +11,6 @@ use super::seeding::{Seeding, unlikeliness};
 /// once in 256 times at most.
 const CONFIRMATION: [bool; 8] = [false, true, true, false, true, false, false, true];
 
-/// What a run is for.
-
 /// What a run gave.
 pub struct Seen<R> {
     pub result: R,
