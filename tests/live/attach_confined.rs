@@ -87,10 +87,11 @@ fn without_the_right_to_ptrace_only_an_agent_that_is_there_or_asked_for_lends_th
         return;
     };
     let closed = tempfile::NamedTempFile::new().unwrap();
-    // As Yama would, this keeps idhash from opening the JVM's memory, and from nothing else.
+    // As Yama would, these two keep idhash from reading the JVM's memory, and from nothing else.
+    let no_system_call = native_library("denied_read", copies.path());
     let (setup, program) = (
         format!(
-            "mount --bind '{}' /proc/{}/mem",
+            "mount --bind '{}' /proc/{}/mem && export LD_PRELOAD='{no_system_call}'",
             closed.path().display(),
             jvm.pid()
         ),

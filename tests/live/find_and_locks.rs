@@ -52,7 +52,9 @@ fn find_shows_fields_and_a_path_on_every_collector() {
                 order["fields"]["kind"].as_str().unwrap().contains("WANTED"),
                 "{context}"
             );
-            let path = [0, 1, 3].map(|step| &order["path"][step]);
+            // A search that a collection interrupts may come to the class by way of its loader.
+            let steps = order["path"].as_array().unwrap();
+            let path = [5, 4, 2].map(|from_end| &steps[steps.len() - from_end]);
             let expected = [
                 "static Zoo.ORDERS",
                 "java.util.HashMap.table",

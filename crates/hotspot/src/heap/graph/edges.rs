@@ -226,7 +226,9 @@ fn of_mirror(reader: &mut HeapReader, mirror: Object, edges: &mut Edges) -> Opti
         }
     }
     match classes.loader_data(klass) {
-        Some(data) if reader.keeper(data) == Keeper::Mirror => of_loader_data(reader, data, edges),
+        Some(data) if reader.keeper(data).ok()? == Keeper::Mirror => {
+            of_loader_data(reader, data, edges)
+        }
         _ => Some(()),
     }
 }
@@ -238,7 +240,7 @@ fn of_loader(reader: &mut HeapReader, loader: Object, edges: &mut Edges) -> Opti
         .place(&reader.instance(loader), "ClassLoader.loader_data")?;
     match reader.pages.get::<u64>(place)? {
         0 => Some(()),
-        data if reader.keeper(data) == Keeper::Jvm => Some(()),
+        data if reader.keeper(data).ok()? == Keeper::Jvm => Some(()),
         data => of_loader_data(reader, data, edges),
     }
 }

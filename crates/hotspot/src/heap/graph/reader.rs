@@ -114,16 +114,14 @@ impl<'r> HeapReader<'r> {
         }
     }
 
-    pub fn keeper(&mut self, loader_data: u64) -> Keeper {
-        let heap = self.heap;
-        let read = || {
-            heap.collections
-                .between(|| loaders::keeper(heap.objects(), loader_data))
-        };
-        *self
-            .keepers
-            .entry(loader_data)
-            .or_insert_with(|| read().unwrap_or(Keeper::Loader))
+    pub fn keeper(&mut self, loader_data: u64) -> Result<Keeper> {
+        if let Some(&known) = self.keepers.get(&loader_data) {
+            return Ok(known);
+        }
+        let read = || loaders::keeper(self.heap.objects(), loader_data);
+        let keeper = self.heap.collections.between(read)?;
+        self.keepers.insert(loader_data, keeper);
+        Ok(keeper)
     }
 
     /// Whether the class stays loaded for good.
@@ -132,7 +130,7 @@ impl<'r> HeapReader<'r> {
             .jvm
             .classes
             .loader_data(klass)
-            .is_some_and(|data| self.keeper(data) == Keeper::Jvm)
+            .is_some_and(|data| self.keeper(data) == Ok(Keeper::Jvm))
     }
 
     /// `None` if no object is there, or only the old copy of one.

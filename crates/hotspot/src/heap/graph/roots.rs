@@ -132,12 +132,14 @@ impl Roots {
     fn list_classes(&mut self, reader: &mut HeapReader) -> Result<()> {
         let metadata = Cached::new(reader.heap.jvm.memory);
         let classes = reader.heap.jvm.classes.through(&metadata);
-        let mut all = classes.all()?;
-        all.retain(|&klass| {
-            classes
-                .loader_data(klass)
-                .is_some_and(|data| reader.keeper(data) == Keeper::Jvm)
-        });
+        let mut all = Vec::new();
+        for klass in classes.all()? {
+            if let Some(data) = classes.loader_data(klass)
+                && reader.keeper(data)? == Keeper::Jvm
+            {
+                all.push(klass);
+            }
+        }
         all.sort_by_cached_key(|&klass| {
             classes
                 .name(klass)

@@ -101,7 +101,7 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
                 (count, last_sample) = (count + 1, now);
             }
             Ok(None) => {}
-            Err(_) if !heap.collections.can_change() => has_jvm_ended = true,
+            Err(_) if has_ended(heap) => has_jvm_ended = true,
             Err(error) => return Err(error),
         }
         if has_jvm_ended || began.elapsed() >= sampling.duration || !(sampling.goes_on)() {
@@ -125,6 +125,11 @@ pub fn sample(heap: &Heap, sampling: &Sampling) -> Result<Samples> {
         threads: sampler.platform.finish(),
         has_jvm_ended,
     })
+}
+
+/// A process that dies loses its memory a while before Linux shows it as ended.
+fn has_ended(heap: &Heap) -> bool {
+    !heap.collections.can_change() || matches!(heap.collections.now(), Err(Error::Ended))
 }
 
 /// Uneven, so that the samples keep step with no rhythm of the program's.
