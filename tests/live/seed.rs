@@ -249,7 +249,7 @@ fn the_first_pair_of_seeds_gives_every_walk_and_its_reverse() {
 }
 
 #[test]
-fn one_pair_of_seeds_in_five_gives_a_line_another_order_when_it_walks_a_table_again() {
+fn one_pair_of_seeds_in_five_gives_another_order_when_a_table_or_a_class_is_asked_again() {
     for jdk in jdks() {
         for (seed, turns) in [(6, false), (9, true)] {
             let walks = walks(jdk, Some(&format!("seed={seed},paired,shuffle=all")));
@@ -263,6 +263,10 @@ fn one_pair_of_seeds_in_five_gives_a_line_another_order_when_it_walks_a_table_ag
                 expected.reverse();
             }
             assert_eq!(walks["again.second"], expected, "{} {seed}", jdk.release);
+            let (first, mut second) = (&walks["fields.first"], walks["fields.second"].clone());
+            assert_eq!(*first != second, turns, "{} {seed}", jdk.release);
+            second.sort();
+            assert_eq!(second.concat(), "abcdefgh");
         }
     }
 }
@@ -292,7 +296,7 @@ fn a_seed_decides_the_latent_orders_and_only_those_that_are_asked_for() {
         ("methods", ["constructors"; 2]),
     ] {
         for (label, items) in walks(jdk, Some(&format!("seed=1,shuffle={shuffle}"))) {
-            let expected = if changes.contains(&label.as_str()) {
+            let expected = if changes.iter().any(|it| label.starts_with(it)) {
                 &runs[0]
             } else {
                 &own
@@ -307,7 +311,7 @@ fn a_seed_decides_the_latent_orders_and_only_those_that_are_asked_for() {
 
 #[test]
 fn a_program_that_keeps_to_the_specification_passes_under_every_order() {
-    for (jdk, seed) in jdks().zip(1..) {
+    for (jdk, seed) in jdks().zip(["1", "8,paired", "2", "9,paired", "3"].iter().cycle()) {
         let options = agent(&format!("quiet,seed={seed},shuffle=all"));
         let drained = if is_full_run() || jdk.release == newest_jdk().release {
             "30000"

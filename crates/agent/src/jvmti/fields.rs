@@ -256,6 +256,13 @@ impl<'a> Jni<'a> {
         Some(())
     }
 
+    pub fn clear_field(self, object: Object, field: Field) -> Option<()> {
+        let id = self.id_in(object, field, REFERENCES)?;
+        // SAFETY: as in `long_field`, and null fits a reference of any type.
+        unsafe { jni_call!(self, SetObjectField, object.raw(), id, std::ptr::null_mut()) };
+        Some(())
+    }
+
     pub fn text_field(self, object: Object, field: Field) -> Option<String> {
         let id = self.id_in(object, field, &[Kind::String])?;
         // SAFETY: as in `long_field`.

@@ -58,8 +58,8 @@ impl Draw {
         self == Draw::of(0, true)
     }
 
-    /// Whether a line that walks an unchanged table again gets the reverse of its last order. One pair in five does so.
-    pub fn turns_at_each_walk(self) -> bool {
+    /// Whether a latent order changes when it is asked for again. One pair in five does so.
+    pub fn varies_each_time(self) -> bool {
         self.is_paired && self.seed.rem_euclid(10) == 8
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::sync::{Lazy, OnceCell};
 
 use super::callers::{self, ASKER_DEPTH, Caller};
-use super::keys::{STRING, known_field, stable_name};
+use super::keys::{Counts, STRING, known_field, stable_name};
 use super::members::Members;
 use super::rules::{RULES, Rules};
 use super::trace;
@@ -23,6 +23,8 @@ use idhash_header::vm::roles;
 /// many entries shuffled, its large tables keep their own order.
 const MAX_SHUFFLED_BY_A_LINE: usize = 2_000_000;
 const LARGE_TABLE: usize = 256;
+/// A loop that looks up one field has all of them listed each time. After so many, reflection may keep the list.
+const MAX_LISTINGS_OF_A_CLASS: u64 = 2_000;
 
 /// Whether the latent orders are varied yet. They are for the tests, and not for the build tool that starts them.
 static VARIES_LATENT: AtomicBool = AtomicBool::new(false);
@@ -69,11 +71,15 @@ pub fn shuffle_members(
 ) -> Option<()> {
     let name = stable_name(agent, jni, class)?;
     let group = kind.group(&name);
-    if group.is_latent() && !VARIES_LATENT.load(Ordering::Relaxed) {
+    let is_latent = group.is_latent();
+    if is_latent && !VARIES_LATENT.load(Ordering::Relaxed) {
         return None;
     }
     let group = group.to_string();
-    let draw = RULES.get()?.draw(&group)?;
+    let rules = RULES.get()?;
+    let draw = rules.draw(&group)?;
+    let listing = (is_latent && draw.varies_each_time())
+        .then(|| next_listing(agent, jni, rules, class, &group));
     let mut position = 0;
     jni.sort_array(members, |jni, member| {
         position += 1;
@@ -85,7 +91,9 @@ pub fn shuffle_members(
                 (draw.rank(by_name), draw.rank(by_signature))
             }
             Members::Fields | Members::Classes => {
-                (draw.latent_rank(by_name.text(&name), position), 0)
+                let key = by_name.text(&name);
+                let key = listing.map_or(key, |listing| key.key(listing));
+                (draw.latent_rank(key, position), 0)
             }
         })
     })?;
@@ -93,6 +101,22 @@ pub fn shuffle_members(
         trace::note_first_listing(agent, jni, name, kind);
     }
     Some(())
+}
+
+/// What gives this listing an order of its own. Reflection is made to forget its lists of the class, as it does when
+/// the heap is short, so that the VM is asked again next time.
+fn next_listing(agent: &Agent, jni: Jni, rules: &Rules, class: Object, group: &str) -> Key {
+    static LISTINGS: Lazy<Mutex<Counts>> = Lazy::new(Mutex::default);
+    static CACHE: OnceCell<Field> = OnceCell::new();
+    let series = Key::of(group);
+    let is_within_bound = lock(&LISTINGS).next(series).number < MAX_LISTINGS_OF_A_CLASS;
+    let soft = c"Ljava/lang/ref/SoftReference;";
+    if is_within_bound
+        && let Some(cache) = known_field(jni, &CACHE, c"java/lang/Class", c"reflectionData", soft)
+    {
+        jni.clear_field(class, cache);
+    }
+    rules.count_in_passing(agent, jni, series, false).key()
 }
 
 /// A member's name, and that with its signature. It reads the fields, since JNI's own way would initialize the class.
@@ -213,7 +237,7 @@ pub fn of_walk(agent: &Agent, jni: Jni, buckets: Object, size: usize) -> Option<
         return None;
     }
     let mut is_turned = false;
-    if draw.turns_at_each_walk() {
+    if draw.varies_each_time() {
         // The frames inside the line tell a walk over the keys from one over the values, which are to agree.
         let inside = frames.iter().take_while(|&&it| it != frame).chain([&frame]);
         let mut hasher = DefaultHasher::new();
