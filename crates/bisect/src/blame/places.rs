@@ -66,22 +66,69 @@ pub fn add_own_line(reader: &mut Reader, view: &Viewpoint, sources: &Sources) {
     reader.own_path = own
         .as_ref()
         .and_then(|frame| sources.path_of(frame, view.module));
-    // Code that takes a latent order is seldom wrong by itself. What expects that order is, and so it comes first.
-    let first = match reader.purpose {
-        Purpose::MapOrder => reader
-            .frames
-            .iter()
-            .find(|frame| view.is_in_its_class(frame))
-            .cloned()
-            .or(own.clone()),
-        Purpose::FieldOrder => own.clone(),
-        _ => None,
-    };
     if matches!(reader.purpose, Purpose::MapOrder | Purpose::FieldOrder) {
-        reader.iteration_site = Some(reader.site.clone());
-    }
-    if let Some(first) = first {
-        reader.site = first;
+        let first = first_line_of_latent(reader, own.as_ref(), view).clone();
+        reader.iteration_site = Some(std::mem::replace(&mut reader.site, first));
     }
     reader.own_site = own;
+}
+
+/// Code that takes a latent order is seldom wrong by itself. The test that expects that order is, and so it comes
+/// first, unless the user's own code lists the fields and can sort them.
+fn first_line_of_latent<'r>(
+    reader: &'r Reader,
+    own: Option<&'r Frame>,
+    view: &Viewpoint,
+) -> &'r Frame {
+    if reader.purpose == Purpose::FieldOrder && own == Some(&reader.site) {
+        return &reader.site;
+    }
+    let in_test = reader.frames.iter().find(|it| view.is_in_its_class(it));
+    in_test.or(own).unwrap_or(&reader.site)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::junit_xml::{Case, TestReport};
+    use crate::results::roster::Roster;
+
+    #[test]
+    fn the_test_comes_first_unless_the_users_own_line_lists_the_fields() {
+        let mut roster = Roster::default();
+        roster.endings(&[TestReport {
+            cases: vec![Case {
+                class: "a.JsonTest".into(),
+                name: "prints()".into(),
+                ..Case::default()
+            }],
+            ..TestReport::default()
+        }]);
+        let view = Viewpoint::of(&roster, 0);
+        let frames = ["lib.Mapper", "a.Json", "a.JsonTest"].map(|class| Frame {
+            class: class.into(),
+            method: "prints".into(),
+            file: None,
+            line: Some(1),
+        });
+        let first = |purpose, taken_at: usize| {
+            let reader = Reader {
+                site: frames[taken_at].clone(),
+                purpose,
+                count: 1,
+                first_hashes: 0,
+                frames: frames[taken_at..].to_vec(),
+                iterated_at: None,
+                iteration_site: None,
+                confirmed: false,
+                own_site: None,
+                own_path: None,
+            };
+            let line = first_line_of_latent(&reader, Some(&frames[1]), &view);
+            line.class.clone()
+        };
+        assert_eq!(first(Purpose::FieldOrder, 0), "a.JsonTest");
+        assert_eq!(first(Purpose::FieldOrder, 1), "a.Json");
+        assert_eq!(first(Purpose::MapOrder, 1), "a.JsonTest");
+    }
 }
