@@ -130,7 +130,14 @@ impl Trace {
                 .filter(|it| it.owner <= Owner::ItsClass);
             let best = ranked
                 .filter(|it| it.reach != Reach::None)
-                .map(|it| (it.owner, it.reach))
+                // A framework reads many groups on a test's behalf, far below the test's own frame.
+                .map(|it| {
+                    (
+                        it.owner,
+                        it.reach,
+                        frames::before_runner(&it.reader.frames).len(),
+                    )
+                })
                 .min()?;
             Some((best, group.clone()))
         };
@@ -342,6 +349,8 @@ fn reader(group: Group, frames: &[Frame]) -> Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::junit_xml::{Case, TestReport};
+    use crate::results::roster::Roster;
 
     const HASH: &str = "java.lang.Object.hashCode";
     const PUT: &str = "java.util.HashMap.put";
@@ -424,6 +433,35 @@ mod tests {
             ]
         );
         assert_eq!(found[0].iterated_at, Some(frames(&[iterator, "App.print"])));
+    }
+
+    #[test]
+    fn a_group_that_is_read_near_the_test_is_suspected_before_a_frameworks() {
+        let mut roster = Roster::default();
+        roster.endings(&[TestReport {
+            cases: vec![Case {
+                class: "AppTest".into(),
+                name: "runs".into(),
+                ..Case::default()
+            }],
+            ..TestReport::default()
+        }]);
+        let listed = |class: &str, callers: &[&str]| Stack {
+            class: format!("method-order:{class}"),
+            ..stack(Event::Reread, 1, callers)
+        };
+        let stacks = vec![
+            listed(
+                "Annotation",
+                &["lib.Scanner.scan", "lib.Context.start", "AppTest.runs"],
+            ),
+            listed("Handler", &["App.find", "AppTest.runs"]),
+        ];
+        let iterations = Vec::new();
+        assert_eq!(
+            Trace { stacks, iterations }.suspects(&Viewpoint::of(&roster, 0)),
+            ["method-order:Handler", "method-order:Annotation"]
+        );
     }
 
     #[test]
