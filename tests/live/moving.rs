@@ -117,10 +117,17 @@ fn soak(collectors: fn(&Jdk) -> Collectors) {
     {
         for seed in (0..programs).map(|program| (10 * index + program).to_string()) {
             println!("JDK {} {flags:?} seed {seed}", jdk.release);
+            // In the small heap, generational Shenandoah can collect without a gap, and a read is then rightly refused.
+            let heap = if flags.contains(&"-XX:ShenandoahGCMode=generational") {
+                ["-Xmx256m", "-Xmn96m"]
+            } else {
+                ["-Xmx64m", "-Xmn8m"]
+            };
             let mut jvm = Running::start(
                 jdk.java("moving")
                     .args(flags)
-                    .args(["-Xmx64m", "-Xmn8m", "Moving", &seed]),
+                    .args(heap)
+                    .args(["Moving", &seed]),
             );
             let objects = jvm.wait_for("ready");
             let objects: Vec<&str> = objects.split(' ').collect();
