@@ -104,7 +104,7 @@ mod tests {
             }],
             ..TestReport::default()
         }]);
-        let view = Viewpoint::of(&roster, 0);
+        let view = Viewpoint::of(&roster, 1);
         let frames = ["lib.Mapper", "a.Json", "a.JsonTest"].map(|class| Frame {
             class: class.into(),
             method: "prints".into(),

@@ -459,7 +459,7 @@ mod tests {
         ];
         let iterations = Vec::new();
         assert_eq!(
-            Trace { stacks, iterations }.suspects(&Viewpoint::of(&roster, 0)),
+            Trace { stacks, iterations }.suspects(&Viewpoint::of(&roster, 1)),
             ["method-order:Handler", "method-order:Annotation"]
         );
     }
