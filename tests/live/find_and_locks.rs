@@ -52,8 +52,10 @@ fn find_shows_fields_and_a_path_on_every_collector() {
                 order["fields"]["kind"].as_str().unwrap().contains("WANTED"),
                 "{context}"
             );
-            // A search that a collection interrupts may come to the class by way of its loader.
+            // A concurrent cycle can interrupt the search, which may then come to the class by way of its loader.
             let steps = order["path"].as_array().unwrap();
+            let is_concurrent = jdk.traced_collectors().iter().any(|it| it.1 == flags);
+            assert!(is_concurrent || steps.len() == 5, "{context}");
             let path = [5, 4, 2].map(|from_end| &steps[steps.len() - from_end]);
             let expected = [
                 "static Zoo.ORDERS",
