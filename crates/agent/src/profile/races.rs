@@ -1,11 +1,18 @@
 //! What a thread keeps so that a race for one object's hash can be shown: where its xorshift was, and where the other
 //! threads' were when it last looked.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use idhash_header::hash::strategy::Xorshift;
 use idhash_header::hash::stream::{self, Search, Stream};
+
+/// How many threads may end while the loser of a race waits for a processor.
+const ENDED_THREADS: usize = 64;
+
+/// What the latest threads to end had noted, since a new thread writes over it.
+static ENDED: Mutex<VecDeque<Xorshift>> = Mutex::new(VecDeque::new());
 
 #[derive(Default)]
 pub struct Races {
@@ -49,6 +56,18 @@ impl Races {
         *self.noted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Called as the thread ends, before another can take its place.
+    pub fn retire(&self) {
+        // All threads start with the same last value, and the next one's start must not be passed over.
+        self.noted_value.store(0, Relaxed);
+        let noted = self.noted();
+        let mut ended = ENDED.lock().unwrap_or_else(PoisonError::into_inner);
+        ended.extend(noted);
+        if ended.len() > ENDED_THREADS {
+            ended.pop_front();
+        }
+    }
+
     /// Looks for the thread that drew a hash. `others` must come in the same order each time.
     ///
     /// The VM's own threads can win a race too, and note nothing. So one miss is never [`Search::Absent`]. A thread
@@ -74,8 +93,10 @@ impl Races {
         });
 
         let search = stream::search(streams.collect(), foreign.hash, foreign.mask);
-        if search == Search::Found {
-            return search;
+        if search == Search::Found
+            || search == Search::Inconclusive && an_ended_thread_drew(&foreign)
+        {
+            return Search::Found;
         }
         let previous = last_miss.replace(Miss {
             own: foreign.own,
@@ -89,6 +110,15 @@ impl Races {
             Search::Inconclusive
         }
     }
+}
+
+fn an_ended_thread_drew(foreign: &Foreign) -> bool {
+    let ended = ENDED.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let streams = ended.into_iter().map(|noted| Stream {
+        noted,
+        earlier: None,
+    });
+    stream::search(streams.collect(), foreign.hash, foreign.mask) == Search::Found
 }
 
 #[cfg(test)]
@@ -116,5 +146,29 @@ mod tests {
         assert_eq!(find(7, own.step(), true), Search::Absent);
         assert_eq!(find(7, own.step().step(), false), Search::Inconclusive);
         assert_eq!(find(7, own.step().step(), false), Search::Absent);
+    }
+
+    #[test]
+    fn a_winner_is_found_after_new_threads_have_taken_its_place() {
+        let (loser, place) = (Races::default(), Races::default());
+        let winner = Xorshift::starting(100);
+        let find = || {
+            let foreign = Foreign {
+                hash: winner.step().w,
+                mask: u32::MAX,
+                own: Xorshift::starting(1),
+                has_drawn: true,
+            };
+            loser.find_winner([&place].into_iter(), foreign)
+        };
+        let start_another = |seed: usize| {
+            place.retire();
+            place.note(Xorshift::starting(seed as u32));
+        };
+        place.note(winner);
+        (200..200 + ENDED_THREADS).for_each(start_another);
+        assert_eq!(find(), Search::Found);
+        start_another(999);
+        assert_eq!(find(), Search::Inconclusive);
     }
 }

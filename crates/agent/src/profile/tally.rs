@@ -75,8 +75,10 @@ thread_local! {
 
 /// Frees the current thread's tally for another thread.
 pub fn release() {
-    OWN.take()
-        .inspect(|tally| tally.taken.store(false, Release));
+    if let Some(tally) = OWN.take() {
+        tally.races.retire();
+        tally.taken.store(false, Release);
+    }
 }
 
 fn all() -> impl Iterator<Item = &'static Tally> {
