@@ -267,6 +267,7 @@ fn one_pair_of_seeds_in_five_gives_another_order_when_a_table_or_a_class_is_aske
             assert_eq!(*first != second, turns, "{} {seed}", jdk.release);
             second.sort();
             assert_eq!(second.concat(), "abcdefgh");
+            assert_eq!(walks["fields.late"], walks["fields.later"]);
         }
     }
 }
