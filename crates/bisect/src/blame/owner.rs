@@ -58,6 +58,10 @@ impl<'r> Viewpoint<'r> {
         self.classes.contains(&outermost_class(&frame.class))
     }
 
+    pub fn is_in_its_method(&self, frame: &Frame) -> bool {
+        self.owner(std::slice::from_ref(frame)) == Owner::ThisTest
+    }
+
     /// Whether the frame is in the method of a test other than this one.
     pub fn is_in_another_test(&self, frame: &Frame) -> bool {
         self.owner(std::slice::from_ref(frame)) == Owner::AnotherTest

@@ -83,8 +83,10 @@ fn first_line_of_latent<'r>(
     if reader.purpose == Purpose::FieldOrder && own == Some(&reader.site) {
         return &reader.site;
     }
-    let in_test = reader.frames.iter().find(|it| view.is_in_its_class(it));
-    in_test.or(own).unwrap_or(&reader.site)
+    // A helper that many tests share seldom holds the expectation.
+    let in_method = reader.frames.iter().find(|it| view.is_in_its_method(it));
+    let in_class = reader.frames.iter().find(|it| view.is_in_its_class(it));
+    in_method.or(in_class).or(own).unwrap_or(&reader.site)
 }
 
 #[cfg(test)]
@@ -105,9 +107,15 @@ mod tests {
             ..TestReport::default()
         }]);
         let view = Viewpoint::of(&roster, 1);
-        let frames = ["lib.Mapper", "a.Json", "a.JsonTest"].map(|class| Frame {
+        let stack = [
+            ("lib.Mapper", "write"),
+            ("a.Json", "print"),
+            ("a.JsonTest", "helper"),
+            ("a.JsonTest", "prints"),
+        ];
+        let frames = stack.map(|(class, method)| Frame {
             class: class.into(),
-            method: "prints".into(),
+            method: method.into(),
             file: None,
             line: Some(1),
         });
@@ -125,10 +133,10 @@ mod tests {
                 own_path: None,
             };
             let line = first_line_of_latent(&reader, Some(&frames[1]), &view);
-            line.class.clone()
+            line.method.clone()
         };
-        assert_eq!(first(Purpose::FieldOrder, 0), "a.JsonTest");
-        assert_eq!(first(Purpose::FieldOrder, 1), "a.Json");
-        assert_eq!(first(Purpose::MapOrder, 1), "a.JsonTest");
+        assert_eq!(first(Purpose::FieldOrder, 0), "prints");
+        assert_eq!(first(Purpose::FieldOrder, 1), "print");
+        assert_eq!(first(Purpose::MapOrder, 1), "prints");
     }
 }
