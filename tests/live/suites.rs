@@ -403,6 +403,25 @@ fn narrowing_stops_when_a_narrowed_run_fails_in_another_way() {
 }
 
 #[test]
+fn the_invocations_of_one_method_share_the_run_that_confirms_their_replay() {
+    let with_invocations = |names: &str| {
+        let number =
+            "for n in 1 2 3; do sed -i \"s/'order'/'order(int)[$n]'/\" target/r/a.xml; done";
+        with_fake_maven(&oldest(), &format!("reports {names}; {number}"), "test")
+    };
+    let (one, three) = (
+        with_invocations("order"),
+        with_invocations("order order order"),
+    );
+    assert_eq!(
+        Vec::from_iter(outcomes(&three).into_values()),
+        ["dependent"; 3]
+    );
+    assert!(tests(&three).iter().all(|it| it["replay"] == one["replay"]));
+    assert_eq!(number(&three["runs"]), number(&one["runs"]), "{three:#}");
+}
+
+#[test]
 fn only_the_first_run_cleans_unless_a_test_needs_that() {
     let cleans = |desk: &Desk| {
         fs::read_to_string(desk.path("calls"))

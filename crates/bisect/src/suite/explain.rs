@@ -1,11 +1,13 @@
 //! For each dependent test: its cause, the line that decides, and a replay.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 
 use idhash_header::hash::shuffle::Shuffle;
 use idhash_report::render::bisect::{Errand, Remark};
 
-use super::runs::{SuiteRuns, title};
+use super::runs::{Observed, SuiteRuns, title};
 use crate::blame::owner::Viewpoint;
 use crate::error::Halt;
 use crate::runs::job::Job;
@@ -30,6 +32,9 @@ pub struct Replay {
     pub remark: Option<Remark>,
 }
 
+/// What each command gave under each seed. The invocations of a parameterised test can have one command for all.
+type Tried = BTreeMap<(Vec<OsString>, i64), Observed>;
+
 impl Explanations {
     pub fn explain(&mut self, runs: &mut SuiteRuns, sweep: &mut Sweep) -> Result<(), Halt> {
         sweep.explain(runs)?;
@@ -41,10 +46,11 @@ impl Explanations {
         }
         record_unseen_culprits(runs, sweep, &dependent)?;
         self.lines.extend(confirm_lines(runs, sweep, &dependent)?);
+        let mut tried = Tried::new();
         for (number, (test, cause)) in dependent.iter().enumerate() {
             let progress = (number + 1, dependent.len());
-            self.replays
-                .insert(*test, find_replay(runs, *test, &cause.bad_seeds, progress)?);
+            let replay = find_replay(runs, &mut tried, *test, &cause.bad_seeds, progress)?;
+            self.replays.insert(*test, replay);
         }
         Ok(())
     }
@@ -114,6 +120,7 @@ fn confirm_lines(
 /// The narrowest command under which the test is seen to fail as it did in its suite.
 fn find_replay(
     runs: &mut SuiteRuns,
+    tried: &mut Tried,
     test: Test,
     bad_seeds: &[i64],
     (number, of): (usize, usize),
@@ -135,12 +142,11 @@ fn find_replay(
                 number,
                 of,
             };
-            let seen = runs.observe(Job::new(
-                words,
-                Some(&Seeding::of(seed)),
-                runs.keying,
-                errand,
-            ))?;
+            let job = Job::new(words, Some(&Seeding::of(seed)), runs.keying, errand);
+            let seen = match tried.entry((words.clone(), seed)) {
+                Entry::Occupied(earlier) => earlier.into_mut(),
+                Entry::Vacant(place) => place.insert(runs.observe(job)?),
+            };
             // Alone, a test is the first of its name.
             let Some(alone) = [test, runs.roster.first_namesake(test)]
                 .into_iter()
