@@ -324,6 +324,51 @@ fn tests_are_compared_by_default_and_the_latent_ones_are_told_apart() {
 }
 
 #[test]
+fn an_order_that_a_test_of_the_same_name_has_cached_is_shown_where_this_one_fails() {
+    let (jdk, folder, junit) = (
+        newest_jdk(),
+        tempfile::tempdir().unwrap(),
+        maven_jars(&[JUNIT]),
+    );
+    let source =
+        fs::read_to_string(root().join("java/fixtures/overloads/CachedTest.java")).unwrap();
+    fs::write(folder.path().join("CachedTest.java"), &source).unwrap();
+    let line_of = |mark| {
+        source
+            .lines()
+            .position(|line| line.ends_with(mark))
+            .unwrap()
+            + 1
+    };
+    let mut bisect = idhash();
+    // Under a script, every run has both tests.
+    bisect
+        .args([
+            "bisect",
+            "--shuffle",
+            "maps",
+            "--seeds",
+            "1",
+            "--format",
+            "json",
+            "--",
+        ])
+        .args([
+            "sh",
+            "-c",
+            "$0 -XX:TieredStopAtLevel=1 -jar $1 execute --reports-dir out -cp $2 -c CachedTest",
+        ])
+        .arg(jdk.home.join("bin/java"))
+        .arg(&junit)
+        .arg(jdk.fixtures_against("overloads", &junit));
+    let report = run(bisect.current_dir(&folder)).exits(1).json();
+    let stack = &one_with(&report["tests"], "outcome", "dependent")["culprits"][0]["stacks"][0];
+    assert_eq!(stack["site"]["line"], line_of("// expects"), "{report:#}");
+    assert_eq!(stack["iteration_site"]["line"], line_of("// walks"));
+    assert!(!stack["frames"].to_string().contains("prints"), "{stack:#}");
+}
+
+#[test]
 fn a_test_whose_jvm_had_no_seed_is_not_cleared() {
     let desk = oldest();
     let script = "reports a/target/r/a.xml fine; JAVA_TOOL_OPTIONS= reports b/target/r/a.xml order; sed -i s/Reports/Roles/g b/target/r/a.xml";

@@ -1,10 +1,12 @@
 //! Which test a stack belongs to.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use idhash_report::Frame;
 
 use super::frames;
+use super::sources::Sources;
 use crate::results::names::{enclosing_method, is_written, outermost_class};
 use crate::results::roster::{Entry, Roster};
 use crate::search::suite::Test;
@@ -26,6 +28,10 @@ pub struct Viewpoint<'r> {
     /// The test's class, and the superclass that declares it.
     classes: Vec<&'r str>,
     method: Option<&'r str>,
+    /// The line of that method at which the test failed.
+    pub failed_at: Option<&'r Frame>,
+    /// Outside these lines of that file, a method of that name is another test.
+    lines: Option<Range<u32>>,
     all_classes: HashSet<&'r str>,
     all_methods: HashSet<&'r str>,
 }
@@ -41,6 +47,11 @@ impl<'r> Viewpoint<'r> {
                 .map(outermost_class)
                 .collect(),
             method: entry.method(),
+            failed_at: entry
+                .thrown_in
+                .as_ref()
+                .filter(|frame| entry.method() == Some(&frame.method)),
+            lines: None,
             all_classes: roster
                 .entries
                 .iter()
@@ -48,6 +59,21 @@ impl<'r> Viewpoint<'r> {
                 .collect(),
             all_methods: roster.entries.iter().filter_map(Entry::method).collect(),
         }
+    }
+
+    /// A frame names its method without the parameters, so only the source tells two tests of one name apart.
+    pub fn with_overloads_from(self, sources: &Sources) -> Viewpoint<'r> {
+        let lines = |frame| sources.lines_without_overloads(frame, self.module);
+        Viewpoint {
+            lines: self.failed_at.and_then(lines),
+            ..self
+        }
+    }
+
+    fn is_in_an_overload(&self, frame: &Frame) -> bool {
+        let is_in_its_file = self.failed_at.is_some_and(|own| own.file == frame.file);
+        let lines = self.lines.as_ref().zip(frame.line);
+        is_in_its_file && lines.is_some_and(|(own, line)| !own.contains(&line))
     }
 
     pub fn has_test(&self) -> bool {
@@ -78,7 +104,9 @@ impl<'r> Viewpoint<'r> {
             self.is_in_its_class(entrance),
             self.all_methods.contains(method),
         ) {
-            (true, _) if Some(method) == self.method => Owner::ThisTest,
+            (true, _) if Some(method) == self.method && !self.is_in_an_overload(entrance) => {
+                Owner::ThisTest
+            }
             (true, false) => Owner::ItsClass,
             // A superclass can prepare each test.
             (false, false) if !is_of_a_test && inside.iter().any(|it| self.is_in_its_class(it)) => {

@@ -78,13 +78,17 @@ pub fn add_own_line(reader: &mut Reader, view: &Viewpoint, sources: &Sources) {
 fn first_line_of_latent<'r>(
     reader: &'r Reader,
     own: Option<&'r Frame>,
-    view: &Viewpoint,
+    view: &Viewpoint<'r>,
 ) -> &'r Frame {
     if reader.purpose == Purpose::FieldOrder && own == Some(&reader.site) {
         return &reader.site;
     }
-    // A helper that many tests share seldom holds the expectation.
-    let in_method = reader.frames.iter().find(|it| view.is_in_its_method(it));
+    // Where an earlier test took the order and a cache kept it, this test has no line in the stack.
+    let in_method = reader
+        .frames
+        .iter()
+        .find(|it| view.is_in_its_method(it))
+        .or(view.failed_at);
     let in_class = reader.frames.iter().find(|it| view.is_in_its_class(it));
     in_method.or(in_class).or(own).unwrap_or(&reader.site)
 }

@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -38,13 +39,31 @@ impl Sources {
             return None;
         }
         self.find(package_of(&frame.class), frame.file.as_deref()?, module)
+            .map(from_repository_root)
+    }
+
+    /// The lines around this frame's in which no other method of its name is declared.
+    pub fn lines_without_overloads(&self, frame: &Frame, module: &str) -> Option<Range<u32>> {
+        let path = self.find(package_of(&frame.class), frame.file.as_deref()?, module)?;
+        let source = fs::read(path).ok()?;
+        let heads = ["void", "fun", "def"].map(|word| format!("{word} {}(", frame.method));
+        let declarations = Vec::from_iter(
+            (1..)
+                .zip(String::from_utf8_lossy(&source).lines())
+                .filter(|(_, text)| heads.iter().any(|head| text.contains(head)))
+                .map(|(number, _)| number),
+        );
+        let line = frame.line?;
+        let start = declarations.iter().rfind(|&&it| it <= line)?;
+        let end = declarations.iter().find(|&&it| it > line);
+        Some(*start..end.copied().unwrap_or(u32::MAX))
     }
 
     pub fn path_of_class(&self, class: &str, module: &str) -> Option<String> {
         let simple = class.rsplit('.').next()?.split('$').next()?;
-        EXTENSIONS.iter().find_map(|extension| {
-            self.find(package_of(class), &format!("{simple}.{extension}"), module)
-        })
+        let find =
+            |extension| self.find(package_of(class), &format!("{simple}.{extension}"), module);
+        EXTENSIONS.iter().find_map(find).map(from_repository_root)
     }
 
     /// Whether the project has a class of this name, as source or compiled.
@@ -57,7 +76,7 @@ impl Sources {
             || self.path_of_class(class, "").is_some()
     }
 
-    fn find(&self, package: &str, file: &str, module: &str) -> Option<String> {
+    fn find(&self, package: &str, file: &str, module: &str) -> Option<PathBuf> {
         let mut found = self.found.borrow_mut();
         let paths = found
             .entry((package.to_owned(), file.to_owned()))
@@ -68,11 +87,8 @@ impl Sources {
                     .cloned()
                     .collect()
             });
-        let path = paths
-            .iter()
-            .find(|path| path.starts_with(module))
-            .or(paths.first())?;
-        Some(from_repository_root(path).display().to_string())
+        let in_module = paths.iter().find(|path| path.starts_with(module));
+        in_module.or(paths.first()).cloned()
     }
 }
 
@@ -122,11 +138,12 @@ fn declared_package(path: &Path) -> Option<String> {
     )
 }
 
-fn from_repository_root(path: &Path) -> PathBuf {
+fn from_repository_root(path: PathBuf) -> String {
     let here = env::current_dir().unwrap_or_default();
     let root = here
         .ancestors()
         .find(|folder| folder.join(".git").exists())
         .unwrap_or(&here);
-    here.strip_prefix(root).unwrap_or(Path::new("")).join(path)
+    let below_root = here.strip_prefix(root).unwrap_or(Path::new(""));
+    below_root.join(path).display().to_string()
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use idhash_header::vm::roles;
+use idhash_report::Frame;
 
 use super::junit_xml::{Case, TestReport, Thrown};
 use super::names::{enclosing_method, is_identifier, is_written, method_in, stem, without_hashes};
@@ -22,8 +23,8 @@ pub struct Entry {
     pub is_set_up: bool,
     /// The first line of its first failure.
     pub failure: Option<String>,
-    /// The test's method, as that failure's stack trace has it: its class, which can be a superclass, and its name.
-    thrown_in: Option<(String, String)>,
+    /// The line of the test that this failure came through. Its class can be a superclass.
+    pub thrown_in: Option<Frame>,
 }
 
 impl Entry {
@@ -33,7 +34,10 @@ impl Entry {
             .unique_id
             .as_deref()
             .and_then(|id| Some(method_in(id)?.split_once('(')?.0));
-        let thrown_in = self.thrown_in.as_ref().map(|(_, method)| method.as_str());
+        let thrown_in = self
+            .thrown_in
+            .as_ref()
+            .map(|frame| enclosing_method(&frame.method));
         let in_name = self
             .name
             .split(['(', '[', '{'])
@@ -51,7 +55,7 @@ impl Entry {
 
     /// The class that declares its method, if a failure has shown that.
     pub fn declaring_class(&self) -> Option<&str> {
-        self.thrown_in.as_ref().map(|(class, _)| class.as_str())
+        self.thrown_in.as_ref().map(|frame| frame.class.as_str())
     }
 
     /// The class that a build tool can be asked to run.
@@ -261,10 +265,16 @@ fn first_line(thrown: &Thrown) -> &str {
         .unwrap_or_default()
 }
 
-/// The class and the method that the runner called, in a printed stack trace.
-fn test_frame(trace: &str) -> Option<(String, String)> {
-    let (class, method, _) = test_line(trace)?;
-    Some((class.to_owned(), enclosing_method(method).to_owned()))
+/// The frame that the runner called, in a printed stack trace.
+fn test_frame(trace: &str) -> Option<Frame> {
+    let (class, method, place) = test_line(trace)?;
+    let place = place.split(')').next().and_then(|it| it.split_once(':'));
+    Some(Frame {
+        class: class.to_owned(),
+        method: method.to_owned(),
+        file: place.map(|(file, _)| file.to_owned()),
+        line: place.and_then(|(_, line)| line.parse().ok()),
+    })
 }
 
 /// The class, the method, and the file with the line.

@@ -124,7 +124,7 @@ fn of_test(
     let replay = explanations.replays.get(&test);
     let mut culprits = Vec::new();
     if let Finding::Dependent(cause) = &finding {
-        let view = Viewpoint::of(&runs.roster, test);
+        let view = Viewpoint::of(&runs.roster, test).with_overloads_from(&runs.sources);
         let confirmed = explanations.lines.get(&test).map_or(&[][..], Vec::as_slice);
         culprits.extend(
             cause
