@@ -38,7 +38,7 @@ final class HashQuality {
     private JsonObject observe(String strategy) throws Exception {
         Path report = lab.scratch.resolve("quality.json");
         lab.run(Lab.tool(lab.release(), "java"), Lab.agent("strategy=" + strategy + ",file=" + report), "-cp", lab.workloads(),
-                "Hashing", "first", 1, lab.millis);
+                "NewObjects");
         return JsonParser.parseString(Files.readString(report)).getAsJsonObject().getAsJsonObject("quality");
     }
 
