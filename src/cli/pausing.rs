@@ -102,13 +102,10 @@ pub fn at_safepoint(
             return Err(Refused::Agent(connection.unexpected()));
         }
         // ZGC and Shenandoah go on moving objects at a safepoint, but cannot begin to.
-        let read = || {
+        let answered = if is_between_collections(&heap) {
             jvm.while_frozen(Default::default(), Instant::now() + left, || {
                 answer(reading)
             })
-        };
-        let answered = if is_between_collections(&heap) {
-            Paused::Done(read())
         } else {
             Paused::NotReady
         };

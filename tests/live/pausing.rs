@@ -70,7 +70,8 @@ fn a_pause_keeps_its_limit_and_ends_with_the_command() {
     let search = |flags: &[&str]| {
         Running::start(idhash().args(["find", &pid, "--class", "Link"]).args(flags))
     };
-    for way in ["--via=memory", "--via=agent"] {
+    // The reader and the thread that ends the pause each watch the limit, and either can see it first.
+    for way in ["--via=memory", "--via=agent"].repeat(10) {
         let refusal = search(&[way, "--pause=5ms"]).finish().exits(3).stderr;
         assert!(
             refusal.contains("limit") && refusal.contains("--pause=20"),

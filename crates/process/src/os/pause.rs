@@ -35,7 +35,7 @@ pub enum Paused<T> {
 /// Runs `work` while every thread stands still, unless the limit comes first. Also gives for how long any stood still.
 pub fn while_paused<T>(
     plan: &PausePlan,
-    work: impl FnOnce(AllRegisters, Instant) -> T,
+    work: impl FnOnce(AllRegisters, Instant) -> Paused<T>,
 ) -> io::Result<(Paused<T>, Duration)> {
     let (stopped, on_stopped) = mpsc::channel();
     let (done, on_done) = mpsc::channel();
@@ -83,7 +83,7 @@ pub fn while_paused<T>(
             .join()
             .map_err(|_| io::Error::other("the pause failed"))??;
         let paused = match result {
-            Some(result) if is_in_time => Paused::Done(result),
+            Some(result) if is_in_time => result,
             Some(_) => Paused::TooShort,
             None => Paused::NotReady,
         };

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::os::credentials::Credentials;
 use crate::os::memory::ProcessMemory;
-use crate::os::pause::AllRegisters;
+use crate::os::pause::{AllRegisters, Paused};
 use crate::os::process::Process;
 use crate::os::threads::{ProcessThreads, registers_in};
 use idhash_hotspot::memory::{Activity, Memory, NativeThreads, Registers, Usage};
@@ -100,13 +100,14 @@ impl RunningJvm {
         })
     }
 
-    /// Runs `work` while the caller keeps the JVM paused.
+    /// Runs `work` while the caller keeps the JVM paused. Its reads fail from `until` on, so what it gives after that
+    /// says nothing about the JVM, even if the pause has not ended yet.
     pub fn while_frozen<T>(
         &self,
         registers: AllRegisters,
         until: Instant,
         work: impl FnOnce() -> T,
-    ) -> T {
+    ) -> Paused<T> {
         let set = |frozen| *self.frozen.write().unwrap_or_else(PoisonError::into_inner) = frozen;
         set(Some(Frozen {
             registers,
@@ -114,7 +115,11 @@ impl RunningJvm {
         }));
         let result = work();
         set(None);
-        result
+        if Instant::now() < until {
+            Paused::Done(result)
+        } else {
+            Paused::TooShort
+        }
     }
 
     /// A snapshot can die while it is read, and then what could not be read says nothing about the heap.
@@ -214,5 +219,36 @@ impl Memory for RunningJvm {
             Some(status) if !status.ended => Activity::Running,
             _ => Activity::Ended,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn work_that_outlasts_its_pause_gives_no_answer() {
+        static BYTE: u8 = 7;
+        let address = (&raw const BYTE).addr() as u64;
+        let process = Process {
+            pid: std::process::id(),
+        };
+        let jvm = RunningJvm {
+            process,
+            memory: ProcessMemory::open(process, address).unwrap(),
+            threads: ProcessThreads::of(process),
+            library: address,
+            frozen: RwLock::default(),
+        };
+        let read_within = |limit| {
+            jvm.while_frozen(AllRegisters::new(), Instant::now() + limit, || {
+                (&jvm as &dyn Memory).get::<u8>(address)
+            })
+        };
+        let hour = Duration::from_secs(3600);
+        assert!(matches!(read_within(hour), Paused::Done(Some(7))));
+        assert!(matches!(read_within(Duration::ZERO), Paused::TooShort));
     }
 }
