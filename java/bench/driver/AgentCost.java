@@ -73,13 +73,16 @@ final class AgentCost {
                 hashing(release, "first", 1),
                 hashing(release, "first", 1, Lab.agent("stacks=all")),
                 hashing(release, "first", 1, "-agentpath:" + profiler + "=start,event=JVM_IHashCode,file=" + profile)));
-        if (!Files.readString(profile).contains("Hashing.first")) {
+        if (Files.size(profile) == 0) {
             throw new IllegalStateException("async-profiler recorded no hash; it needs perf_event_open");
         }
+        // On some kernels its breakpoint stops every hash, but gives only one sample for each thread.
+        String caveat = Files.readString(profile).contains("Hashing.first") ? ""
+                : "\nOn this machine async-profiler recorded no stack of the loop. Its figure is the cost of its breakpoint alone.\n";
         return Table.comparing("A first hash on JDK " + release + ", ns", "idhash", "Peer")
                 .compare("`stacks`, against no agent", all.get(0), all.get(1), 2)
                 .compare("`stacks=all`, against async-profiler 4.1 on `JVM_IHashCode`", all.get(2), all.get(3), 0.1)
-                .toString();
+                + caveat;
     }
 
     String virtualThreads() throws Exception {
