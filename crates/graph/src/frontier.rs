@@ -34,6 +34,8 @@ struct Block {
     start: Id,
     /// `None` if its objects are fleeting.
     version: Option<u64>,
+    /// So many of its first bytes hold no object that has been forgotten, which is one that was fleeting or has been promoted.
+    kept_bytes: u64,
     queue: Vec<Waiting>,
     /// How many of the queue belong to the present level.
     due: usize,
@@ -75,6 +77,8 @@ impl Batch {
 
 pub struct Frontier {
     settled: Vec<Settled>,
+    /// What was settled when the fleeting objects were last followed.
+    settled_before: Vec<Settled>,
     /// The heap can be sparse in a huge address space, so blocks are made as they are needed. Each is in a box, since a
     /// vector that doubles would need three times the room.
     #[allow(clippy::vec_box)]
@@ -89,18 +93,26 @@ pub struct Frontier {
     waiting: usize,
 }
 
-fn version_at(settled: &[Settled], id: Id) -> Option<u64> {
+fn settled_at(settled: &[Settled], id: Id) -> Option<&Settled> {
     let before = &settled[..settled.partition_point(|settled| settled.ids.start <= id)];
-    before
-        .last()
-        .filter(|settled| settled.ids.contains(&id))
-        .map(|settled| settled.version)
+    before.last().filter(|settled| settled.ids.contains(&id))
+}
+
+fn version_at(settled: &[Settled], id: Id) -> Option<u64> {
+    settled_at(settled, id).map(|settled| settled.version)
+}
+
+fn kept_bytes(settled_before: &[Settled], start: Id, version: Option<u64>) -> u64 {
+    settled_at(settled_before, start)
+        .filter(|before| Some(before.version) == version)
+        .map_or(0, |before| (before.ids.end - start).min(BLOCK_BYTES))
 }
 
 impl Frontier {
     pub fn new(settled: Vec<Settled>) -> Frontier {
         let (blocks, indexes, level, next_level, early) = Default::default();
         Frontier {
+            settled_before: settled.clone(),
             settled,
             blocks,
             indexes,
@@ -134,6 +146,7 @@ impl Frontier {
             let block = Block {
                 start,
                 version,
+                kept_bytes: kept_bytes(&self.settled_before, start, version),
                 queue: Vec::new(),
                 due: 0,
                 is_in_next_level: false,
@@ -151,21 +164,27 @@ impl Frontier {
         self.blocks[index].reached[word as usize / 64] >> (word % 64) & 1 == 1
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.waiting == 0
+    }
+
     /// Queues an object under this number unless it has been reached before, and tells whether it is new.
-    pub fn reach(&mut self, id: Id, number: u32) -> bool {
+    pub fn reach(&mut self, id: Id, number: u32, skips_forgotten: bool) -> bool {
         let mut was_new = false;
-        self.reach_all(&[((), id)], number, false, |_, is_new| was_new = is_new);
+        self.reach_all(&[((), id)], number, skips_forgotten, |_, is_new| {
+            was_new = is_new
+        });
         was_new
     }
 
-    /// The same for several, with ascending numbers. `tell` learns of each whether it is new, but not of a 0, nor of a
-    /// fleeting object that is skipped. Tells whether there was a fleeting one.
+    /// The same for several, with ascending numbers. `tell` learns of each whether it is new, but not of a 0, nor of an
+    /// object that is skipped. Tells whether one was fleeting or was skipped.
     #[inline(always)]
     pub fn reach_all<T>(
         &mut self,
         mut targets: &[(T, Id)],
         mut number: u32,
-        skips_fleeting: bool,
+        skips_forgotten: bool,
         mut tell: impl FnMut(&(T, Id), bool),
     ) -> bool {
         let mut has_fleeting = false;
@@ -177,17 +196,19 @@ impl Frontier {
             let start = first - first % BLOCK_BYTES;
             let index = self.block_at(start);
             let block = &mut *self.blocks[index];
-            if block.version.is_none() {
-                has_fleeting = true;
-                if skips_fleeting {
-                    targets = rest;
+            has_fleeting |= block.version.is_none();
+            let mut followed_bytes = BLOCK_BYTES;
+            if skips_forgotten {
+                followed_bytes = block.kept_bytes;
+                if first - start >= followed_bytes {
+                    (has_fleeting, targets) = (true, rest);
                     continue;
                 }
             }
             // Neighbours mostly lie in one block.
             let queued = block.queue.len();
             while let Some((target, rest)) = targets.split_first()
-                && target.1 ^ start < BLOCK_BYTES
+                && target.1 ^ start < followed_bytes.min(BLOCK_BYTES)
             {
                 let word = (target.1 ^ start) / 8;
                 let (bits, bit) = (&mut block.reached[word as usize / 64], 1 << (word % 64));
@@ -302,17 +323,21 @@ impl Frontier {
         })
     }
 
-    /// Forgets the fleeting objects. The settled ones have all stayed.
-    pub fn forget_fleeting(&mut self, settled: Vec<Settled>) {
+    /// Forgets the fleeting objects, if any `were_followed` since the last time. The settled ones have all stayed.
+    pub fn forget_fleeting(&mut self, settled: Vec<Settled>, were_followed: bool) {
         self.blocks
             .retain(|block| block.version.is_some() && block.reached != [0; 64]);
-        self.settled = settled;
+        let last = std::mem::replace(&mut self.settled, settled);
+        if were_followed {
+            self.settled_before = last;
+        }
         self.indexes.clear();
         self.level.clear();
         self.next_level.clear();
         self.early.clear();
         self.waiting = 0;
-        for (index, block) in (0..).zip(&self.blocks) {
+        for (index, block) in (0..).zip(&mut self.blocks) {
+            block.kept_bytes = kept_bytes(&self.settled_before, block.start, block.version);
             self.indexes.insert(block.start, index);
             self.waiting += block.queue.len();
             if block.due > 0 {

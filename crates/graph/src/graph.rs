@@ -288,6 +288,11 @@ pub trait ObjectGraph {
         }]))
     }
 
+    /// Whether a collection can promote an object to an address that was settled before, as CMS does.
+    fn promotes_into_gaps(&self) -> bool {
+        false
+    }
+
     /// Is told after an interruption how many settled objects a search has reached, before it settles again.
     fn note_setback(&mut self, _settled_objects: u64) {}
 

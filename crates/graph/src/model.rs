@@ -26,6 +26,10 @@ pub struct Model {
     pub roots: Vec<(usize, Strength)>,
     /// After how many more reads each collection comes, the last one first, and whether it moves the settled objects.
     pub collections: Vec<(u32, bool)>,
+    /// So many of the last nodes are fleeting for now. Each collection promotes the first half of them.
+    pub young: usize,
+    /// Their addresses are settled even before they are promoted.
+    pub has_gaps: bool,
     /// Runs after each read of a node's references, with that node.
     pub mutator: Option<Mutator>,
     pub reads: u64,
@@ -49,7 +53,7 @@ impl Model {
     }
 
     pub fn id(&self, node: usize) -> Id {
-        let start = if self.nodes[node].is_fleeting {
+        let start = if self.nodes[node].is_fleeting || node + self.young >= self.nodes.len() {
             FLEETING + self.epoch * MOVE
         } else {
             self.settled_start()
@@ -73,6 +77,7 @@ impl Model {
             Some((0, is_full)) => {
                 self.full_collections += u64::from(*is_full);
                 (self.epoch, self.is_interrupted) = (self.epoch + 1, true);
+                self.young /= 2;
                 self.collections.pop();
             }
             Some((reads, _)) => *reads -= 1,
@@ -228,9 +233,14 @@ impl ObjectGraph for Model {
     fn settle(&mut self) -> Result<Option<Vec<Settled>>, ()> {
         self.is_interrupted = false;
         let start = self.settled_start();
+        let young = if self.has_gaps { 0 } else { self.young };
         Ok(Some(vec![Settled {
-            ids: start..start + MOVE,
+            ids: start..start + 64 * self.nodes.len().saturating_sub(young) as Id,
             version: self.full_collections,
         }]))
+    }
+
+    fn promotes_into_gaps(&self) -> bool {
+        self.has_gaps
     }
 }

@@ -148,9 +148,10 @@ proptest! {
     fn each_reachable_object_is_met_once_however_it_moves(
         shape in shape(),
         collections in vec((0..40_u32, prop::bool::weighted(0.1)), 0..8),
+        young in 0..60_usize,
     ) {
         let (mut model, mut met) = (Model::of(&CLASSES, shape.0.clone(), shape.1.clone()), Met::default());
-        model.collections = collections;
+        (model.collections, model.young) = (collections, young);
         prop_assert_eq!(trace(&mut model, &mut met, Strength::Weak, u64::MAX).unwrap().end, End::Complete);
         let mut found: Vec<_> = met.0.iter().map(|it| (Model::node(it.object.id), it.strength)).collect();
         found.sort();
@@ -244,6 +245,42 @@ fn a_large_settled_graph_is_finished_between_frequent_collections() {
         "{} were left",
         model.collections.len()
     );
+}
+
+/// Root 1 holds a young array with the wanted object. Root 0 leads to that array too, by a reference of this strength and
+/// a chain of old nodes. Gives the holder that is found, for each moment at which a collection can promote the two.
+fn holders_of_promoted(detour: Strength, has_gaps: bool) -> Vec<holders::Holder> {
+    const CHAIN: usize = 20;
+    let mut nodes = Vec::from_iter((1..=CHAIN).map(|next| node(PLAIN, [next])));
+    nodes[0].slots = vec![Some((1, detour))];
+    nodes.extend([node(ARRAY, [CHAIN + 1]), node(WANTED, [])]);
+    // These stay young.
+    nodes.extend([node(PLAIN, []), node(PLAIN, [])]);
+    let roots = vec![(0, Strength::Strong), (CHAIN, Strength::Strong)];
+    let with_collection_after = |reads| {
+        let mut model = Model::of(&CLASSES, nodes.clone(), roots.clone());
+        (model.collections, model.young, model.has_gaps) = (vec![(reads, false)], 4, has_gaps);
+        holders_of_wanted(&mut model).listed.remove(0)
+    };
+    (0..4 * CHAIN as u32).map(with_collection_after).collect()
+}
+
+#[test]
+fn an_object_that_is_promoted_during_a_search_is_not_found_by_a_detour() {
+    for (detour, has_gaps) in [
+        (Strength::Strong, false),
+        (Strength::Strong, true),
+        (Strength::Soft, false),
+    ] {
+        for holder in holders_of_promoted(detour, has_gaps) {
+            let is_from_its_root =
+                matches!(&holder.steps[0], Step::Root(RootKind::Static(root)) if root.name == "1");
+            assert!(
+                is_from_its_root && holder.strength == Strength::Strong,
+                "{detour:?} {has_gaps}: {holder:?}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Reaching objects from the roots, by the firmest references first, while a collector may move them.
 //!
 //! When the graph is interrupted, the settled objects that were reached stay reached, and the fleeting ones are
-//! forgotten. The trace goes on among the settled ones. Then it looks for the fleeting ones again, from the roots and
-//! from each settled object that held one. So it ends once the live fleeting objects can be read between two
-//! collections, however long the rest takes.
+//! forgotten. The trace goes on among the settled ones. It skips those that have been promoted since, which it would
+//! find there by a detour. Then it looks for the forgotten ones again, from the roots and from each settled object that
+//! held one. So it ends once the live fleeting objects can be read between two collections, however long the rest takes.
 
 pub use crate::visitor::{Reached, Visitor};
 
@@ -85,7 +85,7 @@ struct Tracer<'t, G, V> {
     scans: Vec<Scan>,
     stages: [Stage; Strength::ALL.len()],
     strength: Strength,
-    skips_fleeting: bool,
+    skips_forgotten: bool,
     was_interrupted: bool,
     has_started_over: bool,
     next_number: u32,
@@ -120,7 +120,7 @@ pub fn trace<G: ObjectGraph>(
         scans: Vec::new(),
         stages: Default::default(),
         strength: Strength::Strong,
-        skips_fleeting: false,
+        skips_forgotten: false,
         was_interrupted: false,
         has_started_over: false,
         next_number: 0,
@@ -147,9 +147,12 @@ pub fn trace<G: ObjectGraph>(
 impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
     fn run(&mut self, weakest: Strength) -> Flow<G> {
         // What an interruption has left is settled, and no further one can undo the work on it.
-        self.skips_fleeting = true;
+        self.skips_forgotten = true;
+        if self.can_meet_promoted_roots() {
+            self.add_roots()?;
+        }
         self.exhaust()?;
-        self.skips_fleeting = false;
+        self.skips_forgotten = false;
         for strength in Strength::ALL
             .into_iter()
             .filter(|&strength| strength <= weakest)
@@ -161,6 +164,16 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             self.read_heads_again()?;
         }
         self.check_budget()
+    }
+
+    /// In a gap, a promoted object cannot be told from an old one. If it is a root's own, that root has to come first.
+    fn can_meet_promoted_roots(&self) -> bool {
+        let has_work =
+            !self.frontier.is_empty() || !self.scans.is_empty() || self.batch.first().is_some();
+        has_work
+            && self.graph.promotes_into_gaps()
+            && self.strength == Strength::Strong
+            && !V::SEES_ALL
     }
 
     /// Tells whether the trace can go on.
@@ -177,7 +190,8 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             self.visitor.forget_all();
             return Ok(true);
         }
-        self.frontier.forget_fleeting(settled);
+        self.frontier
+            .forget_fleeting(settled, !self.skips_forgotten);
         self.visitor.forget_fleeting();
         if !self.batch.is_settled {
             self.batch = Batch::default();
@@ -208,7 +222,10 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             if !self.visitor.takes_root(self.graph, &root) {
                 continue;
             }
-            if self.frontier.reach(id, self.next_number) {
+            if self
+                .frontier
+                .reach(id, self.next_number, self.skips_forgotten)
+            {
                 self.next_number += 1;
                 self.visitor.root(root);
             } else if V::SEES_ALL {
@@ -322,7 +339,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         self.frontier.reach_all(
             references,
             self.next_number + edges.len() as u32,
-            self.skips_fleeting,
+            self.skips_forgotten,
             #[inline(always)]
             |&(edge, target), is_new| {
                 if is_new {
@@ -464,7 +481,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
 
     #[cold]
     fn check_budget(&self) -> Flow<G> {
-        let may_rest = !self.has_started_over && (self.skips_fleeting || !self.was_interrupted);
+        let may_rest = !self.has_started_over && (self.skips_forgotten || !self.was_interrupted);
         self.graph.note_progress(self.next_number.into(), may_rest);
         let of_stage =
             |stage: &Stage| stage.put_off.len() + stage.entrances.len() + stage.heads.len();

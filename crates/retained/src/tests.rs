@@ -160,16 +160,16 @@ proptest! {
     }
 
     #[test]
-    fn collections_change_no_dominator(shape in shape(), collections in vec((0..80_u32, prop::bool::weighted(0.1)), 1..6)) {
+    fn collections_change_no_dominator(shape in shape(), collections in vec((0..80_u32, prop::bool::weighted(0.1)), 1..6), young in 0..40_usize) {
         let mut model = model(&shape);
-        model.collections = collections;
+        (model.collections, model.young) = (collections, young);
         prop_assert_eq!(dominators_found(&mut model), dominators_by_deleting(&shape));
     }
 
     #[test]
-    fn a_root_keeps_what_is_lost_without_it(shape in shape(), collections in vec((0..80_u32, Just(false)), 0..4)) {
+    fn a_root_keeps_what_is_lost_without_it(shape in shape(), collections in vec((0..80_u32, Just(false)), 0..4), young in 0..40_usize) {
         let mut model = model(&shape);
-        model.collections = collections;
+        (model.collections, model.young) = (collections, young);
         let (report, held) = (report(&mut model), bytes_reached(&shape, Strength::Passing));
         prop_assert_eq!((report.totals.bytes, report.accuracy.unplaced_bytes), (held, 0));
         prop_assert_eq!(report.holders.iter().map(|holder| holder.bytes).sum::<u64>(), held);

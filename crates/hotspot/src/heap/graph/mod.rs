@@ -27,9 +27,9 @@ use super::classes::HeapClass;
 use super::collections::Epoch;
 use super::{Error, Heap, Progress, Result};
 use crate::memory::Cached;
-use crate::runtime::Klass;
 use crate::runtime::frames::Frames;
 use crate::runtime::threads::Threads;
+use crate::runtime::{Collector, Klass};
 
 pub struct JvmGraph<'g> {
     reader: HeapReader<'g>,
@@ -210,6 +210,10 @@ impl ObjectGraph for JvmGraph<'_> {
         if self.can_change() {
             self.reader.pages.forget(copies);
         }
+    }
+
+    fn promotes_into_gaps(&self) -> bool {
+        self.reader.heap.jvm.settings.collector == Some(Collector::Cms)
     }
 
     fn note_setback(&mut self, settled_objects: u64) {
