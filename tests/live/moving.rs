@@ -1,5 +1,8 @@
 //! `find` on seeded programs whose threads keep moving known objects, under each collector.
 
+use std::thread;
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::support::*;
@@ -35,11 +38,35 @@ fn check_path(track: &str, found: &Value, reason: &Value, report: &Value) -> boo
     reachability == "strong"
 }
 
+fn find(jvm: &mut Running, question: &[&str], turn: usize) -> Finished {
+    let limit = if turn % 10 == 4 {
+        "--pause=60"
+    } else {
+        "--timeout=60"
+    };
+    let command = Running::start(
+        idhash()
+            .args(["find", &jvm.pid(), "--format=json", limit])
+            .args(question),
+    );
+    // It loses its processor at some point, while objects that it has reached die or are promoted.
+    if matches!(turn % 10, 2 | 8) {
+        thread::sleep(Duration::from_millis(turn as u64 * 13 % 60));
+        command.signal("STOP");
+        for _ in 0..=turn % 3 {
+            jvm.send("");
+            jvm.wait_for("collected");
+        }
+        command.signal("CONT");
+    }
+    command.finish()
+}
+
 /// Gives how many of the objects were shown to be held strongly, and how many were asked about.
-fn check_read(jvm: &Running, track: &str, object: Option<&str>, flags: &[&str]) -> (u64, u64) {
+fn check_read(jvm: &mut Running, track: &str, object: Option<&str>, turn: usize) -> (u64, u64) {
     let class = format!("Moving${}", track.to_uppercase());
     let question = object.map_or(vec!["--class", &class, "--top=0"], |object| vec![object]);
-    let finished = jvm.ask("find", &[&question, flags].concat());
+    let finished = find(jvm, &question, turn);
     // Where only reachable objects can be found, one that is on its way can be missed. The report has to say so.
     let may_miss = finished.stdout.contains("only reachable objects");
     if finished.code == Some(1) && may_miss {
@@ -132,16 +159,11 @@ fn soak(collectors: fn(&Jdk) -> Collectors) {
             let objects = jvm.wait_for("ready");
             let objects: Vec<&str> = objects.split(' ').collect();
             for turn in 0..reads_of_each {
-                let flags = if turn % 10 == 4 {
-                    &["--pause=60"][..]
-                } else {
-                    &["--timeout=60"]
-                };
                 let (held, of) = check_read(
-                    &jvm,
+                    &mut jvm,
                     TRACKS[turn % 3],
                     (turn % 2 == 1).then_some(objects[turn % 3]),
-                    flags,
+                    turn,
                 );
                 (reads, strong, asked) = (reads + 1, strong + held, asked + of);
             }

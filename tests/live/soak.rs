@@ -51,6 +51,7 @@ fn examine(pid: &str, needle: &str, turn: usize, may_fork: bool) {
             .args([command, pid, "--format", "json"])
             .args(flags)
             .args(way)
+            .args(way.map(|_| "--timeout=2m"))
             .args(pause))
         .success()
         .json()

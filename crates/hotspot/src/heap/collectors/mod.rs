@@ -141,7 +141,7 @@ impl<'m> Areas<'m> {
                 (reserved(tables)?, spaces(tables, *heap, epoch)?)
             }
             Areas::Regions(regions) => (reserved(regions.tables)?, regions.list()?),
-            Areas::Pages(pages) => (pages.bounds(), pages.list(epoch.collections)?),
+            Areas::Pages(pages) => (pages.bounds(), pages.list()?),
             Areas::Shenandoah(tables, it, survivors) => {
                 (reserved(tables)?, it.list(tables.memory, survivors)?)
             }

@@ -1,4 +1,4 @@
-//! Which pages or regions a concurrent collector is likely to leave alone: the full ones that it has left alone before.
+//! Which regions Shenandoah is likely to leave alone: the full ones that it has left alone before.
 //!
 //! A wrong guess costs only time. The stamp of such an area changes, and what was read in it is read again.
 

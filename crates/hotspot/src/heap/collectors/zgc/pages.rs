@@ -1,12 +1,14 @@
 //! ZGC's pages, as areas of the heap.
+//!
+//! A page is stable only until the next marking of its generation, even if it is not emptied. The collector does not
+//! correct the references of an object that has died by then, and they can lead to old copies that look like objects.
 
 use std::ops::Range;
 
+use super::Zgc;
 use super::forwarding::{GRANULE_SHIFT, IS_RELOCATING, named};
 use super::layout::RELOCATING;
-use super::{State, Zgc};
-use crate::heap::collectors::Area;
-use crate::heap::collectors::survivors::{Candidate, FIRST_PROBATION, Survivors};
+use crate::heap::collectors::{Area, Stability};
 use crate::memory::{Memory, Record};
 use crate::runtime::Result;
 use crate::runtime::tables::Tables;
@@ -23,7 +25,6 @@ pub struct Pages<'m> {
     /// The offset of the page's end, or else of its size.
     extent: (u64, bool),
     top: u64,
-    survivors: Survivors,
 }
 
 impl<'m> Pages<'m> {
@@ -42,7 +43,6 @@ impl<'m> Pages<'m> {
             top: offset("ZPage::_top").unwrap_or(range + 16),
             start: range + offset("ZVirtualMemory::_start")?,
             extent,
-            survivors: Survivors::default(),
         })
     }
 
@@ -50,7 +50,7 @@ impl<'m> Pages<'m> {
         self.zgc.bounds()
     }
 
-    pub fn list(&self, collections: u32) -> Result<Vec<Area>> {
+    pub fn list(&self) -> Result<Vec<Area>> {
         let (layout, memory) = (&self.zgc.layout, self.memory);
         // The generation whose pages can last.
         let lasting = layout.generations.len() - 1;
@@ -74,7 +74,7 @@ impl<'m> Pages<'m> {
                 memory.read(address, record);
             }
         }
-        let mut candidates: Vec<Candidate> = Vec::new();
+        let (mut areas, mut last_end) = (Vec::new(), 0);
         for (&(granule, entry), record) in entries.iter().zip(records.chunks(record_bytes)) {
             let record = Record(record.to_vec());
             let [start, extent, top] =
@@ -84,12 +84,8 @@ impl<'m> Pages<'m> {
             } else {
                 start + extent
             };
-            let follows = candidates
-                .last()
-                .is_none_or(|last| last.extent.end <= layout.base + start);
             if start != granule << GRANULE_SHIFT
-                || !follows
-                || ![start, top, end, layout.offset_limit].is_sorted()
+                || ![last_end, start, top, end, layout.offset_limit].is_sorted()
             {
                 continue;
             }
@@ -97,30 +93,22 @@ impl<'m> Pages<'m> {
             // A page stays in the table for a moment after its last object has left.
             let is_left =
                 state.phase == RELOCATING && cycle != state.cycle && is_forwarded(granule);
-            let is_young = self.zgc.is_generational() && record.get::<u8>(GENERATION) != OLD;
-            candidates.push(Candidate {
-                extent: layout.base + start..layout.base + end,
-                top: layout.base + top,
-                stamp: (!is_left && !is_young).then_some([entry & !IS_RELOCATING, cycle.into(), 0]),
-                survived: self.survived(state, cycle),
+            let is_old = self.zgc.is_generational() && record.get::<u8>(GENERATION) == OLD;
+            let stability = if is_old && !is_left {
+                let stamp = [entry, cycle.into(), state.collections().into()];
+                Stability::WhileStamped(stamp.map(u64::to_le_bytes).concat())
+            } else {
+                Stability::UntilNextCollection
+            };
+            areas.push(Area {
+                used: layout.base + start..layout.base + top,
+                limit: layout.base + top,
+                stability,
+                marks: None,
+                is_humongous: false,
             });
+            last_end = end;
         }
-        Ok(self.survivors.sort_out(candidates, collections))
-    }
-
-    /// A page is left alone in the cycle in which it was allocated. Each later one has found it too dense to move.
-    fn survived(&self, state: State, allocated_in: u32) -> u32 {
-        let cycles = state
-            .collections()
-            .saturating_sub(allocated_in.saturating_sub(1));
-        // Young collections pass over an old page, however sparse it is.
-        let by_its_age = if self.zgc.is_generational() {
-            FIRST_PROBATION
-        } else {
-            0
-        };
-        cycles
-            .saturating_mul(FIRST_PROBATION)
-            .saturating_add(by_its_age)
+        Ok(areas)
     }
 }
