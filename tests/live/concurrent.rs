@@ -106,6 +106,20 @@ fn references_that_are_out_of_date_lead_to_the_objects_that_jcmd_counts() {
 }
 
 #[test]
+fn an_old_copy_that_a_stack_still_points_to_is_not_counted() {
+    for jdk in jdks() {
+        for (_, flags) in jdk.traced_collectors() {
+            let mut java = jdk.java("heap");
+            java.args(["-Xmx128m", "-Xint", "-XX:TLABSize=256k"]);
+            let jvm = Running::ready(java.args(&flags).arg("Leftovers"));
+            let census = jvm.ask("census", &[]).success().json();
+            let items = one_with(&census["classes"], "name", "Leftovers$Item");
+            assert_eq!(items["instances"], 500, "JDK {} {flags:?}", jdk.release);
+        }
+    }
+}
+
+#[test]
 fn no_count_of_workers_and_no_size_is_taken_for_the_state_of_zgc() {
     for jdk in jdks_and_latest().filter(|jdk| jdk.has_flag("ZYoungGCThreads")) {
         // After one System.gc() the young cycle has the number 3 and the old one 2. After the next they are 5 and 3.

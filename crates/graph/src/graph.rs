@@ -288,6 +288,11 @@ pub trait ObjectGraph {
         }]))
     }
 
+    /// Whether an unsure root leads to what only looks like an object. That can be slow to tell.
+    fn is_leftover(&mut self, _id: Id) -> bool {
+        false
+    }
+
     /// Whether a collection can promote an object to an address that was settled before, as CMS does.
     fn promotes_into_gaps(&self) -> bool {
         false

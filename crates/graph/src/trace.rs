@@ -219,7 +219,7 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
         let roots = self.graph.roots(self.strength).map_err(Break::Failed)?;
         self.check_interruption()?;
         for (id, root) in roots {
-            if !self.visitor.takes_root(self.graph, &root) {
+            if !self.visitor.takes_root(self.graph, &root) || self.is_leftover(id)? {
                 continue;
             }
             if self
@@ -233,6 +233,14 @@ impl<G: ObjectGraph, V: Visitor<G>> Tracer<'_, G, V> {
             }
         }
         Ok(())
+    }
+
+    fn is_leftover(&mut self, root: Id) -> Result<bool, Break<G::Error>> {
+        if self.strength != Strength::Unsure || self.frontier.has(root) {
+            return Ok(false);
+        }
+        let is_leftover = self.graph.is_leftover(root);
+        self.check_interruption().map(|()| is_leftover)
     }
 
     fn schedule(&mut self) {

@@ -2,6 +2,7 @@
 
 mod contents;
 mod edges;
+mod fillers;
 mod pages;
 mod reader;
 mod roots;
@@ -19,6 +20,7 @@ use idhash_graph::{
 pub use self::roots::Root;
 
 use self::contents::StaticNames;
+use self::fillers::Fillers;
 use self::reader::HeapReader;
 use self::roots::Roots;
 use self::settling::Settler;
@@ -36,6 +38,7 @@ pub struct JvmGraph<'g> {
     threads: &'g Threads<'g>,
     roots: Roots,
     statics: StaticNames,
+    fillers: Fillers,
     settler: Settler<'g>,
     /// From the first time that it settled.
     stillness: Option<Stillness>,
@@ -53,6 +56,7 @@ pub fn with_graph<T>(heap: &Heap, work: impl FnOnce(&mut JvmGraph) -> T) -> Resu
         threads: &threads,
         roots,
         statics: StaticNames::default(),
+        fillers: Fillers::default(),
         settler,
         stillness: None,
     }))
@@ -199,6 +203,7 @@ impl ObjectGraph for JvmGraph<'_> {
         if self.can_change() && self.stillness.is_none() {
             self.stillness = Some(Stillness::begin(self.reader.heap, self.threads)?);
         }
+        self.fillers = Fillers::default();
         match self.settler.settle(&mut self.reader) {
             Err(Error::KeptChanging(_)) => Ok(None),
             settled => settled.map(Some),
@@ -210,6 +215,11 @@ impl ObjectGraph for JvmGraph<'_> {
         if self.can_change() {
             self.reader.pages.forget(copies);
         }
+    }
+
+    fn is_leftover(&mut self, id: Id) -> bool {
+        self.reader.settings.collector == Some(Collector::Z)
+            && self.fillers.cover(&mut self.reader, id)
     }
 
     fn promotes_into_gaps(&self) -> bool {
