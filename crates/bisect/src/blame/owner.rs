@@ -121,7 +121,7 @@ impl<'r> Viewpoint<'r> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::junit_xml::{Case, TestReport, Thrown};
+    use crate::results::junit_xml::{Case, Thrown};
 
     #[test]
     fn a_stack_belongs_to_the_test_that_the_runner_called() {
@@ -135,11 +135,7 @@ mod tests {
             failure: failure.clone(),
             ..Case::default()
         };
-        let mut roster = Roster::default();
-        roster.endings(&[TestReport {
-            cases: vec![case("It sorts"), case("keeps()")],
-            ..TestReport::default()
-        }]);
+        let roster = Roster::of(vec![case("It sorts"), case("keeps()")]);
         let owner = |class: &str, method: &str| {
             Viewpoint::of(&roster, 1).owner(&[Frame {
                 class: class.into(),

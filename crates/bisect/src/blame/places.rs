@@ -96,19 +96,15 @@ fn first_line_of_latent<'r>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::junit_xml::{Case, TestReport};
+    use crate::results::junit_xml::Case;
     use crate::results::roster::Roster;
 
     #[test]
     fn the_test_comes_first_unless_the_users_own_line_lists_the_fields() {
-        let mut roster = Roster::default();
-        roster.endings(&[TestReport {
-            cases: vec![Case {
-                class: "a.JsonTest".into(),
-                name: "prints()".into(),
-                ..Case::default()
-            }],
-            ..TestReport::default()
+        let roster = Roster::of(vec![Case {
+            class: "a.JsonTest".into(),
+            name: "prints()".into(),
+            ..Case::default()
         }]);
         let view = Viewpoint::of(&roster, 1);
         let stack = [

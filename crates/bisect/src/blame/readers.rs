@@ -349,7 +349,7 @@ fn reader(group: Group, frames: &[Frame]) -> Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::junit_xml::{Case, TestReport};
+    use crate::results::junit_xml::Case;
     use crate::results::roster::Roster;
 
     const HASH: &str = "java.lang.Object.hashCode";
@@ -437,14 +437,10 @@ mod tests {
 
     #[test]
     fn a_group_that_is_read_near_the_test_is_suspected_before_a_frameworks() {
-        let mut roster = Roster::default();
-        roster.endings(&[TestReport {
-            cases: vec![Case {
-                class: "AppTest".into(),
-                name: "runs".into(),
-                ..Case::default()
-            }],
-            ..TestReport::default()
+        let roster = Roster::of(vec![Case {
+            class: "AppTest".into(),
+            name: "runs".into(),
+            ..Case::default()
         }]);
         let listed = |class: &str, callers: &[&str]| Stack {
             class: format!("method-order:{class}"),

@@ -93,11 +93,6 @@ pub struct Roster {
 }
 
 impl Roster {
-    #[cfg(test)]
-    pub fn endings(&mut self, reports: &[TestReport]) -> Endings {
-        endings_of(&self.identify(reports))
-    }
-
     /// Each case with its test and the number of its report. A class's set-up has no case unless it fails.
     pub fn identify<'r>(
         &mut self,
@@ -296,6 +291,22 @@ fn test_line(trace: &str) -> Option<(&str, &str, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Roster {
+        /// The roster after one run with one report.
+        pub fn of(cases: Vec<Case>) -> Roster {
+            let mut roster = Roster::default();
+            roster.identify(&[TestReport {
+                cases,
+                ..TestReport::default()
+            }]);
+            roster
+        }
+
+        fn endings(&mut self, reports: &[TestReport]) -> Endings {
+            endings_of(&self.identify(reports))
+        }
+    }
 
     fn report(module: &str, cases: &[(&str, Option<&str>)]) -> TestReport {
         let case = |&(name, trace): &(&str, Option<&str>)| Case {
