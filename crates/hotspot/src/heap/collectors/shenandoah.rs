@@ -6,7 +6,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::Area;
-use super::survivors::{Candidate, FIRST_PROBATION, Survivors};
+use super::survivors::{Candidate, Survivors};
 use crate::heap::epoch::Epoch;
 use crate::memory::{Memory, Record, is_pointer};
 use crate::runtime::tables::Tables;
@@ -213,7 +213,6 @@ impl Shenandoah {
                 extent: bottom..if is_humongous { top } else { end },
                 top,
                 stamp: is_lasting.then_some([compacted_top, empty_time, full_collections.into()]),
-                survived: if is_humongous { FIRST_PROBATION - 1 } else { 0 },
             });
         }
         Ok(survivors.sort_out(candidates, cycles))

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::{Area, Stability};
 
 /// Of two collections that end after an area was seen full, one has marked it and found it dense.
-pub const FIRST_PROBATION: u32 = 2;
+const FIRST_PROBATION: u32 = 2;
 const MAX_PROBATION: u32 = 64;
 
 /// It changes when the objects in its area may have moved.
@@ -20,8 +20,6 @@ pub struct Candidate {
     pub top: u64,
     /// `None` if the next collection can be expected to move its objects.
     pub stamp: Option<Stamp>,
-    /// How many collections it is known to have survived.
-    pub survived: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -57,15 +55,8 @@ impl Survivors {
         let probation = (FIRST_PROBATION << history.setbacks.min(16)).min(MAX_PROBATION);
 
         let mut areas = Vec::new();
-        for Candidate {
-            extent,
-            top,
-            stamp,
-            survived,
-        } in candidates
-        {
-            let is_full =
-                top - extent.start > (extent.end - extent.start) / 4 * 3 || survived > probation;
+        for Candidate { extent, top, stamp } in candidates {
+            let is_full = top - extent.start > (extent.end - extent.start) / 4 * 3;
             let mut stability = Stability::UntilNextCollection;
             if let Some(stamp) = stamp.filter(|_| is_full) {
                 let new = Seen {
@@ -77,7 +68,7 @@ impl Survivors {
                     .remove(&extent.start)
                     .filter(|seen| seen.stamp == stamp)
                     .unwrap_or(new);
-                seen.is_settled |= survived.max(collections.wrapping_sub(seen.since)) >= probation;
+                seen.is_settled |= collections.wrapping_sub(seen.since) >= probation;
                 if seen.is_settled {
                     stability = Stability::WhileStamped(stamp.map(u64::to_le_bytes).concat());
                 }
@@ -109,7 +100,6 @@ mod tests {
             extent: start..start + 100,
             top: start + percent,
             stamp: Some([stamp; 3]),
-            survived: 0,
         };
         let areas = survivors.sort_out(
             (0..).step_by(100).zip(areas).map(candidate).collect(),
